@@ -1,0 +1,61 @@
+VERSION := 0.1.0
+
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo bpftool)
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+# In `make deps run`, nothing may start before the packages are there.
+ifneq ($(filter deps clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wno-unused-parameter -Wno-missing-field-initializers
+PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isrc -Iinclude \
+	-isystem $(BUILD)/bpf $(WARNINGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall -Werror
+LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap) -lpfm
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
+
+.PHONY: all deps run clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/cgprofd
+
+deps:
+	packaging/install-deps
+
+run: $(BUILD)/cgprofd
+	$< --dump
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/cgprofd: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c | $(SKELETONS)
+	@mkdir -p $(@D)
+	@echo "CC  $<"
+	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+# The programs use no architecture's registers, so one object serves x86-64 and arm64.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	@echo "BPF $<"
+	@$(CLANG) $(BPF_FLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.debug $<
+	@$(BPFTOOL) gen object $@ $@.debug
+
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+-include $(wildcard tests/*.mk packaging/*.mk $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d)

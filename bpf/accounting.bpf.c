@@ -1,0 +1,161 @@
+/* Charges each stretch between two readings of a CPU's counters to the cgroup that held the CPU.
+ * The counters never stop and each reading ends one stretch and begins the next, so the charges
+ * add up to the counters' own progress. */
+#include "banks.h"
+
+#define MAX_ERRNO 4095
+/* A stretch that went on for this long after its task was moved is nobody's. */
+#define LATE_MOVE_NS 50000000
+
+/* Indexed by cpu * (n_values - VALUE_COUNTERS) + counter. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+/* When a task was first moved under another CPU's feet. User space clears it after a flush. */
+__u64 moved_ns;
+
+/* The idle task belongs to the root cgroup, which must not be charged for it. */
+static __always_inline __u64 owner_of(const struct task_struct *task)
+{
+	return task->pid ? task->cgroups->dfl_cgrp->kn->id : OWNER_IDLE;
+}
+
+static __always_inline __u64 current_owner(void)
+{
+	return (__u32)bpf_get_current_pid_tgid() ? bpf_get_current_cgroup_id() : OWNER_IDLE;
+}
+
+static __always_inline void advance(struct cpu_state *state, struct row *row, __u32 value,
+				    __u64 reading)
+{
+	row->values[value] += reading - state->last[value];
+	state->last[value] = reading;
+}
+
+/* Reads every counter and adds its progress to `row`. */
+static __always_inline void charge(const struct here *here, struct row *row, __u64 now)
+{
+	__u32 first = here->cpu * (n_values - VALUE_COUNTERS);
+
+	advance(here->state, row, VALUE_NS, now);
+	advance(here->state, row, VALUE_SWITCHES, here->state->switches);
+	for (__u32 i = VALUE_COUNTERS; i < n_values; i++) {
+		__u64 reading = bpf_perf_event_read(&counters, first + i - VALUE_COUNTERS);
+
+		/* ENOENT is an event that this CPU does not have. */
+		if (reading < (__u64)-MAX_ERRNO)
+			advance(here->state, row, i, reading);
+		else if (reading != (__u64)-ENOENT)
+			bank_summary(here)->failed_reads++;
+	}
+}
+
+/* Ends the open stretch. */
+static __always_inline void settle(const struct here *here, __u64 now)
+{
+	__u64 moved = moved_ns;
+	__u32 slot = here->state->row;
+	struct row *row;
+
+	if (moved && (__s64)(now - moved) > LATE_MOVE_NS && current_owner() != here->state->owner) {
+		bank_summary(here)->late_moves++;
+		slot = OVERFLOW_ROW;
+	}
+	row = bank_row(here, slot);
+	if (row)
+		charge(here, row, now);
+}
+
+static __always_inline void hand_over(const struct here *here, __u64 owner)
+{
+	here->state->owner = owner;
+	here->state->row = claim_row(here, owner);
+}
+
+/* Runs under the run-queue lock with interrupts off, while `prev` is still current. The test is
+ * against the owner and not against `prev`, as a task can change its cgroup without a switch.
+ * Switches are counted here since perf's own event fires later, and would land on `next`. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	__u64 owner = owner_of(next);
+	struct here here;
+
+	if (!find_here(&here) || !here.state->running)
+		return 0;
+	here.state->switches++;
+	if (owner == here.state->owner)
+		return 0;
+	settle(&here, bpf_ktime_get_ns());
+	hand_over(&here, owner);
+	return 0;
+}
+
+/* Begins a new stretch if the running task has left the owner. Interrupts must be off. */
+static __always_inline void follow_move(void)
+{
+	__u64 owner = current_owner();
+	struct here here;
+
+	if (!find_here(&here) || !here.state->running || here.state->flushing ||
+	    owner == here.state->owner)
+		return;
+	settle(&here, bpf_ktime_get_ns());
+	hand_over(&here, owner);
+}
+
+/* Runs on the mover's CPU with interrupts off, once the move is complete. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_struct *task,
+	     bool threadgroup)
+{
+	if (!is_v2(cgroup))
+		return 0;
+	follow_move();
+	if (!moved_ns && may_run_elsewhere(task, threadgroup))
+		moved_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* Runs after a call from another CPU, with interrupts off. When a running task is moved, the
+ * perf_event controller makes such a call to its CPU before the mover's write returns, so a move
+ * from outside is exact too. */
+SEC("raw_tp")
+int on_remote_call(void *arguments)
+{
+	follow_move();
+	return 0;
+}
+
+/* Never attached: user space runs it on each CPU with BPF_F_TEST_RUN_ON_CPU. On the caller's own
+ * CPU interrupts stay on, hence `flushing`. Test runs bypass the kernel's recursion guard, so
+ * there must be only one caller. */
+SEC("raw_tp")
+int flush(const __u64 *arguments)
+{
+	struct cpu_state *state;
+	struct here here;
+
+	if (!find_here(&here))
+		return 0;
+	state = here.state;
+	state->flushing = true;
+	barrier();
+	/* At the start this takes the first readings, and user space discards the charge. */
+	if (arguments[0] == FLUSH_START) {
+		state->owner = current_owner();
+		state->row = OVERFLOW_ROW;
+	}
+	settle(&here, bpf_ktime_get_ns());
+	for (__u32 i = 0; i < n_values; i++)
+		state->flushed[i] = state->last[i];
+	state->epoch++;
+	hand_over(&here, current_owner());
+	state->running = true;
+	barrier();
+	state->flushing = false;
+	return 0;
+}

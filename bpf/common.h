@@ -1,0 +1,43 @@
+/* Helpers for every BPF object. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+/* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "GPL";
+
+static __always_inline bool is_v2(const struct cgroup *cgroup)
+{
+	return cgroup->root->hierarchy_id == 0;
+}
+
+/* Whether a move of `task`, or of its whole process, may concern another CPU's running task. */
+static __always_inline bool may_run_elsewhere(struct task_struct *task, bool threadgroup)
+{
+	if (threadgroup && task->signal->nr_threads > 1)
+		return true;
+	if ((__u32)task->pid == (__u32)bpf_get_current_pid_tgid())
+		return false;
+	return task->__state == TASK_RUNNING || BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
+/* Mixes `key` into `bits` bits. Cgroup ids advance by the number of files in a directory, so
+ * their low bits alone would crowd a few slots. */
+static __always_inline __u32 hash_bits(__u64 key, __u32 bits)
+{
+	return (key * 0x9e3779b97f4a7c15ULL) >> (64 - bits);
+}
+
+/* The flag for a record of `size` bytes: wake the reader only as the ring passes a quarter mark.
+ * It also reads on a timer, and a wake-up costs more than a context switch. */
+static __always_inline __u64 ring_wakeup(void *ring, __u64 ring_size, __u64 size)
+{
+	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA), quarter = ring_size / 4;
+	bool at_mark = used >= quarter && used % quarter < 2 * size + 32;
+
+	return at_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}

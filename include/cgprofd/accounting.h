@@ -1,0 +1,70 @@
+/* The memory that the accounting programs and user space share. Include the __u64 family first. */
+#pragma once
+
+#define MAX_EVENTS 32
+
+/* Owners that are not cgroups. Real ids are inode numbers and never come near these. */
+#define OWNER_NONE 0ULL
+#define OWNER_IDLE (~0ULL)
+
+/* What each CPU measures. Every value only grows, and a charge is a difference of two readings. */
+enum value {
+	VALUE_NS,
+	VALUE_SWITCHES,
+	VALUE_COUNTERS, /* one value for each perf event that is read, from here on */
+};
+
+/* An event takes one counter, and each group of hardware events one more for its clock. */
+#define MAX_COUNTERS (2 * MAX_EVENTS)
+#define MAX_VALUES (VALUE_COUNTERS + MAX_COUNTERS)
+
+/* What one owner used on one CPU. Maps and records hold only the values in use. */
+struct row {
+	__u64 owner;
+	__u64 values[MAX_VALUES];
+};
+
+#define ROW_SIZE(n_values) (sizeof(__u64) * (1 + (n_values)))
+
+/* A CPU charges one bank of rows while user space empties the other. The last row of a bank takes
+ * whatever found room neither in the bank nor in the spill ring. */
+#define BANK_ROW_BITS 7
+#define BANK_ROWS (1U << BANK_ROW_BITS)
+#define OVERFLOW_ROW BANK_ROWS
+#define BANK_INDEX(cpu, epoch) (2 * (cpu) + ((epoch) % 2))
+#define ROW_INDEX(bank, row) ((bank) * (BANK_ROWS + 1) + (row))
+
+struct bank_summary {
+	__u64 spilled; /* records sent to the spill ring */
+	__u64 dropped; /* charges that the ring had no room for */
+	__u64 late_moves;
+	__u64 failed_reads;
+};
+
+struct cpu_state {
+	__u64 owner; /* of the open stretch */
+	__u64 switches;
+	__u32 row;     /* the owner's, in the current bank */
+	__u32 epoch;   /* counts the flushes, and selects the bank */
+	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
+	__u32 flushing;
+	struct bank_summary summary[2];
+	__u64 last[MAX_VALUES];	   /* the readings at which the open stretch began */
+	__u64 flushed[MAX_VALUES]; /* the readings at the latest flush */
+} __attribute__((aligned(64)));
+
+enum flush_command {
+	FLUSH_START,
+	FLUSH_BANK,
+};
+
+enum spill_kind {
+	SPILL_ROW,
+};
+
+/* Starts each record of the spill ring. The evicted entry follows. */
+struct spill_header {
+	__u16 kind;
+	__u16 cpu;
+	__u32 epoch;
+};

@@ -1,0 +1,21 @@
+/* Every way in which cgprofd can lose detail. None of them breaks the sums. */
+#pragma once
+
+#define FOR_ALL_LOSSES(X)                                  \
+	X(LOSS_SPILL_RING_FULL, "spill_ring_full")         \
+	X(LOSS_LIFECYCLE_RING_FULL, "lifecycle_ring_full") \
+	X(LOSS_UNNAMED_CGROUP, "unnamed_cgroup")           \
+	X(LOSS_TOO_MANY_CGROUPS, "too_many_cgroups")       \
+	X(LOSS_WALK_FAILED, "walk_failed")                 \
+	X(LOSS_LATE_MOVE, "late_move")                     \
+	X(LOSS_COUNTER_READ_FAILED, "counter_read_failed") \
+	X(LOSS_CPU_RESTARTED, "cpu_restarted")             \
+	X(LOSS_CPU_START_FAILED, "cpu_start_failed")       \
+	X(LOSS_CONNECTION_REFUSED, "connection_refused")   \
+	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
+
+#define LOSS_CONSTANT(constant, name) constant,
+
+enum loss {
+	FOR_ALL_LOSSES(LOSS_CONSTANT) LOSS_COUNT
+};

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <glob.h>
+
+#include "base/cleanup.h"
+
+/* Reads a small file, such as one in sysfs, whose path is given as by printf. Returns its text
+ * without trailing white space, for the caller to free, or NULL with errno set. */
+__attribute__((format(printf, 1, 2))) char *read_file(const char *format, ...);
+
+DEFINE_CLEANUP_IN_PLACE(glob_t, globfree)

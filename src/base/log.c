@@ -1,0 +1,35 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+void error_set(struct error *error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error->text, sizeof(error->text), format, arguments);
+	va_end(arguments);
+}
+
+void log_line(const char *format, ...)
+{
+	char message[2048], printable[4 * sizeof(message)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	text_printable(printable, sizeof(printable), message);
+	fprintf(stderr, "cgprofd: %s\n", printable);
+}
+
+void log_lines(const char *text)
+{
+	for (size_t length; *text; text += length + (text[length] == '\n')) {
+		length = strcspn(text, "\n");
+		log_line("%.*s", (int)length, text);
+	}
+}

@@ -1,0 +1,22 @@
+/* Messages. Code that fails describes the failure in a struct error; only the top level logs. */
+#pragma once
+
+/* One line for a person: the cause and, where there is one, the remedy. */
+struct error {
+	char text[1024];
+};
+
+__attribute__((format(printf, 2, 3))) void error_set(struct error *error, const char *format, ...);
+
+/* Fills in `error` and yields -`number`, an errno. The format may use %m. */
+#define fail(error, number, ...)               \
+	({                                     \
+		int number_ = (number);        \
+		error_set(error, __VA_ARGS__); \
+		number_ > 0 ? -number_ : -1;   \
+	})
+
+/* Prints a line on stderr. Control characters are escaped, so it may quote untrusted names. */
+__attribute__((format(printf, 1, 2))) void log_line(const char *format, ...);
+/* The same for each line of `text`. */
+void log_lines(const char *text);

@@ -1,0 +1,17 @@
+/* Values as people type them. Each parser returns 0, or -EINVAL with an example in `error`. */
+#pragma once
+
+#include <sched.h>
+#include <stdint.h>
+
+#include "base/log.h"
+
+/* A whole decimal number within [least, most]. */
+int parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+		 struct error *error);
+/* "500ms", "10s", "1.5m", "1h30m" or bare seconds, up to a year. */
+int parse_duration(const char *text, uint64_t *ns, struct error *error);
+/* "64M", "64MiB", "1g" or bare bytes. */
+int parse_size(const char *text, uint64_t *bytes, struct error *error);
+/* "0,2-5", as the kernel writes it. */
+int parse_cpu_list(const char *text, cpu_set_t *cpus, struct error *error);

@@ -1,0 +1,199 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <wchar.h>
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+char *text_trim(char *text)
+{
+	char *end = text + strlen(text);
+
+	while (end > text && isspace((unsigned char)end[-1]))
+		*--end = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+/* Decodes one character, whatever the locale. Returns its length, or 0 if it is not UTF-8. */
+static size_t decode(const char *text, size_t size, uint32_t *code)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+
+	*code = bytes[0];
+	if (*code < 0x80)
+		return 1;
+	if (*code < 0xc0 || *code > 0xf4 || length > size)
+		return 0;
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (bytes[i] & 0x3f);
+	}
+	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000))
+		return 0;
+	return length;
+}
+
+void text_add_valid(struct buffer *out, const char *bytes, size_t size)
+{
+	for (size_t at = 0; at < size;) {
+		uint32_t code;
+		size_t length = decode(bytes + at, size - at, &code);
+
+		if (length && code != 0xfffd) {
+			buffer_add(out, bytes + at, length);
+			at += length;
+		} else {
+			buffer_printf(out, REPLACEMENT "%02x", (unsigned char)bytes[at++]);
+		}
+	}
+}
+
+char *text_valid(const char *bytes)
+{
+	struct buffer out = {};
+
+	text_add_valid(&out, bytes, strlen(bytes));
+	return buffer_text(&out);
+}
+
+char *text_original(const char *valid)
+{
+	struct buffer out = {};
+
+	while (*valid) {
+		const char *hex = after_prefix(valid, REPLACEMENT);
+
+		if (hex && isxdigit((unsigned char)hex[0]) && isxdigit((unsigned char)hex[1])) {
+			buffer_putc(&out, (char)strtol((char[]){ hex[0], hex[1], 0 }, NULL, 16));
+			valid = hex + 2;
+		} else {
+			buffer_putc(&out, *valid++);
+		}
+	}
+	return buffer_text(&out);
+}
+
+/* C0 and C1 controls, line separators, and the marks that change the direction of text. */
+static bool steers(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+	       code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
+}
+
+void text_printable(char *out, size_t size, const char *text)
+{
+	const char *end = text + strlen(text), *limit = out + size;
+
+	while (text < end && limit - out > 4) {
+		uint32_t code;
+		size_t length = decode(text, end - text, &code);
+
+		if (length && !steers(code)) {
+			out = mempcpy(out, text, length);
+			text += length;
+		} else {
+			out += snprintf(out, 5, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	*out = '\0';
+}
+
+void text_add_printable(struct buffer *out, const char *text)
+{
+	size_t size = 4 * strlen(text) + 5;
+	char *end = buffer_reserve(out, size);
+
+	text_printable(end, size, text);
+	out->size += strlen(end);
+}
+
+/* Steps over one character, and returns its columns. */
+static int step(const char **text)
+{
+	uint32_t code;
+	size_t length = decode(*text, 4, &code);
+	int width = wcwidth((wchar_t)code);
+
+	*text += MAX(length, 1);
+	return width < 0 ? 1 : width;
+}
+
+int text_width(const char *text)
+{
+	int width = 0;
+
+	while (*text)
+		width += step(&text);
+	return width;
+}
+
+void text_add_fitted(struct buffer *out, const char *text, int width)
+{
+	int left = text_width(text), used = 0;
+
+	if (left > width && width > 0) {
+		const char *next = text;
+
+		for (int columns; used + (columns = step(&next)) <= width / 2 - 1; text = next) {
+			buffer_add(out, text, next - text);
+			used += columns;
+			left -= columns;
+		}
+		buffer_putc(out, '~');
+		for (used++; *text && used + left > width;)
+			left -= step(&text);
+	}
+	if (width > 0)
+		buffer_printf(out, "%s%*s", text, MAX(width - used - left, 0), "");
+}
+
+/* Edits, ignoring case, that turn the start of `a` into the start of `b`. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	enum {
+		LONGEST = 128
+	};
+	size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST), row[LONGEST + 1];
+
+	for (size_t j = 0; j <= b_length; j++)
+		row[j] = j;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= b_length; j++) {
+			bool same = tolower((unsigned char)a[i - 1]) ==
+				    tolower((unsigned char)b[j - 1]);
+			size_t gap = MIN(row[j], row[j - 1]) + 1, swap = diagonal + !same;
+
+			diagonal = row[j];
+			row[j] = MIN(gap, swap);
+		}
+	}
+	return row[b_length];
+}
+
+void suggestions_offer(struct suggestions *suggestions, const char *key, const char *text)
+{
+	size_t distance = edit_distance(suggestions->typed, key);
+	struct suggestion *best = suggestions->best;
+	int at = suggestions->count;
+
+	for (int i = 0; i < suggestions->count; i++)
+		if (streq(best[i].text, text))
+			return;
+	while (at > 0 && best[at - 1].distance > distance)
+		at--;
+	if (at == MAX_SUGGESTIONS)
+		return;
+	suggestions->count = MIN(suggestions->count + 1, MAX_SUGGESTIONS);
+	memmove(&best[at + 1], &best[at], (suggestions->count - at - 1) * sizeof(*best));
+	best[at].distance = distance;
+	snprintf(best[at].text, sizeof(best[at].text), "%s", text);
+}

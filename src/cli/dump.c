@@ -1,0 +1,100 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "model/views.h"
+#include "output/stream.h"
+#include "output/table.h"
+
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_PROMETHEUS,
+};
+
+static const char *const format_names[] = { "table", "json", "csv", "prometheus", NULL };
+static stream_writer *const writers[] = { NULL, json_write, csv_write, prometheus_write };
+
+static int print_table(const struct snapshot *snapshot, const struct options *options,
+		       struct error *error)
+{
+	struct table_options table = { DEFAULT_SORT_FIELD, terminal_width(),
+				       terminal_has_colour() };
+	AUTO_BUFFER struct buffer out = {};
+	struct fields fields;
+	int hidden, r;
+
+	fields_list(&fields, &snapshot->header);
+	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
+		usage_error("--sort: %s", error->text);
+	buffer_printf(&out, "Over %s; 100%% is one CPU, and cgroups include their descendants.\n",
+		      human_duration(snapshot->header.elapsed_ns).text);
+	hidden = table_write(snapshot, &table, &out);
+	r = terminal_print(&out, error);
+	if (hidden)
+		log_line("%d more column(s) did not fit; widen the terminal, or pipe the output",
+			 hidden);
+	return r;
+}
+
+static int print_stream(const struct snapshot *snapshot, stream_writer *write, struct error *error)
+{
+	AUTO_BUFFER struct buffer out = {};
+	struct cursor cursor = {};
+	int r = 0;
+
+	for (bool more = true; more && r == 0;) {
+		more = write(snapshot, &cursor, &out);
+		r = terminal_print(&out, error);
+	}
+	return r;
+}
+
+/* Only the daemon knows what continues a series, so its own text is passed on. */
+static int print_metrics(const struct client *client, const struct options *options,
+			 struct error *error)
+{
+	AUTO(reply_release) struct reply reply = {};
+	AUTO_BUFFER struct buffer route = {};
+	AUTO_FREE char *depth = xprintf("%" PRIu64, options->depth);
+
+	buffer_puts(&route, "/metrics");
+	route_add(&route, "cgroup", options->cgroup);
+	route_add(&route, "depth", depth);
+	return client_get(client, buffer_text(&route), 0, &reply, error)
+		       ?: terminal_print(&reply.body, error);
+}
+
+int dump_run(struct options *options, struct error *error)
+{
+	enum format format = options_format(options->format ?: "table", format_names);
+	AUTO(client_close) struct client client = {};
+	AUTO(selector_free) struct selector *selector = NULL;
+	AUTO(snapshot_unref) struct snapshot *measured = NULL, *merged = NULL, *shown = NULL;
+	AUTO_BUFFER struct buffer notes = {};
+	int r;
+
+	if (options->sort && format != FORMAT_TABLE)
+		usage_error("--sort orders the table; leave it out with --format %s",
+			    format_names[format]);
+	r = client_open(&client, options, error);
+	if (r == 0 && format == FORMAT_PROMETHEUS && !options->duration_ns && !client.own_daemon)
+		return print_metrics(&client, options, error);
+	r = r ?: client_measure(&client, options, SECOND, &measured, &selector, error);
+	if (r < 0)
+		return r;
+	if (format == FORMAT_TABLE || format == FORMAT_PROMETHEUS)
+		merged = view_by_path(measured, PATHS_LISTED);
+	shown = view_select(merged ?: measured, selector, (int)options->depth,
+			    format == FORMAT_PROMETHEUS);
+	r = writers[format] ? print_stream(shown, writers[format], error)
+			    : print_table(shown, options, error);
+	if (format == FORMAT_TABLE || format == FORMAT_CSV) {
+		table_add_notes(&notes, &shown->header);
+		log_lines(buffer_text(&notes));
+	}
+	return r;
+}

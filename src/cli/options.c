@@ -1,0 +1,227 @@
+#include "cli/options.h"
+
+#include <stdarg.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "model/views.h"
+
+#define DEFAULT_EVENTS "cycles,instructions,cache-misses,page-faults"
+#define ALL_COMMANDS (~0)
+#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP)
+
+enum {
+	OPTION_SOCKET = 256,
+	OPTION_LISTEN,
+	OPTION_RETAIN,
+	OPTION_METRICS_DEPTH,
+	OPTION_METRICS_EXCLUDE,
+	OPTION_DUMP,
+	OPTION_FORMAT,
+	OPTION_DEPTH,
+	OPTION_SORT,
+	OPTION_DURATION,
+};
+
+static const struct option_spec {
+	int id;
+	const char *name, *argument;
+	int commands;
+	const char *help;
+} specs[] = {
+	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
+	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP, "only this cgroup and its descendants" },
+	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
+	  "table (default), json, csv or prometheus" },
+	{ OPTION_DEPTH, "depth", "N", COMMAND_DUMP, "only N levels below the top" },
+	{ OPTION_SORT, "sort", "COLUMN", COMMAND_DUMP,
+	  "sort the tree by this column (default: cpu)" },
+	{ OPTION_DURATION, "duration", "TIME", COMMAND_DUMP, "the next TIME alone, such as 10s" },
+	{ 'e', "events", "LIST", MEASURING, "count these events, in perf's syntax; repeatable" },
+	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
+	  "also serve on TCP; no HOST means loopback" },
+	{ OPTION_RETAIN, "retain", "TIME", COMMAND_DAEMON,
+	  "list a removed cgroup this long (default: 5m)" },
+	{ OPTION_METRICS_DEPTH, "metrics-depth", "N", COMMAND_DAEMON,
+	  "no series for cgroups below level N" },
+	{ OPTION_METRICS_EXCLUDE, "metrics-exclude", "GLOB", COMMAND_DAEMON,
+	  "no series for these cgroups; repeatable" },
+	{ OPTION_SOCKET, "socket", "PATH", ALL_COMMANDS, "default: " DEFAULT_SOCKET },
+	{ 'h', "help", NULL, ALL_COMMANDS, "show this help" },
+	{ 'V', "version", NULL, ALL_COMMANDS, "show the version" },
+};
+
+static const struct command_spec {
+	enum command command;
+	const char *synopsis, *help;
+} commands[] = {
+	{ COMMAND_DAEMON, "cgprofd [OPTIONS]", "run the daemon in the foreground" },
+	{ COMMAND_DUMP, "cgprofd --dump [OPTIONS]", "print one snapshot" },
+};
+
+void usage_error(const char *format, ...)
+{
+	char message[1200];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	log_line("%s", message);
+	exit(EXIT_USAGE);
+}
+
+void option_error(int result, char **argv, const struct option *known)
+{
+	const char *word = argv[optind - 1];
+	struct suggestions nearest = { .typed = word + strspn(word, "-") };
+
+	if (result == ':')
+		usage_error("%s needs a value; see --help", word);
+	if (optopt && !after_prefix(word, "--"))
+		usage_error("unknown option -%c; see --help", optopt);
+	for (; known->name; known++)
+		suggestions_offer(&nearest, known->name, known->name);
+	usage_error("unknown option %s; did you mean --%s? See --help", word, nearest.best[0].text);
+}
+
+int options_format(const char *typed, const char *const names[])
+{
+	AUTO_BUFFER struct buffer list = {};
+
+	for (int i = 0; names[i]; i++) {
+		if (strcasecmp(typed, names[i]) == 0)
+			return i;
+		buffer_printf(&list, "%s%s", i ? ", " : "", names[i]);
+	}
+	usage_error("unknown format '%.64s'; choose one of %s", typed, buffer_text(&list));
+}
+
+static void print_help(enum command command)
+{
+	puts("Usage:");
+	for (size_t i = 0; i < LENGTH(commands); i++)
+		if (command == COMMAND_DAEMON || commands[i].command == command)
+			printf("  %-31s %s\n", commands[i].synopsis, commands[i].help);
+	puts(command == COMMAND_DAEMON
+		     ? "\nEach command has a --help of its own. The daemon's options:"
+		     : "\nOptions:");
+	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++) {
+		AUTO_FREE char *form = xprintf("--%s %s", spec->name, spec->argument ?: "");
+
+		if (!spec->help || !(spec->commands & command))
+			continue;
+		if (spec->id < OPTION_SOCKET)
+			printf("  -%c, %-27s %s\n", spec->id, form, spec->help);
+		else
+			printf("      %-27s %s\n", form, spec->help);
+	}
+}
+
+static int parse_window(const char *text, uint64_t *ns, struct error *error)
+{
+	int r = parse_duration(text, ns, error);
+
+	return r == 0 && !*ns ? fail(error, 1, "the time must be above zero, such as 10s") : r;
+}
+
+static int apply(struct options *options, int id, const char *value, struct error *error)
+{
+	struct daemon_options *daemon = &options->daemon;
+
+	switch (id) {
+	case 'e':
+		options->measuring = "--events";
+		return event_list_parse(&daemon->events, value, error);
+	case OPTION_SOCKET:
+		daemon->socket = value;
+		options->explicit_socket = true;
+		return 0;
+	case OPTION_LISTEN:
+		return tcp_address_parse(value, &daemon->listen, error);
+	case OPTION_RETAIN:
+		return parse_duration(value, &daemon->retain_ns, error);
+	case OPTION_METRICS_DEPTH:
+		return parse_number(value, 0, ANY_DEPTH, &daemon->metrics_depth, error);
+	case OPTION_METRICS_EXCLUDE:
+		PUSH(daemon->metrics_excluded, value);
+		return 0;
+	case 'G':
+		if (options->cgroup)
+			return fail(error, 1, "give one cgroup; a glob selects several");
+		options->cgroup = value;
+		return 0;
+	case OPTION_FORMAT:
+		options->format = value;
+		return 0;
+	case OPTION_SORT:
+		options->sort = value;
+		return 0;
+	case OPTION_DEPTH:
+		return parse_number(value, 0, ANY_DEPTH, &options->depth, error);
+	case OPTION_DURATION:
+		return parse_window(value, &options->duration_ns, error);
+	case 'h':
+		print_help(options->command);
+		exit(EXIT_SUCCESS);
+	case 'V':
+		puts("cgprofd " VERSION);
+		exit(EXIT_SUCCESS);
+	default:
+		return 0;
+	}
+}
+
+static const struct option_spec *find_spec(int id, enum command command)
+{
+	const struct option_spec *found = NULL;
+
+	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
+		if (spec->id == id && (!found || spec->commands & command))
+			found = spec;
+	return found;
+}
+
+void options_parse(struct options *options, enum command command, int argc, char **argv)
+{
+	struct option known[LENGTH(specs) + 1] = {};
+	struct error error;
+
+	*options = (struct options){
+		.command = command,
+		.daemon = { .socket = DEFAULT_SOCKET,
+			    .private_fd = -1,
+			    .retain_ns = 5 * MINUTE,
+			    .metrics_depth = ANY_DEPTH },
+		.depth = ANY_DEPTH,
+	};
+	for (size_t i = 0; i < LENGTH(specs); i++)
+		known[i] = (struct option){ specs[i].name, specs[i].argument != NULL, NULL,
+					    specs[i].id };
+	for (int id; (id = getopt_long(argc, argv, ":e:G:hV", known, NULL)) != -1;) {
+		const struct option_spec *spec = find_spec(id, command);
+
+		if (!spec)
+			option_error(id, argv, known);
+		if (!(spec->commands & command))
+			usage_error("--%s belongs to another command; see --help", spec->name);
+		if (apply(options, id, optarg, &error) < 0)
+			usage_error("--%s: %s", spec->name, error.text);
+	}
+	if (optind < argc)
+		usage_error("unexpected argument '%s'; see --help", argv[optind]);
+	if (command != COMMAND_DAEMON && options->measuring && options->explicit_socket)
+		usage_error("%s cannot change a running daemon; leave out --socket to measure "
+			    "without it",
+			    options->measuring);
+	if (!options->daemon.events.count &&
+	    event_list_parse(&options->daemon.events, DEFAULT_EVENTS, &error) < 0)
+		usage_error("%s", error.text);
+}
+
+void options_release(struct options *options)
+{
+	event_list_release(&options->daemon.events);
+	free(options->daemon.metrics_excluded.items);
+}

@@ -1,0 +1,191 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/file.h"
+#include "daemon/scrapes.h"
+#include "kernel/host.h"
+#include "model/selector.h"
+#include "output/table.h"
+
+struct daemon {
+	const struct daemon_options *options;
+	sd_event *loop;
+	struct socket_file socket_file;
+	struct http *http;
+	struct collector *collector;
+	struct scrapes scrapes;
+	const char *mount;
+	uint64_t start_time_ns;
+};
+
+static void daemon_release(struct daemon *daemon)
+{
+	socket_file_remove(&daemon->socket_file);
+	http_free(daemon->http);
+	collector_free(daemon->collector);
+	free(daemon->scrapes.waiting.items);
+	sd_event_unref(daemon->loop);
+}
+DEFINE_CLEANUP_IN_PLACE(struct daemon, daemon_release)
+
+static void serve_health(struct daemon *daemon, struct request *request)
+{
+	bool complete = monitor_complete(collector_lock(daemon->collector));
+
+	collector_unlock(daemon->collector);
+	if (!complete)
+		request_reply_text(
+			request, MHD_HTTP_SERVICE_UNAVAILABLE,
+			"counters cannot be opened on some CPUs; raise the limit on open files");
+	else
+		request_reply_text(request, MHD_HTTP_OK, "ok");
+}
+
+static void on_request(void *context, struct request *request)
+{
+	struct daemon *daemon = context;
+	const char *path = request_path(request);
+
+	if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
+		PUSH(daemon->scrapes.waiting, request);
+	else if (streq(path, "/healthz"))
+		serve_health(daemon, request);
+	else
+		request_reply_text(request, MHD_HTTP_NOT_FOUND,
+				   "no such route; there are /healthz, /v1/snapshot and /metrics");
+}
+
+static void add_process_figures(struct daemon_figures *figures, pid_t pid)
+{
+	AUTO_FREE char *memory = read_file("/proc/%d/statm", pid);
+	const char *resident = memory ? strchr(memory, ' ') : NULL;
+	clockid_t clock;
+
+	if (resident)
+		figures->resident_bytes += strtoull(resident, NULL, 10) * getpagesize();
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		figures->cpu_ns += clock_ns(clock);
+}
+
+static void on_lull(void *context)
+{
+	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
+	struct daemon *daemon = context;
+	struct daemon_figures *figures;
+	uint64_t start = now_ns();
+
+	if (!daemon->scrapes.waiting.count)
+		return;
+	snapshot = collector_snapshot(daemon->collector);
+	figures = &snapshot->header.daemon;
+	*figures = (struct daemon_figures){ .start_time_ns = daemon->start_time_ns,
+					    .scrapes = daemon->scrapes.count,
+					    .scrape_ns = daemon->scrapes.busy_ns };
+	add_process_figures(figures, getpid());
+	scrapes_serve(&daemon->scrapes, snapshot, daemon->mount);
+	daemon->scrapes.busy_ns += now_ns() - start;
+}
+
+static void on_loss(void *context, enum loss loss)
+{
+	collector_count_loss(((struct daemon *)context)->collector, loss, 1);
+}
+
+static bool hide_from_metrics(const void *context, const char *path, int depth)
+{
+	const struct daemon_options *options = context;
+
+	FOR_EACH(glob, options->metrics_excluded)
+		if (glob_matches(*glob, path))
+			return true;
+	return (uint64_t)depth > options->metrics_depth;
+}
+
+static int serve_socket(struct daemon *daemon, int fd, struct error *error)
+{
+	return fd < 0 ? fd : http_listen(daemon->http, fd, error);
+}
+
+/* Clients that connect from here on wait in the backlog until counting has begun. */
+static int open_sockets(struct daemon *daemon, struct error *error)
+{
+	const struct daemon_options *options = daemon->options;
+	int inherited = sd_listen_fds(true), r = 0;
+
+	if (options->private_fd >= 0)
+		return serve_socket(daemon, options->private_fd, error);
+	for (int i = 0; i < inherited && r == 0; i++)
+		r = serve_socket(daemon, SD_LISTEN_FDS_START + i, error);
+	if (inherited <= 0)
+		r = serve_socket(daemon,
+				 socket_listen_unix(options->socket, &daemon->socket_file, error),
+				 error);
+	if (r == 0 && options->listen.length)
+		r = serve_socket(daemon, socket_listen_tcp(&options->listen, error), error);
+	return r;
+}
+
+static int make_loop(struct daemon *daemon, struct error *error)
+{
+	sigset_t signals;
+
+	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	/* Without a handler, a signal ends the loop with status 0. */
+	if (sd_event_new(&daemon->loop) < 0 ||
+	    sd_event_add_signal(daemon->loop, NULL, SIGTERM, NULL, NULL) < 0 ||
+	    sd_event_add_signal(daemon->loop, NULL, SIGINT, NULL, NULL) < 0)
+		return fail(
+			error, EMFILE,
+			"cannot set up the event loop; raise the limit on open files (ulimit -n)");
+	return 0;
+}
+
+static void announce(struct daemon *daemon)
+{
+	AUTO(snapshot_unref) struct snapshot *snapshot = collector_snapshot(daemon->collector);
+	AUTO_BUFFER struct buffer notes = {};
+
+	table_add_notes(&notes, &snapshot->header);
+	log_lines(buffer_text(&notes));
+	log_line("counting %d cgroups", snapshot->n_rows);
+	sd_notify(false, "READY=1");
+	sd_event_set_watchdog(daemon->loop, true);
+}
+
+int daemon_run(const struct daemon_options *options, struct error *error)
+{
+	AUTO(daemon_release)
+	struct daemon daemon = { .options = options, .start_time_ns = clock_ns(CLOCK_REALTIME) };
+	const struct http_handlers handlers = { on_request, on_lull, on_loss, &daemon };
+	const struct monitor_options counting = {
+		.events = &options->events,
+		.waits = options->waits,
+		.tree = { .retain_ns = options->retain_ns,
+			  .hide = hide_from_metrics,
+			  .context = options },
+	};
+	int r;
+
+	host_allow_many_files();
+	r = host_check_privileges(error) ?: make_loop(&daemon, error) ?:
+	    http_new(daemon.loop, &handlers, &daemon.http, error) ?: open_sockets(&daemon, error) ?:
+	    collector_new(daemon.loop, &counting, NULL, &daemon, &daemon.collector, error);
+	if (r < 0)
+		return r;
+	daemon.mount = monitor_mount(collector_lock(daemon.collector));
+	collector_unlock(daemon.collector);
+	host_drop_sys_admin();
+	if (options->private_fd < 0)
+		announce(&daemon);
+	r = sd_event_loop(daemon.loop);
+	sd_notify(false, "STOPPING=1");
+	return r < 0 ? fail(error, -r, "the event loop failed: %s", strerror(-r)) : 0;
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "daemon/sockets.h"
+#include "kernel/events.h"
+
+struct daemon_options {
+	struct event_list events;
+	const char *socket;
+	int private_fd; /* if not -1, the only socket to serve: a client is measuring by itself */
+	struct tcp_address listen; /* unused if its length is 0 */
+	uint64_t retain_ns;
+	bool waits;
+	uint64_t metrics_depth;
+	ARRAY(const char *) metrics_excluded; /* globs */
+};
+
+/* Serves until SIGTERM or SIGINT. */
+int daemon_run(const struct daemon_options *options, struct error *error);

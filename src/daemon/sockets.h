@@ -1,0 +1,33 @@
+/* Listening sockets, and connecting to one. Descriptors are returned, or a negative errno. */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+
+#define DEFAULT_SOCKET_DIRECTORY "/run/cgprofd"
+#define DEFAULT_SOCKET DEFAULT_SOCKET_DIRECTORY "/cgprofd.sock"
+
+/* A socket file that this process has made. */
+struct socket_file {
+	const char *path;
+	struct stat status;
+};
+
+/* Replaces a stale socket, but refuses a live one and any other file. */
+int socket_listen_unix(const char *path, struct socket_file *file, struct error *error);
+/* Removes the file, unless something else has taken its place. */
+void socket_file_remove(struct socket_file *file);
+
+struct tcp_address {
+	struct sockaddr_storage address;
+	socklen_t length;
+	const char *typed;
+};
+
+/* "[HOST]:PORT" or "PORT"; no host means loopback. */
+int tcp_address_parse(const char *text, struct tcp_address *address, struct error *error);
+int socket_listen_tcp(const struct tcp_address *address, struct error *error);
+
+int socket_connect_unix(const char *path, int flags);

@@ -1,0 +1,27 @@
+/* What every user of a BPF skeleton needs. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/log.h"
+
+/* Silences libbpf, unless CGPROFD_DEBUG is set. Call it before opening a skeleton. */
+void loader_init(void);
+/* Explains in one line why the programs called `what` did not load or attach. Returns -`number`. */
+int loader_fail(struct error *error, int number, const char *what);
+
+/* An array map's values in this process's memory. Reading them takes no system call, which
+ * matters as the kernel drops samples during any BPF map system call. */
+struct mapped_array {
+	char *memory;
+	size_t size, stride;
+};
+
+int mapped_array_open(struct mapped_array *array, const struct bpf_map *map);
+void mapped_array_close(struct mapped_array *array);
+
+static inline void *mapped_array_at(const struct mapped_array *array, size_t index)
+{
+	return array->memory + index * array->stride;
+}

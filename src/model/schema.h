@@ -1,0 +1,97 @@
+/* What is counted. A usage is an array of uint64_t, and the schema gives its columns. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cgprofd/accounting.h"
+#include "cgprofd/losses.h"
+
+#define EVENT_NAME_SIZE 160
+
+enum column {
+	COLUMN_CPU_NS,
+	COLUMN_SWITCHES,
+	COLUMN_WAIT_NS,
+	COLUMN_THROTTLED_NS, /* the part of the wait that was due to a CPU quota */
+	COLUMN_VOLUNTARY,
+	COLUMN_INVOLUNTARY,
+	COLUMN_EVENTS,
+};
+
+/* An event's columns, from its first. Only an event in a group has more than the count. */
+enum event_column {
+	EVENT_COUNT,
+	EVENT_ESTIMATE,
+	EVENT_ENABLED_NS,
+	EVENT_RUNNING_NS,
+	EVENT_COLUMNS,
+};
+
+#define MAX_WIDTH (COLUMN_EVENTS + EVENT_COLUMNS * MAX_EVENTS)
+
+enum event_status {
+	EVENT_COUNTED,
+	EVENT_MULTIPLEXED,
+	EVENT_NOT_COUNTED,
+	EVENT_NOT_SUPPORTED,
+	EVENT_STATUSES,
+};
+
+enum event_role {
+	ROLE_NONE,
+	ROLE_CYCLES,
+	ROLE_INSTRUCTIONS,
+	ROLE_CACHE_MISSES,
+	ROLE_CLOCK, /* counts nanoseconds */
+	EVENT_ROLES,
+};
+
+#define NO_GROUP (-1)
+#define NO_EVENT (-1)
+
+struct event_info {
+	char name[EVENT_NAME_SIZE];
+	char reason[200]; /* for any status but EVENT_COUNTED */
+	enum event_status status;
+	enum event_role role;
+	int per;	  /* the event that this one is divided by, or NO_EVENT */
+	int group;	  /* of hardware events that run together; NO_GROUP never multiplexes */
+	int column;	  /* set by schema_layout() */
+	bool measured;	  /* it has run at some time, so its count means something */
+	bool multiplexed; /* at some time, so its estimate differs from its count */
+};
+
+struct schema {
+	struct event_info events[MAX_EVENTS];
+	int n_events;
+	int width;
+	bool waits;
+};
+
+extern const char *const event_status_names[EVENT_STATUSES];
+extern const char *const event_role_names[EVENT_ROLES];
+extern const char *const loss_names[LOSS_COUNT];
+
+/* Gives the events their columns. */
+void schema_layout(struct schema *schema);
+/* The index of an event, or NO_EVENT. */
+int schema_find(const struct schema *schema, const char *name);
+/* The first event with this role that has a ratio, or NULL. */
+const struct event_info *schema_ratio_event(const struct schema *schema, enum event_role role);
+
+static inline void usage_add(uint64_t *sum, const uint64_t *usage, int width)
+{
+	for (int i = 0; i < width; i++)
+		sum[i] += usage[i];
+}
+
+/* The best figure for an event: its estimate if it can multiplex, otherwise its count. False if
+ * the event was not running during any of this usage, and the figure is therefore unknown. */
+bool usage_value(const struct event_info *event, const uint64_t *usage, uint64_t *value);
+/* An event divided by its `per` event. False if that is unknown. */
+bool usage_ratio(const struct schema *schema, const struct event_info *event, const uint64_t *usage,
+		 double *ratio);
+/* The share of this usage's time, from 0 to 1, during which the event was counting. */
+double usage_share(const struct event_info *event, const uint64_t *usage);

@@ -1,0 +1,37 @@
+/* Turns a cgroup as a person types it into paths: a path with or without its slashes, a directory
+ * under the mount, a glob, a unit or other last component, or the start of a container's id.
+ *
+ *	do
+ *		offer every known path;
+ *	while (selector_needs_another_pass(selector));
+ *	selector_decide(selector, error);
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+
+struct selector;
+
+/* `mount` is where the v2 hierarchy is mounted, or NULL. */
+struct selector *selector_new(const char *typed, const char *mount);
+void selector_free(struct selector *selector);
+DEFINE_CLEANUP(struct selector *, selector_free)
+
+void selector_offer(struct selector *selector, const char *path);
+/* True once, if nothing matched: the second pass looks for the nearest names, which is slower. */
+bool selector_needs_another_pass(struct selector *selector);
+/* Returns 0, -ENOENT if nothing matched, or -ENOTUNIQ if a name fits several cgroups. */
+int selector_decide(struct selector *selector, struct error *error);
+
+/* The one path that was chosen; for a glob, the pattern. */
+const char *selector_path(const struct selector *selector);
+/* Whether `path` is one that was chosen, or lies below one. A glob also takes paths that were
+ * never offered. */
+bool selector_includes(const struct selector *selector, const char *path);
+
+/* Whether `glob` matches a path. It is held against the whole path, with or without the first
+ * slash, and if it has no slash itself against the last component. */
+bool glob_matches(const char *glob, const char *path);

@@ -1,0 +1,62 @@
+/* The cgroup tree and what has been charged to it. Every charge lands somewhere, and nothing that
+ * has landed is ever taken away, which is what keeps the sums exact. */
+#pragma once
+
+#include "model/scaling.h"
+#include "model/snapshot.h"
+
+#define MAX_CGROUPS 250000
+#define MAX_PATH_BYTES (128 << 20)
+#define MAX_REMOVED_CGROUPS 10000
+
+struct tree;
+
+struct tree_options {
+	uint64_t retain_ns;
+	int max_cgroups; /* 0 for MAX_CGROUPS */
+	/* Whether the metrics leave out a cgroup, and with it its descendants. May be NULL. */
+	bool (*hide)(const void *context, const char *path, int depth);
+	const void *context;
+};
+
+/* `schema` must outlive the tree, which also adds to `losses`. */
+struct tree *tree_new(const struct schema *schema, uint64_t root_id,
+		      const struct tree_options *options, uint64_t losses[LOSS_COUNT]);
+void tree_free(struct tree *tree);
+DEFINE_CLEANUP(struct tree *, tree_free)
+
+/* Names a cgroup; `name` is raw bytes. Doing so again is harmless. Returns false if the parent is
+ * unknown or the tree is full. */
+bool tree_add(struct tree *tree, uint64_t id, uint64_t parent, const char *name);
+void tree_remove(struct tree *tree, uint64_t id, uint64_t now);
+
+/* A complete walk names every cgroup between these two calls. The rest are gone. */
+void tree_begin_walk(struct tree *tree);
+void tree_end_walk(struct tree *tree, uint64_t now);
+
+/* Adds `usage` to a cgroup or to OWNER_IDLE. OWNER_NONE and unknown ids are unattributed. The
+ * columns of grouped events take effect at the next tree_settle(). */
+void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage);
+/* Adds to a cgroup's wait. `culprit` is an id, and matters for CULPRIT_CGROUP alone. */
+void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
+		uint64_t wait_ns);
+void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t waits);
+void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota);
+
+/* Ends an interval: scales its counts by each event's mode, and folds away the removed cgroups
+ * that are past their time. */
+void tree_settle(struct tree *tree, const enum scaling_mode modes[], uint64_t now);
+
+/* The usage of the idle task, and the sum of everything that was charged to grouped events. */
+const uint64_t *tree_idle(const struct tree *tree);
+const uint64_t *tree_scaled(const struct tree *tree);
+
+/* The path of a cgroup that is listed, or was until recently. NULL if there is none. */
+const char *tree_path(const struct tree *tree, uint64_t id);
+/* The parent of a cgroup that has not been removed; otherwise, and for the root, 0. */
+uint64_t tree_parent(const struct tree *tree, uint64_t id);
+void tree_visit(const struct tree *tree,
+		void (*visit)(void *context, uint64_t id, const char *path), void *context);
+
+/* Adds the rows, idle and unattributed to `header`. */
+struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *header);

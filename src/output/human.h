@@ -1,0 +1,11 @@
+/* Figures with three significant digits, in units that suit them. */
+#pragma once
+
+#include <stdint.h>
+
+struct human {
+	char text[24];
+};
+
+struct human human_count(double count);	  /* "12.3k" */
+struct human human_duration(uint64_t ns); /* "4.56ms" */

@@ -1,0 +1,225 @@
+/* Rows are written by hand: building each as a jansson value first takes ten times as long. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "model/labels.h"
+#include "output/json.h"
+#include "output/quote.h"
+#include "output/stream.h"
+
+const char *const column_keys[] = { "cpu_ns",	    "switches",		  "wait_ns",
+				    "throttled_ns", "voluntary_switches", "involuntary_switches" };
+const char *const event_column_keys[] = { "counts", "estimates", "enabled_ns", "running_ns" };
+
+/* Puts a comma unless this is the first member of an object or array. */
+static void separate(struct buffer *out)
+{
+	if (!strchr("{[", out->data[out->size - 1]))
+		buffer_putc(out, ',');
+}
+
+static void put_text(struct buffer *out, const char *text)
+{
+	for (const char *c = text; *c; c++) {
+		if ((unsigned char)*c < ' ' || *c == '"' || *c == '\\') {
+			quote_json(out, text);
+			return;
+		}
+	}
+	buffer_putc(out, '"');
+	buffer_puts(out, text);
+	buffer_putc(out, '"');
+}
+
+/* Writes a key, and then `json` as it is. */
+static void put_key(struct buffer *out, const char *key, const char *json)
+{
+	separate(out);
+	put_text(out, key);
+	buffer_putc(out, ':');
+	buffer_puts(out, json);
+}
+
+static void put_number(struct buffer *out, const char *key, uint64_t number)
+{
+	put_key(out, key, "");
+	buffer_put_u64(out, number);
+}
+
+static void put_string(struct buffer *out, const char *key, const char *text)
+{
+	put_key(out, key, text ? "" : "null");
+	if (text)
+		put_text(out, text);
+}
+
+static bool has_column(const struct event_info *event, enum event_column column,
+		       const uint64_t *usage)
+{
+	uint64_t ignored;
+
+	if (column == EVENT_COUNT || !event->measured)
+		return event->measured;
+	return event->multiplexed &&
+	       (column != EVENT_ESTIMATE || usage_value(event, usage, &ignored));
+}
+
+static void put_usage(struct buffer *out, const char *key, const struct schema *schema,
+		      const uint64_t *usage)
+{
+	int columns = EVENT_ESTIMATE + 1;
+
+	put_key(out, key, "{");
+	for (int column = 0; column < fixed_columns(schema); column++)
+		put_number(out, column_keys[column], usage[column]);
+	for (int column = 0; column < columns; column++) {
+		put_key(out, event_column_keys[column], "{");
+		for (const struct event_info *event = schema->events;
+		     event < schema->events + schema->n_events; event++) {
+			if (event->multiplexed)
+				columns = EVENT_COLUMNS;
+			if (has_column(event, column, usage))
+				put_number(out, event->name, usage[event->column + column]);
+		}
+		buffer_putc(out, '}');
+	}
+	buffer_putc(out, '}');
+}
+
+static void put_time(struct buffer *out, const char *key, uint64_t ns)
+{
+	time_t seconds = (time_t)(ns / SECOND);
+	char text[32];
+	struct tm utc;
+
+	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &utc));
+	put_key(out, key, "");
+	buffer_printf(out, "\"%s.%06" PRIu64 "Z\"", text, ns % SECOND / MICROSECOND);
+}
+
+static void put_event(struct buffer *out, const struct snapshot_header *header,
+		      const struct event_info *event)
+{
+	separate(out);
+	buffer_putc(out, '{');
+	put_string(out, "name", event->name);
+	put_string(out, "status", event_status_names[event->status]);
+	if (event->status != EVENT_COUNTED)
+		put_string(out, "reason", event->reason);
+	if (event->role != ROLE_NONE)
+		put_string(out, "role", event_role_names[event->role]);
+	if (event->per != NO_EVENT)
+		put_string(out, "per", header->schema.events[event->per].name);
+	if (event->group != NO_GROUP) {
+		put_number(out, "group", event->group);
+		put_key(out, "counted_share", "");
+		buffer_printf(out, "%.6f", usage_share(event, header->system));
+	}
+	buffer_putc(out, '}');
+}
+
+static void put_header(struct buffer *out, const struct snapshot_header *header)
+{
+	buffer_puts(out, "{\"version\":1");
+	put_time(out, "time", header->time_ns);
+	put_time(out, "started", header->started_ns);
+	put_number(out, "elapsed_ns", header->elapsed_ns);
+	put_key(out, "subtree_only", header->subtree ? "true" : "false");
+	put_key(out, "filtered", header->filtered ? "true" : "false");
+	put_string(out, "profiling_problem", *header->profiling ? header->profiling : NULL);
+	put_key(out, "events", "[");
+	for (int i = 0; i < header->schema.n_events; i++)
+		put_event(out, header, &header->schema.events[i]);
+	buffer_putc(out, ']');
+	put_usage(out, "system", &header->schema, header->system);
+	put_usage(out, "idle", &header->schema, header->idle);
+	put_usage(out, "unattributed", &header->schema, header->unattributed);
+	put_key(out, "losses", "{");
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		put_number(out, loss_names[loss], header->losses[loss]);
+	buffer_puts(out, "},\"cgroups\":[");
+}
+
+static void put_delays(struct buffer *out, const struct delays *delays)
+{
+	struct culprit ranked[MAX_RANKED];
+	int count = delays_rank(delays, MAX_CULPRITS, ranked);
+
+	put_key(out, "delayed_by", "[");
+	for (int i = 0; i < count; i++) {
+		buffer_puts(out, i ? ",{" : "{");
+		put_string(out, "kind", culprit_kind_names[ranked[i].kind]);
+		put_string(out, "path", ranked[i].path ? ranked[i].path->text : NULL);
+		put_number(out, "wait_ns", ranked[i].wait_ns);
+		buffer_putc(out, '}');
+	}
+	buffer_puts(out, "],\"wait_histogram\":[");
+	for (unsigned bucket = 0; delays && bucket < WAIT_BUCKETS; bucket++) {
+		if (!delays->histogram[bucket])
+			continue;
+		separate(out);
+		buffer_putc(out, '{');
+		if (bucket < WAIT_BUCKETS - 1)
+			put_number(out, "below_ns", delays_bucket_limit(bucket));
+		else
+			put_key(out, "below_ns", "null");
+		put_number(out, "count", delays->histogram[bucket]);
+		buffer_putc(out, '}');
+	}
+	buffer_putc(out, ']');
+}
+
+static void put_quota(struct buffer *out, const struct quota *quota)
+{
+	put_key(out, "cpu_max", "{");
+	put_number(out, "quota_us", quota->quota_us);
+	put_number(out, "period_us", quota->period_us);
+	put_number(out, "periods", quota->periods);
+	put_number(out, "throttled_periods", quota->throttled_periods);
+	put_number(out, "throttled_us", quota->throttled_us);
+	buffer_putc(out, '}');
+}
+
+static void put_row(struct buffer *out, const struct schema *schema, const struct snapshot_row *row)
+{
+	struct labels labels;
+
+	buffer_putc(out, '{');
+	put_number(out, "id", row->id);
+	if (row->parent_id)
+		put_number(out, "parent", row->parent_id);
+	else
+		put_key(out, "parent", "null");
+	put_string(out, "path", row->path->text);
+	put_key(out, "removed", row->removed ? "true" : "false");
+	put_key(out, "labels", "{");
+	labels_from_path(row->path->text, &labels);
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (*labels.values[label])
+			put_string(out, label_names[label], labels.values[label]);
+	buffer_putc(out, '}');
+	put_usage(out, "self", schema, row->self);
+	put_usage(out, "departed", schema, row->departed);
+	put_usage(out, "total", schema, row->total);
+	if (schema->waits)
+		put_delays(out, row->delays);
+	if (row->quota.period_us)
+		put_quota(out, &row->quota);
+	buffer_putc(out, '}');
+}
+
+bool json_write(const struct snapshot *snapshot, struct cursor *cursor, struct buffer *out)
+{
+	size_t enough = out->size + PIECE_SIZE;
+
+	if (cursor->section++ == 0)
+		put_header(out, &snapshot->header);
+	for (; cursor->row < snapshot->n_rows; cursor->row++) {
+		if (out->size >= enough)
+			return true;
+		buffer_puts(out, cursor->row ? ",\n" : "\n");
+		put_row(out, &snapshot->header.schema, &snapshot->rows[cursor->row]);
+	}
+	buffer_puts(out, "\n]}\n");
+	return false;
+}

@@ -1,0 +1,10 @@
+/* Untrusted text in each format's quotes. It must be valid UTF-8. */
+#pragma once
+
+#include "base/buffer.h"
+
+void quote_json(struct buffer *out, const char *text);
+/* Quotes only where `text` holds the separator, a quote or a line break. */
+void quote_csv(struct buffer *out, const char *text, const char *separator);
+/* A Prometheus label's value, without the quotes. */
+void quote_label(struct buffer *out, const char *text);

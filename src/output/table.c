@@ -1,0 +1,155 @@
+#include "output/table.h"
+
+#include <inttypes.h>
+
+#include "model/labels.h"
+#include "output/outline.h"
+
+#define GAP 2
+#define NARROWEST_NAME 28
+#define CULPRIT_TITLE "DELAYED BY"
+#define CULPRIT_WIDTH 20
+
+struct table {
+	struct buffer *out;
+	struct fields fields;
+	int name_width, n_shown;
+	bool culprits, colour, fitted;
+};
+
+static void put_cell(const struct table *table, int field, const char *text)
+{
+	int width = field_width(&table->fields, field);
+
+	buffer_printf(table->out, "%*s", GAP + MAX(width - text_width(text), 0), "");
+	text_add_fitted(table->out, text, MIN(width, text_width(text)));
+}
+
+/* Without a usage, the line has the titles. */
+static void put_line(const struct table *table, const char *style, const char *name,
+		     const uint64_t *usage, const char *culprit)
+{
+	if (table->colour)
+		buffer_printf(table->out, "\033[%sm", style);
+	text_add_fitted(table->out, name, table->name_width);
+	for (int i = 1; i < table->n_shown; i++)
+		put_cell(table, i,
+			 usage ? field_text(&table->fields, i, usage).text
+			       : table->fields.items[i].title);
+	if (table->culprits && *culprit) {
+		buffer_printf(table->out, "%*s", GAP, "");
+		text_add_fitted(
+			table->out, culprit,
+			MIN(text_width(culprit), table->fitted ? CULPRIT_WIDTH : INT32_MAX));
+	}
+	buffer_puts(table->out, table->colour ? "\033[0m\n" : "\n");
+}
+
+/* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped. */
+static void fit(struct table *table, int width)
+{
+	int room = width - MIN(table->name_width, NARROWEST_NAME);
+
+	table->fitted = true;
+	for (table->n_shown = 1; table->n_shown < table->fields.count; table->n_shown++) {
+		int needed = GAP + field_width(&table->fields, table->n_shown);
+
+		if (needed > room && table->n_shown > 1)
+			break;
+		room -= needed;
+		width -= needed;
+	}
+	table->name_width = MAX(MIN(table->name_width, width), 1);
+	table->culprits &= width - table->name_width >= GAP + CULPRIT_WIDTH;
+}
+
+void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
+{
+	AUTO_BUFFER struct buffer name = {};
+	struct culprit ranked[MAX_RANKED];
+
+	if (!delays_rank(row->delays, MAX_CULPRITS, ranked))
+		return;
+	if (!ranked->path)
+		buffer_printf(&name, "(%s)", culprit_kind_names[ranked->kind]);
+	else if (name_equal(ranked->path, row->path))
+		buffer_puts(&name, "(itself)");
+	else
+		labels_add_short_name(&name, ranked->path->text);
+	text_add_printable(out, buffer_text(&name));
+}
+
+int table_write(const struct snapshot *snapshot, const struct table_options *options,
+		struct buffer *out)
+{
+	const struct snapshot_header *header = &snapshot->header;
+	struct table table = { .out = out,
+			       .colour = options->colour,
+			       .culprits = header->schema.waits,
+			       .name_width = (int)strlen("unattributed") };
+	AUTO(outline_release) struct outline outline = {};
+	AUTO_BUFFER struct buffer name = {}, culprit = {};
+
+	fields_list(&table.fields, header);
+	table.n_shown = table.fields.count;
+	outline_make(&outline, snapshot, &(struct outline_options){ &table.fields, options->sort });
+	FOR_EACH(line, outline.lines) {
+		name.size = 0;
+		outline_add_name(&name, snapshot, line);
+		table.name_width = MAX(table.name_width, text_width(buffer_text(&name)));
+	}
+	if (options->width)
+		fit(&table, options->width);
+
+	put_line(&table, "1", table.fields.items[0].title, NULL, CULPRIT_TITLE);
+	put_line(&table, "36", "system", header->system, "");
+	put_line(&table, "36", "idle", header->idle, "");
+	if (header->unattributed[COLUMN_CPU_NS])
+		put_line(&table, "33", "unattributed", header->unattributed, "");
+	FOR_EACH(line, outline.lines) {
+		const struct snapshot_row *row = &snapshot->rows[line->row];
+
+		name.size = culprit.size = 0;
+		outline_add_name(&name, snapshot, line);
+		table_add_top_culprit(&culprit, row);
+		put_line(&table, row->removed ? "2" : "0", buffer_text(&name), row->total,
+			 buffer_text(&culprit));
+	}
+	return table.fields.count - table.n_shown;
+}
+
+void table_add_notes(struct buffer *out, const struct snapshot_header *header)
+{
+	const struct event_info *events = header->schema.events,
+				*end = events + header->schema.n_events;
+	bool any_loss = false;
+
+	/* Neighbours with the same fate share a line. */
+	for (const struct event_info *event = events; event < end; event++) {
+		if (event->status == EVENT_COUNTED)
+			continue;
+		buffer_puts(out, event->name);
+		if (event->status == EVENT_MULTIPLEXED)
+			buffer_printf(out, " (%.0f%% of the time)",
+				      100 * usage_share(event, header->system));
+		if (event + 1 < end && streq(event->reason, event[1].reason))
+			buffer_puts(out, ", ");
+		else
+			buffer_printf(out, ": %s: %s\n", event_status_names[event->status],
+				      event->reason);
+	}
+	if (header->subtree)
+		buffer_puts(
+			out,
+			"inside a cgroup namespace only a subtree can be named, and the rest is "
+			"unattributed; run in the host's namespace to see all\n");
+	for (int loss = 0; loss < LOSS_COUNT; loss++) {
+		if (!header->losses[loss])
+			continue;
+		buffer_printf(out, "%s %s %" PRIu64, any_loss ? "," : "losses:", loss_names[loss],
+			      header->losses[loss]);
+		any_loss = true;
+	}
+	if (any_loss)
+		buffer_putc(out, '\n');
+}
