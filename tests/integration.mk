@@ -1,0 +1,18 @@
+WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
+PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
+
+.PHONY: test test-integration workloads
+
+# One after the other: the integration tests want the CPUs to themselves.
+test:
+	$(MAKE) test-unit
+	$(MAKE) test-integration
+
+test-integration: all workloads
+	$(PYTEST) tests/integration $(TESTS)
+
+workloads: $(WORKLOADS)
+
+$(BUILD)/workloads/%: tests/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) -O2 -fomit-frame-pointer -o $@ $<

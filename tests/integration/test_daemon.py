@@ -1,0 +1,114 @@
+"""Starting, stopping, and the routes."""
+
+import gzip
+import os
+import re
+import signal
+import stat
+import time
+from pathlib import Path
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from lab import CGPROFD, TICK, eventually, run
+
+ODD_NAMES = ["a\\x2db.scope", 'q"x,y', "caf\u00e9", "bad\udcff", "\ufffdff", "\x1b[31mred"]
+
+
+def one_line_error(*command):
+    done = run(*command, status=1)
+    assert done.stdout == "" and done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
+
+
+def test_sigterm_removes_the_socket_and_sigkill_leaves_nothing_attached(lab):
+    first = lab.daemon()
+    assert stat.S_IMODE(os.stat(first.socket).st_mode) == 0o660
+    assert "already running" in one_line_error(CGPROFD, "--socket", first.socket)
+    fdinfo = "".join(path.read_text() for path in Path(f"/proc/{first.process.pid}/fdinfo").iterdir())
+    programs = set(re.findall(r"prog_id:\s+(\d+)", fdinfo))
+    assert len(programs) >= 5
+    first.process.kill()
+    first.process.wait()
+    eventually(lambda: not programs & set(re.findall(r"^(\d+):", run("/usr/sbin/bpftool", "prog").stdout, re.M)),
+               "the programs to be unloaded")
+
+    second = lab.daemon(path=first.socket)
+    second.process.send_signal(signal.SIGTERM)
+    assert second.process.wait() == 0
+    assert not os.path.exists(first.socket)
+
+
+@pytest.mark.host_only
+class TestRefusals:
+    def test_another_file_is_left_alone(self, lab):
+        (file := lab.tmp / "notes").write_text("keep")
+        assert "not a socket" in one_line_error(CGPROFD, "--socket", file)
+        assert file.read_text() == "keep"
+
+    def test_no_privileges(self, lab):
+        error = one_line_error("setpriv", "--bounding-set=-all", CGPROFD, "--socket", lab.tmp / "s")
+        assert "CAP_BPF" in error and "root" in error
+
+    @pytest.mark.parametrize("damage, cause", [("mount -t tmpfs none /sys/kernel/btf", "CONFIG_DEBUG_INFO_BTF"),
+                                               ("umount -la -t cgroup2", "cgroup v2")])
+    def test_an_unfit_host(self, lab, damage, cause):
+        assert cause in one_line_error("unshare", "-m", "sh", "-c", f"{damage}; {CGPROFD} --socket {lab.tmp}/s")
+        assert not (lab.tmp / "s").exists()
+
+    @pytest.mark.parametrize("words, hint", [
+        (["-e", "cycels"], "'cycles'"), (["-e", TICK + "d"], TICK), (["--retain", "soon"], "10s"),
+        (["--retian=1"], "--retain"), (["--dump", "--format", "xml"], "json"), (["--depth", "1"], "another command"),
+        (["-e", ",".join(f"r{n}" for n in range(33))], "limit is 32"), (["--listen", "host"], "port"),
+    ])
+    def test_wrong_usage(self, lab, words, hint):
+        assert hint in run(CGPROFD, *words, status=2).stderr
+
+
+@pytest.mark.host_only
+class TestRoutes:
+    def test_methods_and_encodings(self, lab):
+        daemon = lab.daemon()
+        reply, body = daemon.request("/metrics", method="HEAD")
+        assert (reply.status, body) == (200, b"")
+        assert daemon.request("/metrics", method="POST")[0].status == 405
+        assert daemon.request("/nothing")[0].status == 404
+        assert b"cgprofd_system_cpu" in gzip.decompress(daemon.get("/metrics", {"Accept-Encoding": "br, gzip"}))
+        assert daemon.get("/metrics", {"Accept-Encoding": "gzip;q=0"}).startswith(b"# HELP")
+
+    def test_selection(self, lab):
+        lab.cgroup("a/b/c")
+        daemon = lab.daemon()
+        assert list(daemon.snapshot(f"?cgroup={lab.root.path}/a&depth=1").by_path) == \
+            [lab.root.path + "/a", lab.root.path + "/a/b"]
+        reply, body = daemon.request(f"/metrics?cgroup={lab.root.path}/x")
+        assert reply.status == 404 and f"{lab.root.path}/a".encode() in body
+        assert daemon.request("/v1/snapshot?depth=-1")[0].status == 400
+
+    def test_odd_names_stay_distinct_in_both_dialects(self, lab):
+        daemon = lab.daemon("-e", TICK)
+        for ticks, name in enumerate(ODD_NAMES, 1):
+            lab.work("join", lab.cgroup(name), "tick", ticks)
+        run("promtool", "check", "metrics", input=daemon.get("/metrics").decode())
+        text = daemon.get("/metrics", {"Accept": "application/openmetrics-text;version=1.0.0,*/*;q=0.1"}).decode()
+        family = next(f for f in text_string_to_metric_families(text) if f.name == "cgprofd_cgroup_events")
+        seen = {sample.labels["cgroup"]: sample.value for sample in family.samples}
+        shown = ["a\\x2db.scope", 'q"x,y', "caf\u00e9", "bad\ufffdff", "\ufffdef\ufffdbf\ufffdbdff", "\x1b[31mred"]
+        assert [seen[f"{lab.root.path}/{name}"] for name in shown] == [1, 2, 3, 4, 5, 6]
+        assert all(f"{lab.root.path}/{name}" in daemon.snapshot().by_path for name in shown)
+
+    def test_own_figures_add_up_when_series_are_left_out(self, lab):
+        daemon = lab.daemon("-e", TICK, "--retain", "0", "--metrics-depth", "2", "--metrics-exclude", "run-*")
+        lab.work("join", lab.cgroup("a/deep"), "tick", 3, "join", lab.cgroup("run-1"), "tick", 4,
+                 "churn", lab.root / "a", 2, 2, "churn", lab.root, 1, 1)
+        time.sleep(0.1)
+        seen = daemon.metrics()
+        own = {series.split('"')[1]: value for series, value in seen.items()
+               if series.startswith("cgprofd_cgroup_own_events_total")}
+        assert {path: own[path] for path in own if path.startswith(lab.root.path)} == \
+            {lab.root.path: 4, lab.root.path + "/a": 6}
+        idle, unattributed, departed, system = (
+            seen[f'cgprofd_{name}{{event="{TICK}"}}']
+            for name in ("idle_events_total", "unattributed_events_total", "departed_events", "system_events_total"))
+        assert sum(own.values()) + idle + unattributed + departed == system
