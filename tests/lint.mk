@@ -1,0 +1,44 @@
+# `make lint` changes nothing; `make format` rewrites the C files.
+
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+C_FILES := vmlinux.h $(sort $(shell find bpf include src tests -name '*.[ch]'))
+TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
+TIDY_HOST := $(addprefix tidy/,$(filter-out %.bpf.c,$(filter %.c,$(C_FILES))))
+LINTERS := lint-format lint-includes lint-shell lint-python lint-tidy
+
+# Scripts have no extension, so their first line tells the language. $(1) matches the interpreter.
+scripts = $(shell find .ci packaging tests -type f ! -name '*.pyc' -exec awk \
+	'/^\043!.*[\/ ]$(1)( |$$)/ { print FILENAME } { nextfile }' {} +)
+
+.PHONY: lint format $(LINTERS) $(TIDY_BPF) $(TIDY_HOST)
+
+lint: $(LINTERS)
+
+format:
+	@$(CLANG_FORMAT) -i $(C_FILES)
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+lint-includes:
+	@tests/check-includes
+
+lint-shell:
+	shellcheck $(call scripts,(ba|da)?sh)
+
+lint-python:
+	flake8 tests $(filter-out %.py,$(call scripts,python3?))
+
+lint-tidy: $(TIDY_HOST) $(TIDY_BPF)
+
+# Without carets, clang does not print a count of the warnings that it hid in system headers.
+TIDY = @echo "TIDY $<"; $(CLANG_TIDY) --quiet --extra-arg=-fno-caret-diagnostics
+
+$(TIDY_HOST): tidy/%: % | $(SKELETONS)
+	$(TIDY) $< -- $(PROJECT_FLAGS) $(CPPFLAGS)
+
+# libbpf declares each helper as an integer that is cast to a function.
+$(TIDY_BPF): tidy/%: %
+	$(TIDY) --checks=-performance-no-int-to-ptr $< -- $(BPF_FLAGS)

@@ -1,0 +1,60 @@
+/* A made-up host: a tree, and the system's counters, which are kept apart from it. */
+#pragma once
+
+#include "model/tree.h"
+#include "model/views.h"
+#include "output/stream.h"
+#include "unit.h"
+
+#define ROOT 1
+#define RETAIN (10 * SECOND)
+#define AUTO_SNAPSHOT AUTO(snapshot_unref) struct snapshot
+#define AUTO_HOST AUTO(host_free) struct host
+
+/* With HARDWARE the host has them all; otherwise only the first two. */
+enum host_event {
+	FAULTS,
+	UNSUPPORTED,
+	CYCLES,
+	INSTRUCTIONS
+};
+enum host_kind {
+	SOFTWARE,
+	HARDWARE
+};
+
+struct host {
+	struct snapshot_header header;
+	struct tree *tree;
+	enum scaling_mode mode; /* SCALING_SHARED counts hardware events half of the time */
+	uint64_t now;
+};
+
+/* `options` may be NULL. */
+struct host *host_new(enum host_kind kind, const struct tree_options *options);
+void host_free(struct host *host);
+DEFINE_CLEANUP(struct host *, host_free)
+
+void host_add(struct host *host, uint64_t id, uint64_t parent, const char *name);
+/* One stretch on a CPU: a switch, a fault every 10 ns, 3 cycles and 6 instructions each ns. */
+void host_run(struct host *host, uint64_t owner, uint64_t ns);
+void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
+	       uint64_t ns);
+/* Lets time pass, and returns a snapshot whose sums have been checked. */
+struct snapshot *host_snapshot(struct host *host, uint64_t after_ns);
+
+void assert_sums(const struct snapshot *snapshot);
+/* The last row at `path`, or NULL. */
+const struct snapshot_row *row_find(const struct snapshot *snapshot, const char *path);
+/* The same for a row that must exist. */
+const struct snapshot_row *row_at(const struct snapshot *snapshot, const char *path);
+/* All the pieces of a format, for the caller to free. */
+char *written(stream_writer *writer, const struct snapshot *snapshot);
+
+/* A busy host with names that each format has to escape. */
+#define HOSTILE_NAME "a\"b\\c\nd,e\r\033[2J\xff"
+#define HOSTILE_PATH "/a\"b\\c\nd,e\r\033[2J" REPLACEMENT "ff"
+struct snapshot *hostile_snapshot(enum scaling_mode mode);
+/* One that takes several pieces in every format. Its cgroups are /c2 and up. */
+#define LARGE_ROWS 2000
+struct snapshot *large_snapshot(void);

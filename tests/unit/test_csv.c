@@ -1,0 +1,53 @@
+#include "host.h"
+
+/* Counts the records, each of which must have as many fields as the first. */
+static int count_records(const char *text)
+{
+	int records = 0, commas = 0, expected = 0;
+	bool quoted = false;
+
+	for (; *text; text++) {
+		quoted ^= *text == '"';
+		commas += !quoted && *text == ',';
+		if (quoted || *text != '\n')
+			continue;
+		expected = records++ ? expected : commas;
+		assert_int_equal(commas, expected);
+		commas = 0;
+	}
+	assert_false(quoted);
+	return records;
+}
+
+TEST(hostile_names_stay_in_their_fields)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT);
+
+	snprintf(snapshot->header.schema.events[FAULTS].name, EVENT_NAME_SIZE, "cpu/a=1,b=2/");
+	AUTO_FREE char *text = written(csv_write, snapshot);
+
+	assert_int_equal(count_records(text), 4 + snapshot->n_rows);
+	assert_contains(text,
+			"\n\"/a\"\"b\\c\nd,e\r\033[2J" REPLACEMENT "ff\",2,1,false,100000000,1,");
+	assert_contains(text, ",\"self_cpu/a=1,b=2/\",");
+	assert_contains(text, "\n/system.slice/gone,5,3,true,");
+	assert_lacks(text, "bus-cycles");
+}
+
+TEST(an_unknown_estimate_is_an_empty_field)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_STARVED);
+	AUTO_FREE char *text = written(csv_write, snapshot);
+
+	assert_contains(text, "page-faults,cycles,cycles_estimate,");
+	assert_contains(text, "\nidle,,,,400000000,1,0,0,0,0,40000000,0,,0,,");
+}
+
+TEST(pieces_join_without_a_gap)
+{
+	AUTO_SNAPSHOT *snapshot = large_snapshot();
+	AUTO_FREE char *text = written(csv_write, snapshot);
+
+	assert_true(strlen(text) > PIECE_SIZE);
+	assert_int_equal(count_records(text), 4 + LARGE_ROWS);
+}

@@ -1,0 +1,88 @@
+#include <regex.h>
+
+#include "host.h"
+
+#define LABEL "[a-z_]+=\"([^\"\\]|\\\\[\\\"n])*\""
+#define SAMPLE "^cgprofd_[a-z_]+(\\{" LABEL "(," LABEL ")*\\})? [0-9.]+$"
+#define ESCAPED_PATH "/a\\\"b\\\\c\\nd,e\r\033[2J" REPLACEMENT "ff"
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Every sample follows the grammar and its family's TYPE. No series or family comes twice. */
+static void assert_well_formed(const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+	ARRAY(char *) keys = {};
+	const char *family = "none";
+	regex_t sample;
+
+	assert_int_equal(regcomp(&sample, SAMPLE, REG_EXTENDED | REG_NOSUB), 0);
+	for (char *line = copy, *end; (end = strchr(line, '\n')); line = end + 1) {
+		*end = '\0';
+		if (after_prefix(line, "# HELP ") || streq(line, "# EOF"))
+			continue;
+		if (*line == '#')
+			family = line + strlen("# TYPE ");
+		else if (regexec(&sample, line, 0, NULL, 0) != 0 || !after_prefix(line, family))
+			assert_string_equal(line, "a sample of the current family");
+		*strrchr(line, ' ') = '\0';
+		PUSH(keys, line);
+	}
+	SORT(keys, by_text);
+	for (size_t i = 1; i < keys.count; i++)
+		assert_string_not_equal(keys.items[i - 1], keys.items[i]);
+	regfree(&sample);
+	free(keys.items);
+}
+
+TEST(hostile_names_stay_in_their_labels)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_SHARED);
+	AUTO_FREE char *text = written(prometheus_write, snapshot);
+
+	assert_well_formed(text);
+	assert_contains(text,
+			"cgroup_cpu_seconds_total{cgroup=\"" ESCAPED_PATH "\"} 0.100000000\n");
+	assert_contains(text, "culprit=\"" ESCAPED_PATH "\"} 0.003000000\n");
+	assert_contains(text, "cgprofd_cgroup_info{cgroup=\"/system.slice/"
+			      "a\\\\x2db.service\",unit=\"a\\\\x2db.service\"} 1\n");
+}
+
+TEST(totals_include_descendants_and_own_figures_do_not)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_SHARED);
+	AUTO_FREE char *text = written(prometheus_write, snapshot);
+
+	assert_contains(text, "\ncgprofd_cgroup_cpu_seconds_total{cgroup=\"/\"} 0.350000000\n");
+	assert_contains(text, "\ncgprofd_cgroup_own_cpu_seconds_total{cgroup=\"/\"} 0\n");
+	assert_contains(text,
+			"\ncgprofd_cgroup_events_total{cgroup=\"/\",event=\"cycles\"} 525000000\n");
+	assert_contains(text, "\ncgprofd_system_cpu_seconds_total 0.760000000\n");
+	assert_contains(text, "{event=\"bus-cycles\",status=\"not supported\"} 1\n");
+	assert_int_equal(occurrences(text, "bus-cycles"), 1);
+}
+
+TEST(openmetrics_names_families_without_total_and_ends_with_eof)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT);
+	AUTO_FREE char *text = written(openmetrics_write, snapshot);
+
+	assert_well_formed(text);
+	assert_contains(text, "# TYPE cgprofd_cgroup_cpu_seconds counter\n");
+	assert_true(ends_with(text, "\n# EOF\n"));
+}
+
+TEST(pieces_join_and_only_the_longest_waits_are_detailed)
+{
+	AUTO_SNAPSHOT *snapshot = large_snapshot();
+	AUTO_FREE char *text = written(prometheus_write, snapshot);
+
+	assert_int_equal(occurrences(text, "\ncgprofd_cgroup_cpu_seconds_total{"), LARGE_ROWS);
+	assert_int_equal(occurrences(text, "# TYPE cgprofd_cgroup_cpu_seconds_total "), 1);
+	assert_int_equal(occurrences(text, "le=\"+Inf\"} 1\n"), 100);
+	assert_contains(text, "delayed_seconds{cgroup=\"/c1901\"");
+	assert_lacks(text, "delayed_seconds{cgroup=\"/c1900\"");
+}

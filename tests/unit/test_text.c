@@ -1,0 +1,122 @@
+#include <jansson.h>
+#include <locale.h>
+
+#include "unit.h"
+
+TEST(only_bytes_that_are_not_utf8_change)
+{
+	const char *const cases[][2] = {
+		{ "a\\x2d \"é日😀\n", "a\\x2d \"é日😀\n" },
+		{ "a\xff", "a" REPLACEMENT "ff" },
+		{ "\xc0\xaf", REPLACEMENT "c0" REPLACEMENT "af" }, /* overlong */
+		{ "\xe2\x82", REPLACEMENT "e2" REPLACEMENT "82" }, /* cut short */
+		{ "\xed\xa0\x80",
+		  REPLACEMENT "ed" REPLACEMENT "a0" REPLACEMENT "80" }, /* surrogate */
+		{ REPLACEMENT "ff", REPLACEMENT "ef" REPLACEMENT "bf" REPLACEMENT "bdff" },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_FREE char *valid = text_valid(cases[i][0]);
+
+		assert_string_equal(valid, cases[i][1]);
+	}
+}
+
+TEST(any_bytes_become_valid_and_come_back)
+{
+	const char edges[] = "0af\x80\x8f\x90\x9f\xa0\xbd\xbf\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5";
+
+	random_seed(1);
+	for (int round = 0; round < 20000; round++) {
+		AUTO_FREE char *valid = NULL, *back = NULL;
+		json_auto_t *judged = NULL;
+		char bytes[12] = {};
+
+		for (uint64_t i = random_below(sizeof(bytes)); i--;)
+			bytes[i] =
+				(char)(round % 2 ? (uint8_t)edges[random_below(sizeof(edges) - 1)]
+						 : 1 + random_below(255));
+		valid = text_valid(bytes);
+		back = text_original(valid);
+		judged = json_string(valid);
+		assert_non_null(judged);
+		assert_string_equal(back, bytes);
+	}
+}
+
+TEST(nothing_printable_steers_a_terminal)
+{
+	const char *const cases[][2] = {
+		{ "é日 a\\b", "é日 a\\b" },
+		{ "\033]0;title\a", "\\x1b]0;title\\x07" },
+		{ "\r\n\t\x7f", "\\x0d\\x0a\\x09\\x7f" },
+		{ "\xc2\x9b", "\\xc2\\x9b" },
+		{ "\x9b", "\\x9b" },
+		{ "\xe2\x80\xae\xe2\x80\xac", "\\xe2\\x80\\xae\\xe2\\x80\\xac" },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_BUFFER struct buffer out = {};
+
+		text_add_printable(&out, cases[i][0]);
+		assert_string_equal(buffer_text(&out), cases[i][1]);
+	}
+}
+
+TEST(a_short_buffer_cuts_between_characters)
+{
+	char out[10];
+
+	text_printable(out, sizeof(out), "\033\033\033");
+	assert_string_equal(out, "\\x1b\\x1b");
+	text_printable(out, sizeof(out), "😀😀😀");
+	assert_string_equal(out, "😀😀");
+}
+
+TEST(fitted_text_has_exactly_its_width)
+{
+	const char *const texts[] = { "", "short", "a-long-name.service", "日本語の名前です",
+				      "e\xcc\x81-x" };
+	AUTO_BUFFER struct buffer out = {};
+
+	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+	assert_int_equal(text_width("a日e\xcc\x81"), 4);
+	text_add_fitted(&out, "0123456789", 6);
+	assert_string_equal(buffer_text(&out), "01~789");
+	for (size_t i = 0; i < LENGTH(texts); i++) {
+		for (int width = 0; width < 24; width++) {
+			out.size = 0;
+			text_add_fitted(&out, texts[i], width);
+			assert_int_equal(text_width(buffer_text(&out)), width);
+		}
+	}
+}
+
+TEST(suggestions_keep_the_nearest_once)
+{
+	const char *const names[] = { "postgres", "nginx2", "redis-server",
+				      "nginx",	  "nginx",  "enginx22" };
+	struct suggestions nearest = { .typed = "NGINX" };
+
+	for (size_t i = 0; i < LENGTH(names); i++)
+		suggestions_offer(&nearest, names[i], names[i]);
+	assert_int_equal(nearest.count, MAX_SUGGESTIONS);
+	assert_string_equal(nearest.best[0].text, "nginx");
+	assert_string_equal(nearest.best[1].text, "nginx2");
+	assert_string_equal(nearest.best[2].text, "enginx22");
+}
+
+TEST(buffers_write_numbers_exactly)
+{
+	AUTO_BUFFER struct buffer out = {};
+
+	buffer_put_u64(&out, 0);
+	buffer_putc(&out, ' ');
+	buffer_put_u64(&out, UINT64_MAX);
+	buffer_putc(&out, ' ');
+	buffer_put_seconds(&out, 12000000034);
+	assert_string_equal(buffer_text(&out), "0 18446744073709551615 12.000000034");
+	out.size = 0;
+	buffer_printf(&out, "%100000s", "end");
+	assert_int_equal(strlen(buffer_text(&out)), 100000);
+}

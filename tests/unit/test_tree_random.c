@@ -1,0 +1,202 @@
+/* Random histories of a cgroup hierarchy, with the invariants checked at every snapshot. */
+#include "host.h"
+
+#define SEEDS 24
+#define STEPS 1500
+
+/* What the kernel knows. A cgroup's id is its index. */
+struct world {
+	struct host *host;
+	struct node {
+		uint64_t parent;
+		char name[2];
+		bool alive;
+	} nodes[ROOT + 1 + STEPS];
+	uint64_t count;
+	bool lossy;
+	struct snapshot *last;
+	ARRAY(struct snapshot *) series;
+};
+
+typedef void checker(struct world *world, struct snapshot *snapshot);
+
+static bool hide(const void *context, const char *path, int depth)
+{
+	return depth > 2 || ends_with(path, "/c");
+}
+
+static uint64_t any_id(const struct world *world)
+{
+	return ROOT + random_below(world->count - ROOT);
+}
+
+static uint64_t live_id(const struct world *world)
+{
+	for (;;) {
+		uint64_t id = any_id(world);
+
+		if (world->nodes[id].alive)
+			return id;
+	}
+}
+
+static bool delivered(const struct world *world)
+{
+	return !world->lossy || random_below(8);
+}
+
+/* There are only three names, so paths come back often. */
+static void create(struct world *world)
+{
+	struct node node = { live_id(world), { "abc"[random_below(3)] }, true };
+
+	for (const struct node *other = world->nodes; other < world->nodes + world->count; other++)
+		if (other->alive && other->parent == node.parent && streq(other->name, node.name))
+			return;
+	if (delivered(world))
+		tree_add(world->host->tree, world->count, node.parent, node.name);
+	world->nodes[world->count++] = node;
+}
+
+static void remove_subtree(struct world *world, uint64_t id)
+{
+	for (uint64_t child = id + 1; child < world->count; child++)
+		if (world->nodes[child].alive && world->nodes[child].parent == id)
+			remove_subtree(world, child);
+	world->nodes[id].alive = id == ROOT;
+	if (delivered(world))
+		tree_remove(world->host->tree, id, world->host->now);
+}
+
+static void walk(struct world *world)
+{
+	struct tree *tree = world->host->tree;
+
+	tree_begin_walk(tree);
+	for (uint64_t id = ROOT + 1; id < world->count; id++)
+		if (world->nodes[id].alive)
+			host_add(world->host, id, world->nodes[id].parent, world->nodes[id].name);
+	tree_end_walk(tree, world->host->now);
+	for (uint64_t id = ROOT + 1; id < world->count; id++)
+		assert_int_equal(tree_parent(tree, id),
+				 world->nodes[id].alive ? world->nodes[id].parent : 0);
+}
+
+static void step(struct world *world, checker *check)
+{
+	const uint64_t owners[] = { live_id(world), live_id(world), any_id(world),
+				    any_id(world),  OWNER_IDLE,	    OWNER_NONE };
+	uint64_t dice = random_below(100), ns = random_below(MILLISECOND);
+	uint64_t owner = owners[random_below(LENGTH(owners))];
+
+	if (dice < 25) {
+		create(world);
+	} else if (dice < 32) {
+		remove_subtree(world, live_id(world));
+	} else if (dice < 34) {
+		walk(world);
+	} else if (dice < 70) {
+		host_run(world->host, owner, ns);
+	} else if (dice < 94) {
+		enum culprit_kind kind = random_below(CULPRIT_KINDS);
+
+		host_wait(world->host, owner, kind, any_id(world), ns);
+	} else {
+		struct snapshot *snapshot = host_snapshot(world->host, random_below(RETAIN / 2));
+
+		check(world, snapshot);
+		snapshot_unref(world->last);
+		world->last = snapshot;
+		world->host->mode = random_below(SCALING_STARVED + 1);
+	}
+}
+
+static void run(checker *check, bool lossy)
+{
+	for (int seed = 0; seed < SEEDS; seed++) {
+		struct tree_options options = { seed % 3 ? RETAIN : 0,
+						.hide = seed & 2 ? hide : NULL };
+		AUTO_HOST *host = host_new(seed & 1 ? HARDWARE : SOFTWARE, &options);
+		struct world world = {
+			host, { [ROOT].alive = true }, ROOT + 1, lossy, host_snapshot(host, 0)
+		};
+
+		random_seed(seed);
+		for (int i = 0; i < STEPS; i++)
+			step(&world, check);
+		assert_true(world.last->rows[0].departed[COLUMN_CPU_NS] > 0);
+		snapshot_unref(world.last);
+		FOR_EACH(series, world.series)
+			snapshot_unref(*series);
+		free(world.series.items);
+	}
+}
+
+static void assert_no_fall(const struct snapshot_row *before, const struct snapshot_row *after,
+			   int width)
+{
+	for (int column = 0; column < width; column++) {
+		assert_in_range(after->total[column], before->total[column], INT64_MAX);
+		assert_in_range(after->self[column], before->self[column], INT64_MAX);
+	}
+	assert_true(delays_waits(after->delays) >= delays_waits(before->delays));
+}
+
+static void check_sums(struct world *world, struct snapshot *snapshot)
+{
+	AUTO(row_index_free) struct row_index *index = row_index_new(world->last);
+	AUTO_SNAPSHOT *window = view_window(world->last, snapshot);
+	AUTO_SNAPSHOT *paths = view_by_path(snapshot, PATHS_LISTED);
+
+	assert_sums(window);
+	assert_sums(paths);
+	assert_sums(world->last);
+	if (!world->lossy)
+		assert_int_equal(snapshot->header.losses[LOSS_UNNAMED_CGROUP], 0);
+	for (int i = 0; i < snapshot->n_rows; i++) {
+		AUTO(delays_unref) struct delays *delays = view_total_delays(snapshot, i);
+		const struct snapshot_row *row = &snapshot->rows[i];
+		int old = row_index_find(index, row->id);
+
+		assert_int_equal(delays ? delays->wait_ns : 0, row->total[COLUMN_WAIT_NS]);
+		if (old != NO_ROW)
+			assert_no_fall(&world->last->rows[old], row, snapshot->header.schema.width);
+	}
+}
+
+/* Each series is held against its last appearance, however long ago that was. */
+static void check_series(struct world *world, struct snapshot *snapshot)
+{
+	struct snapshot *series = view_by_path(snapshot, PATHS_SERIES);
+
+	for (int i = 0; i < series->n_rows; i++) {
+		const struct snapshot_row *row = &series->rows[i], *old = NULL;
+
+		assert_ptr_equal(row_at(series, row->path->text), row);
+		for (size_t n = world->series.count; n-- && !old;)
+			old = row_find(world->series.items[n], row->path->text);
+		if (old)
+			assert_no_fall(old, row, series->header.schema.width);
+	}
+	PUSH(world->series, series);
+}
+
+TEST(the_sums_hold_under_churn)
+{
+	run(check_sums, false);
+}
+
+TEST(the_sums_hold_when_records_are_lost)
+{
+	run(check_sums, true);
+}
+
+TEST(no_series_falls_under_churn)
+{
+	run(check_series, false);
+}
+
+TEST(no_series_falls_when_records_are_lost)
+{
+	run(check_series, true);
+}

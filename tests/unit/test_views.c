@@ -1,0 +1,97 @@
+#include "host.h"
+
+static bool hide_deep(const void *context, const char *path, int depth)
+{
+	return depth > 1;
+}
+
+/* /a, /a/b, /a/b/c and /ab, which have run for 1, 20, 300 and 4000 ns. */
+static struct host *small_host(void)
+{
+	struct host *host = host_new(SOFTWARE, &(struct tree_options){ RETAIN, .hide = hide_deep });
+
+	host_add(host, 2, ROOT, "a");
+	host_add(host, 3, 2, "b");
+	host_add(host, 4, 3, "c");
+	host_add(host, 5, ROOT, "ab");
+	host_run(host, 2, 1);
+	host_run(host, 3, 20);
+	host_run(host, 4, 300);
+	host_run(host, 5, 4000);
+	return host;
+}
+
+TEST(a_window_holds_only_what_happened_in_it)
+{
+	AUTO_HOST *host = small_host();
+
+	tree_remove(host->tree, 5, 0);
+	host_wait(host, 3, CULPRIT_IDLE, 0, 500);
+	AUTO_SNAPSHOT *before = host_snapshot(host, SECOND);
+	host_add(host, 6, ROOT, "new");
+	host_run(host, 6, 7);
+	host_run(host, 3, 80);
+	host_wait(host, 3, CULPRIT_CGROUP, 6, 9);
+	AUTO_SNAPSHOT *after = host_snapshot(host, 2 * SECOND),
+		      *window = view_window(before, after);
+
+	assert_sums(window);
+	assert_int_equal(window->header.elapsed_ns, 2 * SECOND);
+	assert_int_equal(window->header.system[COLUMN_CPU_NS], 87);
+	assert_int_equal(row_at(window, "/a")->total[COLUMN_CPU_NS], 80);
+	assert_int_equal(row_at(window, "/a/b")->delays->wait_ns, 9);
+	assert_int_equal(row_at(window, "/new")->self[COLUMN_CPU_NS], 7);
+	assert_null(row_find(window, "/ab"));
+}
+
+TEST(a_cgroup_that_departs_in_a_window_brings_only_its_share)
+{
+	AUTO_HOST *host = small_host();
+	AUTO_SNAPSHOT *before = host_snapshot(host, SECOND);
+
+	host_run(host, 4, 5);
+	tree_remove(host->tree, 4, host->now);
+	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN), *window = view_window(before, after);
+
+	assert_sums(window);
+	assert_int_equal(row_at(after, "/a/b")->departed[COLUMN_CPU_NS], 305);
+	assert_int_equal(row_at(window, "/a/b")->departed[COLUMN_CPU_NS], 5);
+}
+
+TEST(hidden_rows_count_in_their_parent_before_and_after_they_depart)
+{
+	AUTO_HOST *host = small_host();
+
+	for (uint64_t id = 4; id >= 3; id--) {
+		tree_remove(host->tree, id, host->now);
+		for (int round = 0; round < 2; round++) {
+			AUTO_SNAPSHOT *snapshot = host_snapshot(host, RETAIN / 2);
+			AUTO_SNAPSHOT *series = view_by_path(snapshot, PATHS_SERIES);
+
+			assert_int_equal(series->n_rows, 3);
+			assert_int_equal(row_at(series, "/a")->self[COLUMN_CPU_NS], 321);
+			assert_int_equal(row_at(series, "/a")->total[COLUMN_CPU_NS], 321);
+		}
+	}
+}
+
+TEST(depth_counts_from_the_selected_cgroup)
+{
+	AUTO_HOST *host = small_host();
+	AUTO_SNAPSHOT *snapshot = host_snapshot(host, SECOND);
+	AUTO(selector_free) struct selector *selector = selector_new("a", NULL);
+	struct error error;
+
+	assert_int_equal(view_resolve(snapshot, selector, &error), 0);
+	AUTO_SNAPSHOT *all = view_select(snapshot, selector, ANY_DEPTH, false);
+	AUTO_SNAPSHOT *cut = view_select(snapshot, selector, 1, false);
+	AUTO_SNAPSHOT *absorbed = view_select(snapshot, NULL, 1, true);
+
+	assert_int_equal(all->n_rows, 3);
+	assert_true(all->header.filtered);
+	assert_int_equal(cut->n_rows, 2);
+	assert_int_equal(row_at(cut, "/a/b")->self[COLUMN_CPU_NS], 20);
+	assert_int_equal(row_at(cut, "/a/b")->total[COLUMN_CPU_NS], 320);
+	assert_int_equal(row_at(absorbed, "/a")->self[COLUMN_CPU_NS], 321);
+	assert_sums(absorbed);
+}
