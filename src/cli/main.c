@@ -13,6 +13,8 @@ static const struct {
 } commands[] = {
 	{ "", COMMAND_DAEMON, run_daemon },
 	{ "--dump", COMMAND_DUMP, dump_run },
+	{ "stat", COMMAND_STAT },
+	{ "check", COMMAND_CHECK, check_run },
 };
 
 /* Returns an index into `commands`. A command's word is the first, but --dump may be anywhere. */
@@ -44,6 +46,8 @@ int main(int argc, char **argv)
 
 	terminal_init();
 	chosen = choose(argc, argv);
+	if (commands[chosen].command == COMMAND_STAT)
+		return stat_main(argc - 1, argv + 1);
 	skipped = argc > 1 && *argv[1] != '-';
 	options_parse(&options, commands[chosen].command, argc - skipped, argv + skipped);
 	if (commands[chosen].run(&options, &error) == 0)

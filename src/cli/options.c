@@ -38,7 +38,8 @@ static const struct option_spec {
 	{ OPTION_SORT, "sort", "COLUMN", COMMAND_DUMP,
 	  "sort the tree by this column (default: cpu)" },
 	{ OPTION_DURATION, "duration", "TIME", COMMAND_DUMP, "the next TIME alone, such as 10s" },
-	{ 'e', "events", "LIST", MEASURING, "count these events, in perf's syntax; repeatable" },
+	{ 'e', "events", "LIST", MEASURING | COMMAND_CHECK,
+	  "count these events, in perf's syntax; repeatable" },
 	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
 	  "also serve on TCP; no HOST means loopback" },
 	{ OPTION_RETAIN, "retain", "TIME", COMMAND_DAEMON,
@@ -58,6 +59,9 @@ static const struct command_spec {
 } commands[] = {
 	{ COMMAND_DAEMON, "cgprofd [OPTIONS]", "run the daemon in the foreground" },
 	{ COMMAND_DUMP, "cgprofd --dump [OPTIONS]", "print one snapshot" },
+	{ COMMAND_STAT, "cgprofd stat [OPTIONS] [CMD]", "count as `perf stat -a` does" },
+	{ COMMAND_CHECK, "cgprofd check [OPTIONS]",
+	  "what works on this host, and how to fix the rest" },
 };
 
 void usage_error(const char *format, ...)

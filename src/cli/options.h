@@ -10,6 +10,11 @@
 enum command {
 	COMMAND_DAEMON = 1 << 0,
 	COMMAND_DUMP = 1 << 1,
+	COMMAND_TOP = 1 << 2,
+	COMMAND_BLAME = 1 << 3,
+	COMMAND_PROFILE = 1 << 4,
+	COMMAND_STAT = 1 << 5,
+	COMMAND_CHECK = 1 << 6,
 };
 
 struct options {

@@ -112,3 +112,8 @@ void collector_count_loss(struct collector *collector, enum loss loss, uint64_t 
 {
 	collector->losses[loss] += count;
 }
+
+const char *collector_mount(const struct collector *collector)
+{
+	return monitor_mount(collector->monitor);
+}

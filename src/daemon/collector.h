@@ -17,6 +17,8 @@ DEFINE_CLEANUP(struct collector *, collector_free)
 struct monitor *collector_lock(struct collector *collector);
 void collector_unlock(struct collector *collector);
 struct snapshot *collector_snapshot(struct collector *collector);
+/* Where the cgroup hierarchy is mounted. */
+const char *collector_mount(const struct collector *collector);
 
 /* Any thread may count a loss at any time. */
 void collector_count_loss(struct collector *collector, enum loss loss, uint64_t count);

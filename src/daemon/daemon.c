@@ -18,7 +18,6 @@ struct daemon {
 	struct http *http;
 	struct collector *collector;
 	struct scrapes scrapes;
-	const char *mount;
 	uint64_t start_time_ns;
 };
 
@@ -86,7 +85,7 @@ static void on_lull(void *context)
 					    .scrapes = daemon->scrapes.count,
 					    .scrape_ns = daemon->scrapes.busy_ns };
 	add_process_figures(figures, getpid());
-	scrapes_serve(&daemon->scrapes, snapshot, daemon->mount);
+	scrapes_serve(&daemon->scrapes, snapshot, collector_mount(daemon->collector));
 	daemon->scrapes.busy_ns += now_ns() - start;
 }
 
@@ -180,8 +179,6 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 	    collector_new(daemon.loop, &counting, NULL, &daemon, &daemon.collector, error);
 	if (r < 0)
 		return r;
-	daemon.mount = monitor_mount(collector_lock(daemon.collector));
-	collector_unlock(daemon.collector);
 	host_drop_sys_admin();
 	if (options->private_fd < 0)
 		announce(&daemon);

@@ -292,7 +292,8 @@ static int parse_bare(struct parser *parser, char *text)
 			return fail(parser->error, EINVAL,
 				    "cannot read event '%s'; write it like cpu/event=0x3c/u",
 				    parser->event->name);
-		*strrchr(text, '/') = *slash = '\0';
+		*strrchr(text, '/') = '\0';
+		*slash = '\0';
 		return parse_pmu_event(parser, text, slash + 1);
 	}
 	if (colon) {

@@ -1,0 +1,95 @@
+"""cgprofd stat, beside the installed perf, and cgprofd check."""
+
+import csv
+import json
+import re
+
+import pytest
+
+from lab import CGPROFD, LAST_CPU, TICK, WORK, run
+
+pytestmark = pytest.mark.host_only
+
+
+def stat(*words, **options):
+    done = run(CGPROFD, "stat", *words, **options)
+    assert "cgprofd" not in done.stdout
+    return done.stderr
+
+
+def counts(text, event_column=2):
+    return [(row[event_column + 1], int(row[event_column - 2])) for row in csv.reader(text.splitlines())]
+
+
+def shape(text):
+    """The layout, without the figures and the units that follow their size."""
+    return re.sub(r" *\d+(\.\d+)?", "N", re.sub(r"[KMG]?/sec *", "/sec", text))
+
+
+@pytest.mark.parametrize("style", [[], ["-x,"], ["-j"], ["-C", "0"]], ids=str)
+@pytest.mark.parametrize("intervals", [[], ["-I", "100", "--interval-count", "2"]], ids=["once", "intervals"])
+def test_the_layout_is_perfs(lab, style, intervals):
+    words = [*([] if "-C" in style else ["-a"]), "-e", "cpu-clock,page-faults,cs,node-prefetch-misses",
+             *style, *intervals, "sleep", "0.35"]
+    theirs = run("perf", "stat", *words).stderr
+    assert shape(stat(*words)) == shape(theirs)
+
+
+@pytest.mark.parametrize("style", [[], ["-x;"], ["-j"]], ids=str)
+def test_cgroup_lines_are_perfs(lab, style):
+    name = lab.cgroup("a").path[1:]
+    words = ["-a", "-e", f"{TICK},{TICK}", "-G", name + ",", *style, WORK, "join", lab.root / "a", "exec",
+             WORK, "naps", 2, 1000, 0, "tick", 42]
+    theirs = run("perf", "stat", *words).stderr.replace("(null)", "")
+    assert shape(stat(*words)) == shape(theirs)
+    assert re.search(rf"42\b.*{name}", stat(*words))
+
+
+def test_cgroups_and_the_system_share_one_counter(lab):
+    a, b = lab.cgroup("a"), lab.cgroup("b")
+    seen = counts(stat("-x,", "--bpf-counters", "-e", TICK, "-e", TICK, "-G", f"{a.path},{b}", "-a", "-e", TICK,
+                       WORK, "relay", a, b, 500, 1))
+    assert seen[:2] == [(a.path, 500), (str(b), 1000)] and seen[2][0] == "" and seen[2][1] >= 1500
+
+
+def test_patterns_match_later_cgroups_and_paths_continue(lab):
+    jobs = lab.cgroup("jobs")
+    text = stat("-x,", "-e", TICK, "--for-each-cgroup", f"^{jobs.path[1:]}/.*", WORK, "churn", jobs, 6, 2)
+    assert counts(text) == [(f"{jobs.path[1:]}/0", 3), (f"{jobs.path[1:]}/1", 6)]
+    again = (jobs / 0).make()
+    text = stat("-x,", "-I", 20, "-e", TICK, "-G", again.path, "sh", "-c",
+                f"rmdir {again}; for i in 1 2 3; do {WORK} churn {jobs} 5 1; sleep 0.05; done")
+    assert sum(count for _, count in counts(text, 3)) == 15
+
+
+def test_only_chosen_cpus_count(lab):
+    job = lab.cgroup("job")
+    text = stat("-x,", "-C", LAST_CPU, "-e", TICK, "-G", job.path, WORK, "join", job, "pin", LAST_CPU, "tick", 7,
+                "pin", 0, "tick", 100)
+    assert counts(text) == [(job.path, 7 if LAST_CPU else 107)]
+
+
+def test_odd_names_stay_valid(lab):
+    names = [lab.cgroup(name).path[1:] for name in ("a\\x2db.scope", 'a,"b')]
+    words = "-e", TICK, "--for-each-cgroup", f"^{lab.root.path[1:]}/", "true"
+    assert sorted(name for name, _ in counts(stat("-x,", *words))) == sorted(names)
+    assert sorted(json.loads(line)["cgroup"] for line in stat("-j", *words).splitlines()) == sorted(names)
+    assert counts(stat("-x,", "-e", TICK, "--for-each-cgroup", names[1], "true")) == [(names[1], 0)]
+
+
+def test_statuses_and_the_output_file(lab):
+    out = lab.tmp / "out"
+    assert stat("-o", out, "-e", "cs", "sh", "-c", "exit 7", status=7) == ""
+    assert (result := out.read_text()).startswith("# started on")
+    good = lab.cgroup("database").path
+    assert good in stat("-o", out, "-e", "cs", "-G", good + "s", "true", status=1)
+    assert out.read_text() == result
+    assert "after the -e" in stat("-G", good, "true", status=2)
+    assert "cannot run" in stat("no-such-program", status=127)
+
+
+def test_check_reports_each_topic_and_each_fault(lab):
+    text = run(CGPROFD, "check").stdout
+    assert {"kernel", "BTF", "cgroups", "privileges", "PMUs", "BPF"} <= {line.split()[1] for line in text.splitlines()}
+    assert re.search(r"page-faults: counted; a read costs \d", text)
+    assert re.search("FAIL +privileges .*root", run("setpriv", "--bounding-set=-all", CGPROFD, "check", status=1).stdout)
