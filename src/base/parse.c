@@ -58,11 +58,16 @@ static bool scan_quantity(const char **text, const struct unit *units, double *q
 	for (; isdigit((unsigned char)*at); digits++)
 		number = 10 * number + (*at++ - '0');
 	if (*at == '.')
-		for (at++; isdigit((unsigned char)*at); digits++, divisor *= 10)
+		for (at++; isdigit((unsigned char)*at); digits++) {
 			number = 10 * number + (*at++ - '0');
+			divisor *= 10;
+		}
 	for (at = skip_spaces(at); isalpha((unsigned char)*at) && length < sizeof(word) - 2;)
 		word[length++] = *at++;
 	word[length] = ' ';
+	/* Only the last number may lack a unit, so that "1.5.2s" is not a sum. */
+	if (length == 1 && *at)
+		return false;
 	*text = skip_spaces(at);
 	for (; digits && units->names; units++) {
 		if (strcasestr(units->names, word)) {

@@ -10,15 +10,19 @@ static char *without_spaces(const char *text)
 {
 	struct buffer out = {};
 	char last = ',';
-	bool gap = false;
+	bool gap = false, in_terms = false, after_colon = false;
 
 	for (; *text; text++) {
 		if (isspace((unsigned char)*text)) {
 			gap = true;
 			continue;
 		}
-		if (gap && !strchr(",:/={", last) && !strchr(",:/=}", *text))
+		if (gap && !strchr(in_terms ? ",:/={" : ",:={", last) && !strchr(",:/=}", *text))
 			buffer_putc(&out, ',');
+		/* A breakpoint's slash has no partner, and a colon comes before it. */
+		if (*text == '/')
+			in_terms = !in_terms && !after_colon;
+		after_colon = *text == ':' || (after_colon && isalnum((unsigned char)*text));
 		buffer_putc(&out, last = *text);
 		gap = false;
 	}

@@ -24,7 +24,8 @@ struct snapshot_row {
 	int parent; /* an earlier row, or NO_ROW if the parent is not in the snapshot */
 	int depth;  /* the root's is 0 */
 	bool removed;
-	bool hidden; /* from the metrics, where it counts in its parent */
+	bool shares_path; /* with another row */
+	bool hidden;	  /* from the metrics, where it counts in its parent */
 	uint64_t *self, *departed, *total;
 	struct delays *delays; /* of self */
 	struct legacy *legacy; /* on one row of a path at most */

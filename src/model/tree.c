@@ -380,6 +380,7 @@ static void add_row(struct tree *tree, struct snapshot *snapshot, struct cgroup 
 	cgroup->row = snapshot->n_rows - 1;
 	row->removed = cgroup->removed;
 	row->hidden = cgroup->hidden;
+	row->shares_path = cgroup->path->cgroups > 1;
 	row->delays = delays_ref(cgroup->delays);
 	usage_add(row->self, cgroup->self, width);
 	if (cgroup->departed)

@@ -18,6 +18,7 @@ static struct snapshot_row *add_like(struct snapshot *view, const struct snapsho
 	copy->parent_id = row->parent_id;
 	copy->depth = row->depth;
 	copy->removed = row->removed;
+	copy->shares_path = row->shares_path;
 	copy->quota = row->quota;
 	return copy;
 }
@@ -88,12 +89,12 @@ struct path_entry {
 	UT_hash_handle hh;
 };
 
-/* Only a removed cgroup can share its path, or have left something to it. */
+/* Two live cgroups share a path while the record of a removal is lost. */
 static bool has_one_row_per_path(const struct snapshot *snapshot)
 {
 	for (int i = 0; i < snapshot->n_rows; i++)
 		if (snapshot->rows[i].removed || snapshot->rows[i].hidden ||
-		    snapshot->rows[i].legacy)
+		    snapshot->rows[i].legacy || snapshot->rows[i].shares_path)
 			return false;
 	return true;
 }
