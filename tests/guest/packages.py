@@ -1,0 +1,108 @@
+"""Debian's current kernels and an arm64 sysroot, unpacked into a cache and never installed.
+
+Run as a program, it prints the sysroot's directory.
+"""
+
+import fcntl
+import hashlib
+import lzma
+import os
+import re
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgprofd"
+# Old versions leave the archive, so old lists name files that are gone.
+LISTS_LAST_SECONDS = 3600
+
+KERNELS = {"6.1": "linux-image-cloud", "6.12": "linux-image-6.12-cloud"}
+# In the order of loading. A kernel that lacks one has it built in.
+MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "fuse",
+           "virtiofs", "overlay"]
+SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-dev libelf-dev libgcc-12-dev
+    libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
+    libzstd-dev uthash-dev zlib1g-dev""".split()
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}, **options)
+    if done.returncode:
+        raise RuntimeError(f"{command} exited {done.returncode}: {done.stderr}")
+    return done.stdout
+
+
+@contextmanager
+def private_apt(arch):
+    """Yields a function that runs an apt program on a state of its own, in which nothing is installed."""
+    state = CACHE / f"apt-{arch}"
+    for directory in "lists/partial", "cache/archives/partial":
+        (state / directory).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    settings = {"APT::Architecture": arch, "APT::Architectures": arch, "Dir::State::Lists": state / "lists",
+                "Dir::State::status": state / "status", "Dir::Cache": state / "cache",
+                "Dir::Cache::pkgcache": "pkgcache.bin", "Acquire::Retries": 3}
+
+    def apt(program, *words, **options):
+        return output_of(program, *(f"-o{name}={value}" for name, value in settings.items()), *words, **options)
+
+    with (state / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        stamp = state / "updated"
+        if not stamp.exists() or time.time() - stamp.stat().st_mtime > LISTS_LAST_SECONDS:
+            apt("apt-get", "update")
+            stamp.touch()
+        yield apt
+
+
+def cached(apt, name, packages, arrange):
+    """The directory that arrange(unpacked packages) returns, made once for each set of versions."""
+    files = sorted(line.split()[1] for line in apt("apt-get", "download", "--print-uris", *packages).splitlines())
+    entry = CACHE / f"{name}-{hashlib.sha256(repr([files, MODULES]).encode()).hexdigest()[:12]}"
+    if not entry.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            apt("apt-get", "download", *packages, cwd=scratch)
+            for package in Path(scratch).glob("*.deb"):
+                output_of("dpkg-deb", "-x", package, f"{scratch}/tree")
+            arrange(Path(scratch, "tree")).rename(entry)
+    return entry
+
+
+def keep_kernel(tree):
+    kept = tree / "kept"
+    (kept / "modules").mkdir(parents=True)
+    next(tree.glob("boot/vmlinuz-*")).rename(kept / "vmlinuz")
+    modules = {path.name.split(".")[0]: path for path in tree.rglob("*.ko*")}
+    for order, name in enumerate(MODULES):
+        if path := modules.get(name):
+            data = path.read_bytes()
+            (kept / f"modules/{order:02}-{name}.ko").write_bytes(lzma.decompress(data) if path.suffix == ".xz"
+                                                                 else data)
+    return kept
+
+
+def kernel(arch, series):
+    """A directory with vmlinuz, and with modules/ to load in the order of their names."""
+    with private_apt(arch) as apt:
+        package = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "depends", f"{KERNELS[series]}-{arch}"))[1]
+        return cached(apt, package, [package], keep_kernel)
+
+
+def make_links_relative(tree):
+    for link in list(tree.rglob("*")):
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(tree / target.relative_to("/"), link.parent))
+    return tree
+
+
+def sysroot():
+    with private_apt("arm64") as apt:
+        plan = apt("apt-get", "install", "--simulate", "--no-install-recommends", *SYSROOT)
+        return cached(apt, "sysroot-arm64", re.findall(r"^Inst (\S+)", plan, re.M), make_links_relative)
+
+
+if __name__ == "__main__":
+    print(sysroot())
