@@ -5,6 +5,8 @@
 #include "base/memory.h"
 
 #define PENDING_UNSCALED_NS EVENT_ESTIMATE
+/* A rate that was seen for less than this part of an interval says little about the rest. */
+#define GLIMPSE 32
 
 /* No processor needs more than this for one cycle or instruction, on average. */
 #define SLOWEST_NS_PER_COUNT 200
@@ -48,10 +50,17 @@ void scaling_apply(enum scaling_mode mode, uint64_t *pending, uint64_t *total)
 	uint64_t running =
 		mode == SCALING_EXACT ? enabled : MIN(pending[EVENT_RUNNING_NS], enabled);
 	uint64_t covered = enabled + pending[PENDING_UNSCALED_NS], estimate = count;
+	unsigned __int128 seen_count = count;
+	uint64_t seen_ns = running;
 
+	/* The owner may never run again, so its earlier rate stands in. */
+	if (running <= covered / GLIMPSE) {
+		seen_count += total[EVENT_COUNT];
+		seen_ns += total[EVENT_RUNNING_NS];
+	}
 	memset(pending, 0, EVENT_COLUMNS * sizeof(*pending));
-	if (mode == SCALING_SHARED && running)
-		estimate = (uint64_t)((unsigned __int128)count * covered / running);
+	if (mode == SCALING_SHARED && seen_ns)
+		estimate += (uint64_t)(seen_count * (covered - running) / seen_ns);
 	else if (mode == SCALING_SHARED)
 		pending[PENDING_UNSCALED_NS] = covered;
 	total[EVENT_COUNT] += count;
