@@ -93,7 +93,7 @@ def test_groups_run_together(outcome):
 
 
 def test_a_group_that_cannot_fit_says_so(outcome):
-    event = snapshot(outcome, "grouped").events["many8"]
+    event = snapshot(outcome, "oversized").events["many8"]
     assert event["status"] == "not supported" and "split the group" in event["reason"]
 
 
@@ -124,7 +124,9 @@ def test_stat_for_two_cgroups_and_the_system(outcome):
     intervals = {}
     for time, count, event, cgroup, rest in re.findall(r"^ *([\d.]+) +([\d,]+) +(\w+) *(cg\d)?(.*)", text, re.M):
         intervals.setdefault(time, {})[event, cgroup] = int(count.replace(",", ""))
-        assert event != "instructions" or re.search(r"1\.00 +insn per cycle", rest), text
+        # The emulated cycles go on while the CPU is idle, so the system's ratio is lower.
+        ratio = r"1\.00" if cgroup else r"0\.\d\d"
+        assert event != "instructions" or re.search(ratio + " +insn per cycle", rest), text
     assert [len(counts) for counts in intervals.values()] == [6, 6], text
     for counts in intervals.values():
         for event in "cycles", "instructions":
