@@ -1,0 +1,100 @@
+"""Drives headless Chromium over its DevTools pipe, with real mouse and key events."""
+
+import base64
+import json
+import os
+import select
+import signal
+import subprocess
+
+PATIENCE = 60
+
+
+class Chromium:
+    def __init__(self, directory, width=1200, height=520):
+        flags = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-background-networking",
+                 "--no-first-run", f"--user-data-dir={directory}"] + ["--no-sandbox"] * (os.geteuid() == 0)
+        # The protocol uses descriptors 3 and 4.
+        self.process = subprocess.Popen(["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *flags],
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
+                                        start_new_session=True)
+        self.unread, self.events, self.calls, self.session = b"", [], 0, {}
+        try:
+            target = self.call("Target.createTarget", url="about:blank")
+            self.session = self.call("Target.attachToTarget", flatten=True, **target)
+            for domain in "Page", "Runtime", "Network":
+                self.call(f"{domain}.enable")
+            self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
+                      mobile=False)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+
+    def _receive(self):
+        while b"\0" not in self.unread:
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], "Chromium does not answer"
+            chunk = self.process.stdout.read(1 << 20)
+            assert chunk, "Chromium has exited"
+            self.unread += chunk
+        text, self.unread = self.unread.split(b"\0", 1)
+        message = json.loads(text)
+        if "method" in message:
+            self.events.append(message)
+        return message
+
+    def call(self, method, **params):
+        self.calls += 1
+        request = {"id": self.calls, "method": method, "params": params} | self.session
+        self.process.stdin.write(json.dumps(request).encode() + b"\0")
+        while (reply := self._receive()).get("id") != self.calls:
+            pass
+        assert "error" not in reply, reply
+        return reply["result"]
+
+    def seen(self, method):
+        """The parameters of each such event since the page was opened."""
+        return [event["params"] for event in self.events if event["method"] == method]
+
+    def open(self, path):
+        self.events.clear()
+        self.call("Page.navigate", url=path.as_uri())
+        while not self.seen("Page.loadEventFired"):
+            self._receive()
+        self.settle()
+
+    def evaluate(self, expression):
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
+        assert "exceptionDetails" not in reply, reply
+        return reply["result"].get("value")
+
+    def settle(self):
+        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    def text(self, selector):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText")
+
+    def move(self, x, y):
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        self.settle()
+
+    def click(self, x, y):
+        for kind in "mousePressed", "mouseReleased":
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, key):
+        for kind in "keyDown", "keyUp":
+            self.call("Input.dispatchKeyEvent", type=kind, key=key)
+
+    def type(self, text):
+        self.call("Input.insertText", text=text)
+
+    def prefer(self, scheme):
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.settle()
+
+    def screenshot(self):
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -1,0 +1,70 @@
+/* Writes profiles that no workload gives on demand.
+ * Usage: synthetic html|pprof small|off-cpu|event|large|empty */
+#include "base/text.h"
+#include "output/profile_formats.h"
+
+#define HOSTILE "</script><b><!--<script>\"'&amp;"
+#define LARGE_STACKS 10000
+#define LARGE_DEPTH 14
+
+static struct profile profile = {
+	.period = 1000000,
+	.start_ns = UINT64_C(1700000000000000000),
+	.duration_ns = UINT64_C(10000000000),
+	.notes = "first note\n" HOSTILE "\n",
+};
+
+static void add(const char *cgroup, uint32_t pid, uint64_t samples, const struct frame **frames,
+		size_t n_frames)
+{
+	struct trace *trace = xcalloc(1, sizeof(*trace) + n_frames * sizeof(*frames));
+
+	*trace = (struct trace){ cgroup, "server", pid, 1, n_frames };
+	memcpy(trace->frames, frames, n_frames * sizeof(*frames));
+	PUSH(profile.entries, ((struct profile_entry){ trace, samples, samples * 1000000 }));
+}
+
+static void add_small(void)
+{
+	static const struct frame start = { "main", "/bin/server", "ab12" },
+				  hostile = { HOSTILE, "/lib/<b>.so", "" },
+				  walk = { "tree<int>::walk(int)", "/bin/server", "ab12" },
+				  unknown = { NULL, "/lib/libz.so.1", "cd34", 0x1a2b },
+				  kernel = { "vfs_read", "[kernel]", "", .kind = FRAME_KERNEL };
+
+	add("/a/web", 100, 50, (const struct frame *[]){ &start, &walk, &walk }, 3);
+	add("/a/web", 101, 20, (const struct frame *[]){ &start, &hostile, &kernel }, 3);
+	add("/a/db", 200, 30, (const struct frame *[]){ &start, &unknown }, 2);
+}
+
+/* Each decimal digit of a stack's number picks a branch, and every stack has a tail of its own. */
+static void add_large(void)
+{
+	static struct frame pool[10 * LARGE_DEPTH];
+
+	for (size_t i = 0; i < LENGTH(pool); i++)
+		pool[i] = (struct frame){ xprintf("function_%zu", i), "/bin/server", "" };
+	for (unsigned n = 0; n < LARGE_STACKS; n++) {
+		const struct frame *frames[LARGE_DEPTH];
+
+		for (unsigned depth = 0, rest = n; depth < LARGE_DEPTH; depth++, rest /= 10)
+			frames[depth] = &pool[10 * depth + rest % 10];
+		add("/large", 1, n % 7 ? 1 : 50, frames, LARGE_DEPTH);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	AUTO_BUFFER struct buffer out = {};
+
+	if (argc != 3)
+		return 2;
+	profile.off_cpu = streq(argv[2], "off-cpu");
+	profile.event = streq(argv[2], "event") ? "cycles" : NULL;
+	if (streq(argv[2], "large"))
+		add_large();
+	else if (!streq(argv[2], "empty"))
+		add_small();
+	(streq(argv[1], "html") ? flame_write : pprof_write)(&profile, &out);
+	return buffer_flush(&out, stdout) < 0;
+}
