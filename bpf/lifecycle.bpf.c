@@ -28,13 +28,14 @@ static __always_inline void send(enum lifecycle_kind kind, __u64 id, __u64 size)
 SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(on_mkdir, struct cgroup *cgroup)
 {
-	long size;
+	__u64 size;
 
 	if (!is_v2(cgroup))
 		return 0;
 	record.parent = cgroup->self.parent->cgroup->kn->id;
 	size = bpf_probe_read_kernel_str(record.name, sizeof(record.name), cgroup->kn->name);
-	if (size > 0 && size <= CGROUP_NAME_SIZE)
+	/* One comparison: clang would merge two on a copy, which 6.1's verifier cannot follow. */
+	if (size <= CGROUP_NAME_SIZE)
 		send(LIFECYCLE_MKDIR, cgroup->kn->id, HEADER_SIZE + size);
 	else
 		lost++;

@@ -25,8 +25,8 @@ enum scaling_mode scaling_observe(struct event_info *event, struct event_history
 				  uint64_t enabled_ns, uint64_t running_ns, uint64_t now);
 
 /* Moves one event's columns from `pending`, one owner's charges in this interval, to `total`.
- * Time in which the event did not run for this owner stays behind, in the place of the pending
- * estimate, until there is a count to scale by it. */
+ * If the event barely ran for this owner, the rate in `total` stands in. If it never has, the time
+ * stays behind, in the place of the pending estimate, until there is a count to scale by it. */
 void scaling_apply(enum scaling_mode mode, uint64_t *pending, uint64_t *total);
 
 /* Withdraws a cycle or instruction count that no working PMU could have given. */

@@ -289,12 +289,15 @@ static void commit_pending(struct tree *tree, struct cgroup *cgroup,
 	memset(cgroup->pending, 0, size);
 	for (int i = 0; i < schema->n_events; i++) {
 		int column = schema->events[i].column;
+		uint64_t total[EVENT_COLUMNS];
 
 		if (schema->events[i].group == NO_GROUP)
 			continue;
-		memcpy(cgroup->pending + column, usage + column, EVENT_COLUMNS * sizeof(uint64_t));
-		memset(usage + column, 0, EVENT_COLUMNS * sizeof(uint64_t));
-		scaling_apply(modes[i], cgroup->pending + column, usage + column);
+		memcpy(cgroup->pending + column, usage + column, sizeof(total));
+		memcpy(total, cgroup->self + column, sizeof(total));
+		scaling_apply(modes[i], cgroup->pending + column, total);
+		for (int j = 0; j < EVENT_COLUMNS; j++)
+			usage[column + j] = total[j] - cgroup->self[column + j];
 	}
 	usage_add(cgroup->self, usage, schema->width);
 	usage_add(tree->scaled, usage, schema->width);

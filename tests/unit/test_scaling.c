@@ -55,6 +55,14 @@ TEST(zero_running_time_is_unknown_until_there_is_a_count)
 	assert_float_equal(usage_share(&event, account.total), 0.25, 1e-6);
 }
 
+TEST(an_interval_that_was_missed_takes_the_earlier_rate)
+{
+	struct account account = {};
+
+	assert_int_equal(interval(&account, SCALING_SHARED, 100, 100, 50), 200);
+	assert_int_equal(interval(&account, SCALING_SHARED, 0, 30, 0), 260);
+}
+
 TEST(starved_time_is_never_extrapolated)
 {
 	struct account account = {};
