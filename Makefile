@@ -19,7 +19,8 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isrc -Iinclude \
 	-isystem $(BUILD)/bpf $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall -Werror
-LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap) -lpfm
+LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
+	libelf libdw libseccomp) -lpfm -liberty
 
 SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

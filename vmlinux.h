@@ -25,6 +25,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -39,6 +40,9 @@ enum {
 
 #define ENOENT 2
 #define TASK_RUNNING 0
+#define TASK_ASLEEP 3 /* interruptibly or not */
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -70,13 +74,53 @@ struct signal_struct {
 	int nr_threads;
 };
 
+struct mm_struct {
+	unsigned long start_stack, end_code, exec_vm;
+};
+
+struct upid {
+	int nr;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
+};
+
 struct task_struct {
 	unsigned int __state;
+	unsigned int flags;
+	char comm[16];
+	__u64 start_boottime;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct mm_struct *mm;
+	struct thread_struct thread;
 	int on_cpu;
 	int pid;
 	int tgid;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
+};
+
+struct bpf_perf_event_data {
+	__u64 sample_period;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

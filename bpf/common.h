@@ -22,6 +22,7 @@ static __always_inline bool may_run_elsewhere(struct task_struct *task, bool thr
 		return true;
 	if ((__u32)task->pid == (__u32)bpf_get_current_pid_tgid())
 		return false;
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
 	return task->__state == TASK_RUNNING || BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 

@@ -1,17 +1,27 @@
 /* Every way in which cgprofd can lose detail. None of them breaks the sums. */
 #pragma once
 
-#define FOR_ALL_LOSSES(X)                                  \
-	X(LOSS_SPILL_RING_FULL, "spill_ring_full")         \
-	X(LOSS_LIFECYCLE_RING_FULL, "lifecycle_ring_full") \
-	X(LOSS_UNNAMED_CGROUP, "unnamed_cgroup")           \
-	X(LOSS_TOO_MANY_CGROUPS, "too_many_cgroups")       \
-	X(LOSS_WALK_FAILED, "walk_failed")                 \
-	X(LOSS_LATE_MOVE, "late_move")                     \
-	X(LOSS_COUNTER_READ_FAILED, "counter_read_failed") \
-	X(LOSS_CPU_RESTARTED, "cpu_restarted")             \
-	X(LOSS_CPU_START_FAILED, "cpu_start_failed")       \
-	X(LOSS_CONNECTION_REFUSED, "connection_refused")   \
+#define FOR_ALL_LOSSES(X)                                        \
+	X(LOSS_SPILL_RING_FULL, "spill_ring_full")               \
+	X(LOSS_LIFECYCLE_RING_FULL, "lifecycle_ring_full")       \
+	X(LOSS_UNNAMED_CGROUP, "unnamed_cgroup")                 \
+	X(LOSS_TOO_MANY_CGROUPS, "too_many_cgroups")             \
+	X(LOSS_WALK_FAILED, "walk_failed")                       \
+	X(LOSS_LATE_MOVE, "late_move")                           \
+	X(LOSS_COUNTER_READ_FAILED, "counter_read_failed")       \
+	X(LOSS_CPU_RESTARTED, "cpu_restarted")                   \
+	X(LOSS_CPU_START_FAILED, "cpu_start_failed")             \
+	X(LOSS_SAMPLE_DROPPED, "sample_dropped")                 \
+	X(LOSS_SAMPLE_EVICTED, "sample_evicted")                 \
+	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped") \
+	X(LOSS_FILE_UNREADABLE, "file_unreadable")               \
+	X(LOSS_UNWINDER_RESTARTED, "unwinder_restarted")         \
+	X(LOSS_CUT_STACK_TOO_LARGE, "cut_stack_too_large")       \
+	X(LOSS_CUT_TOO_MANY_FRAMES, "cut_too_many_frames")       \
+	X(LOSS_CUT_NO_UNWIND_RULES, "cut_no_unwind_rules")       \
+	X(LOSS_CUT_UNKNOWN_MAPPING, "cut_unknown_mapping")       \
+	X(LOSS_CUT_UNWINDER_DOWN, "cut_unwinder_down")           \
+	X(LOSS_CONNECTION_REFUSED, "connection_refused")         \
 	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
 
 #define LOSS_CONSTANT(constant, name) constant,

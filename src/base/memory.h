@@ -1,6 +1,7 @@
 /* Allocation that ends the program when memory runs out, and growing arrays. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/param.h>

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 int dump_run(struct options *options, struct error *error);
+int profile_run(struct options *options, struct error *error);
 int check_run(struct options *options, struct error *error);
 
 /* stat has options of its own, and returns the exit status. */

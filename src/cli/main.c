@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "symbols/worker.h"
 
 static int run_daemon(struct options *options, struct error *error)
 {
@@ -11,9 +12,8 @@ static const struct {
 	enum command command;
 	int (*run)(struct options *options, struct error *error);
 } commands[] = {
-	{ "", COMMAND_DAEMON, run_daemon },
-	{ "--dump", COMMAND_DUMP, dump_run },
-	{ "stat", COMMAND_STAT },
+	{ "", COMMAND_DAEMON, run_daemon },	     { "--dump", COMMAND_DUMP, dump_run },
+	{ "profile", COMMAND_PROFILE, profile_run }, { "stat", COMMAND_STAT },
 	{ "check", COMMAND_CHECK, check_run },
 };
 
@@ -44,6 +44,8 @@ int main(int argc, char **argv)
 	size_t chosen;
 	int skipped;
 
+	if (argc == 2 && streq(argv[1], UNWINDER_COMMAND))
+		return worker_main();
 	terminal_init();
 	chosen = choose(argc, argv);
 	if (commands[chosen].command == COMMAND_STAT)

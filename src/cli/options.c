@@ -9,7 +9,12 @@
 
 #define DEFAULT_EVENTS "cycles,instructions,cache-misses,page-faults"
 #define ALL_COMMANDS (~0)
-#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP)
+#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP | COMMAND_TOP)
+#define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE)
+#define DEFAULT_SAMPLE_HZ 19
+#define BRIEF_SAMPLE_HZ 99
+#define MAX_SAMPLE_HZ 10000
+#define SMALLEST_BUDGET (256 << 10)
 
 enum {
 	OPTION_SOCKET = 256,
@@ -22,6 +27,14 @@ enum {
 	OPTION_DEPTH,
 	OPTION_SORT,
 	OPTION_DURATION,
+	OPTION_LAST,
+	OPTION_OFF_CPU,
+	OPTION_SAMPLE_HZ,
+	OPTION_SAMPLE_CPUS,
+	OPTION_SAMPLE_EVENT,
+	OPTION_SAMPLE_PERIOD,
+	OPTION_PROFILE_MEMORY,
+	OPTION_NO_WAITS,
 };
 
 static const struct option_spec {
@@ -31,19 +44,36 @@ static const struct option_spec {
 	const char *help;
 } specs[] = {
 	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
-	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP, "only this cgroup and its descendants" },
+	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_TOP,
+	  "only this cgroup and its descendants" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
 	  "table (default), json, csv or prometheus" },
 	{ OPTION_DEPTH, "depth", "N", COMMAND_DUMP, "only N levels below the top" },
 	{ OPTION_SORT, "sort", "COLUMN", COMMAND_DUMP,
 	  "sort the tree by this column (default: cpu)" },
-	{ OPTION_DURATION, "duration", "TIME", COMMAND_DUMP, "the next TIME alone, such as 10s" },
+	{ OPTION_DURATION, "duration", "TIME", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
+	  "the next TIME alone, such as 10s" },
+	{ OPTION_LAST, "last", "TIME", COMMAND_PROFILE, "the past TIME, up to 15m (default: 1m)" },
+	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
+	  "where tasks block, for --duration (default: 10s)" },
+	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_PROFILE,
+	  "html, pprof, folded or text (default: by -o)" },
+	{ 'o', "output", "FILE", COMMAND_PROFILE, "write there: .html, .pb.gz or .folded" },
 	{ 'e', "events", "LIST", MEASURING | COMMAND_CHECK,
 	  "count these events, in perf's syntax; repeatable" },
 	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
 	  "also serve on TCP; no HOST means loopback" },
 	{ OPTION_RETAIN, "retain", "TIME", COMMAND_DAEMON,
 	  "list a removed cgroup this long (default: 5m)" },
+	{ OPTION_SAMPLE_HZ, "sample-hz", "N", SAMPLING,
+	  "stacks per second and CPU; 0 for none (default: 19)" },
+	{ OPTION_SAMPLE_CPUS, "sample-cpus", "LIST", SAMPLING, "sample only these CPUs" },
+	{ OPTION_SAMPLE_EVENT, "sample-event", "EVENT", SAMPLING,
+	  "sample on this event (default: cpu-clock)" },
+	{ OPTION_SAMPLE_PERIOD, "sample-period", "N", SAMPLING, "sample every N events instead" },
+	{ OPTION_PROFILE_MEMORY, "profile-memory", "SIZE", COMMAND_DAEMON,
+	  "for the past's samples (default: 64M)" },
+	{ OPTION_NO_WAITS, "no-waits", NULL, COMMAND_DAEMON, "no run-queue accounting" },
 	{ OPTION_METRICS_DEPTH, "metrics-depth", "N", COMMAND_DAEMON,
 	  "no series for cgroups below level N" },
 	{ OPTION_METRICS_EXCLUDE, "metrics-exclude", "GLOB", COMMAND_DAEMON,
@@ -59,6 +89,7 @@ static const struct command_spec {
 } commands[] = {
 	{ COMMAND_DAEMON, "cgprofd [OPTIONS]", "run the daemon in the foreground" },
 	{ COMMAND_DUMP, "cgprofd --dump [OPTIONS]", "print one snapshot" },
+	{ COMMAND_PROFILE, "cgprofd profile [OPTIONS]", "flame graph, pprof or folded stacks" },
 	{ COMMAND_STAT, "cgprofd stat [OPTIONS] [CMD]", "count as `perf stat -a` does" },
 	{ COMMAND_CHECK, "cgprofd check [OPTIONS]",
 	  "what works on this host, and how to fix the rest" },
@@ -130,6 +161,34 @@ static int parse_window(const char *text, uint64_t *ns, struct error *error)
 	return r == 0 && !*ns ? fail(error, 1, "the time must be above zero, such as 10s") : r;
 }
 
+static int apply_sampling(struct profiler_options *profiler, int id, const char *value,
+			  struct error *error)
+{
+	struct sampler_options *sampler = &profiler->sampler;
+	AUTO(event_list_release) struct event_list list = {};
+	int r;
+
+	switch (id) {
+	case OPTION_SAMPLE_HZ:
+		return parse_number(value, 0, MAX_SAMPLE_HZ, &sampler->hz, error);
+	case OPTION_SAMPLE_PERIOD:
+		return parse_number(value, 1, INT64_MAX, &sampler->period, error);
+	case OPTION_SAMPLE_CPUS:
+		sampler->chosen_cpus = true;
+		return parse_cpu_list(value, &sampler->cpus, error);
+	case OPTION_SAMPLE_EVENT:
+		r = event_list_parse(&list, value, error);
+		sampler->on_event = true;
+		sampler->event = list.events[0];
+		return r == 0 && list.count > 1 ? fail(error, 1, "give one event") : r;
+	default:
+		r = parse_size(value, &profiler->budget, error);
+		return r == 0 && profiler->budget < SMALLEST_BUDGET
+			       ? fail(error, 1, "give 256K or more, such as 64M")
+			       : r;
+	}
+}
+
 static int apply(struct options *options, int id, const char *value, struct error *error)
 {
 	struct daemon_options *daemon = &options->daemon;
@@ -166,6 +225,20 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return parse_number(value, 0, ANY_DEPTH, &options->depth, error);
 	case OPTION_DURATION:
 		return parse_window(value, &options->duration_ns, error);
+	case OPTION_LAST:
+		return parse_window(value, &options->last_ns, error);
+	case OPTION_OFF_CPU:
+		options->off_cpu = true;
+		return 0;
+	case 'o':
+		options->output = streq(value, "-") ? NULL : value;
+		return 0;
+	case OPTION_SAMPLE_HZ ... OPTION_PROFILE_MEMORY:
+		options->measuring = "a sampling option";
+		return apply_sampling(&daemon->profiler, id, value, error);
+	case OPTION_NO_WAITS:
+		daemon->waits = false;
+		return 0;
 	case 'h':
 		print_help(options->command);
 		exit(EXIT_SUCCESS);
@@ -197,13 +270,18 @@ void options_parse(struct options *options, enum command command, int argc, char
 		.daemon = { .socket = DEFAULT_SOCKET,
 			    .private_fd = -1,
 			    .retain_ns = 5 * MINUTE,
-			    .metrics_depth = ANY_DEPTH },
+			    .metrics_depth = ANY_DEPTH,
+			    .profiler = { .sampler.hz = DEFAULT_SAMPLE_HZ, .budget = 64 << 20 } },
 		.depth = ANY_DEPTH,
 	};
+	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
+	if (command != COMMAND_DAEMON)
+		options->daemon.profiler.sampler.hz =
+			command & (COMMAND_PROFILE | COMMAND_TOP) ? BRIEF_SAMPLE_HZ : 0;
 	for (size_t i = 0; i < LENGTH(specs); i++)
 		known[i] = (struct option){ specs[i].name, specs[i].argument != NULL, NULL,
 					    specs[i].id };
-	for (int id; (id = getopt_long(argc, argv, ":e:G:hV", known, NULL)) != -1;) {
+	for (int id; (id = getopt_long(argc, argv, ":e:G:o:hV", known, NULL)) != -1;) {
 		const struct option_spec *spec = find_spec(id, command);
 
 		if (!spec)

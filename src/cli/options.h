@@ -22,8 +22,9 @@ struct options {
 	struct daemon_options daemon; /* also for a client that measures by itself */
 	bool explicit_socket;
 	const char *measuring; /* an option that only a daemon of the client's own can honour */
-	const char *cgroup, *format, *sort;
-	uint64_t depth, duration_ns;
+	const char *cgroup, *format, *sort, *output;
+	uint64_t depth, duration_ns, last_ns;
+	bool off_cpu;
 };
 
 /* Ends the program after --help, --version or wrong usage. `argv` starts with the command's name.

@@ -1,11 +1,13 @@
 #include "daemon/daemon.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/file.h"
+#include "daemon/profiles.h"
 #include "daemon/scrapes.h"
 #include "kernel/host.h"
 #include "model/selector.h"
@@ -18,18 +20,31 @@ struct daemon {
 	struct http *http;
 	struct collector *collector;
 	struct scrapes scrapes;
-	uint64_t start_time_ns;
+	struct profiles profiles;
+	uint64_t start_time_ns, cpu_ns;
 };
 
 static void daemon_release(struct daemon *daemon)
 {
 	socket_file_remove(&daemon->socket_file);
+	profiles_stop(&daemon->profiles);
 	http_free(daemon->http);
 	collector_free(daemon->collector);
 	free(daemon->scrapes.waiting.items);
 	sd_event_unref(daemon->loop);
 }
 DEFINE_CLEANUP_IN_PLACE(struct daemon, daemon_release)
+
+/* Why stacks are not being sampled, or NULL if they are. */
+static const char *profiling_problem(const struct daemon *daemon)
+{
+	if (!daemon->profiles.profiler)
+		return daemon->profiles.problem.text;
+	return profiler_fault(daemon->profiles.profiler)
+		       ? "sampling has not resumed after CPU hotplug; check that the CPUs of "
+			 "--sample-cpus are online"
+		       : NULL;
+}
 
 static void serve_health(struct daemon *daemon, struct request *request)
 {
@@ -40,6 +55,9 @@ static void serve_health(struct daemon *daemon, struct request *request)
 		request_reply_text(
 			request, MHD_HTTP_SERVICE_UNAVAILABLE,
 			"counters cannot be opened on some CPUs; raise the limit on open files");
+	else if (daemon->options->profiler.sampler.hz && profiling_problem(daemon))
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+				   "counting, but not profiling: %s", profiling_problem(daemon));
 	else
 		request_reply_text(request, MHD_HTTP_OK, "ok");
 }
@@ -51,11 +69,14 @@ static void on_request(void *context, struct request *request)
 
 	if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
 		PUSH(daemon->scrapes.waiting, request);
+	else if (streq(path, "/debug/pprof/profile"))
+		profiles_serve(&daemon->profiles, request);
 	else if (streq(path, "/healthz"))
 		serve_health(daemon, request);
 	else
 		request_reply_text(request, MHD_HTTP_NOT_FOUND,
-				   "no such route; there are /healthz, /v1/snapshot and /metrics");
+				   "no such route; there are /healthz, /v1/snapshot, /metrics and "
+				   "/debug/pprof/profile");
 }
 
 static void add_process_figures(struct daemon_figures *figures, pid_t pid)
@@ -70,21 +91,45 @@ static void add_process_figures(struct daemon_figures *figures, pid_t pid)
 		figures->cpu_ns += clock_ns(clock);
 }
 
+/* The unwinder's time is kept after its end. A reading in between is ignored, so as not to fall. */
+static void describe_daemon(struct daemon *daemon, struct snapshot_header *header)
+{
+	struct daemon_figures *figures = &header->daemon;
+	pid_t unwinder;
+
+	*figures = (struct daemon_figures){ .start_time_ns = daemon->start_time_ns,
+					    .scrapes = daemon->scrapes.count,
+					    .scrape_ns = daemon->scrapes.busy_ns };
+	unwinder = daemon->profiles.profiler
+			   ? profiler_unwinder(daemon->profiles.profiler, &figures->cpu_ns)
+			   : 0;
+	if (unwinder)
+		add_process_figures(figures, unwinder);
+	add_process_figures(figures, getpid());
+	daemon->cpu_ns = figures->cpu_ns = MAX(figures->cpu_ns, daemon->cpu_ns);
+	snprintf(header->profiling, sizeof(header->profiling), "%.255s",
+		 profiling_problem(daemon) ?: "");
+}
+
+static void on_tick(void *context, struct monitor *monitor)
+{
+	struct daemon *daemon = context;
+
+	profiles_sweep(&daemon->profiles);
+	if (daemon->profiles.profiler)
+		profiler_follow_cpus(daemon->profiles.profiler, monitor_cpu_starts(monitor));
+}
+
 static void on_lull(void *context)
 {
 	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
 	struct daemon *daemon = context;
-	struct daemon_figures *figures;
 	uint64_t start = now_ns();
 
 	if (!daemon->scrapes.waiting.count)
 		return;
 	snapshot = collector_snapshot(daemon->collector);
-	figures = &snapshot->header.daemon;
-	*figures = (struct daemon_figures){ .start_time_ns = daemon->start_time_ns,
-					    .scrapes = daemon->scrapes.count,
-					    .scrape_ns = daemon->scrapes.busy_ns };
-	add_process_figures(figures, getpid());
+	describe_daemon(daemon, &snapshot->header);
 	scrapes_serve(&daemon->scrapes, snapshot, collector_mount(daemon->collector));
 	daemon->scrapes.busy_ns += now_ns() - start;
 }
@@ -154,6 +199,8 @@ static void announce(struct daemon *daemon)
 
 	table_add_notes(&notes, &snapshot->header);
 	log_lines(buffer_text(&notes));
+	if (daemon->options->profiler.sampler.hz && profiling_problem(daemon))
+		log_line("not profiling: %s", profiling_problem(daemon));
 	log_line("counting %d cgroups", snapshot->n_rows);
 	sd_notify(false, "READY=1");
 	sd_event_set_watchdog(daemon->loop, true);
@@ -176,10 +223,13 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 	host_allow_many_files();
 	r = host_check_privileges(error) ?: make_loop(&daemon, error) ?:
 	    http_new(daemon.loop, &handlers, &daemon.http, error) ?: open_sockets(&daemon, error) ?:
-	    collector_new(daemon.loop, &counting, NULL, &daemon, &daemon.collector, error);
+	    collector_new(daemon.loop, &counting, on_tick, &daemon, &daemon.collector, error);
 	if (r < 0)
 		return r;
 	host_drop_sys_admin();
+	profiles_start(&daemon.profiles, &options->profiler, daemon.loop, daemon.collector);
+	/* Loading BPF parses the kernel's BTF, which is many megabytes. */
+	malloc_trim(0);
 	if (options->private_fd < 0)
 		announce(&daemon);
 	r = sd_event_loop(daemon.loop);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/profiler.h"
 #include "daemon/sockets.h"
 #include "kernel/events.h"
 
@@ -10,6 +11,7 @@ struct daemon_options {
 	struct tcp_address listen; /* unused if its length is 0 */
 	uint64_t retain_ns;
 	bool waits;
+	struct profiler_options profiler;
 	uint64_t metrics_depth;
 	ARRAY(const char *) metrics_excluded; /* globs */
 };

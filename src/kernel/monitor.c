@@ -1,7 +1,5 @@
 #include "kernel/monitor.h"
 
-#include <malloc.h>
-
 #include "kernel/accounting.h"
 #include "kernel/host.h"
 #include "kernel/lifecycle.h"
@@ -45,8 +43,6 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 				      error);
 	if (r < 0)
 		return r;
-	/* Loading has parsed the kernel's BTF, which is many megabytes. */
-	malloc_trim(0);
 	monitor->started_at = now_ns();
 	header->started_ns = clock_ns(CLOCK_REALTIME);
 	monitor_collect(monitor);

@@ -51,3 +51,8 @@ static inline uint64_t profile_weight(const struct profile *profile,
 {
 	return profile->off_cpu ? entry->value / 1000 : entry->samples;
 }
+
+/* The files of frames in generated code. */
+#define JIT_NODE "[jit:node]"
+#define JIT_JAVA "[jit:java]"
+#define JIT_OTHER "[jit]"

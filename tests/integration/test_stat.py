@@ -92,4 +92,5 @@ def test_check_reports_each_topic_and_each_fault(lab):
     text = run(CGPROFD, "check").stdout
     assert {"kernel", "BTF", "cgroups", "privileges", "PMUs", "BPF"} <= {line.split()[1] for line in text.splitlines()}
     assert re.search(r"page-faults: counted; a read costs \d", text)
-    assert re.search("FAIL +privileges .*root", run("setpriv", "--bounding-set=-all", CGPROFD, "check", status=1).stdout)
+    text = run("setpriv", "--bounding-set=-all", CGPROFD, "check", status=1).stdout
+    assert re.search("FAIL +privileges .*root", text)

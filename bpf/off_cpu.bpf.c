@@ -1,0 +1,137 @@
+/* Where tasks block. Loaded for one request, and unloaded after it. */
+#include "capture.h"
+
+/* In each slice of 2^26 ns (67 ms) a CPU takes this many blocks, then as many again of every
+ * second one, then of every fourth, and so on. */
+#define SLICE_SHIFT 26
+#define TAKEN_PER_STEP 48
+#define MAX_DEPTH (1 << 16)
+/* An iterator writes 32 KiB at most for each task. */
+#define SLEEPER_CHUNKS 7
+
+const volatile bool all_cgroups;
+const volatile __u32 n_cpus;
+
+/* The chosen cgroups, which bring their descendants along. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u64);
+	__type(value, __u8);
+} roots SEC(".maps");
+
+/* The threads whose block has been sent. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 65536);
+	__type(key, __u32);
+	__type(value, __u8);
+} blocked SEC(".maps");
+
+struct pace {
+	__u64 slice;
+	__u32 taken;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct pace);
+} paces SEC(".maps");
+
+struct ascent {
+	struct cgroup *cgroup;
+	bool chosen;
+};
+
+static long ascend(__u32 step, struct ascent *ascent)
+{
+	struct cgroup *cgroup = ascent->cgroup;
+	__u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+	ascent->chosen = bpf_map_lookup_elem(&roots, &id) != NULL;
+	ascent->cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	return ascent->chosen || !ascent->cgroup;
+}
+
+static __always_inline bool is_chosen(struct task_struct *task)
+{
+	struct ascent ascent = { BPF_CORE_READ(task, cgroups, dfl_cgrp), all_cgroups };
+
+	if (!all_cgroups)
+		bpf_loop(MAX_DEPTH, ascend, &ascent, 0);
+	return ascent.chosen;
+}
+
+/* The weight of this block, or 0 to pass it over. */
+static __always_inline __u64 draw(void)
+{
+	__u64 slice = bpf_ktime_get_ns() >> SLICE_SHIFT, weight;
+	struct pace *pace = bpf_map_lookup_elem(&paces, &(__u32){ 0 });
+
+	if (!pace)
+		return 0;
+	if (pace->slice != slice)
+		*pace = (struct pace){ slice };
+	weight = 1ULL << (pace->taken / TAKEN_PER_STEP % 32);
+	if (bpf_get_prandom_u32() & (weight - 1))
+		return 0;
+	pace->taken++;
+	return weight;
+}
+
+static __always_inline bool mark_blocked(__u32 tid)
+{
+	if (!bpf_map_update_elem(&blocked, &tid, &(__u8){ 1 }, 0))
+		return true;
+	__sync_fetch_and_add(&dropped, 1);
+	return false;
+}
+
+/* Runs under the run-queue lock, while `prev` and its memory are still current. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct {
+		__u64 time_ns;
+		__u32 kind, tid;
+	} resumed = { 0, SAMPLE_RESUMED, next->pid };
+	__u32 tid = prev->pid;
+	__u64 weight;
+
+	if (bpf_map_lookup_elem(&blocked, &resumed.tid)) {
+		bpf_map_delete_elem(&blocked, &resumed.tid);
+		resumed.time_ns = bpf_ktime_get_ns();
+		send(ctx, &resumed, SAMPLE_RESUMED_SIZE);
+	}
+	if (preempt || !(prev->__state & TASK_ASLEEP) || !is_chosen(prev))
+		return 0;
+	weight = draw();
+	if (weight && mark_blocked(tid) && !sample_current(ctx, SAMPLE_BLOCKED, weight))
+		bpf_map_delete_elem(&blocked, &tid);
+	return 0;
+}
+
+/* Runs in the reader's own system call, for each task, to find those that were blocked already. */
+SEC("iter.s/task")
+int list_sleepers(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 spare = n_cpus;
+	struct sample *sample = bpf_map_lookup_elem(&scratch, &spare);
+	__u64 size;
+
+	if (!task || !sample || !(task->__state & TASK_ASLEEP) || !is_chosen(task) ||
+	    !mark_blocked(task->pid))
+		return 0;
+	sample->kind = SAMPLE_BLOCKED;
+	sample->weight = 1;
+	sample->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	capture(sample, task, task, SLEEPER_CHUNKS,
+		bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0));
+	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
+	barrier_var(size);
+	if (size <= sizeof(*sample) && task->__state & TASK_ASLEEP)
+		bpf_seq_write(context->meta->seq, sample, size);
+	return 0;
+}

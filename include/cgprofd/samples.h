@@ -1,0 +1,38 @@
+/* The records of the stack samplers. Include the __u64 family first. */
+#pragma once
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_REGISTER_WORDS 34
+#define STACK_CHUNK 4096
+/* With its header, a perf record has at most 64 KiB. */
+#define MAX_STACK_COPY (15 * STACK_CHUNK)
+
+enum sample_kind {
+	SAMPLE_ON_CPU,
+	SAMPLE_BLOCKED,
+	SAMPLE_RESUMED, /* ends after `tid` */
+};
+
+struct sample {
+	__u64 time_ns;
+	__u32 kind;
+	__u32 tid;
+	__u32 pid, ns_pid;
+	__u64 cgroup;
+	__u64 weight; /* on the CPU, the event's period; blocked, how many blocks this one stands
+			 for */
+	/* The address space's start_stack and end_code, which an exec changes. 0 without user
+	 * stack. */
+	__u64 stack_start, code_end;
+	__u64 started_ns; /* the process, since boot */
+	char comm[16];
+	__u64 registers[MAX_REGISTER_WORDS]; /* the architecture's struct pt_regs, of user space */
+	__u64 stack_address;
+	__u32 stack_size;
+	__u32 n_kernel;
+	__u64 kernel[MAX_KERNEL_FRAMES]; /* innermost first */
+	__u8 stack[MAX_STACK_COPY];	 /* a record ends after `stack_size` bytes */
+};
+
+#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct sample, stack)
+#define SAMPLE_RESUMED_SIZE __builtin_offsetof(struct sample, pid)

@@ -1,0 +1,35 @@
+/* A thread's registers, by their DWARF numbers, and the copy of its stack. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#define REGISTER_FP 6
+#define REGISTER_SP 7
+#define REGISTER_RETURN 16
+#define N_REGISTERS 17
+#define CODE_ADDRESS_MASK UINT64_MAX
+#elif defined(__aarch64__)
+#define REGISTER_FP 29
+#define REGISTER_RETURN 30
+#define REGISTER_SP 31
+#define N_REGISTERS 32
+/* Pointer authentication keeps a signature in the bits above. */
+#define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+#endif
+
+struct machine {
+	uint64_t pc, registers[N_REGISTERS];
+	const char *stack;
+	uint64_t stack_address, stack_size;
+	bool past_copy; /* a read has failed beyond the copy's end */
+};
+
+/* Takes the registers from the architecture's struct pt_regs. */
+void machine_load(struct machine *machine, const uint64_t *pt_regs);
+bool machine_read(struct machine *machine, uint64_t address, uint64_t *word);
+/* Evaluates a DWARF expression. *is_value tells a value from the address at which it is saved. */
+bool machine_evaluate(struct machine *machine, uint64_t cfa, const Dwarf_Op *ops, size_t n_ops,
+		      uint64_t *result, bool *is_value);
