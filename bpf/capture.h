@@ -56,7 +56,7 @@ static __always_inline long read_user(struct task_struct *sleeper, void *to, __u
 static __always_inline void copy_stack(struct sample *sample, struct task_struct *task,
 				       struct task_struct *sleeper, __u32 max_chunks)
 {
-	__u64 start = sample->registers[sp_index % MAX_REGISTER_WORDS] - RED_ZONE;
+	__u64 start = sample->registers[sp_index] - RED_ZONE;
 	__u64 to_main = sample->stack_start + sizeof(__u64) - start;
 	__u64 to_thread = thread_pointer(task) - start;
 	__u64 depth = to_main < to_thread ? to_main : to_thread;
@@ -79,10 +79,11 @@ static __always_inline void capture(struct sample *sample, struct task_struct *t
 				    struct task_struct *sleeper, __u32 max_chunks, long kernel_size)
 {
 	struct task_struct *leader = task->group_leader;
-	struct pid *pid = leader->thread_pid;
+	/* Read by a helper, it is a plain number, to which any verifier lets an offset be added. */
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
 	struct mm_struct *mm = task->mm;
 	struct upid *innermost = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-				 pid->level * bpf_core_type_size(struct upid);
+				 BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
 
 	sample->time_ns = bpf_ktime_get_ns();
 	sample->tid = task->pid;
