@@ -94,7 +94,35 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct rq {
+	__u64 clock, clock_pelt;
+	unsigned long lost_idle_time;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	struct task_group *tg;
+	int throttle_count;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	__u64 throttled_clock_self, throttled_clock_self_time; /* from Linux 6.5 */
+};
+
+struct task_group {
+	struct cfs_rq **cfs_rq;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
+	struct sched_entity se;
+	struct task_group *sched_task_group;
 	unsigned int __state;
 	unsigned int flags;
 	char comm[16];

@@ -2,6 +2,7 @@
  * The counters never stop and each reading ends one stretch and begins the next, so the charges
  * add up to the counters' own progress. */
 #include "banks.h"
+#include "waits.h"
 
 #define MAX_ERRNO 4095
 /* A stretch that went on for this long after its task was moved is nobody's. */
@@ -14,14 +15,11 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
+/* Without it the verifier removes all that concerns waits, and their programs are not loaded. */
+const volatile bool time_waits;
+
 /* When a task was first moved under another CPU's feet. User space clears it after a flush. */
 __u64 moved_ns;
-
-/* The idle task belongs to the root cgroup, which must not be charged for it. */
-static __always_inline __u64 owner_of(const struct task_struct *task)
-{
-	return task->pid ? task->cgroups->dfl_cgrp->kn->id : OWNER_IDLE;
-}
 
 static __always_inline __u64 current_owner(void)
 {
@@ -42,6 +40,10 @@ static __always_inline void charge(const struct here *here, struct row *row, __u
 
 	advance(here->state, row, VALUE_NS, now);
 	advance(here->state, row, VALUE_SWITCHES, here->state->switches);
+	if (time_waits) {
+		advance(here->state, row, VALUE_VOLUNTARY, here->state->voluntary);
+		advance(here->state, row, VALUE_INVOLUNTARY, here->state->involuntary);
+	}
 	for (__u32 i = VALUE_COUNTERS; i < n_values; i++) {
 		__u64 reading = bpf_perf_event_read(&counters, first + i - VALUE_COUNTERS);
 
@@ -60,7 +62,8 @@ static __always_inline void settle(const struct here *here, __u64 now)
 	__u32 slot = here->state->row;
 	struct row *row;
 
-	if (moved && (__s64)(now - moved) > LATE_MOVE_NS && current_owner() != here->state->owner) {
+	if (moved && (__s64)(now - moved) > LATE_MOVE_NS && slot != OVERFLOW_ROW &&
+	    current_owner() != here->state->owner) {
 		bank_summary(here)->late_moves++;
 		slot = OVERFLOW_ROW;
 	}
@@ -69,10 +72,30 @@ static __always_inline void settle(const struct here *here, __u64 now)
 		charge(here, row, now);
 }
 
-static __always_inline void hand_over(const struct here *here, __u64 owner)
+static __always_inline void hand_over(const struct here *here, __u64 owner, __u64 now)
 {
+	if (time_waits && owner != here->state->owner)
+		holders_hand_over(here->cpu, owner, now);
 	here->state->owner = owner;
 	here->state->row = claim_row(here, owner);
+}
+
+/* A task that is preempted on its way to sleep has its new state already, but stays runnable. The
+ * idle task neither waits nor is preempted. */
+static __always_inline void switch_waits(const struct here *here, bool preempt,
+					 struct task_struct *prev, struct task_struct *next,
+					 __u64 owner, __u64 now)
+{
+	if (owner != OWNER_IDLE)
+		end_wait(here, next, owner, now);
+	if (!prev->pid)
+		return;
+	if (preempt || prev->__state == TASK_RUNNING) {
+		here->state->involuntary++;
+		begin_wait(prev, here->cpu, now);
+	} else {
+		here->state->voluntary++;
+	}
 }
 
 /* Runs under the run-queue lock with interrupts off, while `prev` is still current. The test is
@@ -81,30 +104,40 @@ static __always_inline void hand_over(const struct here *here, __u64 owner)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	__u64 owner = owner_of(next);
+	__u64 owner = owner_of(next), now = 0;
 	struct here here;
 
-	if (!find_here(&here) || !here.state->running)
+	if (!find_here(&here))
 		return 0;
+	if (!here.state->running) {
+		if (time_waits)
+			forget_wait(next);
+		return 0;
+	}
 	here.state->switches++;
+	if (time_waits || owner != here.state->owner)
+		now = bpf_ktime_get_ns();
+	if (time_waits)
+		switch_waits(&here, preempt, prev, next, owner, now);
 	if (owner == here.state->owner)
 		return 0;
-	settle(&here, bpf_ktime_get_ns());
-	hand_over(&here, owner);
+	settle(&here, now);
+	hand_over(&here, owner, now);
 	return 0;
 }
 
 /* Begins a new stretch if the running task has left the owner. Interrupts must be off. */
 static __always_inline void follow_move(void)
 {
-	__u64 owner = current_owner();
+	__u64 owner = current_owner(), now;
 	struct here here;
 
 	if (!find_here(&here) || !here.state->running || here.state->flushing ||
 	    owner == here.state->owner)
 		return;
-	settle(&here, bpf_ktime_get_ns());
-	hand_over(&here, owner);
+	now = bpf_ktime_get_ns();
+	settle(&here, now);
+	hand_over(&here, owner, now);
 }
 
 /* Runs on the mover's CPU with interrupts off, once the move is complete. */
@@ -138,22 +171,25 @@ int flush(const __u64 *arguments)
 {
 	struct cpu_state *state;
 	struct here here;
+	__u64 now;
 
 	if (!find_here(&here))
 		return 0;
 	state = here.state;
 	state->flushing = true;
 	barrier();
+	now = bpf_ktime_get_ns();
 	/* At the start this takes the first readings, and user space discards the charge. */
 	if (arguments[0] == FLUSH_START) {
-		state->owner = current_owner();
+		state->owner = OWNER_NONE;
 		state->row = OVERFLOW_ROW;
+		state->started_at = now;
 	}
-	settle(&here, bpf_ktime_get_ns());
+	settle(&here, now);
 	for (__u32 i = 0; i < n_values; i++)
 		state->flushed[i] = state->last[i];
 	state->epoch++;
-	hand_over(&here, current_owner());
+	hand_over(&here, current_owner(), now);
 	state->running = true;
 	barrier();
 	state->flushing = false;

@@ -32,6 +32,12 @@ struct {
 	__uint(max_entries, SPILL_RING_SIZE);
 } spills SEC(".maps");
 
+/* The idle task belongs to the root cgroup, which must not be charged for it. */
+static __always_inline __u64 owner_of(const struct task_struct *task)
+{
+	return task->pid ? task->cgroups->dfl_cgrp->kn->id : OWNER_IDLE;
+}
+
 /* The CPU that a program runs on. */
 struct here {
 	struct cpu_state *state;

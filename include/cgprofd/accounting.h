@@ -11,6 +11,8 @@
 enum value {
 	VALUE_NS,
 	VALUE_SWITCHES,
+	VALUE_VOLUNTARY,
+	VALUE_INVOLUNTARY,
 	VALUE_COUNTERS, /* one value for each perf event that is read, from here on */
 };
 
@@ -39,15 +41,19 @@ struct bank_summary {
 	__u64 dropped; /* charges that the ring had no room for */
 	__u64 late_moves;
 	__u64 failed_reads;
+	__u64 untimed_waits;
+	__u64 wait_ns, throttled_ns;		     /* all that ended here */
+	__u64 dropped_wait_ns, dropped_throttled_ns; /* the part that is in no cell */
 };
 
 struct cpu_state {
 	__u64 owner; /* of the open stretch */
-	__u64 switches;
+	__u64 switches, voluntary, involuntary;
 	__u32 row;     /* the owner's, in the current bank */
 	__u32 epoch;   /* counts the flushes, and selects the bank */
 	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
 	__u32 flushing;
+	__u64 started_at;
 	struct bank_summary summary[2];
 	__u64 last[MAX_VALUES];	   /* the readings at which the open stretch began */
 	__u64 flushed[MAX_VALUES]; /* the readings at the latest flush */
@@ -60,6 +66,7 @@ enum flush_command {
 
 enum spill_kind {
 	SPILL_ROW,
+	SPILL_CELL,
 };
 
 /* Starts each record of the spill ring. The evicted entry follows. */

@@ -11,6 +11,7 @@
 	X(LOSS_COUNTER_READ_FAILED, "counter_read_failed")       \
 	X(LOSS_CPU_RESTARTED, "cpu_restarted")                   \
 	X(LOSS_CPU_START_FAILED, "cpu_start_failed")             \
+	X(LOSS_WAIT_UNTIMED, "wait_untimed")                     \
 	X(LOSS_SAMPLE_DROPPED, "sample_dropped")                 \
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted")                 \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped") \

@@ -6,3 +6,17 @@
 #define WAIT_FIRST_POWER 10
 #define WAIT_LAST_POWER 34
 #define WAIT_BUCKETS (2 * (WAIT_LAST_POWER - WAIT_FIRST_POWER) + 2)
+
+/* Beside its rows, a bank has cells. Each holds one figure about one victim's waits. */
+#define BANK_CELL_BITS 9
+#define BANK_CELLS (1U << BANK_CELL_BITS)
+
+/* A cell's key is the owner that held the CPU, or one of these. */
+#define KEY_THROTTLED (~0ULL - 1)
+#define KEY_OTHER (~0ULL - 2)
+#define KEY_FIRST_BUCKET (KEY_OTHER - WAIT_BUCKETS)
+
+struct cell {
+	__u64 victim, key;
+	__u64 amount; /* nanoseconds; for a bucket, waits */
+};

@@ -189,7 +189,7 @@ int client_measure(const struct client *client, const struct options *options, u
 		*selector = client_selector(options->cgroup);
 		r = view_resolve(before, *selector, error);
 	}
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (!window_ns) {
 		*snapshot = TAKE(before);
@@ -197,11 +197,11 @@ int client_measure(const struct client *client, const struct options *options, u
 	}
 	terminal_wait(-1, window_ns - MIN(now_ns() - start, window_ns));
 	r = client_snapshot(client, &after, error);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (after->header.started_ns != before->header.started_ns)
 		return fail(error, ESTALE,
 			    "the daemon was restarted during the measurement; try again");
-	*snapshot = view_window(before, after);
+	*snapshot = view_window(before, after, before);
 	return 0;
 }

@@ -4,6 +4,8 @@
 #include "cli/options.h"
 
 int dump_run(struct options *options, struct error *error);
+int top_run(struct options *options, struct error *error);
+int blame_run(struct options *options, struct error *error);
 int profile_run(struct options *options, struct error *error);
 int check_run(struct options *options, struct error *error);
 

@@ -12,8 +12,12 @@ static const struct {
 	enum command command;
 	int (*run)(struct options *options, struct error *error);
 } commands[] = {
-	{ "", COMMAND_DAEMON, run_daemon },	     { "--dump", COMMAND_DUMP, dump_run },
-	{ "profile", COMMAND_PROFILE, profile_run }, { "stat", COMMAND_STAT },
+	{ "", COMMAND_DAEMON, run_daemon },
+	{ "--dump", COMMAND_DUMP, dump_run },
+	{ "top", COMMAND_TOP, top_run },
+	{ "blame", COMMAND_BLAME, blame_run },
+	{ "profile", COMMAND_PROFILE, profile_run },
+	{ "stat", COMMAND_STAT },
 	{ "check", COMMAND_CHECK, check_run },
 };
 

@@ -44,7 +44,7 @@ static const struct option_spec {
 	const char *help;
 } specs[] = {
 	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
-	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_TOP,
+	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TOP,
 	  "only this cgroup and its descendants" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
 	  "table (default), json, csv or prometheus" },
@@ -89,6 +89,8 @@ static const struct command_spec {
 } commands[] = {
 	{ COMMAND_DAEMON, "cgprofd [OPTIONS]", "run the daemon in the foreground" },
 	{ COMMAND_DUMP, "cgprofd --dump [OPTIONS]", "print one snapshot" },
+	{ COMMAND_TOP, "cgprofd top [OPTIONS]", "live view" },
+	{ COMMAND_BLAME, "cgprofd blame [OPTIONS] CGROUP", "who makes this cgroup wait" },
 	{ COMMAND_PROFILE, "cgprofd profile [OPTIONS]", "flame graph, pprof or folded stacks" },
 	{ COMMAND_STAT, "cgprofd stat [OPTIONS] [CMD]", "count as `perf stat -a` does" },
 	{ COMMAND_CHECK, "cgprofd check [OPTIONS]",
@@ -269,6 +271,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 		.command = command,
 		.daemon = { .socket = DEFAULT_SOCKET,
 			    .private_fd = -1,
+			    .waits = true,
 			    .retain_ns = 5 * MINUTE,
 			    .metrics_depth = ANY_DEPTH,
 			    .profiler = { .sampler.hz = DEFAULT_SAMPLE_HZ, .budget = 64 << 20 } },
@@ -291,6 +294,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 		if (apply(options, id, optarg, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
 	}
+	if (command == COMMAND_BLAME && optind < argc && !options->cgroup)
+		options->cgroup = argv[optind++];
 	if (optind < argc)
 		usage_error("unexpected argument '%s'; see --help", argv[optind]);
 	if (command != COMMAND_DAEMON && options->measuring && options->explicit_socket)

@@ -190,12 +190,9 @@ static void sum_target(const struct target *target, const struct snapshot *gaine
 
 	if (!target->selector)
 		usage_add(usage, gained->header.system, width);
-	for (const struct snapshot_row *row = gained->rows;
-	     target->selector && row < gained->rows + gained->n_rows; row++)
-		if (selector_includes(target->selector, row->path->text) &&
-		    (row->parent == NO_ROW ||
-		     !selector_includes(target->selector, gained->rows[row->parent].path->text)))
-			usage_add(usage, row->total, width);
+	for (int i = 0; target->selector && i < gained->n_rows; i++)
+		if (view_is_top(gained, target->selector, i))
+			usage_add(usage, gained->rows[i].total, width);
 }
 
 /* Writes the lines of the typed events from `first` up to `end`. */

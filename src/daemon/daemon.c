@@ -10,6 +10,7 @@
 #include "daemon/profiles.h"
 #include "daemon/scrapes.h"
 #include "kernel/host.h"
+#include "kernel/quota.h"
 #include "model/selector.h"
 #include "output/table.h"
 
@@ -115,6 +116,7 @@ static void on_tick(void *context, struct monitor *monitor)
 {
 	struct daemon *daemon = context;
 
+	quota_refresh(monitor_tree(monitor));
 	profiles_sweep(&daemon->profiles);
 	if (daemon->profiles.profiler)
 		profiler_follow_cpus(daemon->profiles.profiler, monitor_cpu_starts(monitor));

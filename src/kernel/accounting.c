@@ -29,7 +29,7 @@ struct accounting {
 	const struct counter_plan *plan;
 	uint64_t *losses;
 	struct accounting_bpf *bpf;
-	struct mapped_array states, rows;
+	struct mapped_array states, rows, cells;
 	struct ring_buffer *spills;
 	struct buffer early_spills; /* records of banks that were not closed yet */
 	struct tree *tree;	    /* during a collection */
@@ -59,6 +59,8 @@ static void to_usage(const struct accounting *accounting, int cpu, const __u64 *
 	memset(usage, 0, plan->schema->width * sizeof(*usage));
 	usage[COLUMN_CPU_NS] = values[VALUE_NS];
 	usage[COLUMN_SWITCHES] = values[VALUE_SWITCHES];
+	usage[COLUMN_VOLUNTARY] = values[VALUE_VOLUNTARY];
+	usage[COLUMN_INVOLUNTARY] = values[VALUE_INVOLUNTARY];
 	for (int i = 0; i < plan->schema->n_events; i++) {
 		const struct event_info *event = &plan->schema->events[i];
 
@@ -80,15 +82,33 @@ static void charge_row(struct accounting *accounting, int cpu, const struct row 
 	tree_charge(accounting->tree, row->owner, usage);
 }
 
+static void charge_cell(struct tree *tree, const struct cell *cell)
+{
+	enum culprit_kind kind = cell->key == OWNER_IDLE      ? CULPRIT_IDLE
+				 : cell->key == KEY_THROTTLED ? CULPRIT_THROTTLED
+				 : cell->key == KEY_OTHER     ? CULPRIT_OTHER
+							      : CULPRIT_CGROUP;
+
+	if (kind == CULPRIT_CGROUP && cell->key >= KEY_FIRST_BUCKET)
+		tree_count_waits(tree, cell->victim, cell->key - KEY_FIRST_BUCKET, cell->amount);
+	else
+		tree_blame(tree, cell->victim, kind, cell->key, cell->amount);
+}
+
 static size_t spill_size(const struct accounting *accounting, const struct spill_header *header)
 {
-	return sizeof(*header) + ROW_SIZE(accounting->plan->n_values);
+	return sizeof(*header) + (header->kind == SPILL_CELL
+					  ? sizeof(struct cell)
+					  : ROW_SIZE(accounting->plan->n_values));
 }
 
 static void charge_spill(struct accounting *accounting, const struct spill_header *header)
 {
 	accounting->cpus[header->cpu].spills_seen[header->epoch % 2]++;
-	charge_row(accounting, header->cpu, (const struct row *)(header + 1));
+	if (header->kind == SPILL_CELL)
+		charge_cell(accounting->tree, (const struct cell *)(header + 1));
+	else
+		charge_row(accounting, header->cpu, (const struct row *)(header + 1));
 }
 
 /* A record from after the flush has to wait, or the rows would be ahead of `system`. */
@@ -117,6 +137,30 @@ static void attach_to_remote_calls(struct accounting_bpf *bpf)
 			bpf->progs.on_remote_call, tracepoints[i]);
 }
 
+static void configure_waits(struct accounting_bpf *bpf, bool waits, int n_cpus)
+{
+	struct bpf_program *programs[] = { bpf->progs.on_wakeup, bpf->progs.on_first_wakeup,
+					   bpf->progs.on_migration, bpf->progs.on_new_task,
+					   bpf->progs.on_old_task };
+
+	bpf->rodata->time_waits = waits;
+	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus : 1);
+	bpf_map__set_max_entries(bpf->maps.cells, waits ? 2 * n_cpus * BANK_CELLS : 1);
+	for (size_t i = 0; i < LENGTH(programs); i++)
+		bpf_program__set_autoload(programs[i], waits);
+}
+
+/* The iterator writes nothing. A read stops with EAGAIN after each million tasks. */
+static int visit_old_tasks(const struct accounting_bpf *bpf)
+{
+	AUTO_CLOSE int fd =
+		bpf->links.on_old_task ? bpf_iter_create(bpf_link__fd(bpf->links.on_old_task)) : -1;
+
+	while (fd >= 0 && read(fd, &(char){ 0 }, 1) < 0 && errno == EAGAIN)
+		;
+	return bpf->links.on_old_task ? MIN(fd, 0) : 0;
+}
+
 static int load(struct accounting *accounting)
 {
 	struct accounting_bpf *bpf = accounting->bpf = accounting_bpf__open();
@@ -125,12 +169,13 @@ static int load(struct accounting *accounting)
 	if (!bpf)
 		return -errno;
 	bpf->rodata->n_values = n_values;
+	configure_waits(bpf, accounting->plan->schema->waits, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));
 	bpf_map__set_value_size(bpf->maps.rows, ROW_SIZE(n_values));
 	bpf_map__set_max_entries(bpf->maps.counters, MAX(n_cpus * (n_values - VALUE_COUNTERS), 1));
 	r = accounting_bpf__load(bpf) ?: mapped_array_open(&accounting->states, bpf->maps.states) ?:
-	    mapped_array_open(&accounting->rows, bpf->maps.rows) ?: accounting_bpf__attach(bpf);
+	    mapped_array_open(&accounting->rows, bpf->maps.rows) ?: mapped_array_open(&accounting->cells, bpf->maps.cells) ?: accounting_bpf__attach(bpf) ?: visit_old_tasks(bpf);
 	if (r < 0)
 		return r;
 	attach_to_remote_calls(bpf);
@@ -169,6 +214,7 @@ void accounting_free(struct accounting *accounting)
 	ring_buffer__free(accounting->spills);
 	mapped_array_close(&accounting->states);
 	mapped_array_close(&accounting->rows);
+	mapped_array_close(&accounting->cells);
 	accounting_bpf__destroy(accounting->bpf);
 	buffer_release(&accounting->early_spills);
 	free(accounting);
@@ -298,6 +344,26 @@ static void collect_spills(struct accounting *accounting)
 	}
 }
 
+static void collect_waits(struct accounting *accounting, unsigned bank,
+			  const struct bank_summary *summary, uint64_t *system)
+{
+	struct cell *cells = mapped_array_at(&accounting->cells, (size_t)bank * BANK_CELLS);
+
+	for (struct cell *cell = cells; cell < cells + BANK_CELLS; cell++) {
+		if (cell->victim == OWNER_NONE)
+			continue;
+		charge_cell(accounting->tree, cell);
+		*cell = (struct cell){};
+	}
+	tree_blame(accounting->tree, OWNER_NONE, CULPRIT_THROTTLED, 0,
+		   summary->dropped_throttled_ns);
+	tree_blame(accounting->tree, OWNER_NONE, CULPRIT_OTHER, 0,
+		   summary->dropped_wait_ns - summary->dropped_throttled_ns);
+	system[COLUMN_WAIT_NS] += summary->wait_ns;
+	system[COLUMN_THROTTLED_NS] += summary->throttled_ns;
+	accounting->losses[LOSS_WAIT_UNTIMED] += summary->untimed_waits;
+}
+
 static void collect_bank(struct accounting *accounting, int index, uint64_t *system)
 {
 	struct cpu *cpu = &accounting->cpus[index];
@@ -321,6 +387,8 @@ static void collect_bank(struct accounting *accounting, int index, uint64_t *sys
 	to_usage(accounting, index, progress, usage);
 	usage_add(system, usage, accounting->plan->schema->width);
 
+	if (accounting->plan->schema->waits)
+		collect_waits(accounting, BANK_INDEX(index, cpu->closed_epoch), summary, system);
 	accounting->losses[LOSS_SPILL_RING_FULL] += summary->dropped;
 	accounting->losses[LOSS_LATE_MOVE] += summary->late_moves;
 	accounting->losses[LOSS_COUNTER_READ_FAILED] += summary->failed_reads;

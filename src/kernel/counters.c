@@ -144,7 +144,7 @@ static const char *why_unsupported(const struct event *event, int r)
 int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
 		      struct schema *schema, const cpu_set_t *cpus, struct error *error)
 {
-	int verdicts[MAX_EVENTS], results[MAX_EVENTS], tried = 0;
+	int verdicts[MAX_EVENTS], results[MAX_EVENTS] = {}, tried = 0;
 
 	*plan = (struct counter_plan){ .list = list, .schema = schema };
 	event_list_describe(list, schema);

@@ -27,7 +27,7 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 	header->schema.waits = options->waits;
 	r = host_check_kernel(error) ?: host_check_privileges(error) ?: host_check_btf(error) ?:
 	    cgroupfs_find(&monitor->mount, error) ?: host_possible_cpus(&cpus, error);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (options->cpus)
 		CPU_AND(&cpus, &cpus, options->cpus);

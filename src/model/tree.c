@@ -3,6 +3,7 @@
 #include "model/paths.h"
 
 #define FOLDED_BITS 14
+#define MAX_THROTTLED 4096
 
 struct cgroup {
 	uint64_t id;
@@ -11,7 +12,7 @@ struct cgroup {
 	uint64_t removed_at;
 	struct cgroup *prev, *next; /* among the removed */
 	int depth, live_children, row;
-	bool removed, hidden, seen, charged;
+	bool removed, hidden, seen, charged, throttled;
 	uint64_t *departed, *pending; /* usages, made on first use */
 	struct delays *delays;
 	struct quota *quota;
@@ -36,6 +37,7 @@ struct tree {
 	struct paths paths;
 	bool has_groups;
 	ARRAY(struct cgroup *) charged;
+	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
 	uint64_t scaled[MAX_WIDTH];
 	uint64_t snapshots;
 	struct folded folded[1 << FOLDED_BITS];
@@ -120,6 +122,7 @@ void tree_free(struct tree *tree)
 	for (size_t i = 0; i < LENGTH(tree->folded); i++)
 		name_unref(tree->folded[i].path);
 	free(tree->charged.items);
+	free(tree->throttled.items);
 	free(tree);
 }
 
@@ -237,6 +240,27 @@ void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage)
 	cgroup->charged = true;
 }
 
+static void note_throttled(struct tree *tree, struct cgroup *cgroup)
+{
+	if (cgroup->throttled || cgroup->removed || tree->throttled.count >= MAX_THROTTLED)
+		return;
+	cgroup->throttled = true;
+	PUSH(tree->throttled, cgroup->id);
+}
+
+size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most)
+{
+	size_t count = MIN(most, tree->throttled.count);
+
+	if (!count)
+		return 0;
+	tree->throttled.count -= count;
+	memcpy(ids, tree->throttled.items, count * sizeof(*ids));
+	memmove(tree->throttled.items, tree->throttled.items + count,
+		tree->throttled.count * sizeof(*ids));
+	return count;
+}
+
 void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
 		uint64_t wait_ns)
 {
@@ -250,6 +274,9 @@ void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint
 		sum[COLUMN_THROTTLED_NS] += wait_ns;
 	if (departed || !cgroup->path)
 		return;
+	for (struct cgroup *limited = cgroup; kind == CULPRIT_THROTTLED && limited->parent;
+	     limited = limited->parent)
+		note_throttled(tree, limited);
 	if (kind == CULPRIT_CGROUP) {
 		const struct cgroup *listed = find(tree, culprit);
 		const struct folded *folded = find_folded(tree, culprit);
@@ -276,6 +303,9 @@ void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota)
 		return;
 	free(cgroup->quota);
 	cgroup->quota = quota->period_us ? xmemdup(quota, sizeof(*quota)) : NULL;
+	cgroup->throttled = false;
+	if (cgroup->quota)
+		note_throttled(tree, cgroup);
 }
 
 static void commit_pending(struct tree *tree, struct cgroup *cgroup,
@@ -358,13 +388,6 @@ const char *tree_path(const struct tree *tree, uint64_t id)
 	const struct folded *folded = find_folded(tree, id);
 
 	return cgroup ? cgroup->path->name->text : folded ? folded->path->text : NULL;
-}
-
-uint64_t tree_parent(const struct tree *tree, uint64_t id)
-{
-	const struct cgroup *cgroup = find(tree, id);
-
-	return cgroup && cgroup->parent && !cgroup->removed ? cgroup->parent->id : 0;
 }
 
 void tree_visit(const struct tree *tree,

@@ -41,6 +41,9 @@ void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage);
 void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
 		uint64_t wait_ns);
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t waits);
+/* Takes the cgroups that have been throttled, and their ancestors, in turn. Each comes again once
+ * it has been given a quota, or is throttled after it was given none. */
+size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most);
 void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota);
 
 /* Ends an interval: scales its counts by each event's mode, and folds away the removed cgroups
@@ -53,8 +56,6 @@ const uint64_t *tree_scaled(const struct tree *tree);
 
 /* The path of a cgroup that is listed, or was until recently. NULL if there is none. */
 const char *tree_path(const struct tree *tree, uint64_t id);
-/* The parent of a cgroup that has not been removed; otherwise, and for the root, 0. */
-uint64_t tree_parent(const struct tree *tree, uint64_t id);
 void tree_visit(const struct tree *tree,
 		void (*visit)(void *context, uint64_t id, const char *path), void *context);
 

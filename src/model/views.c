@@ -47,9 +47,11 @@ static void window_header(struct snapshot_header *header, const struct snapshot_
 	usage_subtract(header->losses, before->losses, LOSS_COUNT);
 }
 
-struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after)
+struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after,
+			     const struct snapshot *elder)
 {
-	AUTO(row_index_free) struct row_index *index = row_index_new(before);
+	AUTO(row_index_free)
+	struct row_index *index = row_index_new(before), *elder_index = row_index_new(elder);
 	AUTO_FREE int *moved = xcalloc(after->n_rows, sizeof(*moved));
 	struct snapshot *view = snapshot_new(&after->header, after->n_rows);
 	int width = after->header.schema.width;
@@ -62,7 +64,8 @@ struct snapshot *view_window(const struct snapshot *before, const struct snapsho
 		struct snapshot_row *copy;
 
 		moved[i] = NO_ROW;
-		if (old && old->removed &&
+		found = row_index_find(elder_index, row->id);
+		if (old && found != NO_ROW && elder->rows[found].removed &&
 		    memcmp(old->total, row->total, width * sizeof(uint64_t)) == 0)
 			continue;
 		moved[i] = view->n_rows;
@@ -192,6 +195,15 @@ struct snapshot *view_select(struct snapshot *snapshot, const struct selector *s
 			memcpy(copy->self, copy->total, width * sizeof(uint64_t));
 	}
 	return view;
+}
+
+bool view_is_top(const struct snapshot *snapshot, const struct selector *selector, int row)
+{
+	int parent = snapshot->rows[row].parent;
+
+	return selector_includes(selector, snapshot->rows[row].path->text) &&
+	       (parent == NO_ROW ||
+		!selector_includes(selector, snapshot->rows[parent].path->text));
 }
 
 struct delays *view_total_delays(const struct snapshot *snapshot, int row)

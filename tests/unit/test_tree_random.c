@@ -77,9 +77,18 @@ static void walk(struct world *world)
 		if (world->nodes[id].alive)
 			host_add(world->host, id, world->nodes[id].parent, world->nodes[id].name);
 	tree_end_walk(tree, world->host->now);
-	for (uint64_t id = ROOT + 1; id < world->count; id++)
-		assert_int_equal(tree_parent(tree, id),
+	AUTO_SNAPSHOT *walked = tree_snapshot(
+		tree, &(struct snapshot_header){ .schema = world->host->header.schema });
+	AUTO(row_index_free) struct row_index *index = row_index_new(walked);
+
+	for (uint64_t id = ROOT + 1; id < world->count; id++) {
+		int row = row_index_find(index, id);
+
+		assert_int_equal(row != NO_ROW && !walked->rows[row].removed
+					 ? walked->rows[row].parent_id
+					 : 0,
 				 world->nodes[id].alive ? world->nodes[id].parent : 0);
+	}
 }
 
 static void step(struct world *world, checker *check)
@@ -145,7 +154,7 @@ static void assert_no_fall(const struct snapshot_row *before, const struct snaps
 static void check_sums(struct world *world, struct snapshot *snapshot)
 {
 	AUTO(row_index_free) struct row_index *index = row_index_new(world->last);
-	AUTO_SNAPSHOT *window = view_window(world->last, snapshot);
+	AUTO_SNAPSHOT *window = view_window(world->last, snapshot, world->last);
 	AUTO_SNAPSHOT *paths = view_by_path(snapshot, PATHS_LISTED);
 
 	assert_sums(window);

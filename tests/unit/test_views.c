@@ -33,7 +33,7 @@ TEST(a_window_holds_only_what_happened_in_it)
 	host_run(host, 3, 80);
 	host_wait(host, 3, CULPRIT_CGROUP, 6, 9);
 	AUTO_SNAPSHOT *after = host_snapshot(host, 2 * SECOND),
-		      *window = view_window(before, after);
+		      *window = view_window(before, after, before);
 
 	assert_sums(window);
 	assert_int_equal(window->header.elapsed_ns, 2 * SECOND);
@@ -51,7 +51,8 @@ TEST(a_cgroup_that_departs_in_a_window_brings_only_its_share)
 
 	host_run(host, 4, 5);
 	tree_remove(host->tree, 4, host->now);
-	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN), *window = view_window(before, after);
+	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN),
+		      *window = view_window(before, after, before);
 
 	assert_sums(window);
 	assert_int_equal(row_at(after, "/a/b")->departed[COLUMN_CPU_NS], 305);

@@ -1,0 +1,45 @@
+#include "output/blame.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "model/views.h"
+
+#define DEFAULT_WINDOW_NS (3 * SECOND)
+
+int blame_run(struct options *options, struct error *error)
+{
+	AUTO(client_close) struct client client = {};
+	AUTO(selector_free) struct selector *selector = NULL;
+	AUTO(snapshot_unref) struct snapshot *measured = NULL, *paths = NULL;
+	AUTO_BUFFER struct buffer out = {};
+	int r;
+
+	if (!options->cgroup)
+		usage_error("name the cgroup that is slow, as in 'cgprofd blame nginx.service'");
+	r = client_open(&client, options, error)
+		    ?: client_measure(&client, options, DEFAULT_WINDOW_NS, &measured, &selector,
+				      error);
+	if (r != 0)
+		return r;
+	if (!measured->header.schema.waits)
+		return fail(error, ENODATA,
+			    "the daemon does not time waits; restart it without --no-waits");
+	paths = view_by_path(measured, PATHS_LISTED);
+	for (int i = 0; i < paths->n_rows; i++) {
+		if (!view_is_top(paths, selector, i))
+			continue;
+		if (out.size)
+			buffer_putc(&out, '\n');
+		blame_write(paths, i, options->explicit_socket ? options->daemon.socket : NULL,
+			    &out);
+	}
+	if (!out.size)
+		return fail(error, ENOENT,
+			    "'%s' was removed before the window; leave out --duration",
+			    options->cgroup);
+	return terminal_print(&out, error);
+}

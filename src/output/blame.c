@@ -1,0 +1,146 @@
+#include "output/blame.h"
+
+#include <inttypes.h>
+
+#include "model/views.h"
+#include "output/human.h"
+
+#define SHOWN_CULPRITS 8
+#define BAR "##########"
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+
+/* One word for a shell, whatever it holds. */
+static void put_word(struct buffer *out, const char *valid)
+{
+	AUTO_FREE char *word = text_original(valid);
+
+	if (!word[strspn(word, SHELL_SAFE)]) {
+		buffer_puts(out, word);
+		return;
+	}
+	buffer_puts(out, "$'");
+	for (const unsigned char *c = (const unsigned char *)word; *c; c++)
+		buffer_printf(out,
+			      *c == '\\'			   ? "\\\\"
+			      : *c < ' ' || *c > '~' || *c == '\'' ? "\\x%02x"
+								   : "%c",
+			      *c);
+	buffer_putc(out, '\'');
+}
+
+static bool is_inside(const struct name *path, const struct name *ancestor)
+{
+	const char *rest = after_prefix(path->text, ancestor->text);
+
+	return rest && (!*rest || *rest == '/');
+}
+
+static void put_quantile(struct buffer *out, const struct delays *delays, int percent)
+{
+	uint64_t limit = delays_quantile(delays, percent / 100.0);
+
+	buffer_printf(out, ", p%d %s %s", percent, limit == UINT64_MAX ? ">" : "<",
+		      human_duration(MIN(limit, delays_bucket_limit(WAIT_BUCKETS - 2))).text);
+}
+
+static void put_summary(struct buffer *out, const struct snapshot *snapshot,
+			const struct snapshot_row *row, const struct delays *delays)
+{
+	const uint64_t *usage = row->total;
+
+	text_add_printable(out, row->path->text);
+	buffer_printf(out, "%s\nIn %s it ran for %s and waited %s for a CPU.\n",
+		      row->removed ? " (removed)" : "",
+		      human_duration(snapshot->header.elapsed_ns).text,
+		      human_duration(usage[COLUMN_CPU_NS]).text,
+		      human_duration(usage[COLUMN_WAIT_NS]).text);
+	if (!delays_waits(delays))
+		return;
+	buffer_printf(out, "%s waits", human_count((double)delays_waits(delays)).text);
+	put_quantile(out, delays, 50);
+	put_quantile(out, delays, 99);
+	buffer_printf(out, "; preempted %s times, slept %s times.\n",
+		      human_count((double)usage[COLUMN_INVOLUNTARY]).text,
+		      human_count((double)usage[COLUMN_VOLUNTARY]).text);
+}
+
+static void put_culprit(struct buffer *out, const struct culprit *culprit,
+			const struct name *victim, uint64_t total_ns)
+{
+	static const char *const meanings[] = {
+		[CULPRIT_IDLE] = "idle (the CPU was waking up)",
+		[CULPRIT_THROTTLED] = "throttled (by cpu.max, not by a neighbour)",
+		[CULPRIT_OTHER] = "other (smaller or departed cgroups)"
+	};
+	double share = (double)culprit->wait_ns / (double)total_ns;
+
+	buffer_printf(out, "%5.1f%%  %-10.*s  %6s  ", 100 * share, (int)(10 * share + 0.5), BAR,
+		      human_duration(culprit->wait_ns).text);
+	text_add_printable(out, culprit->path ? culprit->path->text : meanings[culprit->kind]);
+	buffer_puts(out, culprit->path && is_inside(culprit->path, victim) ? " (its own tasks)\n"
+									   : "\n");
+}
+
+/* The quotas that can have held the row back: above it, its own, and below it. */
+static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
+		       const struct name *victim)
+{
+	int shown = 0;
+
+	for (const struct snapshot_row *row = snapshot->rows;
+	     row < snapshot->rows + snapshot->n_rows && shown < 3; row++) {
+		const struct quota *quota = &row->quota;
+
+		if (!quota->period_us ||
+		    !(is_inside(row->path, victim) || is_inside(victim, row->path)))
+			continue;
+		buffer_puts(out, shown++ ? "cpu.max of " : "\ncpu.max of ");
+		text_add_printable(out, row->path->text);
+		buffer_printf(out,
+			      " is %.3g CPUs; throttled in %" PRIu64 " of %" PRIu64 " periods.\n",
+			      (double)quota->quota_us / (double)quota->period_us,
+			      quota->throttled_periods, quota->periods);
+	}
+}
+
+static void put_advice(struct buffer *out, const struct culprit *ranked, int count,
+		       const struct name *victim, const char *socket)
+{
+	const struct name *suspect = NULL;
+
+	for (int i = count - 1; i >= 0; i--)
+		suspect = ranked[i].path ?: suspect;
+	if (ranked->kind == CULPRIT_THROTTLED) {
+		buffer_puts(out, "\nRaise its quota, or see what it spends it on:\n");
+		suspect = victim;
+	} else if (suspect) {
+		buffer_puts(out, "\nSee what the first cgroup was running:\n");
+	} else {
+		return;
+	}
+	buffer_puts(out, "  cgprofd profile -G ");
+	put_word(out, suspect->text);
+	if (socket) {
+		buffer_puts(out, " --socket ");
+		put_word(out, socket);
+	}
+	buffer_puts(out, " --last 5m\n");
+}
+
+void blame_write(const struct snapshot *snapshot, int index, const char *socket, struct buffer *out)
+{
+	AUTO(delays_unref) struct delays *delays = view_total_delays(snapshot, index);
+	const struct snapshot_row *row = &snapshot->rows[index];
+	struct culprit ranked[MAX_RANKED];
+	int count = delays_rank(delays, SHOWN_CULPRITS, ranked);
+
+	put_summary(out, snapshot, row, delays);
+	if (!count)
+		return;
+	buffer_puts(out, "\n SHARE                WAIT  DELAYED BY\n");
+	for (int i = 0; i < count; i++)
+		put_culprit(out, &ranked[i], row->path, delays->wait_ns);
+	if (delays->by_kind[CULPRIT_THROTTLED])
+		put_quotas(out, snapshot, row->path);
+	put_advice(out, ranked, count, row->path, socket);
+}

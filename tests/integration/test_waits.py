@@ -1,0 +1,160 @@
+"""Run-queue waits and their culprits. Every snapshot checks that delayed_by adds up to wait_ns."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from lab import LAST_CPU, WORK, eventually, run, stop
+
+two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
+
+
+def culprits(seen, cgroup):
+    return {entry["path"] or entry["kind"]: entry["wait_ns"] for entry in seen.by_path[cgroup.path][0]["delayed_by"]}
+
+
+def freeze(*processes):
+    for process in processes:
+        process.send_signal(signal.SIGSTOP)
+    for process in processes:
+        os.waitpid(process.pid, os.WUNTRACED)
+
+
+def schedstat_wait(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[1])
+
+
+@pytest.mark.parametrize("steps", [("spin", 1500), pytest.param(("naps", 1000, 900, 50), marks=pytest.mark.host_only)],
+                         ids=["spinning", "waking"])
+def test_waits_agree_with_schedstat(lab, steps):
+    daemon, victim = lab.daemon("--sample-hz", 0), lab.cgroup("victim")
+    lab.spin("first")
+    lab.spin("second")
+    task = lab.spawn(WORK, "pin", LAST_CPU, "join", victim, "exec", "sh", "-c", 'kill -STOP $$; exec "$@"', "sh",
+                     WORK, *steps, "hold", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    os.waitpid(task.pid, os.WUNTRACED)
+    before, kernel_before = daemon.snapshot(), schedstat_wait(task)
+    task.send_signal(signal.SIGCONT)
+    task.stdout.readline()
+    freeze(task)
+    after = daemon.snapshot()
+    waited = after.count(victim, "wait_ns") - before.count(victim, "wait_ns")
+    print(f"{steps[0]}: {waited / (schedstat_wait(task) - kernel_before):.4f} of schedstat")
+    assert waited == pytest.approx(schedstat_wait(task) - kernel_before, rel=0.05)
+    kernel = dict(re.findall(r"(\w+)_ctxt_switches:\s+(\d+)", Path(f"/proc/{task.pid}/status").read_text()))
+    assert after.count(victim, "voluntary_switches") == pytest.approx(int(kernel["voluntary"]), abs=10)
+    assert after.count(victim, "involuntary_switches") == pytest.approx(int(kernel["nonvoluntary"]), abs=10)
+
+
+@pytest.mark.host_only
+class TestCulprits:
+    def test_a_wait_is_split_in_proportion_however_often_the_culprits_switch(self, lab):
+        daemon, victim, big = lab.daemon("--sample-hz", 0), lab.cgroup("victim"), lab.cgroup("big")
+        ping, pong = lab.cgroup("ping"), lab.cgroup("pong")
+        spinners = lab.spin("victim"), lab.spin("victim"), lab.spin("big")
+        lab.work("pin", LAST_CPU, "relay", ping, pong, 50000, 3)
+        freeze(*spinners)
+        seen = daemon.snapshot()
+        blamed = culprits(seen, victim)
+        for culprit in big, ping, pong:
+            assert blamed[culprit.path] == pytest.approx(2 * seen.count(culprit, "cpu_ns"), rel=0.1)
+        assert blamed[victim.path] == pytest.approx(seen.count(victim, "cpu_ns"), rel=0.1)
+        waits = sum(bucket["count"] for bucket in seen.by_path[victim.path][0]["wait_histogram"])
+        assert waits == pytest.approx(seen.count(victim, "switches"), abs=4)
+
+    def test_sleep_is_no_wait_and_idle_is_never_preempted(self, lab):
+        daemon = lab.daemon("--sample-hz", 0)
+        lab.work("join", sleeper := lab.cgroup("sleeper"), "naps", 2, 500000, 0)
+        seen = daemon.snapshot()
+        assert 0 < seen.count(sleeper, "wait_ns") < 0.5e9 and seen.count(sleeper, "voluntary_switches") >= 2
+        assert [seen.of("idle", name) for name in ("wait_ns", "voluntary_switches", "involuntary_switches")] == [0] * 3
+
+    @two_cpus
+    def test_a_task_that_migrates_while_it_waits_blames_both_cpus(self, lab):
+        daemon, victim = lab.daemon("--sample-hz", 0), lab.cgroup("victim")
+        lab.spin("left", 0)
+        lab.spin("right", 1)
+        task = lab.spin("victim")
+        os.setpriority(os.PRIO_PROCESS, task.pid, 10)
+        for turn in range(200):
+            os.sched_setaffinity(task.pid, {turn % 2})
+            time.sleep(0.005)
+        freeze(task)
+        seen = daemon.snapshot()
+        blamed, total = culprits(seen, victim), seen.count(victim, "wait_ns")
+        assert total == pytest.approx(schedstat_wait(task), rel=0.1)
+        assert min(blamed[(lab.root / name).path] for name in ("left", "right")) > 0.1 * total
+
+    def test_culprits_are_capped_and_keep_their_names_when_removed(self, lab):
+        daemon, victim = lab.daemon("--sample-hz", 0, "--retain", 0), lab.cgroup("victim")
+        task, brief = lab.spin("victim"), lab.spin("brief")
+        time.sleep(0.5)
+        stop(brief)
+        os.rmdir(str(lab.root / "brief"))
+        crowd = lab.numbered("crowd", 60)
+        lab.work("pin", LAST_CPU, *(word for n in range(60) for word in ("join", crowd / n, "spin", 5)))
+        freeze(task)
+        seen = daemon.snapshot()
+        blamed = culprits(seen, victim)
+        assert (lab.root / "brief").path not in seen.by_path and blamed[(lab.root / "brief").path] > 0
+        assert sum(name.startswith("/") for name in blamed) == 32 and blamed["other"] > 0
+
+    def test_blame_and_the_other_outputs_name_the_neighbour(self, lab):
+        daemon, victim, hog = lab.daemon(), lab.cgroup("web.service"), lab.cgroup("it's \x1b[2J")
+        spinners = lab.spin("web.service/worker"), *(lab.spin("it's \x1b[2J") for _ in range(3))
+        time.sleep(1)
+        freeze(*spinners)
+        text = daemon.client("blame", victim.path).stdout
+        assert "\x1b" not in text and len(text.splitlines()) <= 24 and re.search(r"p50 < \d.*p99 < \d", text)
+        assert re.search(r"DELAYED BY\n +\d+\.\d%.*it's", text)
+        suggested = text.splitlines()[-1] + " --format folded"
+        stacks = run("bash", "-c", suggested, env={"PATH": f"{WORK.parents[1]}:/usr/bin:/bin"}).stdout
+        assert stacks and all("it's" in line for line in stacks.splitlines())
+        assert re.search(r"worker .*it's", daemon.client("--dump").stdout)
+        metrics, worker = daemon.metrics(), f'cgroup="{victim.path}/worker"'
+        assert metrics[f'cgprofd_cgroup_delayed_seconds{{{worker},kind="cgroup",culprit="{hog.path}"}}'] > 0
+        assert metrics[f"cgprofd_cgroup_own_wait_duration_seconds_sum{{{worker}}}"] == \
+            metrics[f"cgprofd_cgroup_own_wait_seconds_total{{{worker}}}"] > 0
+
+    def test_detailed_series_are_bounded(self, lab):
+        daemon, crowd = lab.daemon("--sample-hz", 0), lab.numbered("crowd", 300)
+        lab.work(*(word for n in range(300) for word in ("join", crowd / n, "naps", 1, 10, 0)))
+        assert sum("wait_duration_seconds_count" in series for series in daemon.metrics()) == 100
+
+    def test_no_waits_loads_and_shows_nothing_of_them(self, lab):
+        def programs(daemon):
+            fdinfo = "".join(path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir())
+            return len(set(re.findall(r"prog_id:\s+(\d+)", fdinfo)))
+
+        daemon = lab.daemon("--no-waits")
+        assert programs(lab.daemon()) - programs(daemon) == 5
+        assert "wait_ns" not in daemon.snapshot().document["system"]
+        assert not any("wait_seconds" in series for series in daemon.metrics())
+        assert "--no-waits" in daemon.client("blame", "/", status=1).stderr
+
+
+@pytest.mark.guest_only
+def test_a_quota_is_throttling_and_no_neighbours_fault(lab):
+    for parent in Path(lab.root.mount), lab.root.file("."):
+        (parent / "cgroup.subtree_control").write_text("+cpu")
+    limited, worker = lab.cgroup("limited"), lab.cgroup("limited/worker")
+    limited.file("cpu.max").write_text("10000 100000")
+    daemon = lab.daemon("--sample-hz", 0)
+    os.sched_setaffinity(daemon.process.pid, {0})
+    task = lab.spin("limited/worker")
+    lab.spin("neighbour")
+    time.sleep(3)
+    stop(task)
+    eventually(lambda: "cpu_max" in daemon.snapshot().by_path[limited.path][0], "the quota")
+    seen = daemon.snapshot()
+    blamed, quota = culprits(seen, worker), seen.by_path[limited.path][0]["cpu_max"]
+    assert blamed["throttled"] == seen.count(worker, "throttled_ns") > 0.6 * seen.count(worker, "wait_ns")
+    # The neighbour has the CPU nine tenths of the time, but is blamed only for the turns that the two share.
+    assert blamed.get((lab.root / "neighbour").path, 0) < 0.25 * seen.count(lab.root / "neighbour", "cpu_ns")
+    assert (quota["quota_us"], quota["period_us"]) == (10000, 100000) and quota["throttled_periods"] > 0
+    assert re.search(r"DELAYED BY\n.*throttled(.|\n)*0\.1 CPUs", daemon.client("blame", worker.path).stdout)
