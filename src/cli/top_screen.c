@@ -70,13 +70,18 @@ static void put_line(int y, attr_t style, const char *text)
 	mvaddstr(y, 0, buffer_text(&fitted));
 }
 
-/* Returns the next free line. */
+/* Long lines wrap. Returns the next free one. */
 static int put_lines(int y, const char *text)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 
-	for (char *rest = copy, *line; y < LINES - 1 && (line = strsep(&rest, "\n"));)
-		put_line(y++, A_NORMAL, line);
+	for (char *rest = copy, *line; y < LINES - 1 && (line = strsep(&rest, "\n"));) {
+		AUTO_BUFFER struct buffer printable = {};
+
+		text_add_printable(&printable, line);
+		mvaddstr(y, 0, buffer_text(&printable));
+		y = getcury(stdscr) + (getcurx(stdscr) || !*line);
+	}
 	return y;
 }
 

@@ -1,22 +1,100 @@
-"""systemd as PID 1."""
+"""The shipped units, with systemd as PID 1 and Debian's own sysctls."""
 
-from lab import CGPROFD, Snapshot
+import json
+
+import pytest
+
+from lab import CGPROFD, ROOT, WORK, Snapshot
 from runner import Guest, boots
 
-SERVICE = Guest("systemd", systemd=True, script="""
-    systemctl start counter.service
-    until cgprofd --dump --socket /run/counter.sock --format json >snapshot.json; do
-        systemctl is-active --quiet counter.service
-        sleep 1
-    done
+SERVICE = Guest("systemd", systemd=True, timeout=420, script="""
+    as() { user=$1; shift; setpriv --reuid "$user" --regid "$user" "$@"; }
+    pid() { systemctl show -P MainPID cgprofd.service; }
+    capabilities() { grep CapPrm "/proc/$(pid)/status" | cut -f2; }
+    trap 'journalctl -u cgprofd.service >journal' EXIT
+    systemd-sysusers cgprofd.conf
+    cat /proc/sys/kernel/perf_event_paranoid >paranoid
+
+    systemctl start cgprofd.socket
+    stat -c '%a %G' /run/cgprofd/cgprofd.sock >socket
+    pid >pid-before
+    as 1001 --groups cgprofd /usr/bin/cgprofd --dump --format json >member.json
+    as 1002 --clear-groups /usr/bin/cgprofd --dump 2>stranger || echo $? >stranger-status
+    stat -c %U "/proc/$(pid)" >user
+    capabilities >capabilities-stock
+
+    systemctl start busy.service
+    cgprofd profile -G busy.service --duration 4s --format folded >folded
+    systemctl stop busy.service
+
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    kill -STOP "$(pid)"
+    for n in 1 2 3; do cgprofd --dump --format json >"waiting-$n.json" & done
+    sleep 3
+    pid >pid-stopped
+    systemctl kill -s KILL cgprofd.service
+    wait
+    pid >pid-restarted
+    capabilities >capabilities-lenient
+    cgprofd profile --off-cpu --duration 1s -G systemd-journald.service --format folded >off-cpu
+
+    sleep 12
+    pid >pid-healthy
+    kill -STOP "$(pid)"
+    until [ "$(systemctl show -P NRestarts cgprofd.service)" = 2 ]; do sleep 1; done
+    cgprofd --dump --format json >after-watchdog.json
+    systemctl stop cgprofd.service
+    systemctl show -P Result cgprofd.service >result
 """, overlay={
-    "/usr/libexec/counter": CGPROFD,
-    "/etc/systemd/system/counter.service": "[Service]\nExecStart=/usr/libexec/counter --socket /run/counter.sock\n",
+    "/usr/bin/cgprofd": CGPROFD,
+    "/usr/libexec/work": WORK,
+    "/usr/lib/sysusers.d/cgprofd.conf": ROOT / "systemd/cgprofd.sysusers",
+    "/etc/default/cgprofd": 'CGPROFD_OPTIONS="-e minor-faults --retain 1m"\n',
+    "/etc/systemd/system/cgprofd.socket": ROOT / "systemd/cgprofd.socket",
+    "/etc/systemd/system/cgprofd.service": ROOT / "systemd/cgprofd.service",
+    "/etc/systemd/system/cgprofd.service.d/quick.conf": "[Service]\nWatchdogSec=10\nTimeoutAbortSec=1\n",
+    "/etc/systemd/system/busy.service": "[Service]\nUser=nobody\nExecStart=/usr/libexec/work spin 600000\n",
 })
+CAP_SYS_ADMIN = 1 << 21
+
+
+@pytest.fixture
+def text(outcome):
+    outcome.assert_passed()
+    return lambda name: outcome.text(name).strip()
 
 
 @boots(SERVICE)
-def test_a_service_is_counted_under_its_unit(outcome):
-    outcome.assert_passed()
-    [row] = Snapshot(outcome.text("snapshot.json")).by_path["/system.slice/counter.service"]
-    assert row["labels"]["unit"] == "counter.service" and row["self"]["cpu_ns"] > 0
+def test_a_member_activates_it_and_a_stranger_is_refused(outcome, text):
+    assert (text("socket"), text("pid-before"), text("user")) == ("660 cgprofd", "0", "cgprofd")
+    seen = Snapshot(text("member.json"))
+    assert list(seen.events) == ["minor-faults"]
+    assert seen.by_path["/system.slice/cgprofd.service"][0]["labels"]["unit"] == "cgprofd.service"
+    assert text("stranger-status") == "1" and "join the group cgprofd" in text("stranger")
+
+
+@boots(SERVICE)
+def test_another_users_service_has_names_on_stock_debian(outcome, text):
+    assert text("paranoid") == "3"
+    assert any(";main;" in line and line.startswith("/system.slice/busy.service;work;_start;")
+               for line in text("folded").splitlines())
+
+
+@boots(SERVICE)
+def test_cap_sys_admin_is_dropped_where_it_is_needless(outcome, text):
+    assert int(text("capabilities-stock"), 16) - int(text("capabilities-lenient"), 16) == CAP_SYS_ADMIN
+    assert json.loads(text("after-watchdog.json"))["profiling_problem"] is None
+    assert "schedule_[k]" in text("off-cpu")
+
+
+@boots(SERVICE)
+def test_waiting_clients_outlast_a_restart(outcome, text):
+    assert text("pid-restarted") != text("pid-stopped")
+    assert all(Snapshot(text(f"waiting-{n}.json")).rows for n in (1, 2, 3))
+
+
+@boots(SERVICE)
+def test_the_watchdog_restarts_a_hung_daemon_only(outcome, text):
+    assert text("pid-healthy") == text("pid-restarted")
+    assert text("journal").count("Watchdog timeout") == 1
+    assert Snapshot(text("after-watchdog.json")).rows and text("result") == "success"

@@ -1,0 +1,93 @@
+"""A real Prometheus on loopback, and a real container."""
+
+import json
+import socket
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from lab import ROOT, TICK, WORK, eventually, run
+
+pytestmark = pytest.mark.host_only
+SHIPPED = ROOT / "packaging/prometheus"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_the_shipped_configuration():
+    assert "SUCCESS" in run("promtool", "check", "config", SHIPPED / "scrape.yml").stdout
+    assert "SUCCESS" in run("promtool", "test", "rules", SHIPPED / "rules-test.yml").stdout
+
+
+def test_tcp_is_off_by_default_and_loopback_without_a_host(lab):
+    def listening(daemon):
+        return [line.split()[3] for line in run("ss", "-Hltnp").stdout.splitlines()
+                if f"pid={daemon.process.pid}," in line]
+
+    port = free_port()
+    assert listening(lab.daemon()) == []
+    assert listening(lab.daemon("--listen", f":{port}")) == [f"127.0.0.1:{port}"]
+
+
+def test_promql_over_two_daemons(lab):
+    first, second, web = (f"127.0.0.1:{free_port()}" for _ in range(3))
+    for address in first, second:
+        lab.daemon("--listen", address, "--retain", 0)
+    lab.work("churn", lab.cgroup("jobs"), 50, 50, "join", lab.cgroup("light"), "spin", 100)
+    lab.spin("heavy")
+    config = (SHIPPED / "scrape.yml").read_text().replace("15s", "1s").replace("rules.yml", str(SHIPPED / "rules.yml"))
+    (lab.tmp / "config.yml").write_text(config.replace('"localhost:9464"', f'"{first}", "{second}"'))
+    lab.spawn("prometheus", f"--config.file={lab.tmp}/config.yml", f"--storage.tsdb.path={lab.tmp}/data",
+              f"--web.listen-address={web}", "--log.level=error")
+
+    def query(expression):
+        try:
+            with DIRECT.open(f"http://{web}/api/v1/query?" + urllib.parse.urlencode({"query": expression})) as reply:
+                return [(row["metric"], float(row["value"][1])) for row in json.load(reply)["data"]["result"]]
+        except OSError:
+            return []
+
+    top = f'topk(2, cgroup:cgprofd_own_cpu:rate5m{{cgroup=~"{lab.root.path}.*"}} > 0)'
+    eventually(lambda: len(query(top)) == 2, "the recording rule", 60)
+    assert {(labels["instance"], labels["cgroup"]) for labels, _ in query(top)} == \
+        {(first, lab.root.path + "/heavy"), (second, lab.root.path + "/heavy")}
+    parts = " + ".join(f"sum by (instance) (cgprofd_{name})" for name in (
+        "cgroup_own_cpu_seconds_total", "departed_cpu_seconds", "idle_cpu_seconds_total",
+        "unattributed_cpu_seconds_total"))
+    differences = query(f"{parts} - sum by (instance) (cgprofd_system_cpu_seconds_total)")
+    assert [value for _, value in differences] == pytest.approx([0, 0], abs=1e-9)
+    for name in "process_cpu_seconds_total", "process_resident_memory_bytes", "process_start_time_seconds", \
+            "scrape_seconds_total":
+        assert len(query(f"cgprofd_{name} > 0")) == 2
+
+
+def test_a_container_under_crun_has_its_labels(lab):
+    identity, bundle = "c0ffee" + "0123456789" * 5 + "abcdefab", lab.tmp / "bundle"
+    (bundle / "rootfs").mkdir(parents=True)
+    (bundle / "config.json").write_text(json.dumps({
+        "ociVersion": "1.0.0", "root": {"path": "rootfs"},
+        "process": {"args": ["/work", "tick", "77"], "cwd": "/", "user": {"uid": 0, "gid": 0}},
+        "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
+                   {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+                   *({"destination": inside, "source": outside, "options": ["rbind", "ro"]}
+                     for inside, outside in [("/usr", "/usr"), ("/work", str(WORK))])],
+        "linux": {"cgroupsPath": f"/machine.slice/libpod-{identity}.scope",
+                  "namespaces": [{"type": "pid"}, {"type": "mount"}]}}))
+    for name in "lib", "lib64":
+        (bundle / "rootfs" / name).symlink_to(f"usr/{name}")
+    daemon = lab.daemon("-e", TICK)
+    # crun sees the scratch parent as the root of a pure v2 hierarchy.
+    lab.work("join", lab.root, "exec", "unshare", "-Cm", "sh", "-ec", f"""
+        umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
+        mkdir /sys/fs/cgroup/crun; echo $$ >/sys/fs/cgroup/crun/cgroup.procs
+        exec crun --root {lab.tmp}/state run --no-new-keyring --bundle {bundle} test""")
+    [row, *_] = daemon.snapshot("?cgroup=c0ffee01").rows
+    assert row["labels"] == {"unit": f"libpod-{identity}.scope", "container_id": identity, "runtime": "podman"}
+    assert row["total"]["counts"][TICK] == 77
+    assert any(f'container_id="{identity}"' in series for series in daemon.metrics())
+    assert f"podman:{identity[:12]} " in daemon.client("--dump").stdout

@@ -1,0 +1,71 @@
+"""Installed outside the checkout. The package goes into a mount namespace's private copy of the system."""
+
+import os
+import re
+
+import pytest
+
+from lab import BUILD, ROOT, Snapshot, run
+
+pytestmark = pytest.mark.host_only
+# Without the variables of the make that runs the tests.
+PLAIN = {name: value for name, value in os.environ.items() if name not in ("BUILD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")}
+
+
+def test_a_fresh_clone_installs_runs_and_uninstalls(lab):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    clone, stage = lab.tmp / "clone", lab.tmp / "stage"
+    run("git", "-c", "safe.directory=*", "clone", "-q", ROOT, clone)
+    make = "make", "-C", clone, "PREFIX=/opt/p", f"DESTDIR={stage}"
+    run(*make, "install", env=PLAIN)
+    run(*make, "clean", env=PLAIN)
+    program = stage / "opt/p/bin/cgprofd"
+    assert lab.root.path in Snapshot(run(program, "--dump", "-e", "cs", "--format", "json", cwd="/").stdout).by_path
+    assert re.fullmatch(r"cgprofd \d+\.\d+\.\d+\n", run(program, "--version").stdout)
+    assert "ExecStart=/opt/p/bin/cgprofd " in (stage / "opt/p/lib/systemd/system/cgprofd.service").read_text()
+    (settings := stage / "etc/default/cgprofd").write_text("CGPROFD_OPTIONS=--no-waits\n")
+    run(*make, "uninstall", env=PLAIN)
+    assert [path for path in stage.rglob("*") if path.is_file()] == [settings]
+
+
+def test_the_package(lab):
+    run("make", "-C", ROOT, "deb", f"BUILD={os.path.relpath(BUILD, ROOT)}", env=PLAIN)
+    package = max(BUILD.glob("cgprofd_*.deb"), key=os.path.getmtime)
+    depends = run("dpkg-deb", "-f", package, "Depends").stdout
+    assert all(library in depends for library in ("libbpf1", "libdw1", "libmicrohttpd12", "libsystemd0", "libpfm4"))
+    text = run("unshare", "-m", "sh", "-ec", f"""
+        mount -t tmpfs none /run
+        for top in usr etc var; do
+            mkdir -p /run/$top/upper /run/$top/work
+            mount -t overlay none /$top -o lowerdir=/$top,upperdir=/run/$top/upper,workdir=/run/$top/work
+        done
+        dpkg --path-include='*' --no-triggers -i {package}
+        id cgprofd
+        test -L /etc/systemd/system/multi-user.target.wants/cgprofd.service
+        test -s /usr/share/man/man1/cgprofd.1.gz
+        /usr/bin/cgprofd --dump
+        dpkg --no-triggers --purge cgprofd
+        test ! -e /usr/bin/cgprofd
+        test ! -L /etc/systemd/system/multi-user.target.wants/cgprofd.service
+    """, cwd="/").stdout
+    assert lab.root.path[1:] in text
+
+
+def test_the_man_page_and_the_completion_know_every_option():
+    manual = (ROOT / "packaging/cgprofd.1").read_text().replace("\\-", "-")
+    for command in [], ["--dump"], ["top"], ["blame"], ["profile"], ["stat"], ["check"]:
+        options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", run(BUILD / "cgprofd", *command, "--help").stdout, re.M))
+        offered = run("bash", "-c", f"""
+            . /usr/share/bash-completion/bash_completion; . {ROOT}/packaging/cgprofd.bash
+            COMP_WORDS=(cgprofd {" ".join(command)} --); COMP_CWORD={len(command) + 1}
+            COMP_LINE=${{COMP_WORDS[*]}}; COMP_POINT=${{#COMP_LINE}}
+            $(complete -p cgprofd | grep -o '_[a-z_]*') cgprofd -- "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[@]}}"
+        """).stdout.split()
+        assert options and options <= set(offered) and all(option in manual for option in options)
+
+
+def test_the_sandbox_scores_well():
+    text = run("systemd-analyze", "security", "--offline=true", ROOT / "systemd/cgprofd.service").stdout
+    print(text.splitlines()[-1])
+    assert float(re.search(r"exposure level for \S+ (\d+\.\d)", text)[1]) <= 3.5
