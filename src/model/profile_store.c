@@ -110,7 +110,9 @@ void profile_store_unref(struct profile_store *store, const void *data)
 {
 	AUTO_FREE struct item *last = NULL;
 
-	if (data && item_of(data)->kind == ITEM_FRAME)
+	if (!data)
+		return;
+	if (item_of(data)->kind == ITEM_FRAME)
 		release_frame(store, data);
 	else if ((last = release(store, data)))
 		release_trace_parts(store, data);
@@ -217,6 +219,7 @@ void profile_store_add(struct profile_store *store, uint64_t time_ns, const stru
 	if (!chunk || chunk->end == CHUNK_SAMPLES) {
 		chunk = NEW(struct chunk);
 		store->size += sizeof(*chunk);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a head has a prev */
 		DL_APPEND(store->chunks, chunk);
 	}
 	chunk->samples[chunk->end++] = (struct stored_sample){ time_ns, value, trace };

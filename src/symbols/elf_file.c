@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -78,6 +79,15 @@ static int by_address(const void *a, const void *b, void *names)
 	       COMPARE(strlen(p), strlen(q)) ?: strcmp(p, q);
 }
 
+/* libelf would inflate a compressed table to any size, and leaks one that is damaged. */
+static bool is_plain_strings(Elf *elf, size_t index)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_getscn(elf, index), &header) &&
+	       !(header.sh_flags & SHF_COMPRESSED) && header.sh_size <= MAX_SECTION;
+}
+
 static void add_symbols(struct elf_file *file, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
 {
 	Elf_Data *data = header->sh_size <= MAX_SECTION ? elf_getdata(section, NULL) : NULL;
@@ -110,7 +120,8 @@ static bool read_symbols(struct elf_file *file, Elf *elf)
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
 		full |= header.sh_type == SHT_SYMTAB;
-		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+		if ((header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
+		    is_plain_strings(elf, header.sh_link))
 			add_symbols(file, elf, section, &header);
 	}
 	if (!file->symbols.count)
@@ -124,24 +135,43 @@ static bool read_symbols(struct elf_file *file, Elf *elf)
 	return full;
 }
 
-static void read_rules(struct elf_file *file)
+static bool has_rules_segment(Elf *elf)
 {
-	size_t names;
-	GElf_Shdr header;
+	GElf_Phdr segment;
 
-	if (elf_getshdrstrndx(file->elf, &names) < 0)
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_GNU_EH_FRAME)
+			return true;
+	return false;
+}
+
+static void read_rules(struct elf_file *file, Elf *tables, int fd)
+{
+	bool has_section = false;
+	struct stat status;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(tables, &names) < 0 || (names && !is_plain_strings(tables, names)))
 		return;
 	for (Elf_Scn *section = NULL;
-	     (section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header);) {
-		const char *name = elf_strptr(file->elf, names, header.sh_name) ?: "";
+	     (section = elf_nextscn(tables, section)) && gelf_getshdr(section, &header);) {
+		const char *name = elf_strptr(tables, names, header.sh_name) ?: "";
 
+		has_section |= streq(name, ".eh_frame");
 		if (streq(name, ".plt"))
 			file->plt = (struct segment){ .address = header.sh_addr,
 						      .size = header.sh_size };
 		else if (after_prefix(name, ".eh_frame"))
 			file->rules_size += MIN(header.sh_size, MAX_SECTION);
 	}
-	if (file->rules_size < MAX_SECTION)
+	/* Without the section, libdw reads the whole file, and libelf then leaks whatever it has
+	 * read before. So that comes first, within the same limit. */
+	if (!has_section &&
+	    (!has_rules_segment(tables) || fstat(fd, &status) < 0 ||
+	     status.st_size >= MAX_SECTION || !elf_rawfile(file->elf, &file->rules_size)))
+		file->rules_size = 0;
+	else if (file->rules_size < MAX_SECTION)
 		file->cfi = dwarf_getcfi_elf(file->elf);
 }
 
@@ -157,7 +187,7 @@ struct elf_file *elf_file_read(int fd)
 	read_identity(tables, file);
 	file->stripped = !read_symbols(file, tables);
 	file->elf = open_elf(fd);
-	read_rules(file);
+	read_rules(file, tables, fd);
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	return file;
 }

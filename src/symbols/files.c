@@ -76,8 +76,10 @@ static void drop(struct files *files, struct file *file)
 
 	message_begin(&message, MESSAGE_DROP, file->id, 0);
 	unwinder_post(files->unwinder, &message, -1);
+	/* NOLINTBEGIN(clang-analyzer-core.NullDereference): both tables hold the file */
 	HASH_DEL(files->by_identity, file);
 	HASH_DELETE(by_id, files->by_id, file);
+	/* NOLINTEND(clang-analyzer-core.NullDereference) */
 	free(file);
 }
 

@@ -11,7 +11,6 @@
 /* Longer than BPF takes to forget a process. */
 #define SAMPLED_LIFE_NS MINUTE
 #define JIT_LIFE_NS PROFILE_HISTORY_NS
-#define JIT_RETRY_NS SECOND
 /* The vDSO of a 32-bit process is another one. */
 #define LOWEST_VDSO (UINT64_C(1) << 32)
 
@@ -28,6 +27,7 @@ static void forget(struct processes *processes, struct process *process)
 	if (!process)
 		return;
 	processes->ending(processes->context, process);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the process */
 	HASH_DEL(processes->table, process);
 	space_unref(process->space, processes->files);
 	files_unref(processes->files, process->jit_map);
@@ -172,10 +172,9 @@ static void prepare_jit(struct processes *processes, struct process *process,
 		process->uid = stat(directory, &status) == 0 ? status.st_uid : 0;
 		process->tmp_fd = procfs_open_in_root(sample->pid, "/tmp");
 	}
-	if (!process->jit_map && sample->time_ns >= process->jit_tried_at + JIT_RETRY_NS) {
-		process->jit_tried_at = sample->time_ns;
+	/* For each sample: those that are read along with the process's exit get no second try. */
+	if (!process->jit_map)
 		processes_open_jit_map(processes, process);
-	}
 }
 
 struct process *processes_prepare(struct processes *processes, const struct sample *sample)

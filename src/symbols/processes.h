@@ -17,7 +17,6 @@ struct process {
 	/* Some runtimes write their map only when asked, or as they exit. */
 	int tmp_fd;
 	struct file *jit_map;
-	uint64_t jit_tried_at;
 	ARRAY(const struct frame *) nameless;
 	UT_hash_handle hh;
 };

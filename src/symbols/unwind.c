@@ -231,7 +231,29 @@ static bool step_through_stub(struct walk *walk, struct elf_file *file, uint64_t
 	walk->by_frame_pointer = false;
 	return true;
 }
+
+/* A leaf without rules, as in the vDSO, may have no frame record, and the frame pointer would then
+ * skip its caller. After a call of its own, the link register would point into its own file. */
+static bool step_out_of_leaf(struct walk *walk, const struct region *region)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t link = machine->registers[REGISTER_RETURN] & CODE_ADDRESS_MASK, recorded;
+
+	if (!walk->interrupted || (link >= region->start && link < region->end) ||
+	    !machine_read(machine, machine->registers[REGISTER_FP] + 8, &recorded) ||
+	    link == (recorded & CODE_ADDRESS_MASK))
+		return false;
+	machine->pc = link;
+	walk->interrupted = false;
+	walk->by_frame_pointer = true;
+	return true;
+}
 #else
+static bool step_out_of_leaf(struct walk *walk, const struct region *region)
+{
+	return false;
+}
+
 static bool step_through_stub(struct walk *walk, struct elf_file *file, uint64_t address)
 {
 	return false;
@@ -263,7 +285,9 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 		return STEP_END;
 	if (site && step_through_stub(walk, file, address))
 		return STEP_TAKEN;
-	return site && site->has_rules ? step_by_rules(walk, site) : step_by_frame_pointer(walk);
+	if (site && site->has_rules)
+		return step_by_rules(walk, site);
+	return site && step_out_of_leaf(walk, region) ? STEP_TAKEN : step_by_frame_pointer(walk);
 }
 
 enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job)
