@@ -198,6 +198,9 @@ class Lab(ExitStack):
         return process
 
     def daemon(self, *flags, prefix=(), path=None, healthy=True):
+        # Reading symbols is slow under emulation, so there a test that wants samples asks for them.
+        if IN_GUEST and "--sample-hz" not in flags:
+            flags = ("--sample-hz", 0, *flags)
         return Daemon(self, flags, prefix, path, healthy)
 
 

@@ -1,0 +1,69 @@
+"""Folded profiles, and the stacks that the scenes of the workload `stacks` must have."""
+
+import re
+import subprocess
+from collections import Counter
+
+from lab import BUILD
+
+STACKS = BUILD / "workloads/stacks"
+
+# A gap stands for frames of the C library, whose names vary with its version and its debug file.
+GAP = r"(?:[^;]+;)*"
+MAIN = rf"_start;{GAP}main;"
+SCENES = {
+    "sorting": rf"{MAIN}sorting;{GAP}qsort_r;{GAP}compare;burn;",
+    "threaded": r"(?:[^;\[]+;){2,3}in_thread;burn;",
+    "signalled": rf"{MAIN}signalled;(?:raise|gsignal);{GAP}handler;burn;",
+    "timing": rf"{MAIN}timing;",
+    "reading": rf"{MAIN}reading;",
+    "deep": rf"{MAIN}deep;(?:descend;){{301}}burn;",
+    "huge": r"\[cut: stack too large\];huge;burn;",
+    "bottomless": r"\[cut: too many frames\];(?:descend;){500,}burn;",
+}
+
+
+class Folded:
+    """Weights by stack. A stack has no cgroup or command, and each of its frames ends with a semicolon."""
+
+    def __init__(self, text, notes=""):
+        self.text, self.notes = text, notes
+        self.stacks, self.cgroups = Counter(), Counter()
+        for line in text.splitlines():
+            fields, weight = line.rsplit(" ", 1)
+            cgroup, _, stack = (fields + ";").split(";", 2)
+            self.stacks[stack] += int(weight)
+            self.cgroups[cgroup] += int(weight)
+        self.total = self.stacks.total()
+
+    def __repr__(self):
+        return "\n".join([self.notes, *(f"{weight} {stack[:900]}" for stack, weight in self.stacks.most_common(25))])
+
+    def weight(self, pattern):
+        return sum(weight for stack, weight in self.stacks.items() if re.search(pattern, stack))
+
+    def assert_all(self, having, pattern, at_least=5):
+        """Every stack that has the first pattern starts with the second."""
+        assert self.weight(having) >= at_least, f"too little of {having} in:\n{self}"
+        strays = [stack for stack in self.stacks if re.search(having, stack) and not re.match(pattern, stack)]
+        assert not strays, f"{strays[:5]} do not match {pattern}"
+
+    def assert_scene(self, scene):
+        self.assert_all(f"(?:^|;){scene};" if scene in ("timing", "reading") else "(?:^|;)burn;", SCENES[scene])
+        if scene == "timing":
+            assert self.weight(r";timing;(?:__)?clock_gettime;(?:\[vdso\]\+0x|__vdso_|__kernel_|clock_gettime)"), self
+            assert not self.weight(r";timing;(?:\[vdso\]|__vdso_|__kernel_)"), self
+        if scene == "reading":
+            assert self.weight(r";reading;read;(?:[^;]+_\[k\];)+vfs_read_\[k\];"), self
+
+
+def profile(daemon, cgroup, *flags):
+    done = daemon.client("profile", "-G", cgroup.path, "--format", "folded", *(flags or ("--last", "15m")))
+    return Folded(done.stdout, done.stderr)
+
+
+def held(lab, *command, **options):
+    """A process that has said "held". Closing its input lets it go on."""
+    process = lab.spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    assert process.stdout.readline() == b"held\n"
+    return process

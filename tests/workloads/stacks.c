@@ -1,0 +1,240 @@
+/* stacks DIR MS SCENE...: joins the cgroup at DIR, and gives each scene MS milliseconds of CPU
+ * under a chain of calls that is known in advance. */
+#include <dlfcn.h>
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+/* Such a function keeps its frame and its name, as long as it does not end with a call. */
+#define FRAME __attribute__((noinline, used)) static
+#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
+
+/* A second build with another name here has the same layout. */
+#ifndef MARKED
+#define MARKED marked_first
+#endif
+
+static uint64_t scene_ns;
+
+static uint64_t cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+FRAME void burn(void)
+{
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		for (int i = 0; i < 500000; i++)
+			NO_TAIL_CALL();
+}
+
+FRAME void MARKED(void)
+{
+	burn();
+	NO_TAIL_CALL();
+}
+
+FRAME int compare(const void *a, const void *b)
+{
+	burn();
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+FRAME void sorting(void)
+{
+	int pair[] = { 2, 1 };
+
+	qsort(pair, LENGTH(pair), sizeof(*pair), compare);
+	NO_TAIL_CALL();
+}
+
+FRAME void *in_thread(void *unused)
+{
+	burn();
+	return NULL;
+}
+
+FRAME void threaded(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, in_thread, NULL) || pthread_join(thread, NULL))
+		errx(1, "no thread");
+}
+
+FRAME void handler(int number)
+{
+	burn();
+	NO_TAIL_CALL();
+}
+
+FRAME void signalled(void)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
+	raise(SIGUSR1);
+	NO_TAIL_CALL();
+}
+
+/* The coarse clock stays in the vDSO with any clock source. */
+FRAME void timing(void)
+{
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		for (int i = 0; i < 20000; i++)
+			clock_ns(CLOCK_MONOTONIC_COARSE);
+}
+
+FRAME void reading(void)
+{
+	static char zeros[1 << 18];
+	AUTO_CLOSE int fd = open("/dev/zero", O_RDONLY);
+
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		if (read(fd, zeros, sizeof(zeros)) < 0)
+			err(1, "/dev/zero");
+}
+
+FRAME void huge(void)
+{
+	char room[256 << 10];
+
+	explicit_bzero(room, sizeof(room));
+	burn();
+	__asm__ volatile("" : : "r"(room) : "memory");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the point */
+FRAME void descend(int depth)
+{
+	if (depth)
+		descend(depth - 1);
+	else
+		burn();
+	NO_TAIL_CALL();
+}
+
+FRAME void deep(void)
+{
+	descend(300);
+	NO_TAIL_CALL();
+}
+
+FRAME void bottomless(void)
+{
+	descend(1000);
+	NO_TAIL_CALL();
+}
+
+/* Calls back through enter() of the library at $PLUGIN. */
+FRAME void loading(void)
+{
+	void *library = dlopen(getenv("PLUGIN"), RTLD_NOW);
+	void (*enter)(void (*)(void)) = library ? dlsym(library, "enter") : NULL;
+
+	if (!enter)
+		errx(1, "%s", dlerror());
+	enter(burn);
+	dlclose(library);
+	NO_TAIL_CALL();
+}
+
+/* Runs a loop from the end of the file at $PLUGIN, whatever comes before it. */
+FRAME void mapping(void)
+{
+	AUTO_CLOSE int fd = open(getenv("PLUGIN") ?: "", O_RDWR | O_APPEND);
+#if defined(__x86_64__)
+	static const uint8_t count_down[] = { 0xff, 0xcf, 0x75, 0xfc, 0xc3 };
+#elif defined(__aarch64__)
+	static const uint32_t count_down[] = { 0x71000400, 0x54ffffe1, 0xd65f03c0 };
+#endif
+	off_t size = lseek(fd, 0, SEEK_END);
+	char *code;
+
+	if (write(fd, count_down, sizeof(count_down)) < 0)
+		err(1, "$PLUGIN");
+	code = mmap(NULL, size + sizeof(count_down), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	if (code == MAP_FAILED)
+		err(1, "mmap");
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		((void (*)(int))(code + size))(500000);
+}
+
+/* Says "held", and goes on when its input ends. */
+FRAME void holding(void)
+{
+	char ignored;
+
+	dprintf(STDOUT_FILENO, "held\n");
+	while (read(STDIN_FILENO, &ignored, 1) > 0)
+		;
+}
+
+FRAME void short_nap(void)
+{
+	usleep(200);
+	NO_TAIL_CALL();
+}
+
+FRAME void long_nap(void)
+{
+	usleep(2000);
+	NO_TAIL_CALL();
+}
+
+/* Never ends. */
+FRAME void napping(void)
+{
+	for (dprintf(STDOUT_FILENO, "held\n");; long_nap())
+		short_nap();
+}
+
+static const struct scene {
+	const char *name;
+	void (*run)(void);
+} scenes[] = {
+	{ "marked", MARKED },	  { "sorting", sorting },
+	{ "threaded", threaded }, { "signalled", signalled },
+	{ "timing", timing },	  { "reading", reading },
+	{ "huge", huge },	  { "deep", deep },
+	{ "loading", loading },	  { "bottomless", bottomless },
+	{ "mapping", mapping },	  { "holding", holding },
+	{ "napping", napping },
+};
+
+static void join(const char *directory)
+{
+	char path[PATH_MAX];
+	AUTO_CLOSE int fd = -1;
+
+	snprintf(path, sizeof(path), "%s/cgroup.procs", directory);
+	fd = open(path, O_WRONLY);
+	if (write(fd, "0", 1) != 1)
+		err(1, "%s", path);
+}
+
+/* The scene "exec" takes the rest of the line as its command. */
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		errx(2, "usage: stacks DIR MS SCENE...");
+	join(argv[1]);
+	scene_ns = strtoull(argv[2], NULL, 10) * MILLISECOND;
+	for (char **word = argv + 3; *word; word++) {
+		const struct scene *scene = scenes;
+
+		if (strcmp(*word, "exec") == 0 && word[1] && execvp(word[1], word + 1))
+			err(1, "%s", word[1]);
+		while (scene < scenes + LENGTH(scenes) && strcmp(scene->name, *word) != 0)
+			scene++;
+		if (scene == scenes + LENGTH(scenes))
+			errx(2, "no scene '%s'", *word);
+		scene->run();
+	}
+	return 0;
+}
