@@ -1,0 +1,64 @@
+# bash completion for cgprofd
+# shellcheck shell=bash
+
+_cgprofd()
+{
+	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local sampling='--sample-hz --sample-cpus --sample-event --sample-period'
+	local common='--socket --help --version' command=daemon words word
+
+	# Readline splits --format=json at the sign.
+	if [[ $current == = ]]; then
+		current=
+	elif [[ $previous == = ]]; then
+		previous=${COMP_WORDS[COMP_CWORD - 2]}
+	fi
+	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+		[[ $word == --dump ]] && command=dump
+	done
+	if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} != -* ]]; then
+		command=${COMP_WORDS[1]}
+	fi
+
+	case $command in
+	daemon)
+		words="--dump --events --listen --retain --no-waits $sampling --profile-memory
+			--metrics-depth --metrics-exclude $common"
+		((COMP_CWORD == 1)) && words+=' top blame profile stat check'
+		;;
+	dump) words="--cgroup --format --depth --sort --duration --events $common" ;;
+	top) words="--cgroup --events $common" ;;
+	blame) words="--cgroup --duration $common" ;;
+	profile) words="--cgroup --last --duration --off-cpu --format --output $sampling $common" ;;
+	check) words="--events $common" ;;
+	stat)
+		words='--event --cgroup --for-each-cgroup --cpu --interval-print --interval-count
+			--field-separator --json-output --output --append --all-cpus --bpf-counters
+			--help'
+		;;
+	esac
+
+	case $previous in
+	--format)
+		case $command in
+		dump) words='table json csv prometheus' ;;
+		profile) words='html pprof folded text' ;;
+		*) words= ;;
+		esac
+		;;
+	--sort) words='name cpu time ipc mpki wait switches' ;;
+	-o | --output | --socket)
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -f -- "$current")
+		return 0
+		;;
+	-[eGCIx] | --event | --events | --cgroup | --for-each-cgroup | --cpu | --interval-* | \
+		--field-separator | --depth | --duration | --last | --listen | --retain | \
+		--sample-* | --profile-memory | --metrics-*)
+		words=
+		;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -F _cgprofd cgprofd
