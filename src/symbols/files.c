@@ -24,12 +24,14 @@ struct file *files_find(const struct files *files, uint32_t id)
 	return file;
 }
 
+/* One death proves nothing: a signal from outside may come while the C library is being read. */
 static bool is_deadly(const struct files *files, const struct file_identity *identity)
 {
+	int deaths = 0;
+
 	for (size_t i = 0; i < LENGTH(files->deadly); i++)
-		if (memcmp(&files->deadly[i], identity, sizeof(*identity)) == 0)
-			return true;
-	return false;
+		deaths += memcmp(&files->deadly[i], identity, sizeof(*identity)) == 0;
+	return deaths >= 2;
 }
 
 static void take_from_unused(struct files *files, struct file *file)

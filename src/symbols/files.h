@@ -25,7 +25,7 @@ struct files {
 	struct file *by_identity, *by_id, *unused;
 	size_t unused_memory;
 	uint32_t last_id;
-	struct file_identity deadly[16]; /* the unwinder died while it read these */
+	struct file_identity deadly[32]; /* the unwinder died while it read these */
 	unsigned n_deadly;
 };
 
@@ -35,5 +35,5 @@ struct file *files_find(const struct files *files, uint32_t id);
 struct file *file_ref(struct file *file);
 /* A parsed file stays for a while, in case another process maps it. */
 void files_unref(struct files *files, struct file *file);
-/* Forgets the unused files. `culprit`, which may be NULL, is never given to an unwinder again. */
+/* Forgets the unused files. `culprit`, which may be NULL, is barred after its second time. */
 void files_reset(struct files *files, const struct file *culprit);
