@@ -115,6 +115,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		return 0;
 	}
 	here.state->switches++;
+	here.state->task = next->pid;
 	if (time_waits || owner != here.state->owner)
 		now = bpf_ktime_get_ns();
 	if (time_waits)
@@ -126,18 +127,50 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
-/* Begins a new stretch if the running task has left the owner. Interrupts must be off. */
-static __always_inline void follow_move(void)
+/* Begins a new stretch if the running task does not belong to the owner. */
+static __always_inline void follow_task(const struct here *here)
 {
 	__u64 owner = current_owner(), now;
-	struct here here;
 
-	if (!find_here(&here) || !here.state->running || here.state->flushing ||
-	    owner == here.state->owner)
+	if (owner == here->state->owner)
 		return;
 	now = bpf_ktime_get_ns();
-	settle(&here, now);
-	hand_over(&here, owner, now);
+	settle(here, now);
+	hand_over(here, owner, now);
+}
+
+/* Interrupts must be off. */
+static __always_inline void follow_move(void)
+{
+	struct here here;
+
+	if (find_here(&here) && here.state->running && !here.state->busy)
+		follow_task(&here);
+}
+
+/* Runs in the task that a switch has led to, with interrupts on (from Linux 6.16). Some sandboxing
+ * kernels run no BPF while one of their own tasks is current, and so hide the switch away from it.
+ * This keeps the next task's counts from going to that one's cgroup. */
+SEC("raw_tp")
+int after_switch(void *arguments)
+{
+	__u32 pid = bpf_get_current_pid_tgid();
+	struct here here;
+
+	if (!find_here(&here) || here.state->task == pid || !here.state->running)
+		return 0;
+	here.state->busy = true;
+	barrier();
+	here.state->task = pid;
+	here.state->switches++;
+	follow_task(&here);
+	if (time_waits && pid) {
+		forget_wait(bpf_get_current_task_btf());
+		bank_summary(&here)->untimed_waits++;
+	}
+	barrier();
+	here.state->busy = false;
+	return 0;
 }
 
 /* Runs on the mover's CPU with interrupts off, once the move is complete. */
@@ -164,7 +197,7 @@ int on_remote_call(void *arguments)
 }
 
 /* Never attached: user space runs it on each CPU with BPF_F_TEST_RUN_ON_CPU. On the caller's own
- * CPU interrupts stay on, hence `flushing`. Test runs bypass the kernel's recursion guard, so
+ * CPU interrupts stay on, hence `busy`. Test runs bypass the kernel's recursion guard, so
  * there must be only one caller. */
 SEC("raw_tp")
 int flush(const __u64 *arguments)
@@ -176,7 +209,9 @@ int flush(const __u64 *arguments)
 	if (!find_here(&here))
 		return 0;
 	state = here.state;
-	state->flushing = true;
+	if (state->busy)
+		return FLUSH_AGAIN;
+	state->busy = true;
 	barrier();
 	now = bpf_ktime_get_ns();
 	/* At the start this takes the first readings, and user space discards the charge. */
@@ -184,6 +219,7 @@ int flush(const __u64 *arguments)
 		state->owner = OWNER_NONE;
 		state->row = OVERFLOW_ROW;
 		state->started_at = now;
+		state->task = bpf_get_current_pid_tgid();
 	}
 	settle(&here, now);
 	for (__u32 i = 0; i < n_values; i++)
@@ -192,6 +228,6 @@ int flush(const __u64 *arguments)
 	hand_over(&here, current_owner(), now);
 	state->running = true;
 	barrier();
-	state->flushing = false;
-	return 0;
+	state->busy = false;
+	return FLUSH_DONE;
 }

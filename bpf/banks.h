@@ -84,7 +84,8 @@ static __always_inline struct spill_header *spill_begin(const struct here *here,
 static __always_inline void spill_end(const struct here *here, struct spill_header *header,
 				      __u64 size)
 {
-	bank_summary(here)->spilled++;
+	/* Atomic because an interrupt that migrates a task may spill too. */
+	__sync_fetch_and_add(&bank_summary(here)->spilled, 1);
 	bpf_ringbuf_submit(header, ring_wakeup(&spills, SPILL_RING_SIZE, size));
 }
 

@@ -278,7 +278,7 @@ static __always_inline void end_wait(const struct here *here, struct task_struct
 	wait->start = 0;
 }
 
-/* For a CPU that is not counting: the wait must not seem to go on through the task's next sleep. */
+/* For a wait whose end was not seen: it must not seem to go on through the task's next sleep. */
 static __always_inline void forget_wait(struct task_struct *task)
 {
 	struct wait *wait = bpf_task_storage_get(&task_waits, task, NULL, 0);

@@ -52,7 +52,8 @@ struct cpu_state {
 	__u32 row;     /* the owner's, in the current bank */
 	__u32 epoch;   /* counts the flushes, and selects the bank */
 	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
-	__u32 flushing;
+	__u32 busy;    /* a program that can be interrupted is changing this state */
+	__u32 task;    /* the pid that the latest switch led to */
 	__u64 started_at;
 	struct bank_summary summary[2];
 	__u64 last[MAX_VALUES];	   /* the readings at which the open stretch began */
@@ -62,6 +63,12 @@ struct cpu_state {
 enum flush_command {
 	FLUSH_START,
 	FLUSH_BANK,
+};
+
+/* What the flush returns. */
+enum flush_result {
+	FLUSH_DONE,
+	FLUSH_AGAIN,
 };
 
 enum spill_kind {

@@ -37,8 +37,12 @@ static int run(struct http *http)
 {
 	MHD_UNSIGNED_LONG_LONG ms;
 
+	sd_event_source_set_enabled(http->timer, SD_EVENT_OFF);
 	MHD_run(http->server);
-	if (MHD_get_timeout(http->server, &ms) == MHD_YES)
+	/* A reply that was made meanwhile has set the timer already; the library knows nothing of
+	 * it. */
+	if (sd_event_source_get_enabled(http->timer, NULL) == 0 &&
+	    MHD_get_timeout(http->server, &ms) == MHD_YES)
 		run_after(http, ms * 1000);
 	http->handlers.lull(http->handlers.context);
 	return 0;

@@ -179,6 +179,8 @@ static int load(struct accounting *accounting)
 	if (r < 0)
 		return r;
 	attach_to_remote_calls(bpf);
+	bpf->links.after_switch =
+		bpf_program__attach_raw_tracepoint(bpf->progs.after_switch, "sched_exit_tp");
 	accounting->spills =
 		ring_buffer__new(accounting_fd(accounting), on_spill, accounting, NULL);
 	return accounting->spills ? 0 : -errno;
@@ -229,8 +231,12 @@ static int run_flush(const struct accounting *accounting, int cpu, __u64 command
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &command, .ctx_size_in = sizeof(command),
 		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+	int r;
 
-	return bpf_prog_test_run_opts(bpf_program__fd(accounting->bpf->progs.flush), &options);
+	do
+		r = bpf_prog_test_run_opts(bpf_program__fd(accounting->bpf->progs.flush), &options);
+	while (r == 0 && options.retval == FLUSH_AGAIN);
+	return r;
 }
 
 /* Gives BPF the CPU's counters. An event lives on while it is in the map, so the ones that are

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <strings.h>
 
 #include "base/file.h"
@@ -106,7 +107,7 @@ int tracepoint_find(const char *sysfs, const char *name, struct perf_event_attr 
 	if (errno == EACCES)
 		return fail(error, EACCES, "tracepoint '%s' needs access to %s; run as root", name,
 			    events);
-	if (access(events, F_OK) < 0)
+	if (faccessat(AT_FDCWD, events, F_OK, AT_EACCESS) < 0)
 		return fail(
 			error, ENODEV,
 			"unknown event '%s'; if it is a tracepoint, tracefs is not mounted: run "

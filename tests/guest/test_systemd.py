@@ -84,7 +84,7 @@ def test_another_users_service_has_names_on_stock_debian(outcome, text):
 def test_cap_sys_admin_is_dropped_where_it_is_needless(outcome, text):
     assert int(text("capabilities-stock"), 16) - int(text("capabilities-lenient"), 16) == CAP_SYS_ADMIN
     assert json.loads(text("after-watchdog.json"))["profiling_problem"] is None
-    assert "schedule_[k]" in text("off-cpu")
+    assert "do_epoll_wait_[k]" in text("off-cpu")
 
 
 @boots(SERVICE)

@@ -77,6 +77,11 @@ class TestRoutes:
         assert b"cgprofd_system_cpu" in gzip.decompress(daemon.get("/metrics", {"Accept-Encoding": "br, gzip"}))
         assert daemon.get("/metrics", {"Accept-Encoding": "gzip;q=0"}).startswith(b"# HELP")
 
+    def test_an_idle_connection_delays_no_reply(self, lab):
+        daemon = lab.daemon()
+        with daemon.connect():
+            assert daemon.get("/healthz") == b"ok\n"
+
     def test_selection(self, lab):
         lab.cgroup("a/b/c")
         daemon = lab.daemon()
