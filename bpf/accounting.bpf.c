@@ -20,6 +20,8 @@ const volatile bool time_waits;
 
 /* When a task was first moved under another CPU's feet. User space clears it after a flush. */
 __u64 moved_ns;
+/* Set by after_switch(), which user space detaches from a kernel that has no need of it. */
+bool hides_switches;
 
 static __always_inline __u64 current_owner(void)
 {
@@ -154,18 +156,20 @@ static __always_inline void follow_move(void)
 SEC("raw_tp")
 int after_switch(void *arguments)
 {
-	__u32 pid = bpf_get_current_pid_tgid();
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = task->pid;
 	struct here here;
 
 	if (!find_here(&here) || here.state->task == pid || !here.state->running)
 		return 0;
 	here.state->busy = true;
 	barrier();
+	hides_switches = true;
 	here.state->task = pid;
 	here.state->switches++;
 	follow_task(&here);
 	if (time_waits && pid) {
-		forget_wait(bpf_get_current_task_btf());
+		forget_wait(task);
 		bank_summary(&here)->untimed_waits++;
 	}
 	barrier();

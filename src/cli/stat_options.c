@@ -48,6 +48,7 @@ static const struct option known[] = {
 	{ "interval-print", required_argument, NULL, 'I' },
 	{ "json-output", no_argument, NULL, 'j' },
 	{ "output", required_argument, NULL, 'o' },
+	{ "version", no_argument, NULL, 'V' },
 	{},
 };
 
@@ -113,6 +114,9 @@ static int apply(struct stat_options *options, int id, char *value, struct error
 	case OPTION_APPEND:
 		options->append = true;
 		return 0;
+	case 'V':
+		puts("cgprofd " VERSION);
+		exit(EXIT_SUCCESS);
 	case 'h':
 		fputs(help, stdout);
 		exit(EXIT_SUCCESS);

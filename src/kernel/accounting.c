@@ -8,6 +8,8 @@
 #include "kernel/loader.h"
 
 #define RETRY_INTERVAL_NS (200 * MILLISECOND)
+/* A kernel that hides switches does so many times within this. */
+#define PROBATION_NS MINUTE
 
 enum cpu_phase {
 	CPU_STOPPED,
@@ -34,7 +36,7 @@ struct accounting {
 	struct buffer early_spills; /* records of banks that were not closed yet */
 	struct tree *tree;	    /* during a collection */
 	cpu_set_t chosen;
-	uint64_t cpu_starts, retry_at;
+	uint64_t cpu_starts, retry_at, probation_ends_at;
 	int n_cpus;
 	struct cpu cpus[];
 };
@@ -197,6 +199,7 @@ int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
 	accounting->losses = losses;
 	accounting->chosen = *cpus;
 	accounting->n_cpus = n_cpus;
+	accounting->probation_ends_at = now_ns() + PROBATION_NS;
 	r = load(accounting);
 	if (r < 0) {
 		accounting_free(accounting);
@@ -325,6 +328,8 @@ void accounting_flush(struct accounting *accounting)
 		    run_flush(accounting, index, FLUSH_BANK) < 0)
 			close_bank_by_hand(accounting, index);
 	}
+	if (now >= accounting->probation_ends_at && !accounting->bpf->bss->hides_switches)
+		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
 	if (accounting->bpf->bss->moved_ns < now)
 		accounting->bpf->bss->moved_ns = 0;
 }

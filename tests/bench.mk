@@ -1,0 +1,11 @@
+# PERF names a perf that has `stat --bpf-counters`. BENCH chooses parts, such as BENCH="switch scrape".
+PERF ?= perf
+
+.PHONY: bench
+
+bench: all workloads $(BUILD)/bench/with_bpf
+	BUILD=$(abspath $(BUILD)) PERF="$(PERF)" PYTHONPATH=tests/integration $(PYTHON) -B tests/bench/bench.py $(BENCH)
+
+$(BUILD)/bench/with_bpf: tests/bench/with_bpf.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) -O2 -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)

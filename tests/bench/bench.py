@@ -1,0 +1,208 @@
+"""What cgprofd costs, beside perf. Each figure is a median with its range. Run it as root on a quiet host."""
+
+import os
+import platform
+import re
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, stop
+from rivals import COUNTING, PERF, SOFTWARE, has_bpf_counters, interleave, report, rivals, under_daemon
+
+ALL = "bare", "empty program", "counting", "everything", "perf --bpf-counters", "perf"
+
+
+def relay(a, b):
+    return WORK, "pin", LAST_CPU, "relay", a, b, 6000, 0
+
+
+def report_added(blocks, unit, digits=0):
+    report(f"bare, {unit}", [block["bare"] for block in blocks], digits)
+    for name in list(blocks[0])[1:]:
+        report(f"{name}: added {unit}", [block[name] - block["bare"] for block in blocks], digits)
+
+
+def report_against_perf(blocks):
+    report_added(blocks, "ns")
+    for name in {"counting", "everything"} & blocks[0].keys() if "perf --bpf-counters" in blocks[0] else ():
+        report(f"{name} / perf --bpf-counters",
+               [(block[name] - block["bare"]) / (block["perf --bpf-counters"] - block["bare"]) for block in blocks])
+
+
+def switch(lab):
+    """A switch between two cgroups at depth 5, with four software events"""
+    work = relay(lab.cgroup("a/b/c/x"), lab.cgroup("a/b/d/y"))
+    report_against_perf(interleave(rivals(lab, work, SOFTWARE, ALL), 5, 4))
+
+
+def reads(lab):
+    """The same with events that have no shortcut"""
+    wanted = ["cycles", "instructions", "msr/tsc/", TICK, "sched:sched_process_exec", "msr/tsc,name=tsc2/"]
+    present = [event for event in wanted
+               if Path("/sys/bus/event_source/devices/msr").exists() or not event.startswith("msr")]
+    seen = lab.daemon("-e", ",".join(present), *COUNTING)
+    events = [event for event, state in zip(present, seen.snapshot().events.values()) if state["status"] == "counted"]
+    stop(seen.process)
+    print("  " + " ".join(events[:4]))
+    work = relay(lab.cgroup("a/b/c/x"), lab.cgroup("a/b/d/y"))
+    names = "bare", "counting", "everything", "perf --bpf-counters"
+    report_against_perf(interleave(rivals(lab, work, ",".join(events[:4]), names), 5, 3))
+
+
+def inside(lab):
+    """A switch inside one cgroup"""
+    work = relay(lab.cgroup("a"), lab.cgroup("a"))
+    blocks = interleave(rivals(lab, work, SOFTWARE, ALL[:4]), 5, 6)
+    report_added(blocks, "ns")
+    for name in "empty program", "counting":
+        report(f"{name}: added % of bare", [100 * (block[name] / block["bare"] - 1) for block in blocks], 1)
+
+
+def growth(lab):
+    """The whole cost of a switch, counting only, as the tree grows"""
+    def cost(*command):
+        return lambda: under_daemon(lab, command, "-e", SOFTWARE, *COUNTING)
+
+    deep = lab.cgroup("/".join("d" * 28))
+    blocks = interleave({1: cost(*relay(lab.root, lab.cgroup("e"))),
+                         30: cost(*relay((deep / "x").make(), (deep / "y").make()))}, 5, 3)
+    report("depth 30 / depth 1 and 2", [block[30] / block[1] for block in blocks])
+    many, ring = lab.numbered("many", 10000), ("taskset", "-c", LAST_CPU, BUILD / "workloads/ring")
+    blocks = interleave({count: cost(*ring, many, count, 10000, 6) for count in (10, 10000)}, 3, 1)
+    report("10,000 processes taking turns: in 10,000 cgroups / in 10", [block[10000] / block[10] for block in blocks])
+    blocks = interleave({count: lambda count=count: run(*ring, many, count, 10000, 6).stdout for count in (10, 10000)},
+                        3, 1)
+    report("the same without cgprofd", [block[10000] / block[10] for block in blocks])
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def drain(daemon, route):
+    with daemon.connect() as client:
+        client.sendall(f"GET {route} HTTP/1.0\r\n\r\n".encode())
+        piece = bytearray(1 << 20)
+        while client.recv_into(piece):
+            pass
+
+
+def cpu_seconds(pid):
+    """Of a process's threads and of its children's."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    children = run("sh", "-c", f"pgrep -P {pid} || true").stdout.split()
+    own_ns = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+    return own_ns / 1e9 + sum(map(cpu_seconds, children))
+
+
+def map_mib(daemon):
+    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
+    maps = {re.search(r"map_id:\s+(\d+)", text)[1]: int(re.search(r"memlock:\s+(\d+)", text)[1])
+            for text in fdinfo if "map_type" in text}
+    return sum(maps.values()) / 2**20
+
+
+def scrape(lab):
+    """/metrics with active cgroups and four events, sampling off"""
+    daemon = lab.daemon("-e", f"{TICK},page-faults,minor-faults,cpu-migrations", "--sample-hz", 0)
+    lab.work("tour", many := lab.numbered("many", 10000), 10000, 1)
+    (lab.tmp / "files").write_text("\n".join(f"{many / n}/cpu.stat" for n in range(10000)))
+    blocks = interleave({"scrape": lambda: seconds(lambda: drain(daemon, "/metrics")),
+                         "cat": lambda: seconds(lambda: run("xargs", "-a", lab.tmp / "files", "cat"))}, 5, 2)
+    small_time, small_memory = min(block["scrape"] for block in blocks), daemon.resident_mib()
+    report("10,000: ms", [1000 * block["scrape"] for block in blocks], 1)
+    report("10,000: scrape / cat of every cpu.stat", [block["scrape"] / block["cat"] for block in blocks], 3)
+    report("10,000: resident MiB", [small_memory], 1)
+    report("10,000: kernel MiB in BPF maps", [map_mib(daemon)], 1)
+    more = lab.numbered("more", 90000)
+    lab.work("tour", more, 90000, 1)
+    times = [min(seconds(lambda: drain(daemon, "/metrics")) for _ in range(2)) for _ in range(5)]
+    report("100,000 / 10,000: scrape time", [large / small_time for large in times], 1)
+    report("100,000 / 10,000: resident memory", [daemon.resident_mib() / small_memory], 1)
+    report("100,000: kernel MiB in BPF maps", [map_mib(daemon)], 1)
+
+
+def idle(lab):
+    """The daemon with its defaults, 10,000 idle cgroups and no reader"""
+    lab.numbered("many", 10000)
+    pid, shares = lab.daemon().process.pid, []
+    time.sleep(3)
+    for _ in range(5):
+        before = cpu_seconds(pid)
+        time.sleep(4)
+        shares.append(100 * (cpu_seconds(pid) - before) / 4)
+    report("% of one CPU", shares, 3)
+
+
+def messaging(lab):
+    """perf bench sched messaging: one group of 40 processes in each of 4 cgroups"""
+    each = "; ".join(f"({WORK} join {lab.cgroup(str(n))} exec perf bench sched messaging -g 1 -l 300 >/dev/null &)"
+                     for n in range(4))
+    now = "${EPOCHREALTIME/[.,]}"
+    work = "bash", "-c", f"start={now}; {{ {each}; }} 2>&1 | cat; echo $(({now} - start))"
+    blocks = interleave(rivals(lab, work, SOFTWARE, [name for name in ALL if name != "empty program"]), 5, 2)
+    report("bare, ms", [block["bare"] / 1000 for block in blocks], 0)
+    for name in list(blocks[0])[1:]:
+        report(f"{name} / bare", [block[name] / block["bare"] for block in blocks])
+
+
+def sampler_seconds(daemon):
+    """The time in the daemon's sampling program, while something keeps BPF statistics on."""
+    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
+    return sum(int(re.search(r"run_time_ns:\s+(\d+)", text)[1]) for text in fdinfo if "prog_type:\t7\n" in text) / 1e9
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def profiler(lab):
+    """Sampling at the default rate, with every CPU busy in Python"""
+    busy, script = lab.cgroup("busy"), "import json, re\nwhile 1: re.findall('[0-9]+', json.dumps([{'a': 1.5}] * 99))"
+    pids = [lab.spawn(WORK, "pin", cpu, "join", busy, "exec", sys.executable, "-c", script).pid
+            for cpu in range(LAST_CPU + 1)]
+    shares, ours, theirs, length = [], [], [], 10
+    for _ in range(3):
+        daemon = lab.daemon(prefix=(BUILD / "bench/with_bpf", "statistics"))
+        time.sleep(2)
+        before = cpu_seconds(daemon.process.pid) + sampler_seconds(daemon)
+        folded = daemon.client("profile", "--duration", length, "--format", "folded").stdout
+        used = cpu_seconds(daemon.process.pid) + sampler_seconds(daemon) - before
+        stop(daemon.process)
+        shares.append(100 * used / length / (LAST_CPU + 1))
+        ours.append(1e6 * used / sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines()))
+        # perf sees only the benchmark's own processes.
+        before, data = children_seconds(), lab.tmp / "perf.data"
+        run("perf", "record", "-q", "-N", "-F", 19, "--call-graph", "dwarf", "-o", data, "-p", ",".join(map(str, pids)),
+            "sleep", length)
+        samples = len(re.findall(r"^\S", run("perf", "script", "--no-inline", "-i", data).stdout, re.M))
+        theirs.append(1e6 * (children_seconds() - before) / samples)
+    report("% of the host's CPU: daemon, unwinder and BPF", shares, 3)
+    report("us for each sample", ours, 0)
+    report("us for each sample of perf record and perf script", theirs, 0)
+    report("cgprofd / perf", [a / b for a, b in zip(ours, theirs)])
+
+
+def main():
+    parts = {part.__name__: part for part in (switch, reads, inside, idle, profiler, messaging, growth, scrape)}
+    if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
+        sys.exit(f"run as root, with any of: {' '.join(parts)}")
+    if not os.path.isdir("/sys/kernel/tracing/events"):
+        run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, {run(PERF, '--version').stdout.strip()}")
+    if not has_bpf_counters():
+        print(f"{PERF} has no --bpf-counters, so that rival is left out; give another with PERF=")
+    for name in sys.argv[1:] or parts:
+        print(f"\n{name}: {parts[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as tmp, Lab(Path(tmp)) as lab:
+            parts[name](lab)
+
+
+main()

@@ -1,0 +1,59 @@
+"""The tools that are compared, and rounds in which they take turns."""
+
+import os
+import random
+import statistics
+import subprocess
+
+from lab import BUILD, run, stop
+
+PERF = os.environ.get("PERF", "perf")
+SOFTWARE = "cpu-clock,page-faults,minor-faults,cpu-migrations"
+COUNTING = "--sample-hz", 0, "--no-waits"
+
+
+def has_bpf_counters():
+    done = subprocess.run([PERF, "stat", "-a", "--bpf-counters", "--for-each-cgroup", "/", "-e", "cs", "true"],
+                          capture_output=True)
+    return done.returncode == 0
+
+
+def under_daemon(lab, command, *flags):
+    daemon = lab.daemon(*flags)
+    try:
+        return run(*command).stdout
+    finally:
+        stop(daemon.process)
+
+
+def rivals(lab, command, events, names):
+    """For each name, a function that runs `command` under that tool and returns its output."""
+    perf = PERF, "stat", "-a", "-o", os.devnull, "-e", events, "--for-each-cgroup", f"^{lab.root.path[1:]}"
+    known = {
+        "bare": lambda: run(*command).stdout,
+        "empty program": lambda: run(BUILD / "bench/with_bpf", "empty", *command).stdout,
+        "counting": lambda: under_daemon(lab, command, "-e", events, *COUNTING),
+        "everything": lambda: under_daemon(lab, command, "-e", events),
+        "perf --bpf-counters": lambda: run(*perf, "--bpf-counters", *command).stdout,
+        "perf": lambda: run(*perf, *command).stdout,
+    }
+    return {name: known[name] for name in names if name != "perf --bpf-counters" or has_bpf_counters()}
+
+
+def interleave(contenders, blocks, rounds):
+    """Each contender's best figure in each block of shuffled rounds. Noise only ever adds time."""
+    shuffler, results = random.Random(1), []
+    for _ in range(blocks):
+        best = dict.fromkeys(contenders, float("inf"))
+        for _ in range(rounds):
+            for name in shuffler.sample(list(contenders), len(contenders)):
+                best[name] = min(best[name], float(contenders[name]()))
+        results.append(best)
+    return results
+
+
+def report(label, values, digits=2):
+    """Prints the median and the range."""
+    values = sorted(values)
+    middle, low, high = (f"{value:.{digits}f}" for value in (statistics.median(values), values[0], values[-1]))
+    print(f"  {label:<62} {middle:>9}" + (f"  ({low} to {high})" if len(values) > 1 else ""), flush=True)
