@@ -220,8 +220,9 @@ static __always_inline void leave_queue(const struct wait *wait, struct task_str
 {
 	__u32 cpu = wait->cpu;
 	const struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
-	__s64 length = now - wait->since;
-	__s64 throttled = wait->throttled == UNKNOWN ? 0 : throttled_total(task) - wait->throttled;
+	__s64 length = (__s64)(now - wait->since);
+	__s64 throttled =
+		wait->throttled == UNKNOWN ? 0 : (__s64)(throttled_total(task) - wait->throttled);
 	__u64 left;
 
 	if (!all || length <= 0)

@@ -26,7 +26,7 @@ lint-includes:
 	@tests/check-includes
 
 lint-shell:
-	shellcheck $(call scripts,(ba|da)?sh)
+	shellcheck packaging/cgprofd.bash $(call scripts,(ba|da)?sh)
 
 lint-python:
 	flake8 tests $(filter-out %.py,$(call scripts,python3?))

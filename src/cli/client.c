@@ -162,9 +162,9 @@ int client_get(const struct client *client, const char *route, uint64_t wait_ns,
 int client_snapshot(const struct client *client, struct snapshot **snapshot, struct error *error)
 {
 	AUTO(reply_release) struct reply reply = {};
+	int r = client_get(client, "/v1/snapshot", 0, &reply, error);
 
-	return client_get(client, "/v1/snapshot", 0, &reply, error)
-		       ?: json_read(reply.body.data, reply.body.size, snapshot, error);
+	return r != 0 ? r : json_read(reply.body.data, reply.body.size, snapshot, error);
 }
 
 struct selector *client_selector(const char *typed)

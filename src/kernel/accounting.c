@@ -32,6 +32,7 @@ struct accounting {
 	uint64_t *losses;
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
+	struct bpf_link *second_remote_link;
 	struct ring_buffer *spills;
 	struct buffer early_spills; /* records of banks that were not closed yet */
 	struct tree *tree;	    /* during a collection */
@@ -127,16 +128,24 @@ static int on_spill(void *context, void *record, size_t size)
 	return -EAGAIN;
 }
 
-/* The first exists from Linux 6.5; before that, x86-64 and arm64 each have their own. Without any,
- * a move relies on the flush that it asks for. */
-static void attach_to_remote_calls(struct accounting_bpf *bpf)
+static struct bpf_link *attach_remote(struct accounting *accounting, const char *tracepoint)
 {
-	static const char *const tracepoints[] = { "csd_function_exit", "call_function_single_exit",
-						   "ipi_exit" };
+	return bpf_program__attach_raw_tracepoint(accounting->bpf->progs.on_remote_call,
+						  tracepoint);
+}
 
-	for (size_t i = 0; i < LENGTH(tracepoints) && !bpf->links.on_remote_call; i++)
-		bpf->links.on_remote_call = bpf_program__attach_raw_tracepoint(
-			bpf->progs.on_remote_call, tracepoints[i]);
+/* The first exists from Linux 6.5. Before that arm64 has one of its own, and x86-64 has two, either
+ * of which may serve a call. Without any, a move relies on the flush that it asks for. */
+static void attach_to_remote_calls(struct accounting *accounting)
+{
+	struct bpf_link **link = &accounting->bpf->links.on_remote_call;
+
+	*link = attach_remote(accounting, "csd_function_exit");
+	if (*link)
+		return;
+	*link = attach_remote(accounting, "call_function_single_exit")
+			?: attach_remote(accounting, "ipi_exit");
+	accounting->second_remote_link = attach_remote(accounting, "call_function_exit");
 }
 
 static void configure_waits(struct accounting_bpf *bpf, bool waits, int n_cpus)
@@ -180,7 +189,7 @@ static int load(struct accounting *accounting)
 	    mapped_array_open(&accounting->rows, bpf->maps.rows) ?: mapped_array_open(&accounting->cells, bpf->maps.cells) ?: accounting_bpf__attach(bpf) ?: visit_old_tasks(bpf);
 	if (r < 0)
 		return r;
-	attach_to_remote_calls(bpf);
+	attach_to_remote_calls(accounting);
 	bpf->links.after_switch =
 		bpf_program__attach_raw_tracepoint(bpf->progs.after_switch, "sched_exit_tp");
 	accounting->spills =
@@ -217,6 +226,7 @@ void accounting_free(struct accounting *accounting)
 		if (accounting->cpus[cpu].phase != CPU_STOPPED)
 			counters_close(&accounting->cpus[cpu].counters);
 	ring_buffer__free(accounting->spills);
+	bpf_link__destroy(accounting->second_remote_link);
 	mapped_array_close(&accounting->states);
 	mapped_array_close(&accounting->rows);
 	mapped_array_close(&accounting->cells);

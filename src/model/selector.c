@@ -106,7 +106,8 @@ static const char *after_unit_prefix(const char *name, const char *typed)
 static bool names_container(const struct selector *selector, const char *path, const char *name)
 {
 	/* Tables show "docker:ID". */
-	const char *colon = strchr(selector->typed, ':'), *id = colon ? colon + 1 : selector->typed;
+	const char *colon = strchrnul(selector->typed, ':'),
+		   *id = *colon ? colon + 1 : selector->typed;
 	struct labels labels;
 
 	return strlen(id) >= SHORTEST_ID_PREFIX && strstr(name, id) &&
