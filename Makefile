@@ -32,8 +32,10 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c
 
 all: $(BUILD)/cgprofd
 
+# Beside goals that only build, as in `make deps run`, the tests' packages are left out.
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 deps:
-	packaging/install-deps
+	packaging/install-deps $(if $(OTHER_GOALS),$(if $(filter-out all run install deb,$(OTHER_GOALS)),,build))
 
 run: $(BUILD)/cgprofd
 	$< --dump

@@ -21,6 +21,21 @@ static const struct {
 	{ "check", COMMAND_CHECK, check_run },
 };
 
+/* In "cgprofd --socket PATH top", moves the command's word to the front. */
+static void hoist_command(int argc, char **argv)
+{
+	int at = argc < 2			      ? 0
+		 : streq(argv[1], "--socket")	      ? 3
+		 : after_prefix(argv[1], "--socket=") ? 2
+						      : 0;
+	char *word = at && at < argc ? argv[at] : "-";
+
+	if (*word == '-')
+		return;
+	memmove(argv + 2, argv + 1, (at - 1) * sizeof(*argv));
+	argv[1] = word;
+}
+
 /* Returns an index into `commands`. A command's word is the first, but --dump may be anywhere. */
 static size_t choose(int argc, char **argv)
 {
@@ -51,6 +66,7 @@ int main(int argc, char **argv)
 	if (argc == 2 && streq(argv[1], UNWINDER_COMMAND))
 		return worker_main();
 	terminal_init();
+	hoist_command(argc, argv);
 	chosen = choose(argc, argv);
 	if (commands[chosen].command == COMMAND_STAT)
 		return stat_main(argc - 1, argv + 1);

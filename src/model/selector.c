@@ -106,10 +106,11 @@ static const char *after_unit_prefix(const char *name, const char *typed)
 static bool names_container(const struct selector *selector, const char *path, const char *name)
 {
 	/* Tables show "docker:ID". */
-	const char *colon = strchrnul(selector->typed, ':'),
-		   *id = *colon ? colon + 1 : selector->typed;
+	size_t colon = strcspn(selector->typed, ":");
+	const char *id = selector->typed + (selector->typed[colon] ? colon + 1 : 0);
 	struct labels labels;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a path always has a slash */
 	return strlen(id) >= SHORTEST_ID_PREFIX && strstr(name, id) &&
 	       labels_from_path(path, &labels) &&
 	       after_prefix(labels.values[LABEL_CONTAINER_ID], id) &&

@@ -58,6 +58,11 @@ def test_ways_to_name_a_cgroup(lab, daemon):
     assert service.path in daemon.client("--dump", "-G", "ngnix-test.service", status=1).stderr
 
 
+def test_the_socket_may_come_before_the_command(lab, daemon):
+    for socket in ["--socket", daemon.socket], [f"--socket={daemon.socket}"]:
+        assert run(CGPROFD, *socket, "blame", lab.root.path).stdout.startswith(lab.root.path)
+
+
 def test_without_a_daemon(lab):
     assert "cannot reach" in run(CGPROFD, "--dump", "--socket", lab.tmp / "none", status=1).stderr
     if os.path.exists("/run/cgprofd/cgprofd.sock"):
