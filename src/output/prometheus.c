@@ -10,6 +10,7 @@
 #define DETAILED_CGROUPS 100
 #define DETAILED_CULPRITS 5
 #define BUCKETS_PER_SERIES 4
+#define ROWS_AHEAD 12
 
 enum section {
 	SECTION_HOST,
@@ -206,6 +207,24 @@ static uint64_t least_detailed_wait(const struct snapshot *snapshot)
 	return top[DETAILED_CGROUPS - 1];
 }
 
+/* Each section passes over all rows, and in a large snapshot none of them is still in the cache. */
+static void prefetch(const struct writer *writer, const struct snapshot_row *row)
+{
+	const struct quantity *quantity = writer->quantity;
+
+	__builtin_prefetch(row + ROWS_AHEAD);
+	if (writer->cursor->section == SECTION_HISTOGRAM ||
+	    writer->cursor->section == SECTION_CULPRITS) {
+		__builtin_prefetch(row->delays);
+		return;
+	}
+	__builtin_prefetch(row->path);
+	__builtin_prefetch(row->path->text + 48);
+	if (quantity)
+		__builtin_prefetch((writer->own ? row->self : row->total) +
+				   (quantity->of_events ? COLUMN_EVENTS + 1 : quantity->column));
+}
+
 static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 {
 	struct cursor *cursor = writer->cursor;
@@ -220,6 +239,8 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 		if (!enter_section(writer, cursor->section))
 			continue;
 		while (cursor->row < snapshot->n_rows) {
+			if (cursor->row + 2 * ROWS_AHEAD < snapshot->n_rows)
+				prefetch(writer, &snapshot->rows[cursor->row + ROWS_AHEAD]);
 			put_row(writer, &snapshot->rows[cursor->row++]);
 			if (writer->to.out->size >= enough)
 				return true;

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -68,14 +69,17 @@ def growth(lab):
 
     deep = lab.cgroup("/".join("d" * 28))
     blocks = interleave({1: cost(*relay(lab.root, lab.cgroup("e"))),
-                         30: cost(*relay((deep / "x").make(), (deep / "y").make()))}, 5, 3)
+                         30: cost(*relay((deep / "x").make(), (deep / "y").make()))}, 5, 6)
     report("depth 30 / depth 1 and 2", [block[30] / block[1] for block in blocks])
+    few = statistics.median(block[1] for block in blocks)
     many, ring = lab.numbered("many", 10000), ("taskset", "-c", LAST_CPU, BUILD / "workloads/ring")
-    blocks = interleave({count: cost(*ring, many, count, 10000, 6) for count in (10, 10000)}, 3, 1)
+    blocks = interleave({"pair": cost(*relay(many / 0, many / 9999))}, 5, 6)
+    report("two busy cgroups: among 10,000 / among 30", [block["pair"] / few for block in blocks])
+    blocks = interleave({count: cost(*ring, many, count, 10000, 12) for count in (10, 10000)}
+                        | {-count: lambda count=count: run(*ring, many, count, 10000, 12).stdout
+                           for count in (10, 10000)}, 3, 1)
     report("10,000 processes taking turns: in 10,000 cgroups / in 10", [block[10000] / block[10] for block in blocks])
-    blocks = interleave({count: lambda count=count: run(*ring, many, count, 10000, 6).stdout for count in (10, 10000)},
-                        3, 1)
-    report("the same without cgprofd", [block[10000] / block[10] for block in blocks])
+    report("the same without cgprofd", [block[-10000] / block[-10] for block in blocks])
 
 
 def seconds(action):
@@ -114,7 +118,7 @@ def scrape(lab):
     (lab.tmp / "files").write_text("\n".join(f"{many / n}/cpu.stat" for n in range(10000)))
     blocks = interleave({"scrape": lambda: seconds(lambda: drain(daemon, "/metrics")),
                          "cat": lambda: seconds(lambda: run("xargs", "-a", lab.tmp / "files", "cat"))}, 5, 2)
-    small_time, small_memory = min(block["scrape"] for block in blocks), daemon.resident_mib()
+    small_time, small_memory = statistics.median(block["scrape"] for block in blocks), daemon.resident_mib()
     report("10,000: ms", [1000 * block["scrape"] for block in blocks], 1)
     report("10,000: scrape / cat of every cpu.stat", [block["scrape"] / block["cat"] for block in blocks], 3)
     report("10,000: resident MiB", [small_memory], 1)

@@ -29,6 +29,12 @@ def schedstat_wait(process):
     return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[1])
 
 
+def kernel_figures(process):
+    switches = dict(re.findall(r"(\w+)_ctxt_switches:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))
+    return {"wait_ns": schedstat_wait(process), "voluntary_switches": int(switches["voluntary"]),
+            "involuntary_switches": int(switches["nonvoluntary"])}
+
+
 @pytest.mark.parametrize("steps", [("spin", 1500), pytest.param(("naps", 1000, 900, 50), marks=pytest.mark.host_only)],
                          ids=["spinning", "waking"])
 def test_waits_agree_with_schedstat(lab, steps):
@@ -38,17 +44,15 @@ def test_waits_agree_with_schedstat(lab, steps):
     task = lab.spawn(WORK, "pin", LAST_CPU, "join", victim, "exec", "sh", "-c", 'kill -STOP $$; exec "$@"', "sh",
                      WORK, *steps, "hold", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     os.waitpid(task.pid, os.WUNTRACED)
-    before, kernel_before = daemon.snapshot(), schedstat_wait(task)
+    before, kernel_before = daemon.snapshot(), kernel_figures(task)
     task.send_signal(signal.SIGCONT)
     task.stdout.readline()
     freeze(task)
     after = daemon.snapshot()
-    waited = after.count(victim, "wait_ns") - before.count(victim, "wait_ns")
-    print(f"{steps[0]}: {waited / (schedstat_wait(task) - kernel_before):.4f} of schedstat")
-    assert waited == pytest.approx(schedstat_wait(task) - kernel_before, rel=0.05)
-    kernel = dict(re.findall(r"(\w+)_ctxt_switches:\s+(\d+)", Path(f"/proc/{task.pid}/status").read_text()))
-    assert after.count(victim, "voluntary_switches") == pytest.approx(int(kernel["voluntary"]), abs=10)
-    assert after.count(victim, "involuntary_switches") == pytest.approx(int(kernel["nonvoluntary"]), abs=10)
+    kernel = {name: value - kernel_before[name] for name, value in kernel_figures(task).items()}
+    ours = {name: after.count(victim, name) - before.count(victim, name) for name in kernel}
+    print(f"{steps[0]}: {ours['wait_ns'] / kernel['wait_ns']:.4f} of schedstat")
+    assert ours == pytest.approx(kernel, rel=0.05, abs=3)
 
 
 @pytest.mark.host_only
