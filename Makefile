@@ -8,7 +8,9 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+endif
 # In `make deps run`, nothing may start before the packages are there.
 ifneq ($(filter deps clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:

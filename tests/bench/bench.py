@@ -68,9 +68,11 @@ def growth(lab):
         return lambda: under_daemon(lab, command, "-e", SOFTWARE, *COUNTING)
 
     deep = lab.cgroup("/".join("d" * 28))
-    blocks = interleave({1: cost(*relay(lab.root, lab.cgroup("e"))),
-                         30: cost(*relay((deep / "x").make(), (deep / "y").make()))}, 5, 6)
+    pairs = {1: relay(lab.root, lab.cgroup("e")), 30: relay((deep / "x").make(), (deep / "y").make())}
+    blocks = interleave({depth: cost(*pair) for depth, pair in pairs.items()}
+                        | {-depth: lambda pair=pair: run(*pair).stdout for depth, pair in pairs.items()}, 5, 6)
     report("depth 30 / depth 1 and 2", [block[30] / block[1] for block in blocks])
+    report("the same without cgprofd", [block[-30] / block[-1] for block in blocks])
     few = statistics.median(block[1] for block in blocks)
     many, ring = lab.numbered("many", 10000), ("taskset", "-c", LAST_CPU, BUILD / "workloads/ring")
     blocks = interleave({"pair": cost(*relay(many / 0, many / 9999))}, 5, 6)
