@@ -210,11 +210,9 @@ int flush(const __u64 *arguments)
 	struct here here;
 	__u64 now;
 
-	if (!find_here(&here))
+	if (!find_here(&here) || here.state->busy)
 		return 0;
 	state = here.state;
-	if (state->busy)
-		return FLUSH_AGAIN;
 	state->busy = true;
 	barrier();
 	now = bpf_ktime_get_ns();
@@ -233,5 +231,5 @@ int flush(const __u64 *arguments)
 	state->running = true;
 	barrier();
 	state->busy = false;
-	return FLUSH_DONE;
+	return 0;
 }

@@ -65,12 +65,6 @@ enum flush_command {
 	FLUSH_BANK,
 };
 
-/* What the flush returns. */
-enum flush_result {
-	FLUSH_DONE,
-	FLUSH_AGAIN,
-};
-
 enum spill_kind {
 	SPILL_ROW,
 	SPILL_CELL,

@@ -240,15 +240,19 @@ int accounting_fd(const struct accounting *accounting)
 	return bpf_map__fd(accounting->bpf->maps.spills);
 }
 
+/* Only a new epoch shows that the bank is closed: the flush gives way to a program that it
+ * interrupts. */
 static int run_flush(const struct accounting *accounting, int cpu, __u64 command)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &command, .ctx_size_in = sizeof(command),
 		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+	const struct cpu_state *state = state_of(accounting, cpu);
+	uint32_t epoch = state->epoch;
 	int r;
 
 	do
 		r = bpf_prog_test_run_opts(bpf_program__fd(accounting->bpf->progs.flush), &options);
-	while (r == 0 && options.retval == FLUSH_AGAIN);
+	while (r == 0 && state->epoch == epoch);
 	return r;
 }
 

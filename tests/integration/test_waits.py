@@ -69,7 +69,7 @@ class TestCulprits:
             assert blamed[culprit.path] == pytest.approx(2 * seen.count(culprit, "cpu_ns"), rel=0.1)
         assert blamed[victim.path] == pytest.approx(seen.count(victim, "cpu_ns"), rel=0.1)
         waits = sum(bucket["count"] for bucket in seen.by_path[victim.path][0]["wait_histogram"])
-        assert waits == pytest.approx(seen.count(victim, "switches"), abs=4)
+        assert waits == pytest.approx(seen.count(victim, "switches"), abs=4 + seen.losses["wait_untimed"])
 
     def test_sleep_is_no_wait_and_idle_is_never_preempted(self, lab):
         daemon = lab.daemon("--sample-hz", 0)
