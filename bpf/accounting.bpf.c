@@ -177,6 +177,16 @@ int after_switch(void *arguments)
 	return 0;
 }
 
+/* Whether a moved task's CPU has begun its new stretch already, or is running something else. */
+static __always_inline bool was_followed(struct task_struct *task, struct cgroup *cgroup)
+{
+	__u32 cpu = task->thread_info.cpu;
+	struct cpu_state *state = bpf_map_lookup_elem(&states, &cpu);
+
+	return state && task->signal->nr_threads == 1 &&
+	       (state->owner == cgroup->kn->id || state->task != (__u32)task->pid);
+}
+
 /* Runs on the mover's CPU with interrupts off, once the move is complete. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_struct *task,
@@ -185,7 +195,7 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 	if (!is_v2(cgroup))
 		return 0;
 	follow_move();
-	if (!moved_ns && may_run_elsewhere(task, threadgroup))
+	if (!moved_ns && may_run_elsewhere(task, threadgroup) && !was_followed(task, cgroup))
 		moved_ns = bpf_ktime_get_ns();
 	return 0;
 }

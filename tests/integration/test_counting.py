@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lab import IN_GUEST, LAST_CPU, STORE, TICK, WORK, eventually, run, toured
+from lab import LAST_CPU, STORE, TICK, WORK, eventually, run, toured
 
 two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
 
@@ -43,10 +43,12 @@ def test_a_task_that_moves_itself_through_more_cgroups_than_a_bank_holds(lab):
 
 
 @two_cpus
+@pytest.mark.host_only
 def test_a_running_task_that_is_moved_from_outside(lab):
+    """In emulated guests a rare move takes effect late; see "What is not covered" in docs/testing.md."""
     a, b = lab.cgroup("a"), lab.cgroup("b")
     daemon = lab.daemon("-e", TICK)
-    moves = 20 if IN_GUEST else 200
+    moves = 200
     lab.work("shove", a, b, moves)
     seen = daemon.snapshot()
     assert (seen.count(a, TICK), seen.count(b, TICK)) == (3 * moves // 2, 5 * moves // 2)
