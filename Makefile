@@ -22,9 +22,9 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isr
 	-isystem $(BUILD)/bpf $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall -Werror
 LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
-	libelf libdw libseccomp libcgroup ncursesw) -lpfm -liberty
+	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle) -lpfm -liberty
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
 
@@ -63,4 +63,4 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
--include $(wildcard tests/*.mk packaging/*.mk $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d)
+-include $(wildcard tests/*.mk packaging/*.mk $(BUILD)/bpf/*.d $(OBJECTS:.o=.d))

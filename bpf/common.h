@@ -7,6 +7,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "cgprofd/hash.h"
+
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "GPL";
 
@@ -24,13 +26,6 @@ static __always_inline bool may_run_elsewhere(struct task_struct *task, bool thr
 		return false;
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
 	return task->__state == TASK_RUNNING || BPF_CORE_READ_BITFIELD(task, on_cpu);
-}
-
-/* Mixes `key` into `bits` bits. Cgroup ids advance by the number of files in a directory, so
- * their low bits alone would crowd a few slots. */
-static __always_inline __u32 hash_bits(__u64 key, __u32 bits)
-{
-	return (key * 0x9e3779b97f4a7c15ULL) >> (64 - bits);
 }
 
 /* The flag for a record of `size` bytes: wake the reader only as the ring passes a quarter mark.

@@ -30,4 +30,4 @@ $(SANITIZED)/%.o: %.c | $(SKELETONS)
 	@echo "SAN $<"
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(SANITIZER_FLAGS) -MD -MP -c -o $@ $<
 
--include $(wildcard $(SANITIZED)/*/*/*.d)
+-include $(wildcard $(SANITIZED)/*/*/*.d $(SANITIZED)/*/*/*/*.d)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <glob.h>
+#include <stdio.h>
 
 #include "base/cleanup.h"
 
@@ -8,4 +9,5 @@
  * without trailing white space, for the caller to free, or NULL with errno set. */
 __attribute__((format(printf, 1, 2))) char *read_file(const char *format, ...);
 
+DEFINE_CLEANUP(FILE *, fclose)
 DEFINE_CLEANUP_IN_PLACE(glob_t, globfree)

@@ -1,7 +1,10 @@
 /* uthash, with the project's allocator. */
 #pragma once
 
+#include <linux/types.h>
+
 #include "base/memory.h"
+#include "cgprofd/hash.h"
 
 #define uthash_malloc(size) xcalloc(1, size)
 

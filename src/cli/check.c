@@ -6,9 +6,9 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "kernel/cgroupfs.h"
-#include "kernel/host.h"
-#include "kernel/monitor.h"
+#include "count/cgroupfs.h"
+#include "count/monitor.h"
+#include "host/host.h"
 #include "output/human.h"
 
 #define SPIN_NS (150 * MILLISECOND)

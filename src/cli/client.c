@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "cli/terminal.h"
-#include "kernel/cgroupfs.h"
-#include "kernel/host.h"
+#include "count/cgroupfs.h"
+#include "host/host.h"
 #include "model/views.h"
 #include "output/json.h"
 

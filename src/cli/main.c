@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "symbols/worker.h"
+#include "unwinder/unwinder.h"
 
 static int run_daemon(struct options *options, struct error *error)
 {

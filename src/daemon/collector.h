@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "kernel/monitor.h"
+#include "count/monitor.h"
 
 struct collector;
 

@@ -7,10 +7,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/file.h"
+#include "count/quota.h"
 #include "daemon/profiles.h"
 #include "daemon/scrapes.h"
-#include "kernel/host.h"
-#include "kernel/quota.h"
+#include "host/host.h"
 #include "model/selector.h"
 #include "output/table.h"
 

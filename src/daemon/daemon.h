@@ -1,8 +1,8 @@
 #pragma once
 
 #include "daemon/profiler.h"
-#include "daemon/sockets.h"
-#include "kernel/events.h"
+#include "events/events.h"
+#include "http/sockets.h"
 
 struct daemon_options {
 	struct event_list events;

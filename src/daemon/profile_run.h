@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/profiler.h"
-#include "symbols/symbolizer.h"
+#include "sample/symbolizer.h"
 
 enum ticket_kind {
 	TICKET_ON_CPU = SAMPLE_ON_CPU,

@@ -7,8 +7,8 @@
 
 #include "base/hash.h"
 #include "daemon/profile_run.h"
-#include "kernel/feed.h"
-#include "kernel/host.h"
+#include "host/host.h"
+#include "sample/feed.h"
 
 #define ROUND_NS (500 * MILLISECOND)
 #define PATH_CACHE_SIZE 256

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "daemon/collector.h"
-#include "kernel/sampler.h"
 #include "model/selector.h"
 #include "output/profile_formats.h"
+#include "sample/sampler.h"
 
 struct profiler;
 

@@ -1,8 +1,8 @@
 /* /debug/pprof/profile: the main thread's side of the profiler. */
 #pragma once
 
-#include "daemon/http.h"
 #include "daemon/profiler.h"
+#include "http/server.h"
 
 #define MAX_PROFILE_REQUESTS 64
 #define MAX_OFF_CPU_JOBS 4

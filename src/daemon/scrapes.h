@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/collector.h"
-#include "daemon/http.h"
+#include "http/server.h"
 
 struct scrapes {
 	ARRAY(struct request *) waiting;

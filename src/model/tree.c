@@ -74,7 +74,7 @@ static struct cgroup *find(const struct tree *tree, uint64_t id)
 
 static size_t folded_slot(uint64_t id)
 {
-	return (id * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - FOLDED_BITS);
+	return hash_bits(id, FOLDED_BITS);
 }
 
 static const struct folded *find_folded(const struct tree *tree, uint64_t id)

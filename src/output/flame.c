@@ -12,7 +12,7 @@ __asm__(".pushsection .rodata\n"
 	".globl flame_page\n"
 	".hidden flame_page\n"
 	"flame_page:\n"
-	".incbin \"src/output/flame.html\"\n"
+	".incbin \"src/web/flame.html\"\n"
 	".byte 0\n"
 	".popsection");
 extern const char flame_page[] __attribute__((visibility("hidden")));

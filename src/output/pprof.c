@@ -1,7 +1,7 @@
 /* Encodes pprof's profile.proto. Protobuf lets fields come in any order, so each mapping, function
  * and location is written when it is first met, and the strings last. */
+#include "base/gzip.h"
 #include "output/frame_name.h"
-#include "output/gzip.h"
 #include "output/profile_formats.h"
 
 enum wire_type {

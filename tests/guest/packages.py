@@ -24,7 +24,7 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
            "virtiofs", "overlay"]
 SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-dev libelf-dev libgcc-12-dev
     libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
-    libzstd-dev uthash-dev zlib1g-dev""".split()
+    libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev nettle-dev uthash-dev zlib1g-dev""".split()
 
 
 def output_of(*command, **options):

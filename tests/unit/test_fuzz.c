@@ -8,12 +8,12 @@
 
 #include "host.h"
 #include "output/json.h"
-#include "symbols/elf_file.h"
-#include "symbols/jit_map.h"
-#include "symbols/machine.h"
-#include "symbols/traces.h"
-#include "symbols/unwind.h"
+#include "sample/traces.h"
 #include "sysfs.h"
+#include "unwinder/elf_file.h"
+#include "unwinder/machine.h"
+#include "unwinder/perf_map.h"
+#include "unwinder/unwind.h"
 
 #define PICK(array) ((array)[random_below(LENGTH(array))])
 #define CODE_START UINT64_C(0x400000)

@@ -1,0 +1,183 @@
+/* Runs stat's own counters, its intervals and its command. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "cli/commands.h"
+#include "cli/stat/report.h"
+#include "daemon/collector.h"
+#include "host/host.h"
+
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNALLED 128
+
+struct run {
+	struct stat_options options;
+	sd_event *loop;
+	struct collector *collector;
+	struct stat_report *report;
+	FILE *output;
+	struct rlimit files; /* as they were, for the command */
+	sigset_t signals;
+	pid_t child;
+	uint64_t intervals;
+	int status, write_error;
+};
+
+static void run_release(struct run *run)
+{
+	stat_report_free(run->report);
+	collector_free(run->collector);
+	sd_event_unref(run->loop);
+	stat_options_release(&run->options);
+}
+DEFINE_CLEANUP_IN_PLACE(struct run, run_release)
+
+static void print_report(struct run *run)
+{
+	AUTO(snapshot_unref) struct snapshot *snapshot = collector_snapshot(run->collector);
+	AUTO_BUFFER struct buffer out = {};
+
+	stat_report_write(run->report, snapshot, &out);
+	run->write_error = run->write_error ?: buffer_flush(&out, run->output);
+}
+
+static int on_interval(sd_event_source *source, uint64_t time, void *context)
+{
+	struct run *run = context;
+
+	print_report(run);
+	if (++run->intervals != run->options.interval_count && !run->write_error)
+		return sd_event_source_set_time(source,
+						time + run->options.interval_ns / MICROSECOND)
+			       ?: sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+	if (run->child)
+		kill(run->child, SIGTERM);
+	return sd_event_exit(run->loop, 0);
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	struct run *run = context;
+	int status;
+
+	if (signal->ssi_signo == SIGCHLD) {
+		if (!run->child || waitpid(run->child, &status, WNOHANG) <= 0)
+			return 0;
+		run->status =
+			WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
+	} else if (run->child) {
+		/* A terminal's signal has reached the command already. */
+		if (signal->ssi_code != SI_KERNEL)
+			kill(run->child, (int)signal->ssi_signo);
+		return 0;
+	}
+	print_report(run);
+	return sd_event_exit(run->loop, 0);
+}
+
+static int make_loop(struct run *run, struct error *error)
+{
+	static const int handled[] = { SIGINT, SIGTERM, SIGCHLD };
+	int r = sd_event_new(&run->loop);
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < LENGTH(handled); i++)
+		sigaddset(&signals, handled[i]);
+	sigprocmask(SIG_BLOCK, &signals, &run->signals);
+	for (size_t i = 0; i < LENGTH(handled) && r >= 0; i++)
+		r = sd_event_add_signal(run->loop, NULL, handled[i], on_signal, run);
+	return r < 0 ? fail(error, -r, "cannot set up the event loop: %s", strerror(-r)) : 0;
+}
+
+static int start_counting(struct run *run, struct error *error)
+{
+	const struct monitor_options counting = { .events = &run->options.events,
+						  .cpus = run->options.cpu_list ? &run->options.cpus
+										: NULL,
+						  .tree.retain_ns = UINT64_MAX };
+	AUTO(snapshot_unref) struct snapshot *first = NULL;
+	int r = collector_new(run->loop, &counting, NULL, NULL, &run->collector, error);
+
+	if (r < 0)
+		return r;
+	first = collector_snapshot(run->collector);
+	return stat_report_new(&run->options, first, collector_mount(run->collector), &run->report,
+			       error);
+}
+
+/* Last of all, so that a mistake in the options leaves an earlier result in place. */
+static int open_output(struct run *run, struct error *error)
+{
+	const struct stat_options *options = &run->options;
+	char date[32];
+
+	run->output =
+		options->output ? fopen(options->output, options->append ? "ae" : "we") : stderr;
+	if (!run->output)
+		return fail(error, errno, "cannot write %s: %m; give another -o", options->output);
+	if (options->output && !options->format.json)
+		fprintf(run->output, "# started on %s\n", ctime_r(&(time_t){ time(NULL) }, date));
+	fflush(run->output);
+	return 0;
+}
+
+static int start_command(struct run *run, struct error *error)
+{
+	char **command = run->options.command;
+
+	run->child = fork();
+	if (run->child)
+		return run->child < 0 ? fail(error, errno, "cannot start a process: %m") : 0;
+	sigprocmask(SIG_SETMASK, &run->signals, NULL);
+	setrlimit(RLIMIT_NOFILE, &run->files);
+	execvp(command[0], command);
+	log_line("cannot run '%s': %m; check its name and PATH", command[0]);
+	_exit(EXIT_NOT_FOUND);
+}
+
+static int measure(struct run *run, struct error *error)
+{
+	AUTO(snapshot_unref) struct snapshot *start = collector_snapshot(run->collector);
+	uint64_t interval_ns = run->options.interval_ns,
+		 first_us = (now_ns() + interval_ns) / MICROSECOND;
+	int r = 0;
+
+	stat_report_restart(run->report, start);
+	if (interval_ns)
+		sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval, run);
+	if (run->options.command && (r = start_command(run, error)) < 0)
+		return r;
+	r = sd_event_loop(run->loop) ?: run->write_error;
+	return r < 0 ? fail(error, -r, "cannot write the counts: %s", strerror(-r)) : 0;
+}
+
+/* The counts have stderr to themselves unless something was lost. */
+static void report_losses(struct run *run)
+{
+	AUTO(snapshot_unref) struct snapshot *last = collector_snapshot(run->collector);
+
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		if (last->header.losses[loss])
+			fprintf(stderr, "# cgprofd: loss %s: %lu\n", loss_names[loss],
+				last->header.losses[loss]);
+}
+
+int stat_main(int argc, char **argv)
+{
+	AUTO(run_release) struct run run = {};
+	struct error error;
+
+	stat_options_parse(&run.options, argc, argv);
+	getrlimit(RLIMIT_NOFILE, &run.files);
+	host_allow_many_files();
+	if (make_loop(&run, &error) < 0 || start_counting(&run, &error) < 0 ||
+	    open_output(&run, &error) < 0 || measure(&run, &error) < 0) {
+		log_line("%s", error.text);
+		return EXIT_FAILURE;
+	}
+	report_losses(&run);
+	return run.status;
+}

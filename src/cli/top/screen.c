@@ -1,0 +1,240 @@
+#include "cli/top/screen.h"
+
+#include <curses.h>
+
+#include "cli/terminal.h"
+#include "output/blame.h"
+#include "output/table.h"
+
+#define TREE_TOP 3
+#define NARROWEST_NAME 26
+#define CULPRIT_WIDTH 18
+
+enum {
+	PAIR_BAR = 1,
+	PAIR_CURSOR,
+	PAIR_WARNING,
+};
+
+static const char help[] =
+	"Figures are for the last interval, and include descendants. 100% is one CPU.\n"
+	"IPC: instructions per cycle. MPKI: cache misses per thousand instructions.\n"
+	"WAIT: time spent runnable without a CPU. DELAYED BY: who held it most.\n\n"
+	"Arrows j k PgUp PgDn Home End   move\n"
+	"Enter                           culprits and hottest functions; Esc goes back\n"
+	"- + Left Right                  fold and unfold;  * all\n"
+	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
+	"F6 > <                          sort by the next or previous column\n"
+	"P T W N                         sort by CPU%, time, wait or name\n"
+	"I                               invert the order\n"
+	"Z p Space                       pause\n"
+	"F1 h ?                          this help\n"
+	"F10 q                           quit\n";
+
+bool top_screen_open(void)
+{
+	if (!newterm(NULL, stdout, stdin))
+		return false;
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(25);
+	if (terminal_has_colour() && start_color() == OK) {
+		use_default_colors();
+		init_pair(PAIR_BAR, COLOR_GREEN, -1);
+		init_pair(PAIR_CURSOR, COLOR_CYAN, -1);
+		init_pair(PAIR_WARNING, COLOR_YELLOW, -1);
+	}
+	return true;
+}
+
+void top_screen_close(void)
+{
+	endwin();
+}
+
+int top_screen_page(void)
+{
+	return MAX(LINES - TREE_TOP - 1, 1);
+}
+
+static void put_line(int y, attr_t style, const char *text)
+{
+	AUTO_BUFFER struct buffer printable = {}, fitted = {};
+
+	text_add_printable(&printable, text);
+	text_add_fitted(&fitted, buffer_text(&printable), COLS);
+	attrset(style);
+	mvaddstr(y, 0, buffer_text(&fitted));
+}
+
+/* Long lines wrap. Returns the next free one. */
+static int put_lines(int y, const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+
+	for (char *rest = copy, *line; y < LINES - 1 && (line = strsep(&rest, "\n"));) {
+		AUTO_BUFFER struct buffer printable = {};
+
+		text_add_printable(&printable, line);
+		mvaddstr(y, 0, buffer_text(&printable));
+		y = getcury(stdscr) + (getcurx(stdscr) || !*line);
+	}
+	return y;
+}
+
+/* As many fields as fit beside the name and the culprit. */
+struct layout {
+	int name_width, n_fields, culprit_width;
+};
+
+static struct layout lay_out(const struct top *top)
+{
+	struct layout layout = { COLS, 1 };
+
+	if (top->shown->header.schema.waits && COLS >= 70)
+		layout.culprit_width = MAX(CULPRIT_WIDTH, COLS / 6);
+	layout.name_width -= layout.culprit_width;
+	for (; layout.n_fields < top->fields.count; layout.n_fields++) {
+		int width = field_width(&top->fields, layout.n_fields) + 1;
+
+		if (layout.name_width - width < NARROWEST_NAME && layout.n_fields > 1)
+			break;
+		layout.name_width -= width;
+	}
+	return layout;
+}
+
+/* Without a usage, the line has the titles. */
+static void put_row(const struct top *top, const struct layout *layout, int y, attr_t style,
+		    const char *name, const uint64_t *usage, const char *culprit)
+{
+	AUTO_BUFFER struct buffer text = {};
+	int sort = top_sort_field(top), x = 0, width = layout->name_width, end = width;
+
+	text_add_fitted(&text, name, layout->name_width);
+	for (int i = 1; i < layout->n_fields; i++) {
+		struct human value = usage ? field_text(&top->fields, i, usage) : (struct human){};
+		int size = field_width(&top->fields, i);
+
+		buffer_printf(&text, " %*.*s", size, size,
+			      usage ? value.text : top->fields.items[i].title);
+		if (i == sort) {
+			x = end + 1;
+			width = size;
+		}
+		end += size + 1;
+	}
+	if (layout->culprit_width) {
+		buffer_puts(&text, "  ");
+		text_add_fitted(&text, culprit, layout->culprit_width - 2);
+	}
+	put_line(y, style, buffer_text(&text));
+	if (!usage && sort < layout->n_fields)
+		mvchgat(y, x, width, A_REVERSE | A_BOLD, PAIR_CURSOR, NULL);
+}
+
+static void draw_summary(const struct top *top)
+{
+	const struct snapshot_header *header = &top->shown->header;
+	AUTO_BUFFER struct buffer line = {};
+
+	buffer_printf(&line, "cgprofd  %d cgroups  system %s%%  idle %s%%", top->shown->n_rows,
+		      field_text(&top->fields, DEFAULT_SORT_FIELD, header->system).text,
+		      field_text(&top->fields, DEFAULT_SORT_FIELD, header->idle).text);
+	if (header->unattributed[COLUMN_CPU_NS])
+		buffer_printf(
+			&line, "  unattributed %s%%",
+			field_text(&top->fields, DEFAULT_SORT_FIELD, header->unattributed).text);
+	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
+		      top->paused ? "  PAUSED" : "");
+	put_line(0, A_BOLD, buffer_text(&line));
+	line.size = 0;
+	table_add_notes(&line, header);
+	*strchrnul(buffer_text(&line), '\n') = '\0';
+	put_line(1, A_DIM, line.data);
+}
+
+static void draw_tree(struct top *top)
+{
+	struct layout layout = lay_out(top);
+	int page = top_screen_page(), count = (int)top->outline.lines.count;
+
+	top->first_line = MIN(top->first_line, MIN(top->cursor, MAX(count - page, 0)));
+	top->first_line = MAX(top->first_line, top->cursor - page + 1);
+	draw_summary(top);
+	put_row(top, &layout, TREE_TOP - 1, A_REVERSE | COLOR_PAIR(PAIR_BAR), "CGROUP", NULL,
+		"DELAYED BY");
+	for (int i = top->first_line; i < MIN(count, top->first_line + page); i++) {
+		const struct outline_line *line = &top->outline.lines.items[i];
+		const struct snapshot_row *row = &top->shown->rows[line->row];
+		AUTO_BUFFER struct buffer name = {}, culprit = {};
+		attr_t style = row->removed ? A_DIM : A_NORMAL;
+
+		outline_add_name(&name, top->shown, line);
+		if (line->has_children && top->folded_rows[line->row])
+			buffer_puts(&name, " [+]");
+		table_add_top_culprit(&culprit, row);
+		put_row(top, &layout, TREE_TOP + i - top->first_line,
+			i == top->cursor ? A_REVERSE | COLOR_PAIR(PAIR_CURSOR) : style,
+			buffer_text(&name), row->total, buffer_text(&culprit));
+	}
+	if (!count)
+		put_line(TREE_TOP, A_NORMAL, "No cgroup matches.");
+}
+
+static void draw_details(const struct top *top)
+{
+	AUTO_BUFFER struct buffer text = {};
+	int row = 0;
+
+	while (row < top->whole->n_rows && !name_equal(top->whole->rows[row].path, top->selected))
+		row++;
+	if (row == top->whole->n_rows)
+		buffer_puts(&text, "This cgroup is gone.\n");
+	else if (!top->whole->header.schema.waits)
+		buffer_puts(&text, "The daemon runs with --no-waits, so there are no culprits.\n");
+	else
+		blame_write(top->whole, row, top->socket, &text);
+	put_lines(put_lines(0, buffer_text(&text)),
+		  top->functions ?: "Reading the hottest functions...");
+}
+
+static void draw_status(struct top *top)
+{
+	const char *filter = buffer_text(&top->filter);
+	AUTO_FREE char *typed =
+		xprintf("Filter: %s%s", filter, top->typing ? "_" : "   (Esc clears it)");
+	attr_t style = A_REVERSE | COLOR_PAIR(PAIR_BAR);
+
+	if (top->typing)
+		put_line(LINES - 1, style, typed);
+	else if (*top->problem.text)
+		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
+			 "The daemon does not answer; these figures are old. Retrying...");
+	else if (top->screen != SCREEN_TREE)
+		put_line(LINES - 1, style, "Esc Back  Z Pause  F10 Quit");
+	else
+		put_line(LINES - 1, style,
+			 *filter ? typed
+				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Fold  Z Pause  "
+				   "F10 Quit");
+}
+
+void top_screen_draw(struct top *top)
+{
+	attrset(A_NORMAL);
+	erase();
+	if (top->screen == SCREEN_HELP)
+		put_lines(0, help);
+	else if (!top->shown)
+		put_line(0, A_BOLD, "cgprofd  measuring...");
+	else if (top->screen == SCREEN_DETAILS)
+		draw_details(top);
+	else
+		draw_tree(top);
+	draw_status(top);
+	refresh();
+}

@@ -1,0 +1,116 @@
+#include "count/cgroupfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, endmntent)
+
+int cgroupfs_find(struct cgroup_mount *mount, struct error *error)
+{
+	AUTO(endmntent) FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *entry;
+
+	*mount = (struct cgroup_mount){};
+	if (!mounts)
+		return fail(error, errno, "cannot read /proc/self/mounts: %m; mount /proc");
+	while ((entry = getmntent(mounts))) {
+		struct statfs system;
+		struct stat root;
+
+		mount->hybrid |= streq(entry->mnt_type, "cgroup");
+		/* Something else may have been mounted over it. */
+		if (!streq(entry->mnt_type, "cgroup2") || statfs(entry->mnt_dir, &system) < 0 ||
+		    system.f_type != CGROUP2_SUPER_MAGIC || stat(entry->mnt_dir, &root) < 0)
+			continue;
+		/* An ancestor has a lower id than its descendants, and shows more. */
+		if (!mount->root_id || root.st_ino < mount->root_id) {
+			mount->root_id = root.st_ino;
+			snprintf(mount->path, sizeof(mount->path), "%s", entry->mnt_dir);
+		}
+	}
+	if (mount->root_id)
+		return 0;
+	return fail(error, ENOENT,
+		    "%s; boot with systemd.unified_cgroup_hierarchy=1, or run 'mount -t cgroup2 "
+		    "none DIR'",
+		    mount->hybrid ? "this host has only cgroup v1, and cgroup v2 is needed"
+				  : "cgroup v2 is not mounted");
+}
+
+/* A directory to enter, or, without a name, the way back out of one. */
+struct step {
+	char *name;
+	uint64_t id;
+};
+
+struct walk {
+	struct tree *tree;
+	ARRAY(struct step) steps;
+};
+
+static bool vanished(void)
+{
+	return errno == ENOENT || errno == ENODEV;
+}
+
+/* Names the children of one directory, and plans a visit to those that have children themselves. */
+static int list_children(struct walk *walk, int fd, uint64_t id)
+{
+	AUTO(closedir) DIR *directory = fdopendir(dup(fd));
+	const struct dirent *entry;
+
+	if (!directory)
+		return -EMFILE;
+	while ((entry = readdir(directory))) {
+		struct stat child;
+
+		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
+		    streq(entry->d_name, ".."))
+			continue;
+		if (tree_add(walk->tree, entry->d_ino, id, entry->d_name) &&
+		    fstatat(fd, entry->d_name, &child, 0) == 0 && child.st_nlink > 2)
+			PUSH(walk->steps, ((struct step){ xstrdup(entry->d_name), entry->d_ino }));
+	}
+	return 0;
+}
+
+static int take_step(struct walk *walk, int *fd, const struct step *step)
+{
+	AUTO_CLOSE int next = openat(*fd, step->name ?: "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (next < 0)
+		return step->name && (vanished() || errno == EACCES) ? 0 : -errno;
+	/* The name may belong to a newer cgroup by now. Its own record will bring that one. */
+	if (step->name && (fstat(next, &status) < 0 || status.st_ino != step->id))
+		return 0;
+	close_at(fd);
+	*fd = take_fd(&next);
+	if (!step->name)
+		return 0;
+	PUSH(walk->steps, (struct step){});
+	return list_children(walk, *fd, step->id);
+}
+
+int cgroupfs_walk(const struct cgroup_mount *mount, struct tree *tree)
+{
+	AUTO_CLOSE int fd = open(mount->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct walk walk = { .tree = tree };
+	int r = fd < 0 ? -errno : list_children(&walk, fd, mount->root_id);
+
+	while (walk.steps.count) {
+		struct step step = walk.steps.items[--walk.steps.count];
+
+		if (r == 0)
+			r = take_step(&walk, &fd, &step);
+		free(step.name);
+	}
+	free(walk.steps.items);
+	return r;
+}

@@ -1,0 +1,214 @@
+#include "count/counters.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+
+/* Longer than the coarsest clock's tick. */
+#define WITNESS_INTERVAL_NS (100 * MILLISECOND)
+/* Not an errno: the event opens alone, but not beside the rest of its group. */
+#define GROUP_TOO_LARGE 1000
+
+struct reading {
+	uint64_t count;
+	struct group_times times;
+};
+
+static int open_counter(struct perf_event_attr attr, int cpu, int leader)
+{
+	attr.size = sizeof(attr);
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr.disabled = leader < 0;
+	attr.precise_ip = 0;
+	return event_open(&attr, cpu, leader);
+}
+
+static int open_software(uint64_t config, int cpu, int leader)
+{
+	return open_counter(
+		(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .config = config }, cpu,
+		leader);
+}
+
+/* Whether an errno is about the process or the CPU, and not about one event. */
+static bool is_fatal(int r)
+{
+	return r == -EMFILE || r == -ENFILE || r == -ENOMEM;
+}
+
+static int open_event(struct counters *counters, const struct counter_plan *plan, int index,
+		      int cpu)
+{
+	const struct encoding *encoding =
+		event_encoding(plan->list->sysfs, &plan->list->events[index], cpu);
+	int group = plan->schema->events[index].group;
+	int leader = group == NO_GROUP ? -1 : counters->leaders[group];
+	int fd = encoding ? open_counter(encoding->attr, cpu, leader) : -ENOENT;
+
+	if (fd == -EINVAL && leader >= 0) {
+		AUTO_CLOSE int alone = open_counter(encoding->attr, cpu, -1);
+
+		return alone >= 0 ? -GROUP_TOO_LARGE : fd;
+	}
+	if (fd < 0)
+		return fd;
+	counters->fds[plan->event_value[index]] = fd;
+	if (group == NO_GROUP || leader >= 0)
+		return 0;
+	counters->leaders[group] = fd;
+	fd = open_software(PERF_COUNT_SW_CPU_CLOCK, cpu, fd);
+	counters->fds[plan->clock_value[group]] = fd;
+	return MIN(fd, 0);
+}
+
+/* Opens without starting, and leaves each event's result in `results`. */
+static int open_all(struct counters *counters, const struct counter_plan *plan, int cpu,
+		    int results[MAX_EVENTS])
+{
+	*counters = (struct counters){ .witness = open_software(PERF_COUNT_SW_DUMMY, cpu, -1) };
+	memset(counters->fds, -1, sizeof(counters->fds));
+	memset(counters->leaders, -1, sizeof(counters->leaders));
+	if (counters->witness < 0)
+		return counters->witness;
+	for (int i = 0; i < plan->list->count; i++) {
+		results[i] = 0;
+		if (plan->event_value[i] >= VALUE_COUNTERS)
+			results[i] = open_event(counters, plan, i, cpu);
+		if (is_fatal(results[i])) {
+			counters_close(counters);
+			return results[i];
+		}
+	}
+	return 0;
+}
+
+int counters_open(struct counters *counters, const struct counter_plan *plan, int cpu)
+{
+	int results[MAX_EVENTS], r = open_all(counters, plan, cpu, results);
+
+	if (r < 0)
+		return r;
+	ioctl(counters->witness, PERF_EVENT_IOC_ENABLE, 0);
+	for (int value = VALUE_COUNTERS; value < plan->n_values; value++)
+		if (counters->fds[value] >= 0)
+			ioctl(counters->fds[value], PERF_EVENT_IOC_ENABLE, 0);
+	return 0;
+}
+
+void counters_close(struct counters *counters)
+{
+	for (int value = MAX_VALUES - 1; value >= 0; value--)
+		close_at(&counters->fds[value]);
+	memset(counters->leaders, -1, sizeof(counters->leaders));
+	close_at(&counters->witness);
+}
+
+static void assign_values(struct counter_plan *plan)
+{
+	plan->n_values = VALUE_COUNTERS;
+	memset(plan->clock_value, NO_VALUE, sizeof(plan->clock_value));
+	for (int i = 0; i < plan->list->count; i++) {
+		const struct event_info *info = &plan->schema->events[i];
+		enum event_source source = plan->list->events[i].source;
+
+		if (info->status == EVENT_NOT_SUPPORTED)
+			plan->event_value[i] = NO_VALUE;
+		else if (source != SOURCE_PERF)
+			plan->event_value[i] = source == SOURCE_CLOCK ? VALUE_NS : VALUE_SWITCHES;
+		else
+			plan->event_value[i] = plan->n_values++;
+		if (info->group != NO_GROUP && plan->clock_value[info->group] == NO_VALUE)
+			plan->clock_value[info->group] = plan->n_values++;
+	}
+}
+
+static const char *why_unsupported(const struct event *event, int r)
+{
+	if (r == -GROUP_TOO_LARGE)
+		return "its group needs more counters than the PMU has; split the group";
+	if (r == -ENOSPC)
+		return "all of the CPU's breakpoint registers are taken; use fewer breakpoints";
+	if (r == -EACCES || r == -EPERM)
+		return "the kernel does not permit it; run with CAP_SYS_ADMIN";
+	if (r == -EBUSY)
+		return "another tool has the PMU to itself; stop that tool";
+	if (event->hardware && !*event->encodings[0].pmu)
+		return "this host has no hardware PMU; in a virtual machine, enable PMU "
+		       "pass-through";
+	if (event->hardware)
+		return "this CPU's PMU does not have it; 'perf list' shows what it has";
+	return "the kernel rejects it as written; check its terms, length and modifiers";
+}
+
+int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
+		      struct schema *schema, const cpu_set_t *cpus, struct error *error)
+{
+	int verdicts[MAX_EVENTS], results[MAX_EVENTS] = {}, tried = 0;
+
+	*plan = (struct counter_plan){ .list = list, .schema = schema };
+	event_list_describe(list, schema);
+	assign_values(plan);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		struct counters counters;
+		int r = CPU_ISSET(cpu, cpus) ? open_all(&counters, plan, cpu, results) : -ENODEV;
+
+		if (r == -ENODEV)
+			continue;
+		if (r < 0)
+			return fail(error, -r, "cannot open perf events: %s; %s", strerror(-r),
+				    is_fatal(r)
+					    ? "raise the limit on open files (ulimit -n)"
+					    : "run as root on the host, without a seccomp filter");
+		counters_close(&counters);
+		for (int i = 0; i < list->count; i++)
+			if (!tried || verdicts[i] < 0)
+				verdicts[i] = results[i];
+		tried++;
+	}
+	if (!tried)
+		return fail(error, ENODEV, "none of the chosen CPUs is online; choose others");
+	for (int i = 0; i < list->count; i++) {
+		struct event_info *info = &schema->events[i];
+
+		info->measured = verdicts[i] == 0;
+		if (info->measured)
+			continue;
+		info->status = EVENT_NOT_SUPPORTED;
+		info->group = NO_GROUP;
+		snprintf(info->reason, sizeof(info->reason), "%s",
+			 why_unsupported(&list->events[i], verdicts[i]));
+	}
+	assign_values(plan);
+	schema_layout(schema);
+	return 0;
+}
+
+void counters_read_times(struct counters *counters, struct group_times times[MAX_EVENTS])
+{
+	for (int group = 0; group < MAX_EVENTS; group++) {
+		struct group_times *last = &counters->times[group];
+		struct reading now;
+
+		if (counters->leaders[group] < 0 ||
+		    read(counters->leaders[group], &now, sizeof(now)) != sizeof(now))
+			continue;
+		times[group].enabled_ns += now.times.enabled_ns - last->enabled_ns;
+		times[group].running_ns += now.times.running_ns - last->running_ns;
+		*last = now.times;
+	}
+}
+
+bool counters_frozen(struct counters *counters, uint64_t now)
+{
+	uint64_t before = counters->witness_ns;
+	struct reading reading;
+
+	if (now < counters->witnessed_at + WITNESS_INTERVAL_NS)
+		return false;
+	if (read(counters->witness, &reading, sizeof(reading)) != sizeof(reading))
+		return true;
+	counters->witness_ns = reading.times.enabled_ns;
+	counters->witnessed_at = now_ns();
+	return before && before == counters->witness_ns;
+}

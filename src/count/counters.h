@@ -1,0 +1,48 @@
+/* The perf events of one CPU. They are never pinned, so other tools get their share of the PMU.
+ *
+ * Each group of hardware events also has a cpu-clock event as a member. That one advances only
+ * while the group is on the PMU, so BPF learns a stretch's running time from one more plain read,
+ * and does not need bpf_perf_event_read_value(), which some kernels refuse. */
+#pragma once
+
+#include <sched.h>
+
+#include "events/events.h"
+
+#define NO_VALUE (-1)
+
+/* Which of a row's values holds what. */
+struct counter_plan {
+	const struct event_list *list;
+	struct schema *schema;
+	int event_value[MAX_EVENTS];
+	int clock_value[MAX_EVENTS]; /* by group */
+	int n_values;
+};
+
+struct group_times {
+	uint64_t enabled_ns, running_ns;
+};
+
+struct counters {
+	int fds[MAX_VALUES];	 /* by value; -1 where this CPU has no such counter */
+	int leaders[MAX_EVENTS]; /* by group, borrowed from `fds` */
+	struct group_times times[MAX_EVENTS];
+	int witness; /* an event that is only there to show whether events still run */
+	uint64_t witness_ns, witnessed_at;
+};
+
+/* Tries the events on `cpus`. Fills in the schema, where those that no CPU accepts are marked as
+ * not supported, and gives the rest their values. */
+int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
+		      struct schema *schema, const cpu_set_t *cpus, struct error *error);
+
+/* Opens and starts the counters, with every event that this CPU accepts. Returns -ENODEV if it is
+ * offline. After a failure nothing is open. */
+int counters_open(struct counters *counters, const struct counter_plan *plan, int cpu);
+void counters_close(struct counters *counters);
+
+/* Adds each group's progress since the last call to `times`. */
+void counters_read_times(struct counters *counters, struct group_times times[MAX_EVENTS]);
+/* Whether the CPU has been offline: its events then read without error, but never count again. */
+bool counters_frozen(struct counters *counters, uint64_t now);

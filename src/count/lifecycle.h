@@ -1,0 +1,17 @@
+/* Keeps the tree's names current: a walk at the start, BPF's records after that, and another walk
+ * when records were lost. */
+#pragma once
+
+#include "count/cgroupfs.h"
+
+struct lifecycle;
+
+/* The arguments must outlive the result. */
+int lifecycle_new(const struct cgroup_mount *mount, struct tree *tree, uint64_t losses[LOSS_COUNT],
+		  struct lifecycle **lifecycle, struct error *error);
+void lifecycle_free(struct lifecycle *lifecycle);
+
+/* Readable when the ring is filling up, or when a move calls for a flush. */
+int lifecycle_fd(const struct lifecycle *lifecycle);
+/* Applies the records so far. */
+void lifecycle_update(struct lifecycle *lifecycle);

@@ -1,0 +1,145 @@
+#include "count/monitor.h"
+
+#include "count/accounting.h"
+#include "count/lifecycle.h"
+#include "host/host.h"
+#include "host/loader.h"
+
+struct monitor {
+	struct snapshot_header header;
+	struct cgroup_mount mount;
+	struct counter_plan plan;
+	struct tree *tree;
+	struct lifecycle *lifecycle;
+	struct accounting *accounting;
+	struct event_history histories[MAX_EVENTS];
+	uint64_t started_at;
+};
+
+int monitor_new(const struct monitor_options *options, struct monitor **result, struct error *error)
+{
+	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
+	struct snapshot_header *header = &monitor->header;
+	cpu_set_t cpus;
+	int r;
+
+	loader_init();
+	header->schema.waits = options->waits;
+	r = host_check_kernel(error) ?: host_check_privileges(error) ?: host_check_btf(error) ?:
+	    cgroupfs_find(&monitor->mount, error) ?: host_possible_cpus(&cpus, error);
+	if (r != 0)
+		return r;
+	if (options->cpus)
+		CPU_AND(&cpus, &cpus, options->cpus);
+	r = counter_plan_make(&monitor->plan, options->events, &header->schema, &cpus, error);
+	if (r < 0)
+		return r;
+	header->subtree = monitor->mount.root_id != ROOT_CGROUP_ID;
+	monitor->tree =
+		tree_new(&header->schema, monitor->mount.root_id, &options->tree, header->losses);
+	r = lifecycle_new(&monitor->mount, monitor->tree, header->losses, &monitor->lifecycle,
+			  error)
+		    ?: accounting_new(&monitor->plan, &cpus, header->losses, &monitor->accounting,
+				      error);
+	if (r < 0)
+		return r;
+	monitor->started_at = now_ns();
+	header->started_ns = clock_ns(CLOCK_REALTIME);
+	monitor_collect(monitor);
+	*result = TAKE(monitor);
+	return 0;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	if (!monitor)
+		return;
+	accounting_free(monitor->accounting);
+	lifecycle_free(monitor->lifecycle);
+	tree_free(monitor->tree);
+	free(monitor);
+}
+
+void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS])
+{
+	fds[0] = lifecycle_fd(monitor->lifecycle);
+	fds[1] = accounting_fd(monitor->accounting);
+}
+
+/* The system's count is measured. Its estimate is that of the parts, so it is never below them. */
+static void finish_group_event(struct monitor *monitor, int index)
+{
+	struct event_info *event = &monitor->header.schema.events[index];
+	const struct perf_event_attr *attr = &monitor->plan.list->events[index].encodings[0].attr;
+	const uint64_t *idle = tree_idle(monitor->tree) + event->column;
+	uint64_t *system = monitor->header.system + event->column;
+
+	for (int column = EVENT_ESTIMATE; column < EVENT_COLUMNS; column++)
+		system[column] = tree_scaled(monitor->tree)[event->column + column];
+	if ((event->role == ROLE_CYCLES || event->role == ROLE_INSTRUCTIONS) &&
+	    !attr->exclude_user && !attr->exclude_kernel && !attr->exclude_host &&
+	    !attr->exclude_guest)
+		scaling_check_plausible(event, system[EVENT_COUNT],
+					system[EVENT_RUNNING_NS] - idle[EVENT_RUNNING_NS]);
+}
+
+void monitor_collect(struct monitor *monitor)
+{
+	struct snapshot_header *header = &monitor->header;
+	struct schema *schema = &header->schema;
+	struct group_times times[MAX_EVENTS] = {};
+	enum scaling_mode modes[MAX_EVENTS] = {};
+	uint64_t now;
+
+	accounting_flush(monitor->accounting);
+	header->elapsed_ns = now_ns() - monitor->started_at;
+	header->time_ns = clock_ns(CLOCK_REALTIME);
+	/* After the flush, so that every cgroup in the banks has had its record. */
+	lifecycle_update(monitor->lifecycle);
+	accounting_collect(monitor->accounting, monitor->tree, header->system, times);
+	now = now_ns();
+	for (int i = 0; i < schema->n_events; i++) {
+		int group = schema->events[i].group;
+
+		if (group != NO_GROUP)
+			modes[i] = scaling_observe(&schema->events[i], &monitor->histories[i],
+						   times[group].enabled_ns, times[group].running_ns,
+						   now);
+	}
+	tree_settle(monitor->tree, modes, now);
+	for (int i = 0; i < schema->n_events; i++)
+		if (schema->events[i].group != NO_GROUP)
+			finish_group_event(monitor, i);
+}
+
+struct snapshot *monitor_snapshot(struct monitor *monitor)
+{
+	monitor_collect(monitor);
+	return tree_snapshot(monitor->tree, &monitor->header);
+}
+
+struct tree *monitor_tree(struct monitor *monitor)
+{
+	lifecycle_update(monitor->lifecycle);
+	return monitor->tree;
+}
+
+struct snapshot_header *monitor_header(struct monitor *monitor)
+{
+	return &monitor->header;
+}
+
+const char *monitor_mount(const struct monitor *monitor)
+{
+	return monitor->mount.path;
+}
+
+bool monitor_complete(const struct monitor *monitor)
+{
+	return accounting_complete(monitor->accounting);
+}
+
+uint64_t monitor_cpu_starts(const struct monitor *monitor)
+{
+	return accounting_cpu_starts(monitor->accounting);
+}

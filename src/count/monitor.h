@@ -1,0 +1,41 @@
+/* Counting as a whole: counters, BPF and names on one side, snapshots on the other. One thread at
+ * a time may use it. */
+#pragma once
+
+#include <sched.h>
+
+#include "events/events.h"
+#include "model/tree.h"
+
+#define MONITOR_FDS 2
+
+struct monitor;
+
+struct monitor_options {
+	const struct event_list *events; /* must outlive the monitor */
+	const cpu_set_t *cpus;		 /* NULL for all */
+	bool waits;
+	struct tree_options tree;
+};
+
+int monitor_new(const struct monitor_options *options, struct monitor **monitor,
+		struct error *error);
+void monitor_free(struct monitor *monitor);
+DEFINE_CLEANUP(struct monitor *, monitor_free)
+
+/* Call monitor_collect() when one of these has an edge, and about twice a second. */
+void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS]);
+/* Brings the tree up to the present. */
+void monitor_collect(struct monitor *monitor);
+/* Collects, and returns the result. */
+struct snapshot *monitor_snapshot(struct monitor *monitor);
+
+/* The tree with current names. Its counts are those of the last collection. */
+struct tree *monitor_tree(struct monitor *monitor);
+/* The header of the snapshots to come. Others may add their losses and figures to it. */
+struct snapshot_header *monitor_header(struct monitor *monitor);
+const char *monitor_mount(const struct monitor *monitor);
+/* Whether every online CPU is counting. */
+bool monitor_complete(const struct monitor *monitor);
+/* Grows when a CPU comes online: whatever else was open on it must then be opened again. */
+uint64_t monitor_cpu_starts(const struct monitor *monitor);

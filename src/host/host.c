@@ -1,0 +1,134 @@
+#include "host/host.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+/* The kernel gives its first PID namespace this inode number. */
+#define HOST_PID_NAMESPACE 0xeffffffcU
+
+DEFINE_CLEANUP(cap_t, cap_free)
+
+static bool has(cap_value_t capability)
+{
+	AUTO(cap_free) cap_t own = cap_get_proc();
+	cap_flag_value_t value = CAP_CLEAR;
+
+	cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
+	return value == CAP_SET;
+}
+
+/* Levels above 2 are an addition of Debian's and Ubuntu's. */
+static bool perf_needs_sys_admin(void)
+{
+	AUTO_FREE char *level = read_file("/proc/sys/kernel/perf_event_paranoid");
+
+	return !level || strtol(level, NULL, 10) > 2;
+}
+
+int host_check_kernel(struct error *error)
+{
+	struct utsname host;
+	long major, minor;
+	char *rest;
+
+	uname(&host);
+	major = strtol(host.release, &rest, 10);
+	minor = strtol(rest + (*rest == '.'), NULL, 10);
+	if (major < 6 || (major == 6 && minor < 1))
+		return fail(error, ENOSYS, "Linux %s is too old; upgrade to 6.1 or newer",
+			    host.release);
+	return 0;
+}
+
+int host_check_btf(struct error *error)
+{
+	struct stat status;
+
+	if (stat(BTF_PATH, &status) < 0 || !status.st_size)
+		return fail(error, ENOENT,
+			    "this kernel has no BTF (" BTF_PATH "); use one that was built with "
+			    "CONFIG_DEBUG_INFO_BTF=y, and mount /sys");
+	return 0;
+}
+
+int host_check_privileges(struct error *error)
+{
+	if (has(CAP_SYS_ADMIN))
+		return 0;
+	if (!has(CAP_BPF) || !has(CAP_PERFMON))
+		return fail(error, EPERM,
+			    "counting needs the privileges CAP_BPF and CAP_PERFMON; run as root, "
+			    "with sudo");
+	if (perf_needs_sys_admin())
+		return fail(error, EPERM,
+			    "kernel.perf_event_paranoid is above 2, so counting needs "
+			    "CAP_SYS_ADMIN; run "
+			    "as root, or set that sysctl to 2");
+	return 0;
+}
+
+int host_check_profiling(struct error *error)
+{
+	static const struct {
+		cap_value_t value;
+		const char *name;
+	} needed[] = { { CAP_SYSLOG, "CAP_SYSLOG" },
+		       { CAP_SYS_PTRACE, "CAP_SYS_PTRACE" },
+		       { CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH" },
+		       { CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE" } };
+	AUTO_BUFFER struct buffer missing = {};
+	struct stat namespace;
+
+	for (size_t i = 0; i < LENGTH(needed); i++)
+		if (!has(needed[i].value))
+			buffer_printf(&missing, "%s%s", missing.size ? ", " : "", needed[i].name);
+	if (missing.size)
+		return fail(error, EPERM,
+			    "naming stack frames needs %s; grant that, or run as root",
+			    buffer_text(&missing));
+	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != HOST_PID_NAMESPACE)
+		return fail(error, EPERM,
+			    "a PID namespace hides the host's processes; run with the host's "
+			    "(--pid=host)");
+	return 0;
+}
+
+int host_possible_cpus(cpu_set_t *cpus, struct error *error)
+{
+	AUTO_FREE char *list = read_file("/sys/devices/system/cpu/possible");
+
+	if (!list)
+		return fail(error, errno, "cannot read the list of CPUs: %m; mount /sys");
+	return parse_cpu_list(list, cpus, error);
+}
+
+void host_allow_many_files(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void host_drop_sys_admin(void)
+{
+	static const cap_value_t sys_admin = CAP_SYS_ADMIN;
+	AUTO(cap_free) cap_t own = cap_get_proc();
+
+	if (perf_needs_sys_admin() || !has(CAP_BPF) || !has(CAP_PERFMON))
+		return;
+	cap_set_flag(own, CAP_EFFECTIVE, 1, &sys_admin, CAP_CLEAR);
+	cap_set_flag(own, CAP_PERMITTED, 1, &sys_admin, CAP_CLEAR);
+	cap_set_flag(own, CAP_INHERITABLE, 1, &sys_admin, CAP_CLEAR);
+	cap_set_proc(own);
+}

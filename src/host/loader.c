@@ -1,0 +1,43 @@
+#include "host/loader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+void loader_init(void)
+{
+	if (!getenv("CGPROFD_DEBUG"))
+		libbpf_set_print(NULL);
+}
+
+int loader_fail(struct error *error, int number, const char *what)
+{
+	const char *remedy = "Linux 6.1 or newer with BPF tracing is needed, and CGPROFD_DEBUG=1 "
+			     "shows the kernel's reasons";
+
+	if (number == EPERM)
+		remedy = "run as root on the host: a user namespace, a seccomp filter or kernel "
+			 "lockdown forbids BPF";
+	else if (number == EMFILE)
+		remedy = "raise the limit on open files (ulimit -n)";
+	return fail(error, number, "cannot load the BPF programs for %s: %s; %s", what,
+		    strerror(number), remedy);
+}
+
+int mapped_array_open(struct mapped_array *array, const struct bpf_map *map)
+{
+	size_t stride = bpf_map__value_size(map), size = stride * bpf_map__max_entries(map);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	*array = (struct mapped_array){ memory, size, stride };
+	return 0;
+}
+
+void mapped_array_close(struct mapped_array *array)
+{
+	if (array->memory)
+		munmap(array->memory, array->size);
+}

@@ -1,0 +1,132 @@
+#include "unwinder/machine.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#define MAX_OPERANDS 16
+
+struct operands {
+	uint64_t values[MAX_OPERANDS];
+	int count;
+	bool failed;
+};
+
+void machine_load(struct machine *machine, const uint64_t *pt_regs)
+{
+#if defined(__x86_64__)
+	static const int places[N_REGISTERS] = { 10, 12, 11, 5, 13, 14, 4, 19, 9,
+						 8,  7,	 6,  3, 2,  1,	0, 16 };
+
+	for (int i = 0; i < N_REGISTERS; i++)
+		machine->registers[i] = pt_regs[places[i]];
+	machine->pc = machine->registers[REGISTER_RETURN];
+#elif defined(__aarch64__)
+	memcpy(machine->registers, pt_regs, sizeof(machine->registers));
+	machine->pc = pt_regs[N_REGISTERS];
+#endif
+}
+
+bool machine_read(struct machine *machine, uint64_t address, uint64_t *word)
+{
+	uint64_t offset = address - machine->stack_address;
+
+	if (offset < machine->stack_size && machine->stack_size - offset >= sizeof(*word)) {
+		memcpy(word, machine->stack + offset, sizeof(*word));
+		return true;
+	}
+	machine->past_copy |= address >= machine->stack_address;
+	return false;
+}
+
+static void push(struct operands *operands, uint64_t value)
+{
+	operands->failed |= operands->count == MAX_OPERANDS;
+	if (!operands->failed)
+		operands->values[operands->count++] = value;
+}
+
+static uint64_t pop(struct operands *operands)
+{
+	operands->failed |= operands->count == 0;
+	return operands->failed ? 0 : operands->values[--operands->count];
+}
+
+static void push_register(struct operands *operands, const struct machine *machine, uint64_t number,
+			  uint64_t offset)
+{
+	operands->failed |= number >= N_REGISTERS;
+	push(operands, operands->failed ? 0 : machine->registers[number] + offset);
+}
+
+/* The operators that compilers, the PLT and hand-written prologues use. */
+static bool combine(uint8_t operator, uint64_t a, uint64_t b, uint64_t *result)
+{
+	switch (operator) {
+	case DW_OP_plus:
+		*result = a + b;
+		return true;
+	case DW_OP_minus:
+		*result = a - b;
+		return true;
+	case DW_OP_mul:
+		*result = a * b;
+		return true;
+	case DW_OP_and:
+		*result = a & b;
+		return true;
+	case DW_OP_shl:
+		*result = b < 64 ? a << b : 0;
+		return true;
+	case DW_OP_ge:
+		*result = (int64_t)a >= (int64_t)b;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void apply(struct machine *machine, uint64_t cfa, const Dwarf_Op *op,
+		  struct operands *operands, bool *is_value)
+{
+	uint64_t result = 0, top;
+
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
+		push(operands, op->atom - DW_OP_lit0);
+	} else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts) {
+		push(operands, op->number);
+	} else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+		push_register(operands, machine, op->atom - DW_OP_breg0, op->number);
+	} else if (op->atom == DW_OP_bregx || op->atom == DW_OP_regx) {
+		*is_value |= op->atom == DW_OP_regx;
+		push_register(operands, machine, op->number,
+			      op->atom == DW_OP_bregx ? op->number2 : 0);
+	} else if (op->atom == DW_OP_call_frame_cfa) {
+		push(operands, cfa);
+	} else if (op->atom == DW_OP_stack_value) {
+		*is_value = true;
+	} else if (op->atom == DW_OP_plus_uconst) {
+		push(operands, pop(operands) + op->number);
+	} else if (op->atom == DW_OP_drop) {
+		pop(operands);
+	} else {
+		bool done;
+
+		top = pop(operands);
+		done = op->atom == DW_OP_deref ? machine_read(machine, top, &result)
+					       : combine(op->atom, pop(operands), top, &result);
+		operands->failed |= !done;
+		push(operands, result);
+	}
+}
+
+bool machine_evaluate(struct machine *machine, uint64_t cfa, const Dwarf_Op *ops, size_t n_ops,
+		      uint64_t *result, bool *is_value)
+{
+	struct operands operands = {};
+
+	*is_value = false;
+	for (size_t i = 0; i < n_ops && !operands.failed; i++)
+		apply(machine, cfa, &ops[i], &operands, is_value);
+	*result = pop(&operands);
+	return !operands.failed;
+}

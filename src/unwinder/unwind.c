@@ -1,0 +1,321 @@
+#include "unwinder/unwind.h"
+
+#include <dwarf.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "unwinder/elf_file.h"
+#include "unwinder/machine.h"
+
+#define CACHE_BITS 12
+/* A smaller copy has reached the top of its stack, so a read beyond it has gone astray. */
+#define LARGE_COPY (6 * STACK_CHUNK)
+
+enum recovery {
+	RECOVER_UNCHANGED,
+	RECOVER_AT_CFA,
+	RECOVER_BY_EXPRESSION,
+};
+
+/* What is known of one code address. Decoding its rules costs many times what following them does.
+ */
+struct site {
+	const struct elf_file *file;
+	uint64_t address;
+	const char *function;
+	bool has_rules, outermost, signal_frame;
+	Dwarf_Frame *frame; /* kept only if an expression needs it */
+	Dwarf_Op cfa;	    /* unless that is an expression too */
+	uint8_t recoveries[N_REGISTERS];
+	int32_t offsets[N_REGISTERS];
+};
+
+struct unwind_cache {
+	struct site sites[1 << CACHE_BITS];
+};
+
+struct walk {
+	struct machine machine;
+	bool interrupted;      /* the pc is where the thread was, not a return address */
+	bool by_frame_pointer; /* the last step was */
+};
+
+enum step {
+	STEP_TAKEN,
+	STEP_END,
+	STEP_FAILED,
+};
+
+struct unwind_cache *unwind_cache_new(void)
+{
+	return NEW(struct unwind_cache);
+}
+
+void unwind_cache_forget(struct unwind_cache *cache, const struct elf_file *file)
+{
+	for (struct site *site = cache->sites; site < cache->sites + LENGTH(cache->sites); site++) {
+		if (site->file && (site->file == file || !file)) {
+			free(site->frame);
+			*site = (struct site){};
+		}
+	}
+}
+
+void unwind_cache_free(struct unwind_cache *cache)
+{
+	if (cache)
+		unwind_cache_forget(cache, NULL);
+	free(cache);
+}
+
+static enum recovery decode_register(struct site *site, Dwarf_Frame *frame, int number)
+{
+	Dwarf_Op space[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, space, &ops, &count) < 0)
+		return RECOVER_UNCHANGED;
+	/* No operations with a pointer mean "undefined", which for the return address is the end.
+	 */
+	if (!count) {
+		site->outermost |= number == REGISTER_RETURN && ops;
+		return RECOVER_UNCHANGED;
+	}
+	if (ops[0].atom != DW_OP_call_frame_cfa || count > 2)
+		return RECOVER_BY_EXPRESSION;
+	if (count == 2 && ops[1].atom == DW_OP_stack_value && number == REGISTER_SP)
+		return RECOVER_UNCHANGED;
+	if (count == 2 && ops[1].atom != DW_OP_plus_uconst)
+		return RECOVER_BY_EXPRESSION;
+	site->offsets[number] = count == 2 ? (int32_t)ops[1].number : 0;
+	return RECOVER_AT_CFA;
+}
+
+static void decode_rules(struct site *site, struct elf_file *file)
+{
+	AUTO_FREE Dwarf_Frame *frame = elf_file_rules(file, site->address);
+	bool simple;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!frame || dwarf_frame_info(frame, NULL, NULL, &site->signal_frame) != REGISTER_RETURN ||
+	    dwarf_frame_cfa(frame, &ops, &count) < 0 || !count)
+		return;
+	site->has_rules = true;
+	site->cfa = ops[0];
+	simple = count == 1;
+	for (int number = 0; number < N_REGISTERS; number++) {
+		site->recoveries[number] = decode_register(site, frame, number);
+		simple &= site->recoveries[number] != RECOVER_BY_EXPRESSION;
+	}
+	if (!simple)
+		site->frame = TAKE(frame);
+}
+
+static const struct site *find_site(struct unwind_cache *cache, struct elf_file *file,
+				    uint64_t address)
+{
+	struct site *site = &cache->sites[hash_bits((uintptr_t)file + address, CACHE_BITS)];
+
+	if (site->file != file || site->address != address) {
+		free(site->frame);
+		*site = (struct site){ file, address, elf_file_function(file, address) };
+		decode_rules(site, file);
+	}
+	return site;
+}
+
+static bool find_cfa(struct walk *walk, const struct site *site, uint64_t *cfa)
+{
+	Dwarf_Op *ops = (Dwarf_Op *)&site->cfa;
+	size_t count = 1;
+	bool is_value;
+
+#if defined(__aarch64__)
+	/* A frame pointer says nothing about the caller's stack pointer here, but leads to its
+	 * frame. */
+	if (walk->by_frame_pointer && site->recoveries[REGISTER_FP] == RECOVER_AT_CFA) {
+		*cfa = walk->machine.registers[REGISTER_FP] - site->offsets[REGISTER_FP];
+		return true;
+	}
+#endif
+	return (!site->frame || dwarf_frame_cfa(site->frame, &ops, &count) == 0) &&
+	       machine_evaluate(&walk->machine, 0, ops, count, cfa, &is_value);
+}
+
+static bool recover(struct machine *machine, const struct site *site, uint64_t cfa, int number,
+		    uint64_t *value)
+{
+	Dwarf_Op space[3], *ops;
+	size_t count;
+	bool is_value;
+
+	if (site->recoveries[number] == RECOVER_AT_CFA)
+		return machine_read(machine, cfa + site->offsets[number], value);
+	return dwarf_frame_register(site->frame, number, space, &ops, &count) == 0 &&
+	       machine_evaluate(machine, cfa, ops, count, value, &is_value) &&
+	       (is_value || machine_read(machine, *value, value));
+}
+
+static enum step step_by_rules(struct walk *walk, const struct site *site)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t cfa, caller[N_REGISTERS];
+
+	if (site->outermost)
+		return STEP_END;
+	if (!find_cfa(walk, site, &cfa))
+		return STEP_FAILED;
+	memcpy(caller, machine->registers, sizeof(caller));
+	caller[REGISTER_SP] = cfa;
+	for (int number = 0; number < N_REGISTERS; number++)
+		if (site->recoveries[number] != RECOVER_UNCHANGED &&
+		    !recover(machine, site, cfa, number, &caller[number]) &&
+		    number == REGISTER_RETURN)
+			return STEP_FAILED;
+	/* Only a leaf may leave the stack pointer where it is. */
+	if (!site->signal_frame &&
+	    caller[REGISTER_SP] < machine->registers[REGISTER_SP] + !walk->interrupted)
+		return STEP_FAILED;
+	memcpy(machine->registers, caller, sizeof(caller));
+	machine->pc = caller[REGISTER_RETURN];
+	walk->interrupted = site->signal_frame;
+	walk->by_frame_pointer = false;
+	return machine->pc ? STEP_TAKEN : STEP_END;
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t *registers = machine->registers, record = registers[REGISTER_FP];
+
+	/* Outside a chain, a zero may be any value that the code keeps in that register. */
+	if (!record && walk->by_frame_pointer)
+		return STEP_END;
+	if (record < registers[REGISTER_SP] || record % 8 ||
+	    !machine_read(machine, record + 8, &machine->pc) ||
+	    !machine_read(machine, record, &registers[REGISTER_FP]))
+		return STEP_FAILED;
+	registers[REGISTER_SP] = record + 16;
+	walk->interrupted = false;
+	walk->by_frame_pointer = true;
+	return machine->pc ? STEP_TAKEN : STEP_END;
+}
+
+#if defined(__aarch64__)
+/* Neither the PLT nor the vDSO's signal return has rules here. Returns whether it took a step. */
+static bool step_through_stub(struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	/* The saved x0, after a siginfo and the start of a ucontext; then come x1 to x30, sp and
+	 * pc. */
+	enum {
+		SAVED_REGISTERS = 128 + 176 + 8
+	};
+	struct machine *machine = &walk->machine;
+	uint64_t saved = machine->registers[REGISTER_SP] + SAVED_REGISTERS, words[N_REGISTERS + 1];
+
+	if (walk->interrupted && elf_file_in_plt(file, address)) {
+		machine->pc = machine->registers[REGISTER_RETURN];
+		walk->interrupted = false;
+		return true;
+	}
+	if (!streq(elf_file_function(file, address + !walk->interrupted) ?: "",
+		   "__kernel_rt_sigreturn"))
+		return false;
+	for (size_t i = 0; i < LENGTH(words); i++)
+		if (!machine_read(machine, saved + 8 * i, &words[i]))
+			return false;
+	machine_load(machine, words);
+	walk->interrupted = true;
+	walk->by_frame_pointer = false;
+	return true;
+}
+
+/* A leaf without rules, as in the vDSO, may have no frame record, and the frame pointer would then
+ * skip its caller. After a call of its own, the link register would point into its own file. */
+static bool step_out_of_leaf(struct walk *walk, const struct region *region)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t link = machine->registers[REGISTER_RETURN] & CODE_ADDRESS_MASK, recorded;
+
+	if (!walk->interrupted || (link >= region->start && link < region->end) ||
+	    !machine_read(machine, machine->registers[REGISTER_FP] + 8, &recorded) ||
+	    link == (recorded & CODE_ADDRESS_MASK))
+		return false;
+	machine->pc = link;
+	walk->interrupted = false;
+	walk->by_frame_pointer = true;
+	return true;
+}
+#else
+static bool step_out_of_leaf(struct walk *walk, const struct region *region)
+{
+	return false;
+}
+
+static bool step_through_stub(struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	return false;
+}
+#endif
+
+static int holds(const void *key, const void *item)
+{
+	const struct region *region = item;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < region->start ? -1 : address >= region->end;
+}
+
+static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
+		       const struct region *region, uint64_t pc)
+{
+	struct elf_file *file = job->file(job->context, region);
+	const struct site *site = NULL;
+	uint64_t address;
+
+	if (file && elf_file_address(file, pc - region->start + region->offset, &address))
+		site = find_site(cache, file, address);
+	job->frame(job->context, region, pc, site ? site->function : NULL);
+	/* The dynamic loader's entry has no rules, but nothing lies above the program's arguments.
+	 */
+	if (walk->machine.registers[REGISTER_SP] == job->request->stack_start &&
+	    !(site && site->has_rules))
+		return STEP_END;
+	if (site && step_through_stub(walk, file, address))
+		return STEP_TAKEN;
+	if (site && site->has_rules)
+		return step_by_rules(walk, site);
+	return site && step_out_of_leaf(walk, region) ? STEP_TAKEN : step_by_frame_pointer(walk);
+}
+
+enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job)
+{
+	const struct unwind_request *request = job->request;
+	struct walk walk = { .interrupted = true,
+			     .machine = { .stack = job->stack,
+					  .stack_address = request->stack_address,
+					  .stack_size = request->stack_size } };
+
+	machine_load(&walk.machine, request->registers);
+	for (int depth = 0; depth < MAX_USER_FRAMES; depth++) {
+		/* A return address may be the first byte after a function that ends with its call.
+		 */
+		uint64_t pc = (walk.machine.pc & CODE_ADDRESS_MASK) - !walk.interrupted;
+		const struct region *region =
+			bsearch(&pc, job->regions, request->n_regions, sizeof(*region), holds);
+		enum step step;
+
+		if (!region)
+			return walk.by_frame_pointer ? CUT_NO_UNWIND_RULES : CUT_UNKNOWN_MAPPING;
+		walk.machine.past_copy = false;
+		step = visit(cache, job, &walk, region, pc);
+		if (step == STEP_END)
+			return CUT_NONE;
+		if (step == STEP_FAILED)
+			return walk.machine.past_copy && request->stack_size > LARGE_COPY
+				       ? CUT_STACK_TOO_LARGE
+				       : CUT_NO_UNWIND_RULES;
+	}
+	return CUT_TOO_MANY_FRAMES;
+}
