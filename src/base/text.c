@@ -3,6 +3,13 @@
 #include <ctype.h>
 #include <wchar.h>
 
+/* Of the parts in which two names differ, only this much is compared. */
+#define LONGEST_COMPARED 128
+/* The steps of edit distance that one search may take, which are a few milliseconds. Beyond them
+ * only distances up to NEAR are measured, at a cost that is linear in the name. */
+#define SUGGESTION_BUDGET 500000
+#define NEAR 3
+
 #define REPLACEMENT "\xef\xbf\xbd"
 
 char *text_trim(char *text)
@@ -21,7 +28,7 @@ static size_t decode(const char *text, size_t size, uint32_t *code)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const unsigned char *bytes = (const unsigned char *)text;
-	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
 
 	*code = bytes[0];
 	if (*code < 0x80)
@@ -154,44 +161,89 @@ void text_add_fitted(struct buffer *out, const char *text, int width)
 		buffer_printf(out, "%s%*s", text, MAX(width - used - left, 0), "");
 }
 
-/* Edits, ignoring case, that turn the start of `a` into the start of `b`. */
-static size_t edit_distance(const char *a, const char *b)
+static bool same_letter(char a, char b)
 {
-	enum {
-		LONGEST = 128
-	};
-	size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST), row[LONGEST + 1];
+	return a == b || ((a ^ b) == 'a' - 'A' && (a | b) >= 'a' && (a | b) <= 'z');
+}
 
+/* The edits, ignoring case, that turn `a` into `b`; or something above `limit`. Cells further than
+ * that from the diagonal cannot matter. Adds the steps that it takes to `*work`. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length,
+			    size_t limit, size_t *work)
+{
+	size_t row[LONGEST_COMPARED + 1], beyond = limit + 1;
+
+	if (MAX(a_length, b_length) - MIN(a_length, b_length) > limit)
+		return beyond;
 	for (size_t j = 0; j <= b_length; j++)
 		row[j] = j;
 	for (size_t i = 1; i <= a_length; i++) {
-		size_t diagonal = row[0]++;
+		size_t first = i > limit ? i - limit : 1, last = MIN(i + limit, b_length);
+		size_t diagonal = row[first - 1], least = first == 1 ? i : beyond;
 
-		for (size_t j = 1; j <= b_length; j++) {
-			bool same = tolower((unsigned char)a[i - 1]) ==
-				    tolower((unsigned char)b[j - 1]);
-			size_t gap = MIN(row[j], row[j - 1]) + 1, swap = diagonal + !same;
+		row[first - 1] = least;
+		for (size_t j = first; j <= last; j++) {
+			size_t gap = MIN(row[j], row[j - 1]) + 1;
+			size_t swap = diagonal + !same_letter(a[i - 1], b[j - 1]);
 
 			diagonal = row[j];
 			row[j] = MIN(gap, swap);
+			least = MIN(least, row[j]);
 		}
+		*work += last + 1 - first;
+		if (least > limit)
+			return beyond;
 	}
 	return row[b_length];
 }
 
+/* Exact where that matters and can be afforded, and otherwise too large. */
+static size_t distance_to(struct suggestions *suggestions, const char *key)
+{
+	const char *typed = suggestions->typed;
+	size_t n_typed = suggestions->typed_length, n_key = strlen(key), stem = 0;
+	size_t most, limit, distance;
+
+	while (stem < MIN(n_typed, n_key) && same_letter(typed[stem], key[stem]))
+		stem++;
+	while (stem < MIN(n_typed, n_key) && same_letter(typed[n_typed - 1], key[n_key - 1])) {
+		n_typed--;
+		n_key--;
+	}
+	n_typed -= stem;
+	n_key -= stem;
+	most = MAX(n_typed, n_key);
+	limit = MIN(most, LONGEST_COMPARED);
+	if (suggestions->count == MAX_SUGGESTIONS) {
+		size_t worst = suggestions->best[MAX_SUGGESTIONS - 1].distance;
+
+		limit = MIN(limit, MAX(worst, 1) - 1);
+	}
+	if (suggestions->work >= SUGGESTION_BUDGET)
+		limit = MIN(limit, NEAR);
+	distance = edit_distance(typed + stem, MIN(n_typed, LONGEST_COMPARED), key + stem,
+				 MIN(n_key, LONGEST_COMPARED), limit, &suggestions->work);
+	if (distance > limit)
+		return most;
+	return distance + most - MIN(most, LONGEST_COMPARED);
+}
+
 void suggestions_offer(struct suggestions *suggestions, const char *key, const char *text)
 {
-	size_t distance = edit_distance(suggestions->typed, key);
 	struct suggestion *best = suggestions->best;
 	int at = suggestions->count;
+	size_t distance;
 
-	for (int i = 0; i < suggestions->count; i++)
-		if (streq(best[i].text, text))
-			return;
+	if (!suggestions->typed_length)
+		suggestions->typed_length = strlen(suggestions->typed);
+	distance = distance_to(suggestions, key);
 	while (at > 0 && best[at - 1].distance > distance)
 		at--;
 	if (at == MAX_SUGGESTIONS)
 		return;
+	for (int i = 0; i < suggestions->count; i++)
+		if (streq(best[i].text, text))
+			return;
 	suggestions->count = MIN(suggestions->count + 1, MAX_SUGGESTIONS);
 	memmove(&best[at + 1], &best[at], (suggestions->count - at - 1) * sizeof(*best));
 	best[at].distance = distance;

@@ -48,9 +48,11 @@ void text_add_fitted(struct buffer *out, const char *text, int width);
 
 #define MAX_SUGGESTIONS 3
 
-/* Keeps the candidates that are nearest to a mistyped word. */
+/* Keeps the candidates that are nearest to a mistyped word. Set `typed`, and the rest to zero.
+ * However many candidates there are, the work is little more than reading them. */
 struct suggestions {
 	const char *typed;
+	size_t typed_length, work;
 	int count;
 	struct suggestion {
 		char text[256];

@@ -20,15 +20,16 @@ int blame_run(struct options *options, struct error *error)
 
 	if (!options->cgroup)
 		usage_error("name the cgroup that is slow, as in 'cgprofd blame nginx.service'");
-	r = client_open(&client, options, error)
-		    ?: client_measure(&client, options, DEFAULT_WINDOW_NS, &measured, &selector,
-				      error);
+	r = client_open(&client, options, error);
+	if (r < 0)
+		return r;
+	r = client_measure(&client, options, DEFAULT_WINDOW_NS, &measured, &selector, error);
 	if (r != 0)
 		return r;
 	if (!measured->header.schema.waits)
 		return fail(error, ENODATA,
 			    "the daemon does not time waits; restart it without --no-waits");
-	paths = view_by_path(measured, PATHS_LISTED);
+	paths = view_by_path(measured);
 	for (int i = 0; i < paths->n_rows; i++) {
 		if (!view_is_top(paths, selector, i))
 			continue;

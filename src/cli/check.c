@@ -92,16 +92,16 @@ static uint64_t time_read(const struct event *event)
 	int cpu = sched_getcpu();
 	const struct encoding *encoding = event_encoding(NULL, event, cpu);
 	AUTO_CLOSE int fd = encoding ? event_open(&encoding->attr, cpu, -1) : -1;
-	uint64_t fastest = 0, count;
+	uint64_t fastest = UINT64_MAX, count;
 
 	for (int i = 0; i < TIMED_READS; i++) {
 		uint64_t start = now_ns();
 
 		if (read(fd, &count, sizeof(count)) < 0)
 			break;
-		fastest = MIN(fastest ?: UINT64_MAX, now_ns() - start);
+		fastest = MIN(fastest, now_ns() - start);
 	}
-	return fastest;
+	return fastest == UINT64_MAX ? 0 : fastest;
 }
 
 static void check_events(struct checklist *list, const struct event_list *events)

@@ -1,19 +1,19 @@
 #include "cli/client.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "cli/terminal.h"
 #include "count/cgroupfs.h"
 #include "host/host.h"
 #include "model/views.h"
 #include "output/json.h"
 
-#define REPLY_TIMEOUT_S 60
+#define SILENCE_NS (60 * SECOND)
 
 /* The socket's name is removed at once. It stays reachable through a descriptor of this process. */
 static int make_private_socket(struct client *client, struct error *error)
@@ -53,8 +53,11 @@ static int start_own_daemon(struct client *client, const struct options *options
 {
 	AUTO(reply_release) struct reply reply = {};
 	pid_t parent = getpid();
-	int listener = host_check_privileges(error) ?: make_private_socket(client, error);
+	int listener, r = host_check_privileges(error);
 
+	if (r < 0)
+		return r;
+	listener = make_private_socket(client, error);
 	if (listener < 0)
 		return listener;
 	client->own_daemon = fork();
@@ -64,7 +67,7 @@ static int start_own_daemon(struct client *client, const struct options *options
 	if (client->own_daemon < 0)
 		return fail(error, errno, "cannot start a process: %m");
 	/* A daemon that cannot start has said why. */
-	if (client_get(client, "/healthz", 0, &reply, error) < 0 && !reply.body.size)
+	if (client_get(client, "/healthz", 0, &reply, error) < 0 && !reply.status)
 		exit(EXIT_FAILURE);
 	if (options->measuring)
 		log_line("measuring without the daemon, because of %s", options->measuring);
@@ -95,113 +98,88 @@ void client_close(struct client *client)
 	free(client->socket);
 }
 
-void reply_release(struct reply *reply)
-{
-	buffer_release(&reply->body);
-	buffer_release(&reply->notes);
-}
-
-void route_add(struct buffer *route, const char *name, const char *value)
-{
-	if (!value)
-		return;
-	buffer_printf(route, "%c%s=", strchr(buffer_text(route), '?') ? '&' : '?', name);
-	for (const unsigned char *c = (const unsigned char *)value; *c; c++)
-		buffer_printf(route, *c < 0x80 && isalnum(*c) ? "%c" : "%%%02X", *c);
-}
-
-/* Leaves the body and the notes in `reply`, and returns the status, or 0 if it is not HTTP. */
-static long split_reply(struct reply *reply)
-{
-	char *head = buffer_text(&reply->body), *end = strstr(head, "\r\n\r\n");
-	long status;
-
-	if (!end || !after_prefix(head, "HTTP/1."))
-		return 0;
-	*end = '\0';
-	status = strtol(head + strlen("HTTP/1.x"), NULL, 10);
-	for (char *rest = head, *line; (line = strsep(&rest, "\r\n"));)
-		if (after_prefix(line, "Cgprofd-Note: "))
-			buffer_printf(&reply->notes, "%s\n", strchr(line, ' ') + 1);
-	reply->body.size -= end + 4 - head;
-	memmove(head, end + 4, reply->body.size);
-	return status;
-}
-
-/* HTTP/1.0 keeps this short: the body is whatever comes before the end of the connection. */
 int client_get(const struct client *client, const char *route, uint64_t wait_ns,
 	       struct reply *reply, struct error *error)
 {
-	static const struct timeval timeout = { REPLY_TIMEOUT_S };
-	AUTO_FREE char *request = xprintf("GET %s HTTP/1.0\r\n\r\n", route);
-	AUTO_CLOSE int fd = socket_connect_unix(client->socket, 0);
-	long status;
+	const struct http_query query = { client->socket, route, wait_ns, SILENCE_NS,
+					  client->quiet ? NULL : terminal_progress };
+
+	return http_get(&query, reply, error);
+}
+
+static int get_snapshot(const struct client *client, const char *route, uint64_t wait_ns,
+			struct snapshot **snapshot, struct error *error)
+{
+	AUTO(reply_release) struct reply reply = {};
+	int r = client_get(client, route, wait_ns, &reply, error);
+
+	if (r < 0)
+		return r;
+	return json_read(buffer_text(&reply.body), reply.body.size, snapshot, error);
+}
+
+int client_window(const struct client *client, uint64_t ns, uint64_t linger_ns,
+		  struct snapshot **result, struct error *error)
+{
+	AUTO(snapshot_unref) struct snapshot *window = NULL;
+	AUTO_BUFFER struct buffer route = {};
 	int r;
 
-	if (fd < 0)
-		return fail(error, -fd, "cannot reach the daemon at %s: %s; %s", client->socket,
-			    strerror(-fd),
-			    fd == -EACCES ? "run as root, or join the group cgprofd"
-					  : "start it, or correct --socket");
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	/* A refusal may have come first, so a failure shows in the reply. */
-	send(fd, request, strlen(request), MSG_NOSIGNAL);
-	terminal_wait(fd, wait_ns);
-	r = buffer_read(&reply->body, fd);
-	status = split_reply(reply);
-	if (status && status != 200)
-		return fail(error, EPROTO, "%s", text_trim(buffer_text(&reply->body)));
-	if (r < 0 || !status)
-		return fail(
-			error, EIO,
-			"the daemon at %s did not answer; check that it is running, and try again",
-			client->socket);
+	buffer_puts(&route, "/v1/snapshot");
+	route_add_duration(&route, "seconds", ns);
+	if (linger_ns)
+		route_add_duration(&route, "linger", linger_ns);
+	r = get_snapshot(client, buffer_text(&route), ns, &window, error);
+	if (r != 0)
+		return r;
+	if (!window->header.window)
+		return fail(error, EPROTONOSUPPORT,
+			    "the daemon at %s is older than this program, and cannot measure a "
+			    "window; restart it (systemctl restart cgprofd)",
+			    client->socket);
+	*result = TAKE(window);
 	return 0;
 }
 
-int client_snapshot(const struct client *client, struct snapshot **snapshot, struct error *error)
-{
-	AUTO(reply_release) struct reply reply = {};
-	int r = client_get(client, "/v1/snapshot", 0, &reply, error);
-
-	return r != 0 ? r : json_read(reply.body.data, reply.body.size, snapshot, error);
-}
-
-struct selector *client_selector(const char *typed)
+static int resolve(const struct snapshot *snapshot, const char *typed, struct selector **selector,
+		   struct error *error)
 {
 	struct cgroup_mount mount;
 	struct error ignored;
 
-	return selector_new(typed, cgroupfs_find(&mount, &ignored) == 0 ? mount.path : NULL);
+	if (!typed)
+		return 0;
+	*selector = selector_new(typed, cgroupfs_find(&mount, &ignored) == 0 ? mount.path : NULL);
+	return view_resolve(snapshot, *selector, error);
+}
+
+static int get_totals(const struct client *client, const char *typed, struct snapshot **snapshot,
+		      struct selector **selector, struct error *error)
+{
+	int r = get_snapshot(client, "/v1/snapshot", 0, snapshot, error);
+
+	if (r != 0)
+		return r;
+	return resolve(*snapshot, typed, selector, error);
+}
+
+int client_resolve(const struct client *client, const char *typed, struct selector **selector,
+		   struct error *error)
+{
+	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
+
+	return typed ? get_totals(client, typed, &snapshot, selector, error) : 0;
 }
 
 int client_measure(const struct client *client, const struct options *options, uint64_t default_ns,
 		   struct snapshot **snapshot, struct selector **selector, struct error *error)
 {
-	AUTO(snapshot_unref) struct snapshot *before = NULL, *after = NULL;
-	uint64_t window_ns = options->duration_ns
-				     ?: client->own_daemon ? default_ns
-							   : 0,
-		 start = now_ns();
-	int r = client_snapshot(client, &before, error);
+	int r;
 
-	if (r == 0 && options->cgroup) {
-		*selector = client_selector(options->cgroup);
-		r = view_resolve(before, *selector, error);
-	}
-	if (r != 0)
+	if (!options->duration_ns && !client->own_daemon)
+		return get_totals(client, options->cgroup, snapshot, selector, error);
+	r = client_resolve(client, options->cgroup, selector, error);
+	if (r < 0)
 		return r;
-	if (!window_ns) {
-		*snapshot = TAKE(before);
-		return 0;
-	}
-	terminal_wait(-1, window_ns - MIN(now_ns() - start, window_ns));
-	r = client_snapshot(client, &after, error);
-	if (r != 0)
-		return r;
-	if (after->header.started_ns != before->header.started_ns)
-		return fail(error, ESTALE,
-			    "the daemon was restarted during the measurement; try again");
-	*snapshot = view_window(before, after, before);
-	return 0;
+	return client_window(client, options->duration_ns ?: default_ns, 0, snapshot, error);
 }

@@ -60,12 +60,15 @@ static int print_metrics(const struct client *client, const struct options *opti
 	AUTO(reply_release) struct reply reply = {};
 	AUTO_BUFFER struct buffer route = {};
 	AUTO_FREE char *depth = xprintf("%" PRIu64, options->depth);
+	int r;
 
 	buffer_puts(&route, "/metrics");
 	route_add(&route, "cgroup", options->cgroup);
 	route_add(&route, "depth", depth);
-	return client_get(client, buffer_text(&route), 0, &reply, error)
-		       ?: terminal_print(&reply.body, error);
+	r = client_get(client, buffer_text(&route), 0, &reply, error);
+	if (r < 0)
+		return r;
+	return terminal_print(&reply.body, error);
 }
 
 int dump_run(struct options *options, struct error *error)
@@ -81,13 +84,15 @@ int dump_run(struct options *options, struct error *error)
 		usage_error("--sort orders the table; leave it out with --format %s",
 			    format_names[format]);
 	r = client_open(&client, options, error);
-	if (r == 0 && format == FORMAT_PROMETHEUS && !options->duration_ns && !client.own_daemon)
+	if (r < 0)
+		return r;
+	if (format == FORMAT_PROMETHEUS && !options->duration_ns && !client.own_daemon)
 		return print_metrics(&client, options, error);
-	r = r ?: client_measure(&client, options, SECOND, &measured, &selector, error);
+	r = client_measure(&client, options, SECOND, &measured, &selector, error);
 	if (r < 0)
 		return r;
 	if (format == FORMAT_TABLE || format == FORMAT_PROMETHEUS)
-		merged = view_by_path(measured, PATHS_LISTED);
+		merged = view_by_path(measured);
 	shown = view_select(merged ?: measured, selector, (int)options->depth,
 			    format == FORMAT_PROMETHEUS);
 	r = writers[format] ? print_stream(shown, writers[format], error)

@@ -2,55 +2,40 @@
 #include "cli/terminal.h"
 #include "unwinder/unwinder.h"
 
-static int run_daemon(struct options *options, struct error *error)
-{
-	return daemon_run(&options->daemon, error);
-}
-
-static const struct {
-	const char *name;
-	enum command command;
-	int (*run)(struct options *options, struct error *error);
-} commands[] = {
-	{ "", COMMAND_DAEMON, run_daemon },
-	{ "--dump", COMMAND_DUMP, dump_run },
-	{ "top", COMMAND_TOP, top_run },
-	{ "blame", COMMAND_BLAME, blame_run },
-	{ "profile", COMMAND_PROFILE, profile_run },
-	{ "stat", COMMAND_STAT },
-	{ "check", COMMAND_CHECK, check_run },
-};
-
 /* In "cgprofd --socket PATH top", moves the command's word to the front. */
 static void hoist_command(int argc, char **argv)
 {
-	int at = argc < 2			      ? 0
-		 : streq(argv[1], "--socket")	      ? 3
-		 : after_prefix(argv[1], "--socket=") ? 2
-						      : 0;
-	char *word = at && at < argc ? argv[at] : "-";
+	char *word;
+	int at = 0;
 
-	if (*word == '-')
+	if (argc > 1 && streq(argv[1], "--socket"))
+		at = 3;
+	else if (argc > 1 && after_prefix(argv[1], "--socket="))
+		at = 2;
+	if (!at || at >= argc || *argv[at] == '-')
 		return;
+	word = argv[at];
 	memmove(argv + 2, argv + 1, (at - 1) * sizeof(*argv));
 	argv[1] = word;
 }
 
-/* Returns an index into `commands`. A command's word is the first, but --dump may be anywhere. */
-static size_t choose(int argc, char **argv)
+/* A command's word is the first, but --dump may be anywhere. */
+static const struct command_spec *choose(int argc, char **argv)
 {
 	struct suggestions nearest = { .typed = argv[1] };
 
 	if (argc < 2 || *argv[1] == '-') {
 		for (int i = 1; i < argc; i++)
 			if (streq(argv[i], "--dump"))
-				return 1;
-		return 0;
+				return command_named("--dump");
+		return command_named("");
 	}
-	for (size_t i = 1; i < LENGTH(commands); i++) {
-		if (streq(argv[1], commands[i].name))
-			return i;
-		suggestions_offer(&nearest, commands[i].name, commands[i].name);
+	for (const struct command_spec *spec = commands; spec->name; spec++) {
+		if (spec->command == COMMAND_DAEMON)
+			continue;
+		if (streq(argv[1], spec->name))
+			return spec;
+		suggestions_offer(&nearest, spec->name, spec->name);
 	}
 	usage_error("unknown command '%s'; did you mean '%s'? See --help", argv[1],
 		    nearest.best[0].text);
@@ -60,7 +45,7 @@ int main(int argc, char **argv)
 {
 	AUTO(options_release) struct options options = {};
 	struct error error;
-	size_t chosen;
+	const struct command_spec *chosen;
 	int skipped;
 
 	if (argc == 2 && streq(argv[1], UNWINDER_COMMAND))
@@ -68,11 +53,11 @@ int main(int argc, char **argv)
 	terminal_init();
 	hoist_command(argc, argv);
 	chosen = choose(argc, argv);
-	if (commands[chosen].command == COMMAND_STAT)
+	if (chosen->command == COMMAND_STAT)
 		return stat_main(argc - 1, argv + 1);
 	skipped = argc > 1 && *argv[1] != '-';
-	options_parse(&options, commands[chosen].command, argc - skipped, argv + skipped);
-	if (commands[chosen].run(&options, &error) == 0)
+	options_parse(&options, chosen->command, argc - skipped, argv + skipped);
+	if (chosen->run(&options, &error) == 0)
 		return EXIT_SUCCESS;
 	log_line("%s", error.text);
 	return EXIT_FAILURE;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "cli/commands.h"
 #include "model/views.h"
 
 #define DEFAULT_EVENTS "cycles,instructions,cache-misses,page-faults"
@@ -83,20 +84,6 @@ static const struct option_spec {
 	{ 'V', "version", NULL, ALL_COMMANDS, "show the version" },
 };
 
-static const struct command_spec {
-	enum command command;
-	const char *synopsis, *help;
-} commands[] = {
-	{ COMMAND_DAEMON, "cgprofd [OPTIONS]", "run the daemon in the foreground" },
-	{ COMMAND_DUMP, "cgprofd --dump [OPTIONS]", "print one snapshot" },
-	{ COMMAND_TOP, "cgprofd top [OPTIONS]", "live view" },
-	{ COMMAND_BLAME, "cgprofd blame [OPTIONS] CGROUP", "who makes this cgroup wait" },
-	{ COMMAND_PROFILE, "cgprofd profile [OPTIONS]", "flame graph, pprof or folded stacks" },
-	{ COMMAND_STAT, "cgprofd stat [OPTIONS] [CMD]", "count as `perf stat -a` does" },
-	{ COMMAND_CHECK, "cgprofd check [OPTIONS]",
-	  "what works on this host, and how to fix the rest" },
-};
-
 void usage_error(const char *format, ...)
 {
 	char message[1200];
@@ -138,9 +125,13 @@ int options_format(const char *typed, const char *const names[])
 static void print_help(enum command command)
 {
 	puts("Usage:");
-	for (size_t i = 0; i < LENGTH(commands); i++)
-		if (command == COMMAND_DAEMON || commands[i].command == command)
-			printf("  %-31s %s\n", commands[i].synopsis, commands[i].help);
+	for (const struct command_spec *spec = commands; spec->name; spec++) {
+		AUTO_FREE char *synopsis = xprintf("cgprofd %s%s%s", spec->name,
+						   *spec->name ? " " : "", spec->arguments);
+
+		if (command == COMMAND_DAEMON || spec->command == command)
+			printf("  %-31s %s\n", synopsis, spec->help);
+	}
 	puts(command == COMMAND_DAEMON
 		     ? "\nEach command has a --help of its own. The daemon's options:"
 		     : "\nOptions:");

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libgen.h>
 
 #include "cli/client.h"
@@ -77,13 +76,14 @@ int profile_run(struct options *options, struct error *error)
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
 	AUTO_BUFFER struct buffer route = {};
-	AUTO_FREE char *window = NULL;
 	uint64_t wait_ns = options->duration_ns;
 	int r;
 
 	check_usage(options, format);
-	r = (options->output ? check_writable(options->output, error) : 0)
-		    ?: client_open(&client, options, error);
+	r = options->output ? check_writable(options->output, error) : 0;
+	if (r < 0)
+		return r;
+	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
 	if (!wait_ns && (client.own_daemon || options->off_cpu))
@@ -91,15 +91,19 @@ int profile_run(struct options *options, struct error *error)
 	if (wait_ns && options->last_ns)
 		log_line("only the daemon knows the past; profiling the next %.3g s instead",
 			 (double)wait_ns / 1e9);
-	window = xprintf("%" PRIu64 "us", MAX((wait_ns ?: options->last_ns ?: DEFAULT_LAST_NS) / MICROSECOND, 1));
 	buffer_puts(&route, "/debug/pprof/profile");
-	route_add(&route, wait_ns ? "seconds" : "last", window);
+	if (wait_ns)
+		route_add_duration(&route, "seconds", wait_ns);
+	else
+		route_add_duration(&route, "last", options->last_ns ?: DEFAULT_LAST_NS);
 	route_add(&route, "format", format);
 	route_add(&route, "cgroup", options->cgroup);
 	route_add(&route, "off_cpu", options->off_cpu ? "1" : NULL);
-	r = client_get(&client, buffer_text(&route), wait_ns, &reply, error)
-		    ?: (options->output ? save(options->output, &reply.body, error)
-					: terminal_print(&reply.body, error));
+	r = client_get(&client, buffer_text(&route), wait_ns, &reply, error);
+	if (r == 0 && options->output)
+		r = save(options->output, &reply.body, error);
+	else if (r == 0)
+		r = terminal_print(&reply.body, error);
 	log_lines(buffer_text(&reply.notes));
 	return r;
 }

@@ -1,12 +1,11 @@
 #include "cli/terminal.h"
 
 #include <locale.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
 
-#define PROGRESS_STEP_NS (200 * MILLISECOND)
+#define SHORTEST_SHOWN_NS (200 * MILLISECOND)
 #define BAR "===================="
 
 void terminal_init(void)
@@ -30,25 +29,18 @@ bool terminal_has_colour(void)
 	       strcmp(getenv("TERM") ?: "", "dumb") != 0;
 }
 
-void terminal_wait(int fd, uint64_t ns)
+void terminal_progress(uint64_t done_ns, uint64_t total_ns)
 {
-	struct pollfd reply = { fd, POLLIN };
-	bool show = ns > PROGRESS_STEP_NS && isatty(STDERR_FILENO);
+	int width = (int)strlen(BAR);
 
-	for (uint64_t start = now_ns(), done = 0; done < ns; done = now_ns() - start) {
-		struct timespec step =
-			to_timespec(show ? MIN(ns - done, PROGRESS_STEP_NS) : ns - done);
-		int width = (int)strlen(BAR);
-
-		if (show)
-			fprintf(stderr, "\rmeasuring [%-*.*s] %.0f of %.3g s", width,
-				(int)(done * width / ns), BAR, (double)done / 1e9,
-				(double)ns / 1e9);
-		if (ppoll(&reply, 1, &step, NULL) > 0)
-			break;
-	}
-	if (show)
+	if (total_ns <= SHORTEST_SHOWN_NS || !isatty(STDERR_FILENO))
+		return;
+	if (done_ns >= total_ns)
 		fputs("\r\033[K", stderr);
+	else
+		fprintf(stderr, "\rmeasuring [%-*.*s] %.0f of %.3g s", width,
+			(int)(done_ns * width / total_ns), BAR, (double)done_ns / 1e9,
+			(double)total_ns / 1e9);
 }
 
 int terminal_print(struct buffer *text, struct error *error)

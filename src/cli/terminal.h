@@ -11,7 +11,7 @@ void terminal_init(void);
 /* The columns that stdout has, or 0 if it is not a terminal. */
 int terminal_width(void);
 bool terminal_has_colour(void);
-/* Waits for `ns`, or until `fd` (which may be -1) is readable. On a terminal, shows progress. */
-void terminal_wait(int fd, uint64_t ns);
+/* On a terminal, draws a bar for a wait, and erases it once that is done. */
+void terminal_progress(uint64_t done_ns, uint64_t total_ns);
 /* Writes a result to stdout, and empties the buffer. */
 int terminal_print(struct buffer *text, struct error *error);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* Longer than the coarsest clock's tick. */
-#define WITNESS_INTERVAL_NS (100 * MILLISECOND)
+#define HEARTBEAT_INTERVAL_NS (100 * MILLISECOND)
 /* Not an errno: the event opens alone, but not beside the rest of its group. */
 #define GROUP_TOO_LARGE 1000
 
@@ -66,11 +66,11 @@ static int open_event(struct counters *counters, const struct counter_plan *plan
 static int open_all(struct counters *counters, const struct counter_plan *plan, int cpu,
 		    int results[MAX_EVENTS])
 {
-	*counters = (struct counters){ .witness = open_software(PERF_COUNT_SW_DUMMY, cpu, -1) };
+	*counters = (struct counters){ .heartbeat = open_software(PERF_COUNT_SW_DUMMY, cpu, -1) };
 	memset(counters->fds, -1, sizeof(counters->fds));
 	memset(counters->leaders, -1, sizeof(counters->leaders));
-	if (counters->witness < 0)
-		return counters->witness;
+	if (counters->heartbeat < 0)
+		return counters->heartbeat;
 	for (int i = 0; i < plan->list->count; i++) {
 		results[i] = 0;
 		if (plan->event_value[i] >= VALUE_COUNTERS)
@@ -89,7 +89,7 @@ int counters_open(struct counters *counters, const struct counter_plan *plan, in
 
 	if (r < 0)
 		return r;
-	ioctl(counters->witness, PERF_EVENT_IOC_ENABLE, 0);
+	ioctl(counters->heartbeat, PERF_EVENT_IOC_ENABLE, 0);
 	for (int value = VALUE_COUNTERS; value < plan->n_values; value++)
 		if (counters->fds[value] >= 0)
 			ioctl(counters->fds[value], PERF_EVENT_IOC_ENABLE, 0);
@@ -101,7 +101,7 @@ void counters_close(struct counters *counters)
 	for (int value = MAX_VALUES - 1; value >= 0; value--)
 		close_at(&counters->fds[value]);
 	memset(counters->leaders, -1, sizeof(counters->leaders));
-	close_at(&counters->witness);
+	close_at(&counters->heartbeat);
 }
 
 static void assign_values(struct counter_plan *plan)
@@ -201,14 +201,14 @@ void counters_read_times(struct counters *counters, struct group_times times[MAX
 
 bool counters_frozen(struct counters *counters, uint64_t now)
 {
-	uint64_t before = counters->witness_ns;
+	uint64_t before = counters->heartbeat_ns;
 	struct reading reading;
 
-	if (now < counters->witnessed_at + WITNESS_INTERVAL_NS)
+	if (now < counters->heartbeat_read_at + HEARTBEAT_INTERVAL_NS)
 		return false;
-	if (read(counters->witness, &reading, sizeof(reading)) != sizeof(reading))
+	if (read(counters->heartbeat, &reading, sizeof(reading)) != sizeof(reading))
 		return true;
-	counters->witness_ns = reading.times.enabled_ns;
-	counters->witnessed_at = now_ns();
-	return before && before == counters->witness_ns;
+	counters->heartbeat_ns = reading.times.enabled_ns;
+	counters->heartbeat_read_at = now_ns();
+	return before && before == counters->heartbeat_ns;
 }

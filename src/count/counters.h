@@ -28,8 +28,8 @@ struct counters {
 	int fds[MAX_VALUES];	 /* by value; -1 where this CPU has no such counter */
 	int leaders[MAX_EVENTS]; /* by group, borrowed from `fds` */
 	struct group_times times[MAX_EVENTS];
-	int witness; /* an event that is only there to show whether events still run */
-	uint64_t witness_ns, witnessed_at;
+	int heartbeat; /* an event that is only there to show whether events still run */
+	uint64_t heartbeat_ns, heartbeat_read_at;
 };
 
 /* Tries the events on `cpus`. Fills in the schema, where those that no CPU accepts are marked as

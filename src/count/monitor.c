@@ -9,6 +9,7 @@ struct monitor {
 	struct snapshot_header header;
 	struct cgroup_mount mount;
 	struct counter_plan plan;
+	struct series *series;
 	struct tree *tree;
 	struct lifecycle *lifecycle;
 	struct accounting *accounting;
@@ -16,17 +17,35 @@ struct monitor {
 	uint64_t started_at;
 };
 
+static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error *error)
+{
+	int r = host_check_kernel(error);
+
+	if (r < 0)
+		return r;
+	r = host_check_privileges(error);
+	if (r < 0)
+		return r;
+	r = host_check_btf(error);
+	if (r < 0)
+		return r;
+	r = cgroupfs_find(mount, error);
+	if (r < 0)
+		return r;
+	return host_possible_cpus(cpus, error);
+}
+
 int monitor_new(const struct monitor_options *options, struct monitor **result, struct error *error)
 {
 	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
 	struct snapshot_header *header = &monitor->header;
+	struct tree_options tree = { .retain_ns = options->retain_ns };
 	cpu_set_t cpus;
 	int r;
 
 	loader_init();
 	header->schema.waits = options->waits;
-	r = host_check_kernel(error) ?: host_check_privileges(error) ?: host_check_btf(error) ?:
-	    cgroupfs_find(&monitor->mount, error) ?: host_possible_cpus(&cpus, error);
+	r = check_host(&monitor->mount, &cpus, error);
 	if (r != 0)
 		return r;
 	if (options->cpus)
@@ -35,12 +54,14 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 	if (r < 0)
 		return r;
 	header->subtree = monitor->mount.root_id != ROOT_CGROUP_ID;
-	monitor->tree =
-		tree_new(&header->schema, monitor->mount.root_id, &options->tree, header->losses);
+	monitor->series = series_new(&options->series);
+	tree.observer = series_observer(monitor->series);
+	monitor->tree = tree_new(&header->schema, monitor->mount.root_id, &tree, header->losses);
 	r = lifecycle_new(&monitor->mount, monitor->tree, header->losses, &monitor->lifecycle,
-			  error)
-		    ?: accounting_new(&monitor->plan, &cpus, header->losses, &monitor->accounting,
-				      error);
+			  error);
+	if (r < 0)
+		return r;
+	r = accounting_new(&monitor->plan, &cpus, header->losses, &monitor->accounting, error);
 	if (r < 0)
 		return r;
 	monitor->started_at = now_ns();
@@ -57,6 +78,7 @@ void monitor_free(struct monitor *monitor)
 	accounting_free(monitor->accounting);
 	lifecycle_free(monitor->lifecycle);
 	tree_free(monitor->tree);
+	series_free(monitor->series);
 	free(monitor);
 }
 
@@ -74,8 +96,9 @@ static void finish_group_event(struct monitor *monitor, int index)
 	const uint64_t *idle = tree_idle(monitor->tree) + event->column;
 	uint64_t *system = monitor->header.system + event->column;
 
-	for (int column = EVENT_ESTIMATE; column < EVENT_COLUMNS; column++)
-		system[column] = tree_scaled(monitor->tree)[event->column + column];
+	for (int column = 0; column < EVENT_COLUMNS; column++)
+		if (event_column_info(column)->sum == SUM_SCALED)
+			system[column] = tree_scaled(monitor->tree)[event->column + column];
 	if ((event->role == ROLE_CYCLES || event->role == ROLE_INSTRUCTIONS) &&
 	    !attr->exclude_user && !attr->exclude_kernel && !attr->exclude_host &&
 	    !attr->exclude_guest)
@@ -124,9 +147,9 @@ struct tree *monitor_tree(struct monitor *monitor)
 	return monitor->tree;
 }
 
-struct snapshot_header *monitor_header(struct monitor *monitor)
+struct series_capture *monitor_capture(struct monitor *monitor)
 {
-	return &monitor->header;
+	return series_capture(monitor->series);
 }
 
 const char *monitor_mount(const struct monitor *monitor)

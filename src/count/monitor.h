@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include "events/events.h"
-#include "model/tree.h"
+#include "model/series.h"
 
 #define MONITOR_FDS 2
 
@@ -15,7 +15,8 @@ struct monitor_options {
 	const struct event_list *events; /* must outlive the monitor */
 	const cpu_set_t *cpus;		 /* NULL for all */
 	bool waits;
-	struct tree_options tree;
+	uint64_t retain_ns;
+	struct series_policy series;
 };
 
 int monitor_new(const struct monitor_options *options, struct monitor **monitor,
@@ -29,11 +30,11 @@ void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS]);
 void monitor_collect(struct monitor *monitor);
 /* Collects, and returns the result. */
 struct snapshot *monitor_snapshot(struct monitor *monitor);
+/* What series_view() needs beside a snapshot. Take it before the next collection. */
+struct series_capture *monitor_capture(struct monitor *monitor);
 
 /* The tree with current names. Its counts are those of the last collection. */
 struct tree *monitor_tree(struct monitor *monitor);
-/* The header of the snapshots to come. Others may add their losses and figures to it. */
-struct snapshot_header *monitor_header(struct monitor *monitor);
 const char *monitor_mount(const struct monitor *monitor);
 /* Whether every online CPU is counting. */
 bool monitor_complete(const struct monitor *monitor);

@@ -108,6 +108,14 @@ struct snapshot *collector_snapshot(struct collector *collector)
 	return snapshot;
 }
 
+struct series_capture *collector_capture(struct collector *collector)
+{
+	struct series_capture *capture = monitor_capture(collector_lock(collector));
+
+	collector_unlock(collector);
+	return capture;
+}
+
 void collector_count_loss(struct collector *collector, enum loss loss, uint64_t count)
 {
 	collector->losses[loss] += count;

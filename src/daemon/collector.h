@@ -17,6 +17,8 @@ DEFINE_CLEANUP(struct collector *, collector_free)
 struct monitor *collector_lock(struct collector *collector);
 void collector_unlock(struct collector *collector);
 struct snapshot *collector_snapshot(struct collector *collector);
+/* Goes with the last snapshot, if the loop has not run in between. */
+struct series_capture *collector_capture(struct collector *collector);
 /* Where the cgroup hierarchy is mounted. */
 const char *collector_mount(const struct collector *collector);
 

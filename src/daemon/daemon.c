@@ -11,7 +11,6 @@
 #include "daemon/profiles.h"
 #include "daemon/scrapes.h"
 #include "host/host.h"
-#include "model/selector.h"
 #include "output/table.h"
 
 struct daemon {
@@ -29,6 +28,7 @@ static void daemon_release(struct daemon *daemon)
 {
 	socket_file_remove(&daemon->socket_file);
 	profiles_stop(&daemon->profiles);
+	scrapes_stop(&daemon->scrapes);
 	http_free(daemon->http);
 	collector_free(daemon->collector);
 	free(daemon->scrapes.waiting.items);
@@ -118,37 +118,28 @@ static void on_tick(void *context, struct monitor *monitor)
 
 	quota_refresh(monitor_tree(monitor));
 	profiles_sweep(&daemon->profiles);
+	scrapes_sweep(&daemon->scrapes);
 	if (daemon->profiles.profiler)
 		profiler_follow_cpus(daemon->profiles.profiler, monitor_cpu_starts(monitor));
 }
 
+static struct snapshot *take_snapshot(void *context)
+{
+	struct daemon *daemon = context;
+	struct snapshot *snapshot = collector_snapshot(daemon->collector);
+
+	describe_daemon(daemon, &snapshot->header);
+	return snapshot;
+}
+
 static void on_lull(void *context)
 {
-	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
-	struct daemon *daemon = context;
-	uint64_t start = now_ns();
-
-	if (!daemon->scrapes.waiting.count)
-		return;
-	snapshot = collector_snapshot(daemon->collector);
-	describe_daemon(daemon, &snapshot->header);
-	scrapes_serve(&daemon->scrapes, snapshot, collector_mount(daemon->collector));
-	daemon->scrapes.busy_ns += now_ns() - start;
+	scrapes_serve(&((struct daemon *)context)->scrapes);
 }
 
 static void on_loss(void *context, enum loss loss)
 {
 	collector_count_loss(((struct daemon *)context)->collector, loss, 1);
-}
-
-static bool hide_from_metrics(const void *context, const char *path, int depth)
-{
-	const struct daemon_options *options = context;
-
-	FOR_EACH(glob, options->metrics_excluded)
-		if (glob_matches(*glob, path))
-			return true;
-	return (uint64_t)depth > options->metrics_depth;
 }
 
 static int serve_socket(struct daemon *daemon, int fd, struct error *error)
@@ -216,18 +207,29 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 	const struct monitor_options counting = {
 		.events = &options->events,
 		.waits = options->waits,
-		.tree = { .retain_ns = options->retain_ns,
-			  .hide = hide_from_metrics,
-			  .context = options },
+		.retain_ns = options->retain_ns,
+		.series = { (int)options->metrics_depth, options->metrics_excluded.items,
+			    options->metrics_excluded.count },
 	};
 	int r;
 
 	host_allow_many_files();
-	r = host_check_privileges(error) ?: make_loop(&daemon, error) ?:
-	    http_new(daemon.loop, &handlers, &daemon.http, error) ?: open_sockets(&daemon, error) ?:
-	    collector_new(daemon.loop, &counting, on_tick, &daemon, &daemon.collector, error);
+	r = host_check_privileges(error);
 	if (r < 0)
 		return r;
+	r = make_loop(&daemon, error);
+	if (r < 0)
+		return r;
+	r = http_new(daemon.loop, &handlers, &daemon.http, error);
+	if (r < 0)
+		return r;
+	r = open_sockets(&daemon, error);
+	if (r < 0)
+		return r;
+	r = collector_new(daemon.loop, &counting, on_tick, &daemon, &daemon.collector, error);
+	if (r < 0)
+		return r;
+	daemon.scrapes = (struct scrapes){ daemon.loop, daemon.collector, take_snapshot, &daemon };
 	host_drop_sys_admin();
 	profiles_start(&daemon.profiles, &options->profiler, daemon.loop, daemon.collector);
 	/* Loading BPF parses the kernel's BTF, which is many megabytes. */

@@ -1,44 +1,99 @@
 #include "model/labels.h"
 
-#include <ctype.h>
+#include <limits.h>
+#include <stdint.h>
 
 #include "base/text.h"
 
 #define HEX_DIGITS "0123456789abcdef"
-#define SHORT_ID_LENGTH 12
-#define SHORT_UID_LENGTH 8
 
 const char *const label_names[] = { "unit",	 "container_id", "runtime", "pod_uid",
 				    "qos_class", "slurm_job",	 "vm" };
 
-/* The state of a pass over a path's components. */
+struct labels {
+	atomic_uint references;
+	uint32_t offsets[LABEL_COUNT]; /* into `text`, which begins with the empty value */
+	bool any;
+	bool in_kubepods; /* not a label, but it decides what a descendant's name means */
+	char text[];
+};
+
+/* The work on one component. */
 struct scan {
-	struct labels *labels;
-	char name[256], parent[256];
+	const char *name, *parent;
+	const char *values[LABEL_COUNT]; /* inherited, constant, or in `room` */
+	char (*room)[NAME_MAX + 1];	 /* by label */
 	bool in_kubepods;
-	const char *qos_class;
 	enum label found; /* in this component, other than a unit; LABEL_COUNT if none */
 };
 
-static void set(struct scan *scan, enum label label, const char *value, size_t length)
+static struct labels *pack(const char *const values[LABEL_COUNT], bool in_kubepods)
 {
-	*(char *)mempcpy(scan->labels->values[label], value, length) = '\0';
+	struct labels *labels;
+	size_t size = 1;
+	char *end;
+
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (values[label] && *values[label])
+			size += strlen(values[label]) + 1;
+	labels = xcalloc(1, sizeof(*labels) + size);
+	labels->references = 1;
+	labels->any = size > 1;
+	labels->in_kubepods = in_kubepods;
+	end = labels->text + 1;
+	for (int label = 0; label < LABEL_COUNT; label++) {
+		if (!values[label] || !*values[label])
+			continue;
+		labels->offsets[label] = end - labels->text;
+		end = stpcpy(end, values[label]) + 1;
+	}
+	return labels;
 }
 
-static void set_text(struct scan *scan, enum label label, const char *value)
+struct labels *labels_replace(const struct labels *old, const char *const values[LABEL_COUNT])
 {
-	set(scan, label, value, strlen(value));
+	return pack(values, old && old->in_kubepods);
+}
+
+void labels_unref(struct labels *labels)
+{
+	if (labels && reference_drop(&labels->references))
+		free(labels);
+}
+
+const char *labels_get(const struct labels *labels, enum label label)
+{
+	return labels ? labels->text + labels->offsets[label] : "";
+}
+
+bool labels_any(const struct labels *labels)
+{
+	return labels && labels->any;
+}
+
+bool labels_are(const struct labels *labels, const char *const values[LABEL_COUNT])
+{
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (!streq(labels_get(labels, label), values[label] ?: ""))
+			return false;
+	return true;
+}
+
+static void set_part(struct scan *scan, enum label label, const char *value, size_t length)
+{
+	*(char *)mempcpy(scan->room[label], value, length) = '\0';
+	scan->values[label] = scan->room[label];
 }
 
 static void scan_unit(struct scan *scan)
 {
-	const char *name = scan->name, *unit = scan->labels->values[LABEL_UNIT];
+	const char *name = scan->name, *unit = scan->values[LABEL_UNIT];
 
 	/* A slice names the unit only while no service or scope is above it. */
 	if (ends_with(name, ".service") || ends_with(name, ".scope") ||
 	    ends_with(name, ".socket") || ends_with(name, ".mount") || ends_with(name, ".swap") ||
 	    (ends_with(name, ".slice") && (!*unit || ends_with(unit, ".slice"))))
-		set_text(scan, LABEL_UNIT, name);
+		scan->values[LABEL_UNIT] = name;
 }
 
 static bool set_container(struct scan *scan, const char *id, const char *runtime)
@@ -46,8 +101,8 @@ static bool set_container(struct scan *scan, const char *id, const char *runtime
 	if (!id || strspn(id, HEX_DIGITS) != CONTAINER_ID_LENGTH ||
 	    (id[CONTAINER_ID_LENGTH] && !streq(id + CONTAINER_ID_LENGTH, ".scope")))
 		return false;
-	set(scan, LABEL_CONTAINER_ID, id, CONTAINER_ID_LENGTH);
-	set_text(scan, LABEL_RUNTIME, runtime);
+	set_part(scan, LABEL_CONTAINER_ID, id, CONTAINER_ID_LENGTH);
+	scan->values[LABEL_RUNTIME] = runtime;
 	scan->found = LABEL_CONTAINER_ID;
 	return true;
 }
@@ -68,12 +123,12 @@ static void scan_container(struct scan *scan)
 		set_container(scan, rest + strlen(":cri-containerd:"), "containerd");
 	else if (streq(scan->parent, "docker"))
 		set_container(scan, name, "docker");
-	else if (*scan->labels->values[LABEL_POD_UID])
+	else if (*scan->values[LABEL_POD_UID])
 		set_container(scan, name, "");
 	rest = after_prefix(name, "lxc.payload.");
 	if (rest && *rest) {
-		set_text(scan, LABEL_CONTAINER_ID, rest);
-		set_text(scan, LABEL_RUNTIME, "lxc");
+		scan->values[LABEL_CONTAINER_ID] = rest;
+		scan->values[LABEL_RUNTIME] = "lxc";
 	}
 }
 
@@ -86,34 +141,33 @@ static void scan_pod(struct scan *scan)
 	if (!scan->in_kubepods)
 		return;
 	if (strstr(name, "burstable"))
-		scan->qos_class = "burstable";
+		scan->values[LABEL_QOS_CLASS] = "burstable";
 	else if (strstr(name, "besteffort"))
-		scan->qos_class = "besteffort";
+		scan->values[LABEL_QOS_CLASS] = "besteffort";
 	uid = strstr(name, "-pod");
 	uid = after_prefix(uid ? uid + 1 : name, "pod");
 	/* A UID has 36 characters, and that of a static pod 32. */
 	length = uid ? strspn(uid, HEX_DIGITS "-_") : 0;
 	if (length >= 32 && (!uid[length] || after_prefix(uid + length, ".slice"))) {
-		set(scan, LABEL_POD_UID, uid, length);
-		for (char *c = scan->labels->values[LABEL_POD_UID]; (c = strchr(c, '_'));)
+		set_part(scan, LABEL_POD_UID, uid, length);
+		for (char *c = scan->room[LABEL_POD_UID]; (c = strchr(c, '_'));)
 			*c = '-';
-		scan->qos_class = scan->qos_class ?: "guaranteed";
+		if (!*scan->values[LABEL_QOS_CLASS])
+			scan->values[LABEL_QOS_CLASS] = "guaranteed";
 		scan->found = LABEL_POD_UID;
 	}
-	if (scan->qos_class)
-		set_text(scan, LABEL_QOS_CLASS, scan->qos_class);
 }
 
 static void scan_slurm(struct scan *scan)
 {
 	if (ends_with(scan->parent, "slurmstepd.scope") && !streq(scan->name, "system"))
-		set_text(scan, LABEL_SLURM_JOB, after_prefix(scan->name, "job_") ?: scan->name);
+		scan->values[LABEL_SLURM_JOB] = after_prefix(scan->name, "job_") ?: scan->name;
 }
 
 static void scan_vm(struct scan *scan)
 {
 	const char *rest = after_prefix(scan->name, "machine-qemu\\x2d"), *end;
-	char *out = scan->labels->values[LABEL_VM];
+	char *out = scan->room[LABEL_VM];
 
 	if (!rest || !ends_with(rest, ".scope"))
 		return;
@@ -128,56 +182,38 @@ static void scan_vm(struct scan *scan)
 		rest = after_dash ?: rest + 1;
 	}
 	*out = '\0';
+	scan->values[LABEL_VM] = scan->room[LABEL_VM];
 	scan->found = LABEL_VM;
 }
 
-static void scan_path(struct scan *scan, const char *path)
+/* No manager makes a name that is longer than NAME_MAX. */
+static const char *if_plausible(const char *name)
 {
-	for (int label = 0; label < LABEL_COUNT; label++)
-		scan->labels->values[label][0] = '\0';
-	scan->found = LABEL_COUNT;
-	while (*path == '/') {
-		size_t length = strcspn(++path, "/");
-
-		memcpy(scan->parent, scan->name, strlen(scan->name) + 1);
-		/* No manager makes a name that is longer than NAME_MAX. */
-		*(char *)mempcpy(scan->name, path, length < sizeof(scan->name) ? length : 0) = '\0';
-		path += length;
-		scan->found = LABEL_COUNT;
-		scan_unit(scan);
-		scan_pod(scan);
-		scan_container(scan);
-		scan_slurm(scan);
-		scan_vm(scan);
-	}
+	return strnlen(name, NAME_MAX + 1) > NAME_MAX ? "" : name;
 }
 
-bool labels_from_path(const char *path, struct labels *labels)
+struct labels *labels_derive(struct labels *inherited, const char *parent_name, const char *name,
+			     enum label *stands_for)
 {
-	struct scan scan = { .labels = labels };
+	char room[LABEL_COUNT][NAME_MAX + 1];
+	bool below_kubepods = inherited && inherited->in_kubepods;
+	struct scan scan = { .name = if_plausible(name),
+			     .parent = if_plausible(parent_name),
+			     .room = room,
+			     .in_kubepods = below_kubepods,
+			     .found = LABEL_COUNT };
 
-	scan_path(&scan, path);
 	for (int label = 0; label < LABEL_COUNT; label++)
-		if (*labels->values[label])
-			return true;
-	return false;
-}
-
-void labels_add_short_name(struct buffer *out, const char *path)
-{
-	struct labels labels;
-	struct scan scan = { .labels = &labels };
-	const char *runtime = labels.values[LABEL_RUNTIME];
-
-	scan_path(&scan, path);
-	if (scan.found == LABEL_CONTAINER_ID)
-		buffer_printf(out, "%s:%.*s", *runtime ? runtime : "container", SHORT_ID_LENGTH,
-			      labels.values[LABEL_CONTAINER_ID]);
-	else if (scan.found == LABEL_POD_UID)
-		buffer_printf(out, "pod:%.*s (%s)", SHORT_UID_LENGTH, labels.values[LABEL_POD_UID],
-			      labels.values[LABEL_QOS_CLASS]);
-	else if (scan.found == LABEL_VM)
-		buffer_printf(out, "vm:%s", labels.values[LABEL_VM]);
-	else
-		buffer_puts(out, path[1] ? strrchr(path, '/') + 1 : path);
+		scan.values[label] = labels_get(inherited, label);
+	scan_unit(&scan);
+	scan_pod(&scan);
+	scan_container(&scan);
+	scan_slurm(&scan);
+	scan_vm(&scan);
+	*stands_for = scan.found;
+	if (scan.in_kubepods != below_kubepods || !labels_are(inherited, scan.values))
+		return pack(scan.values, scan.in_kubepods);
+	if (inherited)
+		reference_take(&inherited->references);
+	return inherited;
 }

@@ -36,6 +36,16 @@ const struct event_info *schema_ratio_event(const struct schema *schema, enum ev
 	return NULL;
 }
 
+bool schema_has_column(const struct schema *schema, const struct column_info *column)
+{
+	if (!column->of_events)
+		return schema->waits || !column->needs_waits;
+	for (int i = 0; i < schema->n_events; i++)
+		if (event_has_column(&schema->events[i], column))
+			return true;
+	return false;
+}
+
 bool usage_value(const struct event_info *event, const uint64_t *usage, uint64_t *value)
 {
 	const uint64_t *columns = usage + event->column;

@@ -7,27 +7,9 @@
 
 #include "cgprofd/accounting.h"
 #include "cgprofd/losses.h"
+#include "model/columns.h"
 
 #define EVENT_NAME_SIZE 160
-
-enum column {
-	COLUMN_CPU_NS,
-	COLUMN_SWITCHES,
-	COLUMN_WAIT_NS,
-	COLUMN_THROTTLED_NS, /* the part of the wait that was due to a CPU quota */
-	COLUMN_VOLUNTARY,
-	COLUMN_INVOLUNTARY,
-	COLUMN_EVENTS,
-};
-
-/* An event's columns, from its first. Only an event in a group has more than the count. */
-enum event_column {
-	EVENT_COUNT,
-	EVENT_ESTIMATE,
-	EVENT_ENABLED_NS,
-	EVENT_RUNNING_NS,
-	EVENT_COLUMNS,
-};
 
 #define MAX_WIDTH (COLUMN_EVENTS + EVENT_COLUMNS * MAX_EVENTS)
 
@@ -81,10 +63,26 @@ int schema_find(const struct schema *schema, const char *name);
 /* The first event with this role that has a ratio, or NULL. */
 const struct event_info *schema_ratio_event(const struct schema *schema, enum event_role role);
 
+/* Whether a column is counted at all; for one of events, whether any event has it. */
+bool schema_has_column(const struct schema *schema, const struct column_info *column);
+
+static inline bool event_has_column(const struct event_info *event,
+				    const struct column_info *column)
+{
+	return event->measured && (column->sum == SUM_MEASURED || event->group != NO_GROUP);
+}
+
 static inline void usage_add(uint64_t *sum, const uint64_t *usage, int width)
 {
 	for (int i = 0; i < width; i++)
 		sum[i] += usage[i];
+}
+
+/* Stops at 0, so that a figure that has started again cannot wrap around. */
+static inline void usage_subtract(uint64_t *usage, const uint64_t *part, int width)
+{
+	for (int i = 0; i < width; i++)
+		usage[i] = usage[i] > part[i] ? usage[i] - part[i] : 0;
 }
 
 /* The best figure for an event: its estimate if it can multiplex, otherwise its count. False if

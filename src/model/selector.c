@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "base/text.h"
-#include "model/labels.h"
+#include "model/path.h"
 
 #define MAX_LISTED 5
 #define SHORTEST_ID_PREFIX 3
@@ -21,9 +22,10 @@ enum match {
 
 struct selector {
 	char *typed;
-	char *path; /* the typed text as an absolute path */
-	char *glob; /* NULL unless it could be one */
-	bool bare;  /* a single word without slashes */
+	char *path;	/* the typed text as an absolute path */
+	char *glob;	/* NULL unless it could be one */
+	const char *id; /* the start of a container's id; NULL unless it could be one */
+	bool bare;	/* a single word without slashes */
 	enum match match;
 	char *matches[MAX_LISTED];
 	int n_matches;
@@ -48,12 +50,21 @@ static char *tidy_path(const char *text)
 	return buffer_text(&path);
 }
 
+/* Tables show "docker:ID". */
+static const char *container_id(const char *typed)
+{
+	const char *colon = strchr(typed, ':'), *id = colon ? colon + 1 : typed;
+	size_t length = strlen(id);
+
+	return length >= SHORTEST_ID_PREFIX && length <= NAME_MAX ? id : NULL;
+}
+
 struct selector *selector_new(const char *typed, const char *mount)
 {
 	struct selector *selector = NEW(struct selector);
 	AUTO_FREE char *original = text_original(typed), *valid = text_valid(original);
 	/* /proc/PID/cgroup puts "0::" first. */
-	const char *text = after_prefix(text_trim(valid), "0::") ?: text_trim(valid);
+	const char *trimmed = text_trim(valid), *text = after_prefix(trimmed, "0::") ?: trimmed;
 	const char *below = mount ? after_prefix(text, mount) : NULL;
 
 	selector->typed = xstrdup(text);
@@ -61,6 +72,8 @@ struct selector *selector_new(const char *typed, const char *mount)
 	selector->path = tidy_path(below && (!*below || *below == '/') ? below : text);
 	if (strpbrk(text, "*?["))
 		selector->glob = selector->bare ? selector->typed : selector->path;
+	if (selector->bare)
+		selector->id = container_id(selector->typed);
 	selector->nearest.typed = selector->bare ? selector->typed : selector->path;
 	return selector;
 }
@@ -86,8 +99,9 @@ void selector_free(struct selector *selector)
 bool glob_matches(const char *glob, const char *path)
 {
 	if (!strchr(glob, '/'))
-		return fnmatch(glob, strrchr(path, '/') + 1, FNM_NOESCAPE) == 0;
-	return fnmatch(glob, path + (*glob != '/'), FNM_NOESCAPE | FNM_PATHNAME) == 0;
+		return fnmatch(glob, path_last_component(path), FNM_NOESCAPE) == 0;
+	return fnmatch(glob, path + (*glob != '/' && *path == '/'), FNM_NOESCAPE | FNM_PATHNAME) ==
+	       0;
 }
 
 /* What follows `typed` in a unit's name, where a typed "-" also stands for "\x2d"; or NULL. */
@@ -103,23 +117,21 @@ static const char *after_unit_prefix(const char *name, const char *typed)
 	return name;
 }
 
-static bool names_container(const struct selector *selector, const char *path, const char *name)
+static bool names_container(const struct selector *selector, const char *text, const char *name)
 {
-	/* Tables show "docker:ID". */
-	size_t colon = strcspn(selector->typed, ":");
-	const char *id = selector->typed + (selector->typed[colon] ? colon + 1 : 0);
-	struct labels labels;
+	AUTO(path_unref) struct path *path = NULL;
+	const char *id;
 
-	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a path always has a slash */
-	return strlen(id) >= SHORTEST_ID_PREFIX && strstr(name, id) &&
-	       labels_from_path(path, &labels) &&
-	       after_prefix(labels.values[LABEL_CONTAINER_ID], id) &&
-	       strstr(name, labels.values[LABEL_CONTAINER_ID]);
+	if (!strstr(name, selector->id))
+		return false;
+	path = path_new(text);
+	id = labels_get(path_labels(path), LABEL_CONTAINER_ID);
+	return after_prefix(id, selector->id) && strstr(name, id);
 }
 
 static enum match match_of(const struct selector *selector, const char *path)
 {
-	const char *name = strrchr(path, '/') + 1;
+	const char *name = path_last_component(path);
 	const char *rest = selector->bare ? after_unit_prefix(name, selector->typed) : NULL;
 
 	if (*selector->typed && streq(path, selector->path))
@@ -128,7 +140,7 @@ static enum match match_of(const struct selector *selector, const char *path)
 		return MATCH_NAME;
 	if (rest && (streq(rest, ".service") || streq(rest, ".scope") || streq(rest, ".slice")))
 		return MATCH_STEM;
-	if (selector->bare && names_container(selector, path, name))
+	if (selector->id && names_container(selector, path, name))
 		return MATCH_CONTAINER;
 	return selector->glob && glob_matches(selector->glob, path) ? MATCH_GLOB : MATCH_NONE;
 }
@@ -139,7 +151,7 @@ void selector_offer(struct selector *selector, const char *path)
 
 	if (selector->suggesting) {
 		suggestions_offer(&selector->nearest,
-				  selector->bare ? strrchr(path, '/') + 1 : path, path);
+				  selector->bare ? path_last_component(path) : path, path);
 		return;
 	}
 	match = match_of(selector, path);
@@ -191,13 +203,18 @@ bool selector_includes(const struct selector *selector, const char *path)
 {
 	AUTO_FREE char *ancestor = NULL;
 
-	if (selector->match != MATCH_GLOB) {
-		const char *rest = after_prefix(path, selector->matches[0]);
+	if (selector->match == MATCH_NONE)
+		return false;
+	if (selector->match != MATCH_GLOB)
+		return path_is_within(path, selector->matches[0]);
+	for (ancestor = xstrdup(path); *ancestor;) {
+		char *slash = strrchr(ancestor, '/');
 
-		return rest && (!*rest || *rest == '/' || rest == path + 1);
-	}
-	for (ancestor = xstrdup(path); *ancestor; *strrchr(ancestor, '/') = '\0')
 		if (glob_matches(selector->glob, ancestor))
 			return true;
+		if (!slash)
+			break;
+		*slash = '\0';
+	}
 	return false;
 }

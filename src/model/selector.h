@@ -5,6 +5,8 @@
  *		offer every known path;
  *	while (selector_needs_another_pass(selector));
  *	selector_decide(selector, error);
+ *
+ * A "path" without a slash, such as "[unattributed]", is a last component and lies below nothing.
  */
 #pragma once
 

@@ -11,12 +11,28 @@
 
 struct tree;
 
+/* A removed cgroup whose time in the list is over. Its usage has gone to its parent's `departed`.
+ */
+struct departure {
+	struct path *path, *parent;
+	const uint64_t *self, *total;
+	int width;
+	struct waits *waits;
+	bool last; /* no listed cgroup has this path any more */
+};
+
+/* The functions may be NULL. They must not use the tree. */
+struct tree_observer {
+	/* A path other than the root's has a listed cgroup, and had none before. */
+	void (*listed)(void *context, struct path *path, struct path *parent, int depth);
+	void (*departed)(void *context, const struct departure *departure);
+	void *context;
+};
+
 struct tree_options {
 	uint64_t retain_ns;
 	int max_cgroups; /* 0 for MAX_CGROUPS */
-	/* Whether the metrics leave out a cgroup, and with it its descendants. May be NULL. */
-	bool (*hide)(const void *context, const char *path, int depth);
-	const void *context;
+	struct tree_observer observer;
 };
 
 /* `schema` must outlive the tree, which also adds to `losses`. */
@@ -40,14 +56,14 @@ void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage);
 /* Adds to a cgroup's wait. `culprit` is an id, and matters for CULPRIT_CGROUP alone. */
 void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
 		uint64_t wait_ns);
-void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t waits);
+void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count);
 /* Takes the cgroups that have been throttled, and their ancestors, in turn. Each comes again once
  * it has been given a quota, or is throttled after it was given none. */
 size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most);
 void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota);
 
-/* Ends an interval: scales its counts by each event's mode, and folds away the removed cgroups
- * that are past their time. */
+/* Ends an interval: scales its counts by each event's mode, and lets the removed cgroups that are
+ * past their time depart. */
 void tree_settle(struct tree *tree, const enum scaling_mode modes[], uint64_t now);
 
 /* The usage of the idle task, and the sum of everything that was charged to grouped events. */

@@ -1,15 +1,6 @@
 #include "model/views.h"
 
-#include "base/hash.h"
-
-/* Stops at 0: an event's times are approximate in a snapshot from before it was multiplexed. */
-static void usage_subtract(uint64_t *usage, const uint64_t *part, int width)
-{
-	for (int i = 0; i < width; i++)
-		usage[i] -= MIN(usage[i], part[i]);
-}
-
-/* Copies all but the usages, the delays and the legacy. */
+/* Copies all but the usages and the waits. */
 static struct snapshot_row *add_like(struct snapshot *view, const struct snapshot_row *row,
 				     int parent)
 {
@@ -18,6 +9,7 @@ static struct snapshot_row *add_like(struct snapshot *view, const struct snapsho
 	copy->parent_id = row->parent_id;
 	copy->depth = row->depth;
 	copy->removed = row->removed;
+	copy->removed_at = row->removed_at;
 	copy->shares_path = row->shares_path;
 	copy->quota = row->quota;
 	return copy;
@@ -40,6 +32,7 @@ static void window_header(struct snapshot_header *header, const struct snapshot_
 {
 	int width = header->schema.width;
 
+	header->window = true;
 	header->elapsed_ns -= before->elapsed_ns;
 	usage_subtract(header->system, before->system, width);
 	usage_subtract(header->idle, before->idle, width);
@@ -47,11 +40,20 @@ static void window_header(struct snapshot_header *header, const struct snapshot_
 	usage_subtract(header->losses, before->losses, LOSS_COUNT);
 }
 
-struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after,
-			     const struct snapshot *elder)
+static bool is_long_gone(const struct snapshot *before, const struct snapshot_row *old,
+			 const struct snapshot_row *row, uint64_t linger_ns)
 {
-	AUTO(row_index_free)
-	struct row_index *index = row_index_new(before), *elder_index = row_index_new(elder);
+	size_t size = before->header.schema.width * sizeof(uint64_t);
+
+	return old && old->removed && row->removed &&
+	       before->header.taken_at - old->removed_at >= linger_ns &&
+	       memcmp(old->total, row->total, size) == 0;
+}
+
+/* `earlier` gives each row's place in `before`, or NO_ROW. */
+static struct snapshot *subtract(const struct snapshot *before, const struct snapshot *after,
+				 const int *earlier, uint64_t linger_ns)
+{
 	AUTO_FREE int *moved = xcalloc(after->n_rows, sizeof(*moved));
 	struct snapshot *view = snapshot_new(&after->header, after->n_rows);
 	int width = after->header.schema.width;
@@ -59,14 +61,13 @@ struct snapshot *view_window(const struct snapshot *before, const struct snapsho
 	window_header(&view->header, &before->header);
 	for (int i = 0; i < after->n_rows; i++) {
 		const struct snapshot_row *row = &after->rows[i];
-		int found = row_index_find(index, row->id), parent = moved_parent(moved, row);
-		const struct snapshot_row *old = found == NO_ROW ? NULL : &before->rows[found];
+		const struct snapshot_row *old =
+			earlier[i] == NO_ROW ? NULL : &before->rows[earlier[i]];
+		int parent = moved_parent(moved, row);
 		struct snapshot_row *copy;
 
 		moved[i] = NO_ROW;
-		found = row_index_find(elder_index, row->id);
-		if (old && found != NO_ROW && elder->rows[found].removed &&
-		    memcmp(old->total, row->total, width * sizeof(uint64_t)) == 0)
+		if (is_long_gone(before, old, row, linger_ns))
 			continue;
 		moved[i] = view->n_rows;
 		copy = add_like(view, row, parent);
@@ -76,9 +77,8 @@ struct snapshot *view_window(const struct snapshot *before, const struct snapsho
 			usage_subtract(copy->self, old->self, width);
 			usage_subtract(copy->total, old->total, width);
 		}
-		copy->delays = delays_since(row->delays, old ? old->delays : NULL);
-		/* A child that departs brings its whole life along, so derive the window's share.
-		 */
+		copy->waits = waits_since(row->waits, old ? old->waits : NULL);
+		/* A departing child brings its whole life along, so derive the window's share. */
 		usage_add(copy->departed, copy->total, width);
 		usage_subtract(copy->departed, copy->self, width);
 		if (parent != NO_ROW)
@@ -87,17 +87,37 @@ struct snapshot *view_window(const struct snapshot *before, const struct snapsho
 	return view;
 }
 
-struct path_entry {
-	int row;
-	UT_hash_handle hh;
-};
+struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after,
+			     uint64_t linger_ns)
+{
+	AUTO(row_index_free) struct row_index *index = row_index_new(before);
+	AUTO_FREE int *earlier = xcalloc(after->n_rows, sizeof(*earlier));
 
-/* Two live cgroups share a path while the record of a removal is lost. */
+	for (int i = 0; i < after->n_rows; i++)
+		earlier[i] = row_index_find(index, after->rows[i].id);
+	return subtract(before, after, earlier, linger_ns);
+}
+
+struct snapshot *view_window_by_path(const struct snapshot *before, const struct snapshot *after)
+{
+	AUTO(path_index_free) struct path_index *index = path_index_of(before);
+	AUTO_FREE int *earlier = xcalloc(after->n_rows, sizeof(*earlier));
+
+	for (int i = 0; i < after->n_rows; i++) {
+		const struct snapshot_row *row = &after->rows[i];
+		int old = path_index_find(index, row->path);
+		bool continues = old != NO_ROW && before->rows[old].total[COLUMN_CPU_NS] <=
+							  row->total[COLUMN_CPU_NS];
+
+		earlier[i] = continues ? old : NO_ROW;
+	}
+	return subtract(before, after, earlier, 0);
+}
+
 static bool has_one_row_per_path(const struct snapshot *snapshot)
 {
 	for (int i = 0; i < snapshot->n_rows; i++)
-		if (snapshot->rows[i].removed || snapshot->rows[i].hidden ||
-		    snapshot->rows[i].legacy || snapshot->rows[i].shares_path)
+		if (snapshot->rows[i].shares_path)
 			return false;
 	return true;
 }
@@ -106,53 +126,50 @@ static void absorb_row(struct snapshot_row *ancestor, const struct snapshot_row 
 {
 	usage_add(ancestor->self, row->self, width);
 	usage_add(ancestor->self, row->departed, width);
-	delays_merge(&ancestor->delays, row->delays);
+	waits_merge(&ancestor->waits, row->waits);
 }
 
-struct snapshot *view_by_path(struct snapshot *snapshot, enum path_view kind)
+struct snapshot *view_merge_rows(const struct snapshot *snapshot, const bool *absorbed,
+				 struct path_index *index)
 {
-	AUTO_FREE struct path_entry *entries = NULL;
-	AUTO_FREE int *moved = NULL;
-	struct path_entry *paths = NULL, *entry;
+	AUTO_FREE int *moved = xcalloc(snapshot->n_rows, sizeof(*moved));
+	struct snapshot *view = snapshot_new(&snapshot->header, snapshot->n_rows);
 	int width = snapshot->header.schema.width;
-	struct snapshot *view;
 
-	if (has_one_row_per_path(snapshot))
-		return snapshot_ref(snapshot);
-	entries = xcalloc(snapshot->n_rows, sizeof(*entries));
-	moved = xcalloc(snapshot->n_rows, sizeof(*moved));
-	view = snapshot_new(&snapshot->header, snapshot->n_rows);
 	for (int i = 0; i < snapshot->n_rows; i++) {
 		const struct snapshot_row *row = &snapshot->rows[i];
 		struct snapshot_row *merged;
 
-		if (kind == PATHS_SERIES && row->hidden) {
+		if (absorbed && absorbed[i]) {
 			moved[i] = moved[row->parent];
 			absorb_row(&view->rows[moved[i]], row, width);
 			continue;
 		}
-		HASH_FIND(hh, paths, row->path->text, row->path->length, entry);
-		if (!entry) {
-			entry = &entries[i];
-			entry->row = view->n_rows;
-			HASH_ADD_KEYPTR(hh, paths, row->path->text, row->path->length, entry);
-			add_like(view, row, moved_parent(moved, row));
+		moved[i] = path_index_find(index, row->path);
+		if (moved[i] == NO_ROW) {
+			moved[i] = view->n_rows;
+			path_index_add(index, row->path, moved[i]);
+			add_like(view, row, moved_parent(moved, row))->shares_path = false;
 		}
-		moved[i] = entry->row;
-		merged = &view->rows[entry->row];
+		merged = &view->rows[moved[i]];
 		merged->id = row->id;
 		merged->removed = row->removed;
+		merged->removed_at = row->removed_at;
 		merged->quota = row->quota;
 		add_usages(merged, row, width);
-		delays_merge(&merged->delays, row->delays);
-		if (kind == PATHS_SERIES && row->legacy) {
-			usage_add(merged->self, row->legacy->usage, width);
-			usage_add(merged->total, row->legacy->usage + width, width);
-			delays_merge(&merged->delays, row->legacy->delays);
-		}
+		waits_merge(&merged->waits, row->waits);
 	}
-	HASH_CLEAR(hh, paths);
 	return view;
+}
+
+struct snapshot *view_by_path(struct snapshot *snapshot)
+{
+	AUTO(path_index_free) struct path_index *index = NULL;
+
+	if (has_one_row_per_path(snapshot))
+		return snapshot_ref(snapshot);
+	index = path_index_new(snapshot->n_rows);
+	return view_merge_rows(snapshot, NULL, index);
 }
 
 int view_resolve(const struct snapshot *snapshot, struct selector *selector, struct error *error)
@@ -190,7 +207,7 @@ struct snapshot *view_select(struct snapshot *snapshot, const struct selector *s
 		moved[i] = view->n_rows;
 		copy = add_like(view, row, parent);
 		add_usages(copy, row, width);
-		copy->delays = delays_ref(row->delays);
+		copy->waits = waits_ref(row->waits);
 		if (absorb && level[i] == depth)
 			memcpy(copy->self, copy->total, width * sizeof(uint64_t));
 	}
@@ -206,10 +223,10 @@ bool view_is_top(const struct snapshot *snapshot, const struct selector *selecto
 		!selector_includes(selector, snapshot->rows[parent].path->text));
 }
 
-struct delays *view_total_delays(const struct snapshot *snapshot, int row)
+struct waits *view_total_waits(const struct snapshot *snapshot, int row)
 {
 	AUTO_FREE bool *inside = xcalloc(snapshot->n_rows, sizeof(*inside));
-	struct delays *sum = NULL;
+	struct waits *sum = NULL;
 
 	for (int i = row; i < snapshot->n_rows; i++) {
 		const struct snapshot_row *part = &snapshot->rows[i];
@@ -218,10 +235,10 @@ struct delays *view_total_delays(const struct snapshot *snapshot, int row)
 		inside[i] = i == row || (part->parent != NO_ROW && inside[part->parent]);
 		if (!inside[i])
 			continue;
-		delays_merge(&sum, part->delays);
-		delays_blame(&sum, CULPRIT_THROTTLED, NULL, throttled_ns);
-		delays_blame(&sum, CULPRIT_OTHER, NULL,
-			     part->departed[COLUMN_WAIT_NS] - throttled_ns);
+		waits_merge(&sum, part->waits);
+		waits_blame(&sum, CULPRIT_THROTTLED, NULL, throttled_ns);
+		waits_blame(&sum, CULPRIT_OTHER, NULL,
+			    part->departed[COLUMN_WAIT_NS] - throttled_ns);
 	}
 	return sum;
 }

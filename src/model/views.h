@@ -1,24 +1,23 @@
 /* Snapshots derived from snapshots. Each function returns a new reference. */
 #pragma once
 
+#include "model/row_index.h"
 #include "model/selector.h"
-#include "model/snapshot.h"
 
-#define ANY_DEPTH INT32_MAX
-
-/* What happened between two unfiltered snapshots of one daemon. Removed cgroups that had no part
- * in it are left out, if they are removed in `elder` too, which may be `before` or an earlier one.
- */
+/* What happened between two unfiltered snapshots of one tree. Removed cgroups that had no part in
+ * it are left out, unless they were removed less than `linger_ns` before its start, or later. */
 struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after,
-			     const struct snapshot *elder);
-
-enum path_view {
-	PATHS_LISTED, /* the listed cgroups alone, so that the sums still hold */
-	PATHS_SERIES, /* continued across re-creation, with hidden rows counted in their parents */
-};
+			     uint64_t linger_ns);
+/* The same between two snapshots with one row for each path, whose ids do not matter. A path whose
+ * time has fallen is taken to have started again from zero. */
+struct snapshot *view_window_by_path(const struct snapshot *before, const struct snapshot *after);
 
 /* One row for each path. It has the id of the newest cgroup there. */
-struct snapshot *view_by_path(struct snapshot *snapshot, enum path_view view);
+struct snapshot *view_by_path(struct snapshot *snapshot);
+/* The same as a copy that the caller may still change. Rows that are `absorbed`, which may be NULL,
+ * count as their parent's own. Fills `index`, which must have room for every row. */
+struct snapshot *view_merge_rows(const struct snapshot *snapshot, const bool *absorbed,
+				 struct path_index *index);
 
 /* Offers every path in the snapshot to `selector` and decides. Returns as selector_decide(). */
 int view_resolve(const struct snapshot *snapshot, struct selector *selector, struct error *error);
@@ -32,4 +31,4 @@ struct snapshot *view_select(struct snapshot *snapshot, const struct selector *s
 bool view_is_top(const struct snapshot *snapshot, const struct selector *selector, int row);
 
 /* The waits of a row and of all its descendants. They add up to the row's total. */
-struct delays *view_total_delays(const struct snapshot *snapshot, int row);
+struct waits *view_total_waits(const struct snapshot *snapshot, int row);

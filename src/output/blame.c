@@ -19,32 +19,27 @@ static void put_word(struct buffer *out, const char *valid)
 		return;
 	}
 	buffer_puts(out, "$'");
-	for (const unsigned char *c = (const unsigned char *)word; *c; c++)
-		buffer_printf(out,
-			      *c == '\\'			   ? "\\\\"
-			      : *c < ' ' || *c > '~' || *c == '\'' ? "\\x%02x"
-								   : "%c",
-			      *c);
+	for (const unsigned char *c = (const unsigned char *)word; *c; c++) {
+		if (*c == '\\')
+			buffer_puts(out, "\\\\");
+		else if (*c < ' ' || *c > '~' || *c == '\'')
+			buffer_printf(out, "\\x%02x", *c);
+		else
+			buffer_putc(out, (char)*c);
+	}
 	buffer_putc(out, '\'');
 }
 
-static bool is_inside(const struct name *path, const struct name *ancestor)
+static void put_quantile(struct buffer *out, const struct waits *waits, int percent)
 {
-	const char *rest = after_prefix(path->text, ancestor->text);
-
-	return rest && (!*rest || *rest == '/');
-}
-
-static void put_quantile(struct buffer *out, const struct delays *delays, int percent)
-{
-	uint64_t limit = delays_quantile(delays, percent / 100.0);
+	uint64_t limit = waits_quantile(waits, percent / 100.0);
 
 	buffer_printf(out, ", p%d %s %s", percent, limit == UINT64_MAX ? ">" : "<",
-		      human_duration(MIN(limit, delays_bucket_limit(WAIT_BUCKETS - 2))).text);
+		      human_duration(MIN(limit, waits_bucket_limit(WAIT_BUCKETS - 2))).text);
 }
 
 static void put_summary(struct buffer *out, const struct snapshot *snapshot,
-			const struct snapshot_row *row, const struct delays *delays)
+			const struct snapshot_row *row, const struct waits *waits)
 {
 	const uint64_t *usage = row->total;
 
@@ -54,18 +49,18 @@ static void put_summary(struct buffer *out, const struct snapshot *snapshot,
 		      human_duration(snapshot->header.elapsed_ns).text,
 		      human_duration(usage[COLUMN_CPU_NS]).text,
 		      human_duration(usage[COLUMN_WAIT_NS]).text);
-	if (!delays_waits(delays))
+	if (!waits_count(waits))
 		return;
-	buffer_printf(out, "%s waits", human_count((double)delays_waits(delays)).text);
-	put_quantile(out, delays, 50);
-	put_quantile(out, delays, 99);
+	buffer_printf(out, "%s waits", human_count((double)waits_count(waits)).text);
+	put_quantile(out, waits, 50);
+	put_quantile(out, waits, 99);
 	buffer_printf(out, "; preempted %s times, slept %s times.\n",
 		      human_count((double)usage[COLUMN_INVOLUNTARY]).text,
 		      human_count((double)usage[COLUMN_VOLUNTARY]).text);
 }
 
 static void put_culprit(struct buffer *out, const struct culprit *culprit,
-			const struct name *victim, uint64_t total_ns)
+			const struct path *victim, uint64_t total_ns)
 {
 	static const char *const meanings[] = {
 		[CULPRIT_IDLE] = "idle (the CPU was waking up)",
@@ -77,13 +72,14 @@ static void put_culprit(struct buffer *out, const struct culprit *culprit,
 	buffer_printf(out, "%5.1f%%  %-10.*s  %6s  ", 100 * share, (int)(10 * share + 0.5), BAR,
 		      human_duration(culprit->wait_ns).text);
 	text_add_printable(out, culprit->path ? culprit->path->text : meanings[culprit->kind]);
-	buffer_puts(out, culprit->path && is_inside(culprit->path, victim) ? " (its own tasks)\n"
-									   : "\n");
+	buffer_puts(out, culprit->path && path_is_within(culprit->path->text, victim->text)
+				 ? " (its own tasks)\n"
+				 : "\n");
 }
 
 /* The quotas that can have held the row back: above it, its own, and below it. */
 static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
-		       const struct name *victim)
+		       const struct path *victim)
 {
 	int shown = 0;
 
@@ -91,8 +87,8 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 	     row < snapshot->rows + snapshot->n_rows && shown < 3; row++) {
 		const struct quota *quota = &row->quota;
 
-		if (!quota->period_us ||
-		    !(is_inside(row->path, victim) || is_inside(victim, row->path)))
+		if (!quota->period_us || !(path_is_within(row->path->text, victim->text) ||
+					   path_is_within(victim->text, row->path->text)))
 			continue;
 		buffer_puts(out, shown++ ? "cpu.max of " : "\ncpu.max of ");
 		text_add_printable(out, row->path->text);
@@ -104,12 +100,12 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 }
 
 static void put_advice(struct buffer *out, const struct culprit *ranked, int count,
-		       const struct name *victim, const char *socket)
+		       const struct path *victim, const char *socket)
 {
-	const struct name *suspect = NULL;
+	const struct path *suspect = NULL;
 
-	for (int i = count - 1; i >= 0; i--)
-		suspect = ranked[i].path ?: suspect;
+	for (int i = 0; i < count && !suspect; i++)
+		suspect = ranked[i].path;
 	if (ranked->kind == CULPRIT_THROTTLED) {
 		buffer_puts(out, "\nRaise its quota, or see what it spends it on:\n");
 		suspect = victim;
@@ -129,18 +125,18 @@ static void put_advice(struct buffer *out, const struct culprit *ranked, int cou
 
 void blame_write(const struct snapshot *snapshot, int index, const char *socket, struct buffer *out)
 {
-	AUTO(delays_unref) struct delays *delays = view_total_delays(snapshot, index);
+	AUTO(waits_unref) struct waits *waits = view_total_waits(snapshot, index);
 	const struct snapshot_row *row = &snapshot->rows[index];
 	struct culprit ranked[MAX_RANKED];
-	int count = delays_rank(delays, SHOWN_CULPRITS, ranked);
+	int count = waits_rank(waits, SHOWN_CULPRITS, ranked);
 
-	put_summary(out, snapshot, row, delays);
+	put_summary(out, snapshot, row, waits);
 	if (!count)
 		return;
 	buffer_puts(out, "\n SHARE                WAIT  DELAYED BY\n");
 	for (int i = 0; i < count; i++)
-		put_culprit(out, &ranked[i], row->path, delays->wait_ns);
-	if (delays->by_kind[CULPRIT_THROTTLED])
+		put_culprit(out, &ranked[i], row->path, waits->wait_ns);
+	if (waits->by_kind[CULPRIT_THROTTLED])
 		put_quotas(out, snapshot, row->path);
 	put_advice(out, ranked, count, row->path, socket);
 }

@@ -1,6 +1,5 @@
 /* One line for each cgroup, after those for the system, idle and unattributed. An unknown figure is
  * an empty field. A path always begins with a slash, so no spreadsheet takes it for a formula. */
-#include "output/json.h"
 #include "output/quote.h"
 #include "output/stream.h"
 
@@ -13,17 +12,24 @@ static void put_heading(struct buffer *out, const char *prefix, const char *name
 	quote_csv(out, heading, ",");
 }
 
+static bool has_field(const struct event_info *event, enum event_column index)
+{
+	const struct column_info *column = event_column_info(index);
+
+	return column->csv_suffix && event_has_column(event, column);
+}
+
 static void put_headings(struct buffer *out, const struct schema *schema, const char *prefix)
 {
-	for (int column = 0; column < fixed_columns(schema); column++)
-		put_heading(out, prefix, column_keys[column], "");
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if (schema_has_column(schema, &column_table[column]))
+			put_heading(out, prefix, column_table[column].key, "");
 	for (const struct event_info *event = schema->events;
-	     event < schema->events + schema->n_events; event++) {
-		if (event->measured)
-			put_heading(out, prefix, event->name, "");
-		if (event->measured && event->group != NO_GROUP)
-			put_heading(out, prefix, event->name, "_estimate");
-	}
+	     event < schema->events + schema->n_events; event++)
+		for (int i = 0; i < EVENT_COLUMNS; i++)
+			if (has_field(event, i))
+				put_heading(out, prefix, event->name,
+					    event_column_info(i)->csv_suffix);
 }
 
 static void put_field(struct buffer *out, bool known, uint64_t number)
@@ -35,29 +41,30 @@ static void put_field(struct buffer *out, bool known, uint64_t number)
 
 static void put_usage(struct buffer *out, const struct schema *schema, const uint64_t *usage)
 {
-	for (int column = 0; column < fixed_columns(schema); column++)
-		put_field(out, true, usage[column]);
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if (schema_has_column(schema, &column_table[column]))
+			put_field(out, true, usage[column]);
 	for (const struct event_info *event = schema->events;
 	     event < schema->events + schema->n_events; event++) {
-		uint64_t estimate = 0;
-		bool known = usage_value(event, usage, &estimate);
+		uint64_t ignored;
+		bool has_estimate = usage_value(event, usage, &ignored);
 
-		if (event->measured)
-			put_field(out, true, usage[event->column]);
-		if (event->measured && event->group != NO_GROUP)
-			put_field(out, known, estimate);
+		for (int i = 0; i < EVENT_COLUMNS; i++)
+			if (has_field(event, i))
+				put_field(out, i != EVENT_ESTIMATE || has_estimate,
+					  usage[event->column + i]);
 	}
 }
 
 static void put_figures(struct buffer *out, const struct schema *schema, const uint64_t *total,
-			const uint64_t *self, const struct delays *delays)
+			const uint64_t *self, const struct waits *waits)
 {
 	struct culprit ranked[MAX_RANKED];
 
 	put_usage(out, schema, total);
 	put_usage(out, schema, self);
 	if (schema->waits) {
-		bool any = delays_rank(delays, MAX_CULPRITS, ranked);
+		bool any = waits_rank(waits, MAX_CULPRITS, ranked);
 
 		buffer_putc(out, ',');
 		if (any)
@@ -97,7 +104,7 @@ bool csv_write(const struct snapshot *snapshot, struct cursor *cursor, struct bu
 		put_field(out, true, row->id);
 		put_field(out, row->parent_id, row->parent_id);
 		buffer_puts(out, row->removed ? ",true" : ",false");
-		put_figures(out, &snapshot->header.schema, row->total, row->self, row->delays);
+		put_figures(out, &snapshot->header.schema, row->total, row->self, row->waits);
 	}
 	return cursor->row < snapshot->n_rows;
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "output/json.h"
+#include "base/text.h"
 
 #define VALUE_WIDTH 6
 #define WIDEST_TITLE 24
@@ -11,6 +11,15 @@
 static void add(struct fields *fields, struct field field)
 {
 	fields->items[fields->count++] = field;
+}
+
+static void add_column(struct fields *fields, enum column index)
+{
+	const struct column_info *column = &column_table[index];
+	enum field_kind kind = column->unit == UNIT_NANOSECONDS ? FIELD_DURATION : FIELD_COUNT;
+
+	if (schema_has_column(&fields->header->schema, column))
+		add(fields, (struct field){ kind, column->title, column->sort_key, index });
 }
 
 void fields_list(struct fields *fields, const struct snapshot_header *header)
@@ -22,19 +31,26 @@ void fields_list(struct fields *fields, const struct snapshot_header *header)
 	*fields = (struct fields){ .header = header };
 	add(fields, (struct field){ FIELD_NAME, "CGROUP", "name" });
 	add(fields, (struct field){ FIELD_CPU_PERCENT, "CPU%", "cpu", COLUMN_CPU_NS });
-	add(fields, (struct field){ FIELD_DURATION, "TIME", "time", COLUMN_CPU_NS });
+	add_column(fields, COLUMN_CPU_NS);
 	if (instructions)
 		add(fields, (struct field){ FIELD_IPC, "IPC", "ipc", .event = instructions });
 	if (misses)
 		add(fields, (struct field){ FIELD_MPKI, "MPKI", "mpki", .event = misses });
-	if (schema->waits)
-		add(fields, (struct field){ FIELD_DURATION, "WAIT", "wait", COLUMN_WAIT_NS });
+	add_column(fields, COLUMN_WAIT_NS);
 	for (const struct event_info *event = schema->events;
 	     event < schema->events + schema->n_events; event++)
 		if (event->measured)
 			add(fields, (struct field){ FIELD_EVENT, event->name, event->name,
 						    .event = event });
-	add(fields, (struct field){ FIELD_COUNT, "SWITCHES", "switches", COLUMN_SWITCHES });
+	add_column(fields, COLUMN_SWITCHES);
+}
+
+/* What JSON and CSV call it. */
+static const char *export_name(const struct field *field)
+{
+	if (field->kind == FIELD_NAME)
+		return "path";
+	return field->event ? field->key : column_table[field->column].key;
 }
 
 int fields_find(const struct fields *fields, const char *name, struct error *error)
@@ -43,12 +59,9 @@ int fields_find(const struct fields *fields, const char *name, struct error *err
 
 	for (int i = 0; i < fields->count; i++) {
 		const struct field *field = &fields->items[i];
-		const char *other_name = field->event ? field->key
-					 : i	      ? column_keys[field->column]
-						      : "path";
 
 		if (!strcasecmp(name, field->title) || !strcasecmp(name, field->key) ||
-		    !strcasecmp(name, other_name))
+		    !strcasecmp(name, export_name(field)))
 			return i;
 		buffer_printf(&keys, "%s%s", i ? ", " : "", field->key);
 	}
@@ -82,6 +95,7 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 {
 	const struct field *field = &fields->items[index];
 	double value = field_value(fields, index, usage);
+	int decimals = field->kind == FIELD_IPC ? 2 : 1;
 	struct human human = { "-" };
 
 	if (value < 0)
@@ -91,15 +105,36 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 		return human_duration((uint64_t)value);
 	if (field->kind == FIELD_COUNT || field->kind == FIELD_EVENT)
 		return human_count(value);
-	snprintf(human.text, sizeof(human.text), "%.*f",
-		 value >= 1e4		    ? 0
-		 : field->kind == FIELD_IPC ? 2
-					    : 1,
-		 value);
+	snprintf(human.text, sizeof(human.text), "%.*f", value >= 1e4 ? 0 : decimals, value);
 	return human;
 }
 
 int field_width(const struct fields *fields, int index)
 {
 	return MIN(MAX(text_width(fields->items[index].title), VALUE_WIDTH), WIDEST_TITLE);
+}
+
+int fields_fit(const struct fields *fields, int gap, int narrowest_name, int *width)
+{
+	int count = 1;
+
+	for (; count < fields->count; count++) {
+		int left = *width - gap - field_width(fields, count);
+
+		if (left < narrowest_name && count > 1)
+			break;
+		*width = left;
+	}
+	return count;
+}
+
+void field_add_cell(struct buffer *out, const struct fields *fields, int index, int gap,
+		    const uint64_t *usage)
+{
+	struct human value = usage ? field_text(fields, index, usage) : (struct human){};
+	const char *text = usage ? value.text : fields->items[index].title;
+	int width = field_width(fields, index), used = MIN(text_width(text), width);
+
+	buffer_printf(out, "%*s", gap + width - used, "");
+	text_add_fitted(out, text, used);
 }

@@ -39,3 +39,10 @@ int fields_find(const struct fields *fields, const char *name, struct error *err
 double field_value(const struct fields *fields, int index, const uint64_t *usage);
 struct human field_text(const struct fields *fields, int index, const uint64_t *usage);
 int field_width(const struct fields *fields, int index);
+
+/* Returns how many fields, with the name, fit in `*width`, and leaves the name's share there. A
+ * field is dropped before the name gets less than `narrowest_name`, but the first figure never. */
+int fields_fit(const struct fields *fields, int gap, int narrowest_name, int *width);
+/* Appends a gap and a right-aligned figure; or, without a usage, the title. */
+void field_add_cell(struct buffer *out, const struct fields *fields, int index, int gap,
+		    const uint64_t *usage);

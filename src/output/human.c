@@ -15,7 +15,10 @@ static struct human scaled(double value, const struct step *steps)
 
 	while (step->next && value >= (step->next < 1000 ? 2 * step->next : 999.5))
 		value /= step++->next;
-	decimals = step == steps || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+	if (step == steps || value >= 99.95)
+		decimals = 0;
+	else
+		decimals = value >= 9.995 ? 1 : 2;
 	snprintf(human.text, sizeof(human.text), "%.*f%s", decimals, value, step->unit);
 	return human;
 }

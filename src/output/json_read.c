@@ -1,31 +1,67 @@
-/* Parses one line at a time: as one jansson value, 100,000 rows would take most of a gigabyte. */
+/* Takes two passes, since the events that give a row its columns may come after the rows. Unknown
+ * keys are ignored and absent figures are zero, so that other versions can be read. */
 #include <errno.h>
-#include <jansson.h>
+#include <limits.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "model/row_index.h"
 #include "output/json.h"
+#include "output/json_parse.h"
 
-static uint64_t get_number(const json_t *object, const char *key)
+#define ROWS_KEY "cgroups"
+
+/* Rows and culprits with the same text share one path. */
+struct known_path {
+	struct path *path;
+	int row; /* the latest that has it, or NO_ROW */
+	UT_hash_handle hh;
+};
+
+struct reader {
+	size_t n_rows;
+	struct snapshot *snapshot;
+	struct known_path *paths;
+	bool malformed;
+};
+
+static uint64_t get_count(struct reader *reader, const struct node *object, const char *key)
 {
-	return json_integer_value(json_object_get(object, key));
+	const struct node *node = node_member(object, key);
+
+	if (!node || node->type == NODE_NULL)
+		return 0;
+	reader->malformed |= node->type != NODE_COUNT;
+	return node->count;
 }
 
-static const char *get_string(const json_t *object, const char *key)
+static const char *get_string(const struct node *object, const char *key)
 {
-	return json_string_value(json_object_get(object, key)) ?: "";
+	const struct node *node = node_member(object, key);
+
+	return node ? node->text : "";
+}
+
+static bool has(const struct node *object, const char *key, enum node_type type)
+{
+	const struct node *node = node_member(object, key);
+
+	return node && node->type == type;
 }
 
 /* The index of a member's value among `names`, or `otherwise`. */
-static int get_choice(const json_t *object, const char *key, const char *const names[], int count,
-		      int otherwise)
+static int get_choice(const struct node *object, const char *key, const char *const names[],
+		      int count, int otherwise)
 {
+	const char *text = get_string(object, key);
+
 	for (int i = 0; i < count; i++)
-		if (streq(get_string(object, key), names[i]))
+		if (streq(text, names[i]))
 			return i;
 	return otherwise;
 }
 
-static uint64_t get_time(const json_t *object, const char *key)
+static uint64_t get_time(const struct node *object, const char *key)
 {
 	struct tm utc = {};
 	const char *fraction = strptime(get_string(object, key), "%FT%T.", &utc);
@@ -33,166 +69,266 @@ static uint64_t get_time(const json_t *object, const char *key)
 	return fraction ? timegm(&utc) * SECOND + strtoull(fraction, NULL, 10) * MICROSECOND : 0;
 }
 
-static void get_usage(const json_t *parent, const char *key, const struct schema *schema,
-		      uint64_t *usage)
+static void get_usage(struct reader *reader, const struct node *parent, const char *key,
+		      const struct schema *schema, uint64_t *usage)
 {
-	const json_t *object = json_object_get(parent, key);
+	const struct node *object = node_member(parent, key);
+	const struct event_info *end = schema->events + schema->n_events;
 
 	for (int column = 0; column < COLUMN_EVENTS; column++)
-		usage[column] = get_number(object, column_keys[column]);
-	for (const struct event_info *event = schema->events;
-	     event < schema->events + schema->n_events; event++) {
+		usage[column] = get_count(reader, object, column_table[column].key);
+	for (int i = 0; i < EVENT_COLUMNS; i++) {
+		const struct column_info *column = event_column_info(i);
+		const struct node *by_event = node_member(object, column->key);
+
+		for (const struct event_info *event = schema->events; event < end; event++)
+			if (column->sum == SUM_MEASURED || event->multiplexed)
+				usage[event->column + i] = get_count(reader, by_event, event->name);
+	}
+	for (const struct event_info *event = schema->events; event < end; event++) {
 		uint64_t *columns = usage + event->column;
 
-		for (int column = 0; column < (event->multiplexed ? EVENT_COLUMNS : 1); column++)
-			columns[column] = get_number(
-				json_object_get(object, event_column_keys[column]), event->name);
-		if (event->group != NO_GROUP && !event->multiplexed) {
-			columns[EVENT_ESTIMATE] = columns[EVENT_COUNT];
-			columns[EVENT_ENABLED_NS] = columns[EVENT_RUNNING_NS] =
-				usage[COLUMN_CPU_NS];
-		}
+		if (event->group == NO_GROUP || event->multiplexed)
+			continue;
+		columns[EVENT_ESTIMATE] = columns[EVENT_COUNT];
+		columns[EVENT_ENABLED_NS] = columns[EVENT_RUNNING_NS] = usage[COLUMN_CPU_NS];
 	}
 }
 
-static void get_schema(const json_t *document, struct schema *schema)
+static bool lists_event(const struct node *usage, enum event_column column, const char *name)
 {
-	const json_t *events = json_object_get(document, "events");
-	const json_t *system = json_object_get(document, "system");
+	return node_member(node_member(usage, event_column_info(column)->key), name);
+}
 
-	schema->waits = json_object_get(system, column_keys[COLUMN_WAIT_NS]);
-	schema->n_events = (int)MIN(json_array_size(events), MAX_EVENTS);
-	for (int i = 0; i < schema->n_events; i++) {
-		const json_t *object = json_array_get(events, i);
-		struct event_info *event = &schema->events[i];
-		bool grouped = json_object_get(object, "group");
+static void get_event(struct reader *reader, const struct node *object, const struct node *system,
+		      struct event_info *event)
+{
+	uint64_t group = get_count(reader, object, "group");
 
-		snprintf(event->name, sizeof(event->name), "%s", get_string(object, "name"));
-		snprintf(event->reason, sizeof(event->reason), "%s", get_string(object, "reason"));
-		event->status = get_choice(object, "status", event_status_names, EVENT_STATUSES,
-					   EVENT_NOT_COUNTED);
-		event->role = get_choice(object, "role", event_role_names, EVENT_ROLES, ROLE_NONE);
-		event->group = grouped ? (int)get_number(object, "group") : NO_GROUP;
-		event->measured = json_object_get(json_object_get(system, "counts"), event->name);
-		event->multiplexed =
-			grouped &&
-			json_object_get(json_object_get(system, "enabled_ns"), event->name);
+	snprintf(event->name, sizeof(event->name), "%s", get_string(object, "name"));
+	snprintf(event->reason, sizeof(event->reason), "%s", get_string(object, "reason"));
+	event->status =
+		get_choice(object, "status", event_status_names, EVENT_STATUSES, EVENT_NOT_COUNTED);
+	event->role = get_choice(object, "role", event_role_names, EVENT_ROLES, ROLE_NONE);
+	event->group = NO_GROUP;
+	event->measured = lists_event(system, EVENT_COUNT, event->name);
+	if (has(object, "group", NODE_COUNT)) {
+		event->group = (int)MIN(group, INT_MAX);
+		event->multiplexed = lists_event(system, EVENT_ENABLED_NS, event->name);
 	}
-	for (int i = 0; i < schema->n_events; i++)
-		schema->events[i].per =
-			schema_find(schema, get_string(json_array_get(events, i), "per"));
+}
+
+static bool get_schema(struct reader *reader, const struct node *document, struct schema *schema)
+{
+	const struct node *events = node_member(document, "events");
+	const struct node *system = node_member(document, "system");
+	struct event_info *event = schema->events;
+
+	schema->waits = node_member(system, column_table[COLUMN_WAIT_NS].key);
+	for (const struct node *object = node_first(events); object;
+	     object = node_next(events, object)) {
+		if (schema->n_events == MAX_EVENTS)
+			return false;
+		get_event(reader, object, system, &schema->events[schema->n_events++]);
+	}
+	for (const struct node *object = node_first(events); object;
+	     object = node_next(events, object))
+		event++->per = schema_find(schema, get_string(object, "per"));
 	schema_layout(schema);
+	return true;
 }
 
-static bool get_header(const char *line, size_t length, struct snapshot_header *header)
+static bool read_header(void *context, const struct node *document)
 {
-	AUTO_FREE char *closed = xprintf("%.*s]}", (int)length, line);
-	json_auto_t *document = json_loads(closed, 0, NULL);
+	const struct node *losses = node_member(document, "losses");
+	struct reader *reader = context;
+	struct snapshot_header header = {};
 
-	if (get_number(document, "version") != 1)
+	if (get_count(reader, document, "version") != 1 || !has(document, "events", NODE_ARRAY) ||
+	    !has(document, "system", NODE_OBJECT) || !has(document, ROWS_KEY, NODE_ARRAY))
 		return false;
-	get_schema(document, &header->schema);
-	header->time_ns = get_time(document, "time");
-	header->started_ns = get_time(document, "started");
-	header->elapsed_ns = get_number(document, "elapsed_ns");
-	header->subtree = json_is_true(json_object_get(document, "subtree_only"));
-	snprintf(header->profiling, sizeof(header->profiling), "%s",
+	if (reader->n_rows > INT_MAX || !get_schema(reader, document, &header.schema))
+		return false;
+	header.time_ns = get_time(document, "time");
+	header.started_ns = get_time(document, "started");
+	header.elapsed_ns = get_count(reader, document, "elapsed_ns");
+	header.subtree = has(document, "subtree_only", NODE_TRUE);
+	header.filtered = has(document, "filtered", NODE_TRUE);
+	header.window = has(document, "window", NODE_TRUE);
+	snprintf(header.profiling, sizeof(header.profiling), "%s",
 		 get_string(document, "profiling_problem"));
-	get_usage(document, "system", &header->schema, header->system);
-	get_usage(document, "idle", &header->schema, header->idle);
-	get_usage(document, "unattributed", &header->schema, header->unattributed);
+	get_usage(reader, document, "system", &header.schema, header.system);
+	get_usage(reader, document, "idle", &header.schema, header.idle);
+	get_usage(reader, document, "unattributed", &header.schema, header.unattributed);
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		header->losses[loss] =
-			get_number(json_object_get(document, "losses"), loss_names[loss]);
-	return true;
+		header.losses[loss] = get_count(reader, losses, loss_names[loss]);
+	reader->snapshot = snapshot_new(&header, (int)reader->n_rows);
+	return !reader->malformed;
 }
 
-static void get_delays(const json_t *object, struct delays **delays)
+static struct known_path *find_path(const struct reader *reader, const char *text, size_t length)
 {
-	const json_t *item;
-	unsigned bucket = 0;
-	size_t i;
+	uint32_t hash = path_hash(text, length);
+	struct known_path *known;
 
-	json_array_foreach(json_object_get(object, "delayed_by"), i, item) {
-		struct name *path = name_new(get_string(item, "path"));
+	HASH_FIND_BYHASHVALUE(hh, reader->paths, text, length, hash, known);
+	return known;
+}
 
-		delays_blame(
-			delays,
-			get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER),
-			path, get_number(item, "wait_ns"));
-		name_unref(path);
+/* NULL if the member is no path. */
+static struct known_path *get_path(struct reader *reader, const struct node *object)
+{
+	const char *text = get_string(object, "path"), *name = path_last_component(text);
+	struct known_path *known, *parent;
+
+	if (*text != '/')
+		return NULL;
+	known = find_path(reader, text, strlen(text));
+	if (known)
+		return known;
+	parent = find_path(reader, text, name - 1 - text);
+	known = NEW(struct known_path);
+	known->row = NO_ROW;
+	if (parent && parent->path->length > 1)
+		known->path = path_child(parent->path, name);
+	else
+		known->path = path_new(text);
+	PATH_TABLE_PUT(reader->paths, known);
+	return known;
+}
+
+/* The daemon may know more than the path implies. */
+static void get_labels(const struct node *object, struct path *path)
+{
+	const struct node *labels = node_member(object, "labels");
+	const char *values[LABEL_COUNT];
+
+	if (!labels)
+		return;
+	for (int label = 0; label < LABEL_COUNT; label++)
+		values[label] = get_string(labels, label_names[label]);
+	path_relabel(path, values);
+}
+
+static void get_waits(struct reader *reader, const struct node *object, struct waits **waits)
+{
+	const struct node *culprits = node_member(object, "delayed_by");
+	const struct node *histogram = node_member(object, "wait_histogram");
+
+	for (const struct node *item = node_first(culprits); item;
+	     item = node_next(culprits, item)) {
+		const struct known_path *known = get_path(reader, item);
+		enum culprit_kind kind =
+			get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER);
+
+		if (kind == CULPRIT_CGROUP && !known)
+			reader->malformed = true;
+		else
+			waits_blame(waits, kind, known ? known->path : NULL,
+				    get_count(reader, item, "wait_ns"));
 	}
-	json_array_foreach(json_object_get(object, "wait_histogram"), i, item) {
-		uint64_t limit = get_number(item, "below_ns") ?: UINT64_MAX;
+	for (const struct node *item = node_first(histogram); item;
+	     item = node_next(histogram, item)) {
+		uint64_t limit = get_count(reader, item, "below_ns") ?: UINT64_MAX;
+		unsigned bucket = 0;
 
-		while (delays_bucket_limit(bucket) < limit)
+		while (waits_bucket_limit(bucket) < limit)
 			bucket++;
-		delays_count(delays, bucket, get_number(item, "count"));
+		waits_record(waits, bucket, get_count(reader, item, "count"));
 	}
 }
 
-static bool get_row(const char *line, size_t length, struct snapshot *snapshot)
+static struct quota get_quota(struct reader *reader, const struct node *object)
 {
-	json_auto_t *object = json_loadb(line, length, JSON_DISABLE_EOF_CHECK, NULL);
-	const json_t *quota = json_object_get(object, "cpu_max");
-	const struct schema *schema = &snapshot->header.schema;
-	struct snapshot_row *row;
-	struct name *path;
-
-	if (*get_string(object, "path") != '/')
-		return false;
-	path = name_new(get_string(object, "path"));
-	row = snapshot_add(snapshot, get_number(object, "id"), path, NO_ROW);
-	name_unref(path);
-	row->parent_id = get_number(object, "parent");
-	row->removed = json_is_true(json_object_get(object, "removed"));
-	row->quota = (struct quota){ get_number(quota, "quota_us"), get_number(quota, "period_us"),
-				     get_number(quota, "periods"),
-				     get_number(quota, "throttled_periods"),
-				     get_number(quota, "throttled_us") };
-	get_usage(object, "self", schema, row->self);
-	get_usage(object, "departed", schema, row->departed);
-	get_usage(object, "total", schema, row->total);
-	get_delays(object, &row->delays);
-	return true;
+	return (struct quota){
+		.quota_us = get_count(reader, object, "quota_us"),
+		.period_us = get_count(reader, object, "period_us"),
+		.periods = get_count(reader, object, "periods"),
+		.throttled_periods = get_count(reader, object, "throttled_periods"),
+		.throttled_us = get_count(reader, object, "throttled_us"),
+	};
 }
 
+static bool read_row(void *context, const struct node *object)
+{
+	struct reader *reader = context;
+	struct snapshot *snapshot = reader->snapshot;
+	const struct schema *schema = &snapshot->header.schema;
+	struct known_path *known = get_path(reader, object);
+	struct snapshot_row *row;
+
+	if (!known || !has(object, "id", NODE_COUNT))
+		return false;
+	row = snapshot_add(snapshot, get_count(reader, object, "id"), known->path, NO_ROW);
+	if (known->row != NO_ROW)
+		row->shares_path = snapshot->rows[known->row].shares_path = true;
+	known->row = snapshot->n_rows - 1;
+	get_labels(object, row->path);
+	row->parent_id = get_count(reader, object, "parent");
+	row->removed = has(object, "removed", NODE_TRUE);
+	row->quota = get_quota(reader, node_member(object, "cpu_max"));
+	get_usage(reader, object, "self", schema, row->self);
+	get_usage(reader, object, "departed", schema, row->departed);
+	get_usage(reader, object, "total", schema, row->total);
+	get_waits(reader, object, &row->waits);
+	return !reader->malformed;
+}
+
+static int depth_of(const struct path *path)
+{
+	int depth = 0;
+
+	for (const char *c = path->text; *c; c++)
+		depth += *c == '/' && c[1];
+	return depth;
+}
+
+/* In a filtered snapshot, some rows lack their parent. */
 static void link_rows(struct snapshot *snapshot)
 {
 	AUTO(row_index_free) struct row_index *index = row_index_new(snapshot);
 
 	for (int i = 0; i < snapshot->n_rows; i++) {
-		int parent = row_index_find(index, snapshot->rows[i].parent_id);
+		struct snapshot_row *row = &snapshot->rows[i];
+		int parent = row_index_find(index, row->parent_id);
 
-		if (parent == NO_ROW || parent >= i)
-			continue;
-		snapshot->rows[i].parent = parent;
-		snapshot->rows[i].depth = snapshot->rows[parent].depth + 1;
+		if (parent == NO_ROW || parent >= i) {
+			row->depth = depth_of(row->path);
+		} else {
+			row->parent = parent;
+			row->depth = snapshot->rows[parent].depth + 1;
+		}
 	}
 }
 
+static void known_path_free(struct known_path *known)
+{
+	path_unref(known->path);
+	free(known);
+}
+
+static void reader_release(struct reader *reader)
+{
+	HASH_DESTROY(reader->paths, known_path_free);
+	snapshot_unref(reader->snapshot);
+}
+DEFINE_CLEANUP_IN_PLACE(struct reader, reader_release)
+
 int json_read(const char *text, size_t size, struct snapshot **result, struct error *error)
 {
-	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
-	const char *end = text + size, *line, *stop = memchr(text, '\n', size);
-	struct snapshot_header header = {};
-	int lines = 0;
+	AUTO(reader_release) struct reader reader = {};
+	enum json_outcome outcome =
+		json_parse_head(text, size, ROWS_KEY, &reader.n_rows, read_header, &reader);
 
-	for (line = stop; line; line = memchr(line + 1, '\n', end - line - 1))
-		lines++;
-	if (!stop || !get_header(text, stop - text, &header))
+	if (outcome == PARSED)
+		outcome = json_parse_elements(text, size, ROWS_KEY, read_row, &reader);
+	if (outcome == PARSE_CUT_SHORT)
+		return fail(error, EPROTO, "the daemon's snapshot was cut short; try again");
+	if (outcome != PARSED)
 		return fail(
 			error, EPROTO,
 			"the reply is not a snapshot; check that --socket names cgprofd's socket");
-	snapshot = snapshot_new(&header, lines);
-	for (line = stop + 1; (stop = memchr(line, '\n', end - line)); line = stop + 1) {
-		if (*line == ']') {
-			link_rows(snapshot);
-			*result = TAKE(snapshot);
-			return 0;
-		}
-		if (!get_row(line, stop - line, snapshot))
-			break;
-	}
-	return fail(error, EPROTO, "the daemon's snapshot was cut short; try again");
+	link_rows(reader.snapshot);
+	*result = TAKE(reader.snapshot);
+	return 0;
 }

@@ -2,14 +2,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "model/labels.h"
-#include "output/json.h"
 #include "output/quote.h"
 #include "output/stream.h"
-
-const char *const column_keys[] = { "cpu_ns",	    "switches",		  "wait_ns",
-				    "throttled_ns", "voluntary_switches", "involuntary_switches" };
-const char *const event_column_keys[] = { "counts", "estimates", "enabled_ns", "running_ns" };
 
 /* Puts a comma unless this is the first member of an object or array. */
 static void separate(struct buffer *out)
@@ -70,10 +64,11 @@ static void put_usage(struct buffer *out, const char *key, const struct schema *
 	int columns = EVENT_ESTIMATE + 1;
 
 	put_key(out, key, "{");
-	for (int column = 0; column < fixed_columns(schema); column++)
-		put_number(out, column_keys[column], usage[column]);
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if (schema_has_column(schema, &column_table[column]))
+			put_number(out, column_table[column].key, usage[column]);
 	for (int column = 0; column < columns; column++) {
-		put_key(out, event_column_keys[column], "{");
+		put_key(out, event_column_info(column)->key, "{");
 		for (const struct event_info *event = schema->events;
 		     event < schema->events + schema->n_events; event++) {
 			if (event->multiplexed)
@@ -126,6 +121,7 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	put_number(out, "elapsed_ns", header->elapsed_ns);
 	put_key(out, "subtree_only", header->subtree ? "true" : "false");
 	put_key(out, "filtered", header->filtered ? "true" : "false");
+	put_key(out, "window", header->window ? "true" : "false");
 	put_string(out, "profiling_problem", *header->profiling ? header->profiling : NULL);
 	put_key(out, "events", "[");
 	for (int i = 0; i < header->schema.n_events; i++)
@@ -140,10 +136,10 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	buffer_puts(out, "},\"cgroups\":[");
 }
 
-static void put_delays(struct buffer *out, const struct delays *delays)
+static void put_waits(struct buffer *out, const struct waits *waits)
 {
 	struct culprit ranked[MAX_RANKED];
-	int count = delays_rank(delays, MAX_CULPRITS, ranked);
+	int count = waits_rank(waits, MAX_CULPRITS, ranked);
 
 	put_key(out, "delayed_by", "[");
 	for (int i = 0; i < count; i++) {
@@ -154,16 +150,16 @@ static void put_delays(struct buffer *out, const struct delays *delays)
 		buffer_putc(out, '}');
 	}
 	buffer_puts(out, "],\"wait_histogram\":[");
-	for (unsigned bucket = 0; delays && bucket < WAIT_BUCKETS; bucket++) {
-		if (!delays->histogram[bucket])
+	for (unsigned bucket = 0; waits && bucket < WAIT_BUCKETS; bucket++) {
+		if (!waits->histogram[bucket])
 			continue;
 		separate(out);
 		buffer_putc(out, '{');
 		if (bucket < WAIT_BUCKETS - 1)
-			put_number(out, "below_ns", delays_bucket_limit(bucket));
+			put_number(out, "below_ns", waits_bucket_limit(bucket));
 		else
 			put_key(out, "below_ns", "null");
-		put_number(out, "count", delays->histogram[bucket]);
+		put_number(out, "count", waits->histogram[bucket]);
 		buffer_putc(out, '}');
 	}
 	buffer_putc(out, ']');
@@ -182,7 +178,7 @@ static void put_quota(struct buffer *out, const struct quota *quota)
 
 static void put_row(struct buffer *out, const struct schema *schema, const struct snapshot_row *row)
 {
-	struct labels labels;
+	const struct labels *labels = path_labels(row->path);
 
 	buffer_putc(out, '{');
 	put_number(out, "id", row->id);
@@ -193,16 +189,15 @@ static void put_row(struct buffer *out, const struct schema *schema, const struc
 	put_string(out, "path", row->path->text);
 	put_key(out, "removed", row->removed ? "true" : "false");
 	put_key(out, "labels", "{");
-	labels_from_path(row->path->text, &labels);
-	for (int label = 0; label < LABEL_COUNT; label++)
-		if (*labels.values[label])
-			put_string(out, label_names[label], labels.values[label]);
+	for (int label = 0; labels && label < LABEL_COUNT; label++)
+		if (*labels_get(labels, label))
+			put_string(out, label_names[label], labels_get(labels, label));
 	buffer_putc(out, '}');
 	put_usage(out, "self", schema, row->self);
 	put_usage(out, "departed", schema, row->departed);
 	put_usage(out, "total", schema, row->total);
 	if (schema->waits)
-		put_delays(out, row->delays);
+		put_waits(out, row->waits);
 	if (row->quota.period_us)
 		put_quota(out, &row->quota);
 	buffer_putc(out, '}');

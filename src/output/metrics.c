@@ -1,34 +1,10 @@
 #include "output/metrics.h"
 
-#include "output/json.h"
 #include "output/quote.h"
 
-const struct quantity quantities[] = {
-	{ "cpu_seconds", "CPU time", COLUMN_CPU_NS, .seconds = true },
-	{ "switches", "Context switches", COLUMN_SWITCHES },
-	{ "wait_seconds", "Time spent waiting for a CPU", COLUMN_WAIT_NS, .seconds = true },
-	{ "throttled_seconds", "Waiting due to a CPU quota", COLUMN_THROTTLED_NS, .seconds = true },
-	{ "voluntary_switches", "Switches to sleep", COLUMN_VOLUNTARY },
-	{ "involuntary_switches", "Preemptions", COLUMN_INVOLUNTARY },
-	{ "events", "Raw event counts", EVENT_COUNT, .of_events = true },
-	{ "estimated_events", "Hardware event counts, scaled for multiplexing", EVENT_ESTIMATE,
-	  .of_events = true },
-};
-const int n_quantities = LENGTH(quantities);
-
-static bool has_event(const struct quantity *quantity, const struct event_info *event)
+bool metrics_have_column(const struct schema *schema, const struct column_info *column)
 {
-	return event->measured && (quantity->column == EVENT_COUNT || event->group != NO_GROUP);
-}
-
-bool quantity_exists(const struct quantity *quantity, const struct schema *schema)
-{
-	if (!quantity->of_events)
-		return quantity->column < fixed_columns(schema);
-	for (int i = 0; i < schema->n_events; i++)
-		if (has_event(quantity, &schema->events[i]))
-			return true;
-	return false;
+	return column->metric && schema_has_column(schema, column);
 }
 
 static void put_value(struct buffer *out, bool seconds, uint64_t value)
@@ -41,27 +17,27 @@ static void put_value(struct buffer *out, bool seconds, uint64_t value)
 	buffer_putc(out, '\n');
 }
 
-void metrics_put_quantity(struct buffer *out, const struct buffer *start, bool labelled,
-			  const struct quantity *quantity, const struct schema *schema,
-			  const uint64_t *usage)
+void metrics_put_column(struct buffer *out, const struct buffer *start, bool labelled,
+			const struct column_info *column, const struct schema *schema,
+			const uint64_t *usage)
 {
-	if (!quantity->of_events) {
+	if (!column->of_events) {
 		buffer_add(out, start->data, start->size);
 		if (labelled)
 			buffer_putc(out, '}');
-		put_value(out, quantity->seconds, usage[quantity->column]);
+		put_value(out, column->unit == UNIT_NANOSECONDS, usage[column->index]);
 		return;
 	}
 	for (const struct event_info *event = schema->events;
 	     event < schema->events + schema->n_events; event++) {
-		if (!has_event(quantity, event))
+		if (!event_has_column(event, column))
 			continue;
 		buffer_add(out, start->data, start->size);
 		buffer_putc(out, labelled ? ',' : '{');
 		buffer_puts(out, "event=\"");
 		quote_label(out, event->name);
 		buffer_puts(out, "\"}");
-		put_value(out, false, usage[event->column + quantity->column]);
+		put_value(out, false, usage[event->column + column->index]);
 	}
 }
 
@@ -87,18 +63,18 @@ static void put_single(const struct exposition *to, const char *name, const char
 static void put_scope(const struct exposition *to, const struct schema *schema, const char *scope,
 		      const char *whose, bool counter, const uint64_t *usage)
 {
-	for (const struct quantity *quantity = quantities; quantity < quantities + n_quantities;
-	     quantity++) {
-		AUTO_FREE char *name =
-			xprintf("%s_%s%s", scope, quantity->name, counter ? "_total" : "");
-		AUTO_FREE char *help = xprintf("%s %s.", quantity->help, whose);
+	for (const struct column_info *column = column_table; column < column_table + N_COLUMNS;
+	     column++) {
+		AUTO_FREE char *name = NULL, *help = NULL;
 		AUTO_BUFFER struct buffer start = {};
 
-		if (!quantity_exists(quantity, schema))
+		if (!metrics_have_column(schema, column))
 			continue;
+		name = xprintf("%s_%s%s", scope, column->metric, counter ? "_total" : "");
+		help = xprintf("%s %s.", column->help, whose);
 		metrics_put_family(to, name, counter ? "counter" : "gauge", help);
 		buffer_printf(&start, "cgprofd_%s", name);
-		metrics_put_quantity(to->out, &start, false, quantity, schema, usage);
+		metrics_put_column(to->out, &start, false, column, schema, usage);
 	}
 }
 

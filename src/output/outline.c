@@ -1,7 +1,5 @@
 #include "output/outline.h"
 
-#include "model/labels.h"
-
 /* Deeper levels are indented no further, so that their names stay on the screen. */
 #define DEEPEST_INDENT 12
 
@@ -15,7 +13,9 @@ static int by_rank(const void *a, const void *b)
 {
 	const struct ranked_row *x = a, *y = b;
 
-	return COMPARE(y->value, x->value) ?: strverscmp(x->path, y->path);
+	if (x->value != y->value)
+		return COMPARE(y->value, x->value);
+	return strverscmp(x->path, y->path);
 }
 
 /* Links each row to its first child and its next sibling. Returns the first root. */
@@ -63,7 +63,7 @@ void outline_make(struct outline *outline, const struct snapshot *snapshot,
 		continued = next_sibling[row] == NO_ROW ? continued & ~bit : continued | bit;
 		PUSH(outline->lines,
 		     ((struct outline_line){ row, level, continued, has_children }));
-		if (has_children && !(options->folded && options->folded[row])) {
+		if (has_children && !(options->collapsed && options->collapsed[row])) {
 			row = first_child[row];
 			level++;
 			continue;
@@ -92,7 +92,7 @@ void outline_add_name(struct buffer *out, const struct snapshot *snapshot,
 		buffer_puts(out, branches[MB_CUR_MAX > 1]
 					 [2 * (level == indent) + (line->continued >> level & 1)]);
 	if (line->level)
-		labels_add_short_name(&name, row->path->text);
+		path_add_short_name(&name, row->path);
 	else
 		buffer_puts(&name, row->path->text);
 	text_add_printable(out, buffer_text(&name));

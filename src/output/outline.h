@@ -17,8 +17,8 @@ struct outline_options {
 	const struct fields *fields;
 	int sort; /* names ascend and figures descend */
 	bool reversed;
-	const bool *omitted; /* by row, with their descendants; may be NULL */
-	const bool *folded;  /* by row: their descendants are left out; may be NULL */
+	const bool *omitted;   /* by row, with their descendants; may be NULL */
+	const bool *collapsed; /* by row: their descendants are left out; may be NULL */
 };
 
 void outline_make(struct outline *outline, const struct snapshot *snapshot,

@@ -1,7 +1,6 @@
 /* The families that have series for each cgroup. Each one is a section of the stream. */
 #include <inttypes.h>
 
-#include "model/labels.h"
 #include "output/metrics.h"
 #include "output/quote.h"
 #include "output/stream.h"
@@ -18,14 +17,14 @@ enum section {
 	SECTION_QUOTA,
 	SECTION_HISTOGRAM,
 	SECTION_CULPRITS,
-	SECTION_QUANTITIES, /* two for each: with descendants, and own */
+	SECTION_COLUMNS, /* two for each: with descendants, and own */
 };
 
 struct writer {
 	struct exposition to;
 	const struct schema *schema;
 	struct cursor *cursor;
-	const struct quantity *quantity;
+	const struct column_info *column;
 	bool own;
 	struct buffer start; /* the metric's name and its cgroup label */
 	size_t name_size;    /* of that, up to the label's value */
@@ -38,7 +37,7 @@ static void set_name(struct writer *writer, const char *name)
 	writer->name_size = writer->start.size;
 }
 
-static void set_cgroup(struct writer *writer, const struct name *path)
+static void set_cgroup(struct writer *writer, const struct path *path)
 {
 	writer->start.size = writer->name_size;
 	if (path->plain)
@@ -48,7 +47,7 @@ static void set_cgroup(struct writer *writer, const struct name *path)
 	buffer_putc(&writer->start, '"');
 }
 
-static struct buffer *begin_sample(struct writer *writer, const struct name *path)
+static struct buffer *begin_sample(struct writer *writer, const struct path *path)
 {
 	set_cgroup(writer, path);
 	buffer_add(writer->to.out, writer->start.data, writer->start.size);
@@ -73,43 +72,43 @@ static void end_with_seconds(struct buffer *out, uint64_t ns)
 
 static void put_info(struct writer *writer, const struct snapshot_row *row)
 {
-	struct labels labels;
+	const struct labels *labels = path_labels(row->path);
 
-	if (!labels_from_path(row->path->text, &labels))
+	if (!labels)
 		return;
 	begin_sample(writer, row->path);
 	for (int label = 0; label < LABEL_COUNT; label++)
-		if (*labels.values[label])
-			put_label(writer->to.out, label_names[label], labels.values[label]);
+		if (*labels_get(labels, label))
+			put_label(writer->to.out, label_names[label], labels_get(labels, label));
 	buffer_puts(writer->to.out, "} 1\n");
 }
 
 static void put_histogram(struct writer *writer, const struct snapshot_row *row)
 {
 	struct buffer *out = writer->to.out;
-	uint64_t waits = 0;
+	uint64_t count = 0;
 
 	set_name(writer, "cgroup_own_wait_duration_seconds_bucket");
 	for (unsigned bucket = 0; bucket < WAIT_BUCKETS - 1; bucket++) {
-		waits += row->delays->histogram[bucket];
+		count += row->waits->histogram[bucket];
 		if (bucket % BUCKETS_PER_SERIES == 0)
 			buffer_printf(begin_sample(writer, row->path),
 				      ",le=\"%.11g\"} %" PRIu64 "\n",
-				      (double)delays_bucket_limit(bucket) / 1e9, waits);
+				      (double)waits_bucket_limit(bucket) / 1e9, count);
 	}
-	waits = delays_waits(row->delays);
-	buffer_printf(begin_sample(writer, row->path), ",le=\"+Inf\"} %" PRIu64 "\n", waits);
+	count = waits_count(row->waits);
+	buffer_printf(begin_sample(writer, row->path), ",le=\"+Inf\"} %" PRIu64 "\n", count);
 	set_name(writer, "cgroup_own_wait_duration_seconds_count");
-	buffer_printf(begin_sample(writer, row->path), "} %" PRIu64 "\n", waits);
+	buffer_printf(begin_sample(writer, row->path), "} %" PRIu64 "\n", count);
 	set_name(writer, "cgroup_own_wait_duration_seconds_sum");
 	begin_sample(writer, row->path);
-	end_with_seconds(out, row->delays->wait_ns);
+	end_with_seconds(out, row->waits->wait_ns);
 }
 
 static void put_culprits(struct writer *writer, const struct snapshot_row *row)
 {
 	struct culprit ranked[MAX_RANKED];
-	int count = delays_rank(row->delays, DETAILED_CULPRITS, ranked);
+	int count = waits_rank(row->waits, DETAILED_CULPRITS, ranked);
 
 	for (int i = 0; i < count; i++) {
 		struct buffer *out = begin_sample(writer, row->path);
@@ -125,17 +124,17 @@ static void put_row(struct writer *writer, const struct snapshot_row *row)
 {
 	struct cursor *cursor = writer->cursor;
 
-	if (cursor->section >= SECTION_QUANTITIES) {
+	if (cursor->section >= SECTION_COLUMNS) {
 		set_cgroup(writer, row->path);
-		metrics_put_quantity(writer->to.out, &writer->start, true, writer->quantity,
-				     writer->schema, writer->own ? row->self : row->total);
+		metrics_put_column(writer->to.out, &writer->start, true, writer->column,
+				   writer->schema, writer->own ? row->self : row->total);
 	} else if (cursor->section == SECTION_INFO) {
 		put_info(writer, row);
 	} else if (cursor->section == SECTION_QUOTA) {
 		if (row->quota.period_us)
 			buffer_printf(begin_sample(writer, row->path), "} %g\n",
 				      (double)row->quota.quota_us / (double)row->quota.period_us);
-	} else if (row->delays && row->delays->wait_ns >= cursor->least_wait_ns &&
+	} else if (row->waits && row->waits->wait_ns >= cursor->least_wait_ns &&
 		   cursor->detailed++ < DETAILED_CGROUPS) {
 		(cursor->section == SECTION_HISTOGRAM ? put_histogram : put_culprits)(writer, row);
 	}
@@ -149,20 +148,18 @@ static void enter_family(struct writer *writer, const char *name, const char *ty
 		metrics_put_family(&writer->to, name, type, help);
 }
 
-static bool enter_quantity(struct writer *writer, int index)
+static bool enter_column(struct writer *writer, int index)
 {
 	AUTO_FREE char *name = NULL, *help = NULL;
 
-	writer->quantity = &quantities[index / 2];
+	writer->column = &column_table[index / 2];
 	writer->own = index % 2;
-	if (!quantity_exists(writer->quantity, writer->schema))
+	if (!metrics_have_column(writer->schema, writer->column))
 		return false;
-	/* Only time and events are worth the series of a second family. */
-	if (writer->own && !writer->quantity->of_events &&
-	    writer->quantity->column != COLUMN_CPU_NS && writer->quantity->column != COLUMN_WAIT_NS)
+	if (writer->own && !writer->column->own_metric)
 		return false;
-	name = xprintf("cgroup_%s%s_total", writer->own ? "own_" : "", writer->quantity->name);
-	help = xprintf("%s of a cgroup %s.", writer->quantity->help,
+	name = xprintf("cgroup_%s%s_total", writer->own ? "own_" : "", writer->column->metric);
+	help = xprintf("%s of a cgroup %s.", writer->column->help,
 		       writer->own ? "alone; safe to sum" : "and its descendants");
 	enter_family(writer, name, "counter", help);
 	return true;
@@ -171,8 +168,8 @@ static bool enter_quantity(struct writer *writer, int index)
 /* Returns false for a section that this snapshot does not have. */
 static bool enter_section(struct writer *writer, int section)
 {
-	if (section >= SECTION_QUANTITIES)
-		return enter_quantity(writer, section - SECTION_QUANTITIES);
+	if (section >= SECTION_COLUMNS)
+		return enter_column(writer, section - SECTION_COLUMNS);
 	if (section == SECTION_INFO)
 		enter_family(writer, "cgroup_info", "gauge",
 			     "The labels that a cgroup's path implies.");
@@ -196,7 +193,7 @@ static uint64_t least_detailed_wait(const struct snapshot *snapshot)
 	uint64_t top[DETAILED_CGROUPS] = {};
 
 	for (int i = 0; i < snapshot->n_rows; i++) {
-		uint64_t wait_ns = snapshot->rows[i].delays ? snapshot->rows[i].delays->wait_ns : 0;
+		uint64_t wait_ns = snapshot->rows[i].waits ? snapshot->rows[i].waits->wait_ns : 0;
 
 		for (int at = DETAILED_CGROUPS - 1; at >= 0 && top[at] < wait_ns; at--) {
 			if (at + 1 < DETAILED_CGROUPS)
@@ -210,19 +207,19 @@ static uint64_t least_detailed_wait(const struct snapshot *snapshot)
 /* Each section passes over all rows, and in a large snapshot none of them is still in the cache. */
 static void prefetch(const struct writer *writer, const struct snapshot_row *row)
 {
-	const struct quantity *quantity = writer->quantity;
+	const struct column_info *column = writer->column;
 
 	__builtin_prefetch(row + ROWS_AHEAD);
 	if (writer->cursor->section == SECTION_HISTOGRAM ||
 	    writer->cursor->section == SECTION_CULPRITS) {
-		__builtin_prefetch(row->delays);
+		__builtin_prefetch(row->waits);
 		return;
 	}
 	__builtin_prefetch(row->path);
-	__builtin_prefetch(row->path->text + 48);
-	if (quantity)
+	__builtin_prefetch(row->path->text + 32);
+	if (column)
 		__builtin_prefetch((writer->own ? row->self : row->total) +
-				   (quantity->of_events ? COLUMN_EVENTS + 1 : quantity->column));
+				   (column->of_events ? COLUMN_EVENTS + 1 : column->index));
 }
 
 static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
@@ -235,7 +232,7 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 		cursor->least_wait_ns = least_detailed_wait(snapshot);
 		cursor->section++;
 	}
-	for (; cursor->section < SECTION_QUANTITIES + 2 * n_quantities; cursor->section++) {
+	for (; cursor->section < SECTION_COLUMNS + 2 * N_COLUMNS; cursor->section++) {
 		if (!enter_section(writer, cursor->section))
 			continue;
 		while (cursor->row < snapshot->n_rows) {

@@ -168,9 +168,12 @@ void stat_format_line(struct buffer *out, const struct stat_format *format,
 {
 	struct figures figures = figures_of(format->schema, line);
 
-	(format->json	     ? put_json
-	 : format->separator ? put_csv
-			     : put_text)(out, format, line, &figures);
+	if (format->json)
+		put_json(out, format, line, &figures);
+	else if (format->separator)
+		put_csv(out, format, line, &figures);
+	else
+		put_text(out, format, line, &figures);
 	buffer_putc(out, '\n');
 }
 

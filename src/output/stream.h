@@ -20,5 +20,5 @@ typedef bool stream_writer(const struct snapshot *snapshot, struct cursor *curso
 /* The snapshot of docs/reference.md. Each cgroup is on a line of its own, after all else. */
 stream_writer json_write;
 stream_writer csv_write;
-/* These two want view_by_path(PATHS_SERIES). */
+/* These two want one row for each path, as series_view() gives. */
 stream_writer prometheus_write, openmetrics_write;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "model/labels.h"
 #include "output/outline.h"
 
 #define GAP 2
@@ -17,14 +16,6 @@ struct table {
 	bool culprits, colour, fitted;
 };
 
-static void put_cell(const struct table *table, int field, const char *text)
-{
-	int width = field_width(&table->fields, field);
-
-	buffer_printf(table->out, "%*s", GAP + MAX(width - text_width(text), 0), "");
-	text_add_fitted(table->out, text, MIN(width, text_width(text)));
-}
-
 /* Without a usage, the line has the titles. */
 static void put_line(const struct table *table, const char *style, const char *name,
 		     const uint64_t *usage, const char *culprit)
@@ -33,9 +24,7 @@ static void put_line(const struct table *table, const char *style, const char *n
 		buffer_printf(table->out, "\033[%sm", style);
 	text_add_fitted(table->out, name, table->name_width);
 	for (int i = 1; i < table->n_shown; i++)
-		put_cell(table, i,
-			 usage ? field_text(&table->fields, i, usage).text
-			       : table->fields.items[i].title);
+		field_add_cell(table->out, &table->fields, i, GAP, usage);
 	if (table->culprits && *culprit) {
 		buffer_printf(table->out, "%*s", GAP, "");
 		text_add_fitted(
@@ -48,17 +37,9 @@ static void put_line(const struct table *table, const char *style, const char *n
 /* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped. */
 static void fit(struct table *table, int width)
 {
-	int room = width - MIN(table->name_width, NARROWEST_NAME);
-
 	table->fitted = true;
-	for (table->n_shown = 1; table->n_shown < table->fields.count; table->n_shown++) {
-		int needed = GAP + field_width(&table->fields, table->n_shown);
-
-		if (needed > room && table->n_shown > 1)
-			break;
-		room -= needed;
-		width -= needed;
-	}
+	table->n_shown =
+		fields_fit(&table->fields, GAP, MIN(table->name_width, NARROWEST_NAME), &width);
 	table->name_width = MAX(MIN(table->name_width, width), 1);
 	table->culprits &= width - table->name_width >= GAP + CULPRIT_WIDTH;
 }
@@ -68,14 +49,14 @@ void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
 	AUTO_BUFFER struct buffer name = {};
 	struct culprit ranked[MAX_RANKED];
 
-	if (!delays_rank(row->delays, MAX_CULPRITS, ranked))
+	if (!waits_rank(row->waits, MAX_CULPRITS, ranked))
 		return;
 	if (!ranked->path)
 		buffer_printf(&name, "(%s)", culprit_kind_names[ranked->kind]);
-	else if (name_equal(ranked->path, row->path))
+	else if (path_equal(ranked->path, row->path))
 		buffer_puts(&name, "(itself)");
 	else
-		labels_add_short_name(&name, ranked->path->text);
+		path_add_short_name(&name, ranked->path);
 	text_add_printable(out, buffer_text(&name));
 }
 

@@ -1,11 +1,14 @@
 import csv
 import io
+import itertools
 import os
 import re
+import socket
+import subprocess
 
 import pytest
 
-from lab import CGPROFD, TICK, Snapshot, in_terminal, run
+from lab import CGPROFD, PATIENCE, TICK, Snapshot, eventually, in_terminal, run
 
 pytestmark = pytest.mark.host_only
 
@@ -51,6 +54,49 @@ def test_a_window_leaves_the_past_out(lab, daemon):
     assert seen.count(lab.root, TICK, "total") == 0 and seen.document["elapsed_ns"] > 0.25e9
 
 
+def test_the_daemon_measures_windows(lab, daemon):
+    assert daemon.snapshot().document["window"] is False
+    gone = lab.cgroup("gone")
+    os.rmdir(str(gone))
+    seen = daemon.snapshot("?seconds=200ms")
+    assert seen.document["window"] is True and seen.document["elapsed_ns"] >= 0.2e9
+    assert gone.path not in seen.by_path
+    assert list(daemon.snapshot(f"?seconds=10ms&linger=5m&cgroup={gone.path}").by_path) == [gone.path]
+    for query, status in {"seconds=0": 400, "seconds=soon": 400, "linger=1s": 400, "seconds=1&linger=x": 400,
+                          "seconds=1h&depth=x": 400, "seconds=1h&cgroup=nowhere": 404}.items():
+        assert daemon.request("/v1/snapshot?" + query)[0].status == status, query
+
+
+def test_a_wrong_name_fails_before_the_wait(daemon):
+    for command in "--dump", "blame":
+        assert "no cgroup" in daemon.client(command, "--duration", "1h", "-G", "nowhere", status=1).stderr
+
+
+@pytest.mark.parametrize("end, message", [("terminate", "stopping|went away"), ("kill", "went away")])
+def test_the_daemon_ends_during_a_window(lab, daemon, end, message):
+    client = lab.spawn(CGPROFD, "--dump", "--socket", daemon.socket, "--duration", "1h",
+                       stderr=subprocess.PIPE, text=True)
+    polls = itertools.count()
+    eventually(lambda: daemon.metrics()["cgprofd_scrapes_total"] > next(polls), "the window to begin")
+    getattr(daemon.process, end)()
+    assert re.search(message, client.communicate(timeout=PATIENCE)[1]) and client.returncode == 1
+    assert daemon.process.wait(PATIENCE) == (0 if end == "terminate" else -9)
+
+
+def test_a_daemon_that_ignores_the_window_is_called_older(lab, daemon):
+    body = daemon.get("/v1/snapshot").replace(b'"window":false,', b"")
+    with socket.socket(socket.AF_UNIX) as older:
+        older.bind(str(lab.tmp / "older"))
+        older.listen()
+        older.settimeout(PATIENCE)
+        client = lab.spawn(CGPROFD, "--dump", "--socket", lab.tmp / "older", "--duration", "1h",
+                           stderr=subprocess.PIPE, text=True)
+        with older.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+    assert re.search("older.*restart", client.communicate(timeout=PATIENCE)[1]) and client.returncode == 1
+
+
 def test_ways_to_name_a_cgroup(lab, daemon):
     service = lab.root / 'a,"b/nginx-test.service'
     for typed in service.path, service.path[1:] + "/", str(service), "nginx-test.service", "nginx-t*":
@@ -59,8 +105,8 @@ def test_ways_to_name_a_cgroup(lab, daemon):
 
 
 def test_the_socket_may_come_before_the_command(lab, daemon):
-    for socket in ["--socket", daemon.socket], [f"--socket={daemon.socket}"]:
-        assert run(CGPROFD, *socket, "blame", lab.root.path).stdout.startswith(lab.root.path)
+    for words in ["--socket", daemon.socket], [f"--socket={daemon.socket}"]:
+        assert run(CGPROFD, *words, "blame", lab.root.path).stdout.startswith(lab.root.path)
 
 
 def test_without_a_daemon(lab):

@@ -48,7 +48,7 @@ def test_keys(lab):
     top.press("+", "F4", "VIC", "Enter")
     top.hides("attic")
     top.press("End", "Enter")
-    top.shows(r"zoo/victim\n.*DELAYED BY\n[^\n]*zoo/hog.*SELF%")
+    top.shows(r"zoo/victim\n.*DELAYED BY\n[^\n]*zoo/hog.*SELF%[^\n]*\n *[0-9.]+%? ")
     top.press("q", "F1")
     top.shows("this help")
     top.press("q", "Z")

@@ -1,7 +1,9 @@
 #include "host.h"
 
-struct host *host_new(enum host_kind kind, const struct tree_options *options)
+struct host *host_new(enum host_kind kind, const struct host_options *options)
 {
+	static const struct host_options defaults = { RETAIN };
+	static const struct series_policy all = { ANY_DEPTH };
 	static const struct event_info events[] = {
 		{ "page-faults", .per = NO_EVENT, .group = NO_GROUP, .measured = true },
 		{ "bus-cycles", "no such counter", EVENT_NOT_SUPPORTED, .per = NO_EVENT,
@@ -19,7 +21,11 @@ struct host *host_new(enum host_kind kind, const struct tree_options *options)
 	schema->waits = true;
 	schema_layout(schema);
 	host->header.started_ns = 1700000000 * SECOND;
-	host->tree = tree_new(schema, ROOT, options ?: &(struct tree_options){ RETAIN },
+	options = options ?: &defaults;
+	host->series = series_new(options->policy ?: &all);
+	host->tree = tree_new(schema, ROOT,
+			      &(struct tree_options){ options->retain_ns, options->max_cgroups,
+						      series_observer(host->series) },
 			      host->header.losses);
 	return host;
 }
@@ -27,6 +33,7 @@ struct host *host_new(enum host_kind kind, const struct tree_options *options)
 void host_free(struct host *host)
 {
 	tree_free(host->tree);
+	series_free(host->series);
 	free(host);
 }
 
@@ -39,10 +46,10 @@ void host_run(struct host *host, uint64_t owner, uint64_t ns)
 {
 	struct schema *schema = &host->header.schema;
 	uint64_t usage[MAX_WIDTH] = { [COLUMN_CPU_NS] = ns, [COLUMN_SWITCHES] = 1 };
-	uint64_t running = host->mode == SCALING_EXACT	  ? ns
-			   : host->mode == SCALING_SHARED ? ns / 2
-							  : 0;
+	uint64_t running = host->mode == SCALING_EXACT ? ns : 0;
 
+	if (host->mode == SCALING_SHARED)
+		running = ns / 2;
 	usage[schema->events[FAULTS].column] = ns / 10;
 	for (int i = CYCLES; i < schema->n_events; i++) {
 		uint64_t *columns = usage + schema->events[i].column;
@@ -61,7 +68,7 @@ void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint6
 {
 	unsigned bucket = 0;
 
-	while (delays_bucket_limit(bucket) <= ns)
+	while (waits_bucket_limit(bucket) <= ns)
 		bucket++;
 	host->header.system[COLUMN_WAIT_NS] += ns;
 	host->header.system[COLUMN_THROTTLED_NS] += kind == CULPRIT_THROTTLED ? ns : 0;
@@ -88,6 +95,13 @@ struct snapshot *host_snapshot(struct host *host, uint64_t after_ns)
 	snapshot = tree_snapshot(host->tree, header);
 	assert_sums(snapshot);
 	return snapshot;
+}
+
+struct snapshot *host_series(struct host *host, struct snapshot *snapshot)
+{
+	AUTO(series_capture_unref) struct series_capture *capture = series_capture(host->series);
+
+	return series_view(snapshot, capture);
 }
 
 static void assert_column_sums(const struct snapshot *snapshot, int column)
@@ -120,7 +134,7 @@ void assert_sums(const struct snapshot *snapshot)
 		struct culprit ranked[MAX_RANKED];
 		uint64_t blamed = 0;
 
-		for (int n = delays_rank(snapshot->rows[i].delays, MAX_CULPRITS, ranked); n--;)
+		for (int n = waits_rank(snapshot->rows[i].waits, MAX_CULPRITS, ranked); n--;)
 			blamed += ranked[n].wait_ns;
 		assert_int_equal(blamed, snapshot->rows[i].self[COLUMN_WAIT_NS]);
 	}

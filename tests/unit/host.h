@@ -1,7 +1,7 @@
 /* A made-up host: a tree, and the system's counters, which are kept apart from it. */
 #pragma once
 
-#include "model/tree.h"
+#include "model/series.h"
 #include "model/views.h"
 #include "output/stream.h"
 #include "unit.h"
@@ -25,13 +25,20 @@ enum host_kind {
 
 struct host {
 	struct snapshot_header header;
+	struct series *series;
 	struct tree *tree;
 	enum scaling_mode mode; /* SCALING_SHARED counts hardware events half of the time */
 	uint64_t now;
 };
 
+struct host_options {
+	uint64_t retain_ns;
+	int max_cgroups;
+	const struct series_policy *policy; /* NULL hides nothing */
+};
+
 /* `options` may be NULL. */
-struct host *host_new(enum host_kind kind, const struct tree_options *options);
+struct host *host_new(enum host_kind kind, const struct host_options *options);
 void host_free(struct host *host);
 DEFINE_CLEANUP(struct host *, host_free)
 
@@ -42,6 +49,9 @@ void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint6
 	       uint64_t ns);
 /* Lets time pass, and returns a snapshot whose sums have been checked. */
 struct snapshot *host_snapshot(struct host *host, uint64_t after_ns);
+
+/* The series of the latest snapshot. */
+struct snapshot *host_series(struct host *host, struct snapshot *snapshot);
 
 void assert_sums(const struct snapshot *snapshot);
 /* The last row at `path`, or NULL. */

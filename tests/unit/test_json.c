@@ -3,6 +3,9 @@
 #include "host.h"
 #include "output/json.h"
 
+#define WITH_ROW(row) "{\"version\":1,\"events\":[],\"system\":{},\"cgroups\":[" row "]}"
+#define WITH_COUNT(count) WITH_ROW("{\"id\":1,\"path\":\"/\",\"self\":{\"cpu_ns\":" count "}}")
+
 static struct error error;
 
 TEST(a_parser_finds_the_documented_fields)
@@ -62,21 +65,111 @@ TEST(a_reply_that_was_cut_short_is_refused)
 	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT), *copy = NULL;
 	AUTO_FREE char *text = written(json_write, snapshot);
 
-	for (size_t size = 1; size < strlen(text); size += 13) {
+	for (size_t size = 1; size <= (size_t)(strrchr(text, '}') - text); size++) {
 		AUTO_FREE char *part = xmemdup(text, size);
 
 		assert_int_equal(json_read(part, size, &copy, &error), -EPROTO);
+		assert_contains(error.text, "cut short");
 	}
 }
 
 TEST(other_replies_are_refused)
 {
 	const char *const replies[] = {
-		"", "\n", "<html>\n", "{\"version\":2,\"cgroups\":[\n]}\n",
-		"{\"version\":1,\"cgroups\":[\n{\"path\":\"relative\"}\n]}\n"
+		"",
+		"\n",
+		"<html>\n",
+		"{\"version\":2,\"cgroups\":[\n]}\n",
+		"{\"version\":1,\"cgroups\":[\n{\"path\":\"relative\"}\n]}\n",
+		"[]",
+		"1",
+		"{}",
+		"{\"version\":1}",
+		"{\"version\":2,\"events\":[],\"system\":{},\"cgroups\":[]}",
+		WITH_ROW("{\"id\":1,\"path\":\"relative\"}"),
+		WITH_ROW("7"),
+		WITH_ROW("") "{}",
+		WITH_COUNT("18446744073709551616"),
+		WITH_COUNT("-1"),
+		WITH_COUNT("1.5"),
+		WITH_COUNT("\"1\""),
 	};
 	AUTO_SNAPSHOT *copy = NULL;
 
-	for (size_t i = 0; i < LENGTH(replies); i++)
+	for (size_t i = 0; i < LENGTH(replies); i++) {
 		assert_int_equal(json_read(replies[i], strlen(replies[i]), &copy, &error), -EPROTO);
+		assert_contains(error.text, "not a snapshot");
+	}
+}
+
+static struct snapshot *read_text(const char *text)
+{
+	struct snapshot *snapshot = NULL;
+
+	assert_int_equal(json_read(text, strlen(text), &snapshot, &error), 0);
+	assert_non_null(snapshot);
+	return snapshot;
+}
+
+TEST(neither_layout_nor_order_of_keys_matters)
+{
+	const size_t layouts[] = { JSON_COMPACT, JSON_INDENT(4),
+				   JSON_SORT_KEYS | JSON_ENSURE_ASCII };
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_SHARED);
+	AUTO_FREE char *text = written(json_write, snapshot);
+	json_auto_t *document = json_loads(text, 0, NULL);
+
+	json_object_set_new(document, "unknown", json_pack("{s:[i,{}]}", "cgroups", -1));
+	for (size_t i = 0; i < LENGTH(layouts); i++) {
+		AUTO_FREE char *other = json_dumps(document, layouts[i]);
+		AUTO_SNAPSHOT *copy = read_text(other);
+		AUTO_FREE char *again = written(json_write, copy);
+
+		assert_string_equal(again, text);
+	}
+}
+
+TEST(the_largest_counts_are_exact)
+{
+	AUTO_SNAPSHOT *half = read_text(WITH_COUNT("9223372036854775808"));
+	AUTO_SNAPSHOT *full = read_text(WITH_COUNT("18446744073709551615"));
+	AUTO_FREE char *again = written(json_write, full);
+
+	assert_int_equal(half->rows[0].self[COLUMN_CPU_NS], UINT64_C(1) << 63);
+	assert_int_equal(full->rows[0].self[COLUMN_CPU_NS], UINT64_MAX);
+	assert_contains(again, "\"cpu_ns\":18446744073709551615,");
+}
+
+TEST(a_filtered_window_is_read_back)
+{
+	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT);
+	AUTO_SNAPSHOT *window = view_window(snapshot, snapshot, HOUR);
+	AUTO(selector_free) struct selector *selector = selector_new("/system.slice/*", NULL);
+
+	assert_int_equal(view_resolve(window, selector, &error), 0);
+	AUTO_SNAPSHOT *part = view_select(window, selector, ANY_DEPTH, false);
+	AUTO_FREE char *text = written(json_write, part);
+	AUTO_SNAPSHOT *copy = read_text(text);
+	AUTO_FREE char *again = written(json_write, copy);
+
+	assert_true(copy->header.filtered && copy->header.window);
+	assert_int_equal(copy->n_rows, 2);
+	assert_int_equal(copy->rows[0].parent, NO_ROW);
+	assert_int_equal(copy->rows[0].depth, 2);
+	assert_string_equal(again, text);
+}
+
+TEST(culprits_share_the_path_and_labels_of_their_row)
+{
+	AUTO_SNAPSHOT *snapshot = read_text(WITH_ROW(
+		"{\"id\":1,\"path\":\"/a\",\"delayed_by\":[{\"kind\":\"cgroup\",\"path\":\"/"
+		"b\",\"wait_ns\":1}]},"
+		"{\"id\":2,\"path\":\"/b\",\"labels\":{\"unit\":\"late.service\"}},"
+		"{\"id\":3,\"path\":\"/b\"}"));
+	AUTO_SNAPSHOT *paths = view_by_path(snapshot);
+	const struct path *path = snapshot->rows[1].path;
+
+	assert_ptr_equal(snapshot->rows[0].waits->cgroups.items[0].path, path);
+	assert_string_equal(labels_get(path_labels(path), LABEL_UNIT), "late.service");
+	assert_int_equal(paths->n_rows, 2);
 }

@@ -1,4 +1,4 @@
-#include "model/labels.h"
+#include "model/path.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -6,12 +6,26 @@
 #define UID_ "11111111_2222_3333_4444_555555555555"
 #define POD_SLICE "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" UID_ ".slice"
 
-static void assert_label(const char *path, enum label label, const char *expected)
+/* The tree makes a path one component at a time, and others make it at once. */
+static void assert_label(const char *text, enum label label, const char *expected)
 {
-	struct labels labels;
+	AUTO(path_unref) struct path *whole = path_new(text), *grown = path_new("/");
+	AUTO_FREE char *copy = xstrdup(text);
 
-	labels_from_path(path, &labels);
-	assert_string_equal(labels.values[label], expected);
+	for (char *rest = copy + 1, *name; (name = strsep(&rest, "/"));) {
+		AUTO(path_unref) struct path *parent = grown;
+
+		grown = path_child(parent, name);
+	}
+	assert_string_equal(labels_get(path_labels(whole), label), expected);
+	assert_string_equal(labels_get(path_labels(grown), label), expected);
+}
+
+static bool has_labels(const char *text)
+{
+	AUTO(path_unref) struct path *path = path_new(text);
+
+	return path_labels(path);
 }
 
 static void assert_container(const char *path, const char *runtime, const char *id)
@@ -85,11 +99,10 @@ TEST(slurm_jobs_and_virtual_machines)
 TEST(unknown_shapes_imply_nothing)
 {
 	AUTO_FREE char *overlong = xprintf("/%0600d.service", 0);
-	struct labels labels;
 
-	assert_false(labels_from_path("/", &labels));
-	assert_false(labels_from_path("/batch/job_1", &labels));
-	assert_false(labels_from_path(overlong, &labels));
+	assert_false(has_labels("/"));
+	assert_false(has_labels("/batch/job_1"));
+	assert_false(has_labels(overlong));
 }
 
 TEST(short_names)
@@ -104,9 +117,10 @@ TEST(short_names)
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO(path_unref) struct path *path = path_new(cases[i][0]);
 		AUTO_BUFFER struct buffer name = {};
 
-		labels_add_short_name(&name, cases[i][0]);
+		path_add_short_name(&name, path);
 		assert_string_equal(buffer_text(&name), cases[i][1]);
 	}
 }

@@ -28,6 +28,7 @@ static struct selector *resolve(const char *typed, int expected)
 		(PODMAN),
 		(PODMAN "/container"),
 		("/bad" REPLACEMENT "ff"),
+		"[unattributed]",
 	};
 	struct selector *selector = selector_new(typed, "/sys/fs/cgroup");
 
@@ -108,4 +109,19 @@ TEST(no_match_lists_the_nearest)
 	assert_contains(error.text, "nearest are /system.slice/nginx.service");
 	for (size_t i = 0; i < LENGTH(unknown); i++)
 		selector_free(resolve(unknown[i], -ENOENT));
+}
+
+TEST(a_path_without_a_slash_lies_below_nothing)
+{
+	const char *const others[] = { "/", "nginx", "feed1", "*.service", "/*/twin" };
+	AUTO_SELECTOR *named = resolve("[unattributed]", 0);
+
+	assert_true(selector_includes(named, "[unattributed]"));
+	for (size_t i = 0; i < LENGTH(others); i++) {
+		AUTO_SELECTOR *selector = resolve(others[i], 0);
+
+		assert_false(selector_includes(selector, "[unattributed]"));
+		assert_false(selector_includes(selector, ""));
+	}
+	assert_false(glob_matches("a/*", ""));
 }

@@ -120,3 +120,64 @@ TEST(buffers_write_numbers_exactly)
 	buffer_printf(&out, "%100000s", "end");
 	assert_int_equal(strlen(buffer_text(&out)), 100000);
 }
+
+static size_t plain_distance(const char *a, const char *b)
+{
+	size_t cells[16][16] = {}, n_a = strlen(a), n_b = strlen(b);
+
+	for (size_t i = 0; i <= n_a; i++)
+		for (size_t j = 0; j <= n_b; j++)
+			cells[i][j] = i && j ? MIN(MIN(cells[i - 1][j], cells[i][j - 1]) + 1,
+						   cells[i - 1][j - 1] + (a[i - 1] != b[j - 1]))
+					     : i + j;
+	return cells[n_a][n_b];
+}
+
+static void random_word(char *word, size_t length, const char *letters)
+{
+	for (size_t i = 0; i < length; i++)
+		word[i] = letters[random_below(strlen(letters))];
+	word[length] = '\0';
+}
+
+TEST(the_shortcuts_do_not_change_the_suggestions)
+{
+	random_seed(1);
+	for (int round = 0; round < 2000; round++) {
+		char typed[16], key[16];
+		struct suggestions nearest = { .typed = typed };
+		int at_distance[16] = {};
+
+		random_word(typed, random_below(16), "abc");
+		for (char text[2] = "A"; *text <= 'Z'; ++*text) {
+			random_word(key, random_below(16), "abc");
+			at_distance[plain_distance(typed, key)]++;
+			suggestions_offer(&nearest, key, text);
+		}
+		for (size_t i = 0, distance = 0; i < MAX_SUGGESTIONS; i++) {
+			while (!at_distance[distance])
+				distance++;
+			at_distance[distance]--;
+			assert_int_equal(nearest.best[i].distance, distance);
+		}
+	}
+}
+
+TEST(a_near_name_is_found_behind_a_crowd_at_a_bounded_cost)
+{
+	char typed[201], key[201];
+	struct suggestions nearest = { .typed = typed };
+
+	random_seed(2);
+	random_word(typed, 200, "0123456789abcdef");
+	for (int i = 0; i < 10000; i++) {
+		random_word(key, 200, "0123456789abcdef");
+		suggestions_offer(&nearest, key, key);
+	}
+	memcpy(key, typed, sizeof(key));
+	key[80] = key[190] = 'x';
+	suggestions_offer(&nearest, key, "wanted");
+	assert_string_equal(nearest.best[0].text, "wanted");
+	assert_int_equal(nearest.best[0].distance, 2);
+	assert_in_range(nearest.work, 0, 1000000);
+}

@@ -56,9 +56,8 @@ TEST(a_path_made_again_has_a_row_for_each_id_and_one_series)
 	tree_remove(host->tree, 2, 0);
 	host_add(host, 3, ROOT, "a");
 	host_run(host, 3, 20);
-	AUTO_SNAPSHOT *both = host_snapshot(host, 1), *one = host_snapshot(host, RETAIN);
-	AUTO_SNAPSHOT *early = view_by_path(both, PATHS_SERIES),
-		      *late = view_by_path(one, PATHS_SERIES);
+	AUTO_SNAPSHOT *both = host_snapshot(host, 1), *early = host_series(host, both);
+	AUTO_SNAPSHOT *one = host_snapshot(host, RETAIN), *late = host_series(host, one);
 
 	assert_int_equal(both->n_rows, 3);
 	assert_int_equal(early->n_rows, 2);
@@ -74,8 +73,7 @@ TEST(a_path_whose_removal_was_lost_takes_its_newest_id)
 
 	host_add(host, 2, ROOT, "a");
 	host_add(host, 3, ROOT, "a");
-	AUTO_SNAPSHOT *snapshot = host_snapshot(host, 1),
-		      *series = view_by_path(snapshot, PATHS_SERIES);
+	AUTO_SNAPSHOT *snapshot = host_snapshot(host, 1), *series = host_series(host, snapshot);
 
 	assert_int_equal(series->n_rows, 2);
 	assert_int_equal(row_at(series, "/a")->id, 3);
@@ -119,7 +117,7 @@ TEST(only_the_newest_removed_cgroups_stay_listed)
 
 TEST(a_full_tree_counts_the_loss_and_recovers)
 {
-	AUTO_HOST *host = host_new(SOFTWARE, &(struct tree_options){ RETAIN, .max_cgroups = 2 });
+	AUTO_HOST *host = host_new(SOFTWARE, &(struct host_options){ RETAIN, .max_cgroups = 2 });
 
 	host_add(host, 2, ROOT, "a");
 	assert_false(tree_add(host->tree, 3, ROOT, "b"));

@@ -20,10 +20,8 @@ struct world {
 
 typedef void checker(struct world *world, struct snapshot *snapshot);
 
-static bool hide(const void *context, const char *path, int depth)
-{
-	return depth > 2 || ends_with(path, "/c");
-}
+static const char *const excluded[] = { "c" };
+static const struct series_policy hiding = { 2, excluded, LENGTH(excluded) };
 
 static uint64_t any_id(const struct world *world)
 {
@@ -123,8 +121,8 @@ static void step(struct world *world, checker *check)
 static void run(checker *check, bool lossy)
 {
 	for (int seed = 0; seed < SEEDS; seed++) {
-		struct tree_options options = { seed % 3 ? RETAIN : 0,
-						.hide = seed & 2 ? hide : NULL };
+		struct host_options options = { seed % 3 ? RETAIN : 0,
+						.policy = seed & 2 ? &hiding : NULL };
 		AUTO_HOST *host = host_new(seed & 1 ? HARDWARE : SOFTWARE, &options);
 		struct world world = {
 			host, { [ROOT].alive = true }, ROOT + 1, lossy, host_snapshot(host, 0)
@@ -148,14 +146,14 @@ static void assert_no_fall(const struct snapshot_row *before, const struct snaps
 		assert_in_range(after->total[column], before->total[column], INT64_MAX);
 		assert_in_range(after->self[column], before->self[column], INT64_MAX);
 	}
-	assert_true(delays_waits(after->delays) >= delays_waits(before->delays));
+	assert_true(waits_count(after->waits) >= waits_count(before->waits));
 }
 
 static void check_sums(struct world *world, struct snapshot *snapshot)
 {
 	AUTO(row_index_free) struct row_index *index = row_index_new(world->last);
-	AUTO_SNAPSHOT *window = view_window(world->last, snapshot, world->last);
-	AUTO_SNAPSHOT *paths = view_by_path(snapshot, PATHS_LISTED);
+	AUTO_SNAPSHOT *window = view_window(world->last, snapshot, 0);
+	AUTO_SNAPSHOT *paths = view_by_path(snapshot);
 
 	assert_sums(window);
 	assert_sums(paths);
@@ -163,11 +161,11 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 	if (!world->lossy)
 		assert_int_equal(snapshot->header.losses[LOSS_UNNAMED_CGROUP], 0);
 	for (int i = 0; i < snapshot->n_rows; i++) {
-		AUTO(delays_unref) struct delays *delays = view_total_delays(snapshot, i);
+		AUTO(waits_unref) struct waits *waits = view_total_waits(snapshot, i);
 		const struct snapshot_row *row = &snapshot->rows[i];
 		int old = row_index_find(index, row->id);
 
-		assert_int_equal(delays ? delays->wait_ns : 0, row->total[COLUMN_WAIT_NS]);
+		assert_int_equal(waits ? waits->wait_ns : 0, row->total[COLUMN_WAIT_NS]);
 		if (old != NO_ROW)
 			assert_no_fall(&world->last->rows[old], row, snapshot->header.schema.width);
 	}
@@ -176,7 +174,7 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 /* Each series is held against its last appearance, however long ago that was. */
 static void check_series(struct world *world, struct snapshot *snapshot)
 {
-	struct snapshot *series = view_by_path(snapshot, PATHS_SERIES);
+	struct snapshot *series = host_series(world->host, snapshot);
 
 	for (int i = 0; i < series->n_rows; i++) {
 		const struct snapshot_row *row = &series->rows[i], *old = NULL;

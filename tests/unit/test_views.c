@@ -1,14 +1,12 @@
 #include "host.h"
 
-static bool hide_deep(const void *context, const char *path, int depth)
-{
-	return depth > 1;
-}
+static const struct series_policy one_level = { .depth = 1 };
 
 /* /a, /a/b, /a/b/c and /ab, which have run for 1, 20, 300 and 4000 ns. */
 static struct host *small_host(void)
 {
-	struct host *host = host_new(SOFTWARE, &(struct tree_options){ RETAIN, .hide = hide_deep });
+	struct host *host =
+		host_new(SOFTWARE, &(struct host_options){ RETAIN, .policy = &one_level });
 
 	host_add(host, 2, ROOT, "a");
 	host_add(host, 3, 2, "b");
@@ -33,15 +31,17 @@ TEST(a_window_holds_only_what_happened_in_it)
 	host_run(host, 3, 80);
 	host_wait(host, 3, CULPRIT_CGROUP, 6, 9);
 	AUTO_SNAPSHOT *after = host_snapshot(host, 2 * SECOND),
-		      *window = view_window(before, after, before);
+		      *window = view_window(before, after, 0);
 
 	assert_sums(window);
 	assert_int_equal(window->header.elapsed_ns, 2 * SECOND);
 	assert_int_equal(window->header.system[COLUMN_CPU_NS], 87);
 	assert_int_equal(row_at(window, "/a")->total[COLUMN_CPU_NS], 80);
-	assert_int_equal(row_at(window, "/a/b")->delays->wait_ns, 9);
+	assert_int_equal(row_at(window, "/a/b")->waits->wait_ns, 9);
 	assert_int_equal(row_at(window, "/new")->self[COLUMN_CPU_NS], 7);
 	assert_null(row_find(window, "/ab"));
+	assert_true(window->header.window);
+	assert_false(after->header.window);
 }
 
 TEST(a_cgroup_that_departs_in_a_window_brings_only_its_share)
@@ -51,8 +51,7 @@ TEST(a_cgroup_that_departs_in_a_window_brings_only_its_share)
 
 	host_run(host, 4, 5);
 	tree_remove(host->tree, 4, host->now);
-	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN),
-		      *window = view_window(before, after, before);
+	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN), *window = view_window(before, after, 0);
 
 	assert_sums(window);
 	assert_int_equal(row_at(after, "/a/b")->departed[COLUMN_CPU_NS], 305);
@@ -67,7 +66,7 @@ TEST(hidden_rows_count_in_their_parent_before_and_after_they_depart)
 		tree_remove(host->tree, id, host->now);
 		for (int round = 0; round < 2; round++) {
 			AUTO_SNAPSHOT *snapshot = host_snapshot(host, RETAIN / 2);
-			AUTO_SNAPSHOT *series = view_by_path(snapshot, PATHS_SERIES);
+			AUTO_SNAPSHOT *series = host_series(host, snapshot);
 
 			assert_int_equal(series->n_rows, 3);
 			assert_int_equal(row_at(series, "/a")->self[COLUMN_CPU_NS], 321);
@@ -95,4 +94,38 @@ TEST(depth_counts_from_the_selected_cgroup)
 	assert_int_equal(row_at(cut, "/a/b")->total[COLUMN_CPU_NS], 320);
 	assert_int_equal(row_at(absorbed, "/a")->self[COLUMN_CPU_NS], 321);
 	assert_sums(absorbed);
+}
+
+TEST(a_removed_cgroup_lingers_from_its_removal)
+{
+	AUTO_HOST *host = small_host();
+
+	tree_remove(host->tree, 5, SECOND);
+	AUTO_SNAPSHOT *before = host_snapshot(host, 3 * SECOND);
+	tree_remove(host->tree, 4, host->now);
+	AUTO_SNAPSHOT *after = host_snapshot(host, SECOND), *none = view_window(before, after, 0);
+	AUTO_SNAPSHOT *brief = view_window(before, after, 2 * SECOND - 1);
+	AUTO_SNAPSHOT *enough = view_window(before, after, 2 * SECOND + 1);
+
+	assert_true(row_at(none, "/a/b/c")->removed);
+	assert_null(row_find(brief, "/ab"));
+	assert_int_equal(row_at(enough, "/ab")->total[COLUMN_CPU_NS], 0);
+	assert_sums(enough);
+}
+
+TEST(a_window_by_path_spans_ids_and_survives_a_fall)
+{
+	AUTO_HOST *host = small_host();
+	AUTO_SNAPSHOT *before = host_snapshot(host, SECOND);
+
+	host_run(host, 5, 2);
+	tree_remove(host->tree, 5, host->now);
+	host_add(host, 6, ROOT, "ab");
+	host_run(host, 6, 7);
+	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN), *series = host_series(host, after);
+	AUTO_SNAPSHOT *continued = view_window_by_path(before, series);
+	AUTO_SNAPSHOT *restarted = view_window_by_path(before, after);
+
+	assert_int_equal(row_at(continued, "/ab")->total[COLUMN_CPU_NS], 9);
+	assert_int_equal(row_at(restarted, "/ab")->total[COLUMN_CPU_NS], 7);
 }

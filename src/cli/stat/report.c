@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <regex.h>
 
-#include "base/hash.h"
-#include "model/paths.h"
+#include "model/series.h"
 #include "model/views.h"
 
 #define INTERVALS_PER_HEADER 25
@@ -16,20 +15,11 @@ struct target {
 	regex_t *pattern;
 };
 
-/* A path's total at the last report. Paths continue when they are made again, ids do not. */
-struct mark {
-	struct name *path;
-	uint64_t seen_in;
-	UT_hash_handle hh;
-	uint64_t total[];
-};
-
 struct stat_report {
 	const struct stat_options *options;
 	ARRAY(struct target) targets;
-	struct mark *marks;
-	uint64_t system[MAX_WIDTH];
-	uint64_t started_ns, last_ns, rounds, reports;
+	struct snapshot *baseline; /* each series as it was last seen */
+	uint64_t started_ns, reports;
 };
 
 /* perf's name for a path. */
@@ -84,29 +74,28 @@ static int add_for_each(struct stat_report *report, const char *list, const stru
 	return r;
 }
 
-int stat_report_new(const struct stat_options *options, struct snapshot *first, const char *mount,
-		    struct stat_report **result, struct error *error)
+int stat_report_new(const struct stat_options *options, const struct snapshot *first,
+		    const char *mount, struct stat_report **result, struct error *error)
 {
 	AUTO(stat_report_free) struct stat_report *report = NEW(struct stat_report);
-	int r = 0;
+	int r;
 
 	report->options = options;
-	FOR_EACH(list, options->for_each)
-		r = r ?: add_for_each(report, *list, first, mount, error);
-	for (size_t i = 0; !options->for_each.count && i < options->events.typed.count; i++)
-		r = r
-			    ?: add_name(report,
-					i < options->cgroups.count ? options->cgroups.items[i] : "",
-					first, mount, error);
-	if (r == 0)
-		*result = TAKE(report);
-	return r;
-}
+	FOR_EACH(list, options->for_each) {
+		r = add_for_each(report, *list, first, mount, error);
+		if (r < 0)
+			return r;
+	}
+	for (size_t i = 0; !options->for_each.count && i < options->events.typed.count; i++) {
+		const char *name = i < options->cgroups.count ? options->cgroups.items[i] : "";
 
-static void mark_free(struct mark *mark)
-{
-	name_unref(mark->path);
-	free(mark);
+		r = add_name(report, name, first, mount, error);
+		if (r < 0)
+			return r;
+	}
+	stat_report_restart(report, first);
+	*result = TAKE(report);
+	return 0;
 }
 
 void stat_report_free(struct stat_report *report)
@@ -121,67 +110,40 @@ void stat_report_free(struct stat_report *report)
 		selector_free(target->selector);
 	}
 	free(report->targets.items);
-	HASH_DESTROY(report->marks, mark_free);
+	snapshot_unref(report->baseline);
 	free(report);
 }
 
-/* Adds what `total` has gained over `mark` to `gain`, and moves the mark up. */
-static void advance(uint64_t *mark, const uint64_t *total, uint64_t *gain, int width)
+static void add_to_baseline(struct snapshot *baseline, const struct snapshot_row *row)
 {
-	/* A path that the tree had forgotten starts again from zero. */
-	bool restarted = total[COLUMN_CPU_NS] < mark[COLUMN_CPU_NS];
+	struct snapshot_row *copy = snapshot_add(baseline, row->id, row->path, NO_ROW);
 
-	for (int i = 0; i < width; i++) {
-		gain[i] += total[i] - (restarted ? 0 : mark[i]);
-		mark[i] = total[i];
-	}
+	copy->removed = row->removed;
+	copy->removed_at = row->removed_at;
+	usage_add(copy->self, row->self, baseline->header.schema.width);
+	usage_add(copy->total, row->total, baseline->header.schema.width);
 }
 
-/* Returns the paths with the totals that they gained since the last call. */
-static struct snapshot *gains(struct stat_report *report, struct snapshot *snapshot)
+/* A path that is no longer listed is kept for as long as its series could continue. */
+static void move_baseline(struct stat_report *report, const struct snapshot *series)
 {
-	AUTO(snapshot_unref) struct snapshot *series = view_by_path(snapshot, PATHS_SERIES);
-	struct snapshot *gained = snapshot_new(&series->header, series->n_rows);
-	int width = series->header.schema.width;
-	struct mark *mark, *next;
+	AUTO(path_index_free) struct path_index *listed = path_index_of(series);
+	AUTO(snapshot_unref) struct snapshot *old = report->baseline;
+	int dormant = old ? MIN(old->n_rows, MAX_DORMANT_PATHS) : 0;
+	struct snapshot *baseline = snapshot_new(&series->header, series->n_rows + dormant);
 
-	memset(gained->header.system, 0, sizeof(gained->header.system));
-	advance(report->system, series->header.system, gained->header.system, width);
-	gained->header.elapsed_ns -= report->last_ns;
-	report->last_ns = series->header.elapsed_ns;
-	report->rounds++;
-	for (const struct snapshot_row *row = series->rows; row < series->rows + series->n_rows;
-	     row++) {
-		struct snapshot_row *gain = snapshot_add(gained, row->id, row->path, row->parent);
-
-		HASH_FIND_STR(report->marks, row->path->text, mark);
-		if (!mark) {
-			mark = xcalloc(1, sizeof(*mark) + width * sizeof(uint64_t));
-			mark->path = name_ref(row->path);
-			HASH_ADD_KEYPTR(hh, report->marks, mark->path->text, mark->path->length,
-					mark);
-		}
-		/* A removed path is shown one last time. */
-		gain->removed = row->removed && mark->seen_in &&
-				mark->total[COLUMN_CPU_NS] == row->total[COLUMN_CPU_NS];
-		mark->seen_in = report->rounds;
-		advance(mark->total, row->total, gain->total, width);
-	}
-	HASH_ITER(hh, report->marks, mark, next) {
-		if (HASH_COUNT(report->marks) <= (unsigned)series->n_rows + MAX_DORMANT_PATHS)
-			break;
-		if (mark->seen_in != report->rounds) {
-			HASH_DEL(report->marks, mark);
-			mark_free(mark);
-		}
-	}
-	return gained;
+	for (int i = 0; i < series->n_rows; i++)
+		add_to_baseline(baseline, &series->rows[i]);
+	for (int i = 0; old && i < old->n_rows && baseline->n_rows < baseline->capacity; i++)
+		if (path_index_find(listed, old->rows[i].path) == NO_ROW)
+			add_to_baseline(baseline, &old->rows[i]);
+	report->baseline = baseline;
 }
 
-void stat_report_restart(struct stat_report *report, struct snapshot *snapshot)
+void stat_report_restart(struct stat_report *report, const struct snapshot *series)
 {
-	snapshot_unref(gains(report, snapshot));
-	report->started_ns = report->last_ns;
+	move_baseline(report, series);
+	report->started_ns = series->header.elapsed_ns;
 }
 
 static void sum_target(const struct target *target, const struct snapshot *gained, uint64_t *usage)
@@ -201,7 +163,8 @@ static void put_lines(const struct stat_report *report, const struct snapshot *g
 		      struct buffer *out)
 {
 	struct stat_format format = report->options->format;
-	struct stat_line line = { NULL, label, usage, report->last_ns - report->started_ns,
+	struct stat_line line = { NULL, label, usage,
+				  report->baseline->header.elapsed_ns - report->started_ns,
 				  gained->header.elapsed_ns };
 
 	format.schema = &gained->header.schema;
@@ -211,13 +174,16 @@ static void put_lines(const struct stat_report *report, const struct snapshot *g
 	}
 }
 
-void stat_report_write(struct stat_report *report, struct snapshot *snapshot, struct buffer *out)
+void stat_report_write(struct stat_report *report, const struct snapshot *series,
+		       struct buffer *out)
 {
-	AUTO(snapshot_unref) struct snapshot *gained = gains(report, snapshot);
+	AUTO(snapshot_unref)
+	struct snapshot *gained = view_window_by_path(report->baseline, series);
 	AUTO_FREE bool *shown = xcalloc(gained->n_rows, sizeof(*shown));
 	const struct stat_options *options = report->options;
 	size_t n_events = options->events.typed.count;
 
+	move_baseline(report, series);
 	if (report->reports++ % INTERVALS_PER_HEADER == 0)
 		stat_format_header(out, &options->format, options->cpu_list);
 	FOR_EACH(target, report->targets) {
@@ -235,9 +201,8 @@ void stat_report_write(struct stat_report *report, struct snapshot *snapshot, st
 			const struct snapshot_row *row = &gained->rows[i];
 			const char *path = row->path->text;
 
-			if (shown[i] || row->removed ||
-			    (regexec(target->pattern, relative(path), 0, NULL, 0) &&
-			     regexec(target->pattern, path, 0, NULL, 0)))
+			if (shown[i] || (regexec(target->pattern, relative(path), 0, NULL, 0) &&
+					 regexec(target->pattern, path, 0, NULL, 0)))
 				continue;
 			shown[i] = true;
 			put_lines(report, gained, relative(path), row->total, 0, n_events, out);

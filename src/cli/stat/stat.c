@@ -34,13 +34,32 @@ static void run_release(struct run *run)
 }
 DEFINE_CLEANUP_IN_PLACE(struct run, run_release)
 
-static void print_report(struct run *run)
+static struct snapshot *take_series(struct run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *snapshot = collector_snapshot(run->collector);
+	AUTO(series_capture_unref)
+	struct series_capture *capture = collector_capture(run->collector);
+
+	return series_view(snapshot, capture);
+}
+
+static void print_report(struct run *run)
+{
+	AUTO(snapshot_unref) struct snapshot *series = take_series(run);
 	AUTO_BUFFER struct buffer out = {};
 
-	stat_report_write(run->report, snapshot, &out);
-	run->write_error = run->write_error ?: buffer_flush(&out, run->output);
+	stat_report_write(run->report, series, &out);
+	if (!run->write_error)
+		run->write_error = buffer_flush(&out, run->output);
+}
+
+static int rearm(sd_event_source *timer, uint64_t time_us)
+{
+	int r = sd_event_source_set_time(timer, time_us);
+
+	if (r < 0)
+		return r;
+	return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
 static int on_interval(sd_event_source *source, uint64_t time, void *context)
@@ -49,9 +68,7 @@ static int on_interval(sd_event_source *source, uint64_t time, void *context)
 
 	print_report(run);
 	if (++run->intervals != run->options.interval_count && !run->write_error)
-		return sd_event_source_set_time(source,
-						time + run->options.interval_ns / MICROSECOND)
-			       ?: sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+		return rearm(source, time + run->options.interval_ns / MICROSECOND);
 	if (run->child)
 		kill(run->child, SIGTERM);
 	return sd_event_exit(run->loop, 0);
@@ -97,13 +114,14 @@ static int start_counting(struct run *run, struct error *error)
 	const struct monitor_options counting = { .events = &run->options.events,
 						  .cpus = run->options.cpu_list ? &run->options.cpus
 										: NULL,
-						  .tree.retain_ns = UINT64_MAX };
+						  .retain_ns = UINT64_MAX,
+						  .series.depth = ANY_DEPTH };
 	AUTO(snapshot_unref) struct snapshot *first = NULL;
 	int r = collector_new(run->loop, &counting, NULL, NULL, &run->collector, error);
 
 	if (r < 0)
 		return r;
-	first = collector_snapshot(run->collector);
+	first = take_series(run);
 	return stat_report_new(&run->options, first, collector_mount(run->collector), &run->report,
 			       error);
 }
@@ -140,7 +158,7 @@ static int start_command(struct run *run, struct error *error)
 
 static int measure(struct run *run, struct error *error)
 {
-	AUTO(snapshot_unref) struct snapshot *start = collector_snapshot(run->collector);
+	AUTO(snapshot_unref) struct snapshot *start = take_series(run);
 	uint64_t interval_ns = run->options.interval_ns,
 		 first_us = (now_ns() + interval_ns) / MICROSECOND;
 	int r = 0;
@@ -150,7 +168,9 @@ static int measure(struct run *run, struct error *error)
 		sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval, run);
 	if (run->options.command && (r = start_command(run, error)) < 0)
 		return r;
-	r = sd_event_loop(run->loop) ?: run->write_error;
+	r = sd_event_loop(run->loop);
+	if (r == 0)
+		r = run->write_error;
 	return r < 0 ? fail(error, -r, "cannot write the counts: %s", strerror(-r)) : 0;
 }
 

@@ -1,23 +1,31 @@
 #include "cli/top/fetcher.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
 
-#define FIRST_INTERVAL_NS (300 * MILLISECOND)
 #define INTERVAL_NS SECOND
+/* A removed cgroup stays on the screen for this long. */
+#define LINGER_NS (20 * SECOND)
 
 struct fetcher {
 	struct client client;
-	int news_fd, wake_fd;
+	int news_fd, wake_fd; /* the second asks for the hottest functions */
 	pthread_mutex_t lock;
 	struct fetched news;
 	char *watched;
 };
+
+int fetch_window(const struct client *client, uint64_t ns, struct snapshot **window,
+		 struct error *error)
+{
+	struct client quiet = { .socket = client->socket, .quiet = true };
+
+	return client_window(&quiet, ns, LINGER_NS, window, error);
+}
 
 static void fetch_functions(struct fetcher *fetcher)
 {
@@ -33,74 +41,84 @@ static void fetch_functions(struct fetcher *fetcher)
 		return;
 	buffer_puts(&route, "/debug/pprof/profile?last=1m&format=text");
 	route_add(&route, "cgroup", path);
-	text = xstrdup(client_get(&fetcher->client, buffer_text(&route), 0, &reply, &error) < 0
-			       ? error.text
-			       : buffer_text(&reply.body));
+	if (client_get(&fetcher->client, buffer_text(&route), 0, &reply, &error) < 0)
+		text = xstrdup(error.text);
+	else
+		text = xstrdup(buffer_text(&reply.body));
 	pthread_mutex_lock(&fetcher->lock);
 	free(fetcher->news.functions_of);
 	free(fetcher->news.functions);
 	fetcher->news.functions_of = path;
 	fetcher->news.functions = text;
 	pthread_mutex_unlock(&fetcher->lock);
+	eventfd_write(fetcher->news_fd, 1);
 }
 
-static void fetch_snapshot(struct fetcher *fetcher)
-{
-	struct snapshot *snapshot = NULL;
-	struct error error = {};
-
-	client_snapshot(&fetcher->client, &snapshot, &error);
-	pthread_mutex_lock(&fetcher->lock);
-	snapshot_unref(fetcher->news.snapshot);
-	fetcher->news.snapshot = snapshot;
-	fetcher->news.error = error;
-	pthread_mutex_unlock(&fetcher->lock);
-}
-
-static void *run(void *context)
+static void *run_functions(void *context)
 {
 	struct fetcher *fetcher = context;
-	struct pollfd wake = { fetcher->wake_fd, POLLIN };
-	uint64_t due = now_ns() + FIRST_INTERVAL_NS;
+	eventfd_t ignored;
+
+	while (eventfd_read(fetcher->wake_fd, &ignored) == 0 || errno == EINTR)
+		fetch_functions(fetcher);
+	return NULL;
+}
+
+static void *run_windows(void *context)
+{
+	struct fetcher *fetcher = context;
+	const struct timespec pause = to_timespec(INTERVAL_NS);
 
 	for (;;) {
-		struct timespec timeout = to_timespec(due - MIN(now_ns(), due));
-		eventfd_t ignored;
+		struct snapshot *window = NULL;
+		struct error ignored;
+		int r = fetch_window(&fetcher->client, INTERVAL_NS, &window, &ignored);
 
-		if (ppoll(&wake, 1, &timeout, NULL) > 0) {
-			eventfd_read(fetcher->wake_fd, &ignored);
-		} else {
-			fetch_snapshot(fetcher);
-			due = now_ns() + INTERVAL_NS;
-		}
-		fetch_functions(fetcher);
+		pthread_mutex_lock(&fetcher->lock);
+		snapshot_unref(fetcher->news.window);
+		fetcher->news.window = window;
+		fetcher->news.result = r;
+		pthread_mutex_unlock(&fetcher->lock);
 		eventfd_write(fetcher->news_fd, 1);
+		eventfd_write(fetcher->wake_fd, 1);
+		if (r < 0)
+			nanosleep(&pause, NULL);
 	}
 	return NULL;
 }
 
-struct fetcher *fetcher_start(const struct client *client, struct error *error)
+static int start_thread(void *(*run)(void *), struct fetcher *fetcher)
 {
-	struct fetcher *fetcher = NEW(struct fetcher);
 	pthread_attr_t attributes;
 	pthread_t thread;
 	sigset_t all;
 	int r;
 
-	*fetcher = (struct fetcher){ { xstrdup(client->socket) },
-				     eventfd(0, EFD_NONBLOCK),
-				     eventfd(0, EFD_NONBLOCK),
-				     PTHREAD_MUTEX_INITIALIZER };
 	/* Resizes must interrupt the thread that draws. */
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &all);
 	r = pthread_create(&thread, &attributes, run, fetcher);
 	pthread_attr_destroy(&attributes);
-	if (r)
-		error_set(error, "cannot start a thread: %s; raise the limit on tasks",
-			  strerror(r));
-	return r ? NULL : fetcher;
+	return r;
+}
+
+struct fetcher *fetcher_start(const struct client *client, struct error *error)
+{
+	struct fetcher *fetcher = NEW(struct fetcher);
+	int r;
+
+	*fetcher = (struct fetcher){ { xstrdup(client->socket) },
+				     eventfd(0, EFD_NONBLOCK),
+				     eventfd(0, 0),
+				     PTHREAD_MUTEX_INITIALIZER };
+	r = start_thread(run_windows, fetcher);
+	if (r == 0)
+		r = start_thread(run_functions, fetcher);
+	if (r == 0)
+		return fetcher;
+	error_set(error, "cannot start a thread: %s; raise the limit on tasks", strerror(r));
+	return NULL;
 }
 
 int fetcher_fd(const struct fetcher *fetcher)
@@ -116,7 +134,7 @@ struct fetched fetcher_take(struct fetcher *fetcher)
 	eventfd_read(fetcher->news_fd, &ignored);
 	pthread_mutex_lock(&fetcher->lock);
 	news = fetcher->news;
-	fetcher->news = (struct fetched){ .error = news.error };
+	fetcher->news = (struct fetched){ .result = news.result };
 	pthread_mutex_unlock(&fetcher->lock);
 	return news;
 }

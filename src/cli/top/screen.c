@@ -1,12 +1,14 @@
 #include "cli/top/screen.h"
 
 #include <curses.h>
+#include <errno.h>
 
 #include "cli/terminal.h"
 #include "output/blame.h"
 #include "output/table.h"
 
 #define TREE_TOP 3
+#define GAP 1
 #define NARROWEST_NAME 26
 #define CULPRIT_WIDTH 18
 
@@ -22,7 +24,7 @@ static const char help[] =
 	"WAIT: time spent runnable without a CPU. DELAYED BY: who held it most.\n\n"
 	"Arrows j k PgUp PgDn Home End   move\n"
 	"Enter                           culprits and hottest functions; Esc goes back\n"
-	"- + Left Right                  fold and unfold;  * all\n"
+	"- + Left Right                  collapse and expand;  * all\n"
 	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
 	"F6 > <                          sort by the next or previous column\n"
 	"P T W N                         sort by CPU%, time, wait or name\n"
@@ -92,18 +94,12 @@ struct layout {
 
 static struct layout lay_out(const struct top *top)
 {
-	struct layout layout = { COLS, 1 };
+	struct layout layout = { COLS };
 
 	if (top->shown->header.schema.waits && COLS >= 70)
 		layout.culprit_width = MAX(CULPRIT_WIDTH, COLS / 6);
 	layout.name_width -= layout.culprit_width;
-	for (; layout.n_fields < top->fields.count; layout.n_fields++) {
-		int width = field_width(&top->fields, layout.n_fields) + 1;
-
-		if (layout.name_width - width < NARROWEST_NAME && layout.n_fields > 1)
-			break;
-		layout.name_width -= width;
-	}
+	layout.n_fields = fields_fit(&top->fields, GAP, NARROWEST_NAME, &layout.name_width);
 	return layout;
 }
 
@@ -116,16 +112,14 @@ static void put_row(const struct top *top, const struct layout *layout, int y, a
 
 	text_add_fitted(&text, name, layout->name_width);
 	for (int i = 1; i < layout->n_fields; i++) {
-		struct human value = usage ? field_text(&top->fields, i, usage) : (struct human){};
 		int size = field_width(&top->fields, i);
 
-		buffer_printf(&text, " %*.*s", size, size,
-			      usage ? value.text : top->fields.items[i].title);
+		field_add_cell(&text, &top->fields, i, GAP, usage);
 		if (i == sort) {
-			x = end + 1;
+			x = end + GAP;
 			width = size;
 		}
-		end += size + 1;
+		end += size + GAP;
 	}
 	if (layout->culprit_width) {
 		buffer_puts(&text, "  ");
@@ -174,7 +168,7 @@ static void draw_tree(struct top *top)
 		attr_t style = row->removed ? A_DIM : A_NORMAL;
 
 		outline_add_name(&name, top->shown, line);
-		if (line->has_children && top->folded_rows[line->row])
+		if (line->has_children && top->collapsed_rows[line->row])
 			buffer_puts(&name, " [+]");
 		table_add_top_culprit(&culprit, row);
 		put_row(top, &layout, TREE_TOP + i - top->first_line,
@@ -190,7 +184,7 @@ static void draw_details(const struct top *top)
 	AUTO_BUFFER struct buffer text = {};
 	int row = 0;
 
-	while (row < top->whole->n_rows && !name_equal(top->whole->rows[row].path, top->selected))
+	while (row < top->whole->n_rows && !path_equal(top->whole->rows[row].path, top->selected))
 		row++;
 	if (row == top->whole->n_rows)
 		buffer_puts(&text, "This cgroup is gone.\n");
@@ -211,7 +205,11 @@ static void draw_status(struct top *top)
 
 	if (top->typing)
 		put_line(LINES - 1, style, typed);
-	else if (*top->problem.text)
+	else if (top->fetch_result == -EPROTONOSUPPORT)
+		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
+			 "The daemon is older than this program; restart it. These figures are "
+			 "old.");
+	else if (top->fetch_result < 0)
 		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
 			 "The daemon does not answer; these figures are old. Retrying...");
 	else if (top->screen != SCREEN_TREE)
@@ -219,7 +217,7 @@ static void draw_status(struct top *top)
 	else
 		put_line(LINES - 1, style,
 			 *filter ? typed
-				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Fold  Z Pause  "
+				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Tree  Z Pause  "
 				   "F10 Quit");
 }
 
@@ -229,8 +227,6 @@ void top_screen_draw(struct top *top)
 	erase();
 	if (top->screen == SCREEN_HELP)
 		put_lines(0, help);
-	else if (!top->shown)
-		put_line(0, A_BOLD, "cgprofd  measuring...");
 	else if (top->screen == SCREEN_DETAILS)
 		draw_details(top);
 	else

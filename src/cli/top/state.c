@@ -1,74 +1,58 @@
 #include "cli/top/state.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
-#include "model/labels.h"
 #include "model/views.h"
 
-/* A removed cgroup stays on the screen for up to this long. */
-#define RECENT_NS (20 * SECOND)
-
-struct fold {
-	struct name *path;
+struct collapsed_path {
+	struct path *path;
 	UT_hash_handle hh;
 };
 
-static void fold_free(struct fold *fold)
+static void collapsed_path_free(struct collapsed_path *entry)
 {
-	name_unref(fold->path);
-	free(fold);
+	path_unref(entry->path);
+	free(entry);
 }
 
 void top_release(struct top *top)
 {
-	snapshot_unref(top->latest);
-	snapshot_unref(top->elder);
 	snapshot_unref(top->whole);
 	snapshot_unref(top->shown);
 	outline_release(&top->outline);
-	HASH_DESTROY(top->folds, fold_free);
-	name_unref(top->selected);
+	HASH_DESTROY(top->collapsed_paths, collapsed_path_free);
+	path_unref(top->selected);
 	buffer_release(&top->filter);
-	free(top->folded_rows);
+	free(top->collapsed_rows);
 	free(top->functions);
 }
 
-void top_update(struct top *top, struct snapshot *snapshot)
+void top_update(struct top *top, struct snapshot *window)
 {
-	AUTO(snapshot_unref) struct snapshot *before = top->latest, *window = NULL;
-	bool continues = before && before->header.started_ns == snapshot->header.started_ns;
-
-	top->latest = snapshot;
-	if (continues && !top->paused) {
-		window = view_window(before, snapshot, top->elder);
-		snapshot_unref(top->whole);
-		snapshot_unref(top->shown);
-		top->whole = view_by_path(window, PATHS_LISTED);
-		top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
-		fields_list(&top->fields, &top->shown->header);
-		top_arrange(top);
-	}
-	if (!continues || snapshot->header.elapsed_ns - top->elder->header.elapsed_ns > RECENT_NS) {
-		snapshot_unref(top->elder);
-		top->elder = snapshot_ref(continues ? before : snapshot);
-	}
+	if (top->paused)
+		return;
+	snapshot_unref(top->whole);
+	snapshot_unref(top->shown);
+	top->whole = view_by_path(window);
+	top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
+	fields_list(&top->fields, &top->shown->header);
+	top_arrange(top);
 }
 
-static struct fold *find_fold(const struct top *top, const struct name *path)
+static struct collapsed_path *find_collapsed(const struct top *top, const struct path *path)
 {
-	struct fold *fold;
+	struct collapsed_path *entry;
 
-	HASH_FIND(hh, top->folds, path->text, path->length, fold);
-	return fold;
+	PATH_TABLE_GET(top->collapsed_paths, path, entry);
+	return entry;
 }
 
-static bool passes(const char *path, const char *filter)
+static bool passes(const struct path *path, const char *filter)
 {
 	AUTO_BUFFER struct buffer name = {};
 
-	if (strcasestr(path, filter))
+	if (strcasestr(path->text, filter))
 		return true;
-	labels_add_short_name(&name, path);
+	path_add_short_name(&name, path);
 	return strcasestr(buffer_text(&name), filter);
 }
 
@@ -80,32 +64,29 @@ int top_sort_field(const struct top *top)
 	return field < 0 ? DEFAULT_SORT_FIELD : field;
 }
 
-/* A filter keeps the ancestors of what it matches, and opens their folds. */
+/* A filter keeps the ancestors of what it matches, and expands them. */
 void top_arrange(struct top *top)
 {
 	const struct snapshot *shown = top->shown;
 	const char *filter = buffer_text(&top->filter);
-	AUTO_FREE bool *omitted = NULL;
+	AUTO_FREE bool *omitted = xcalloc(shown->n_rows, sizeof(bool));
 
-	if (!shown)
-		return;
-	omitted = xcalloc(shown->n_rows, sizeof(bool));
-	free(top->folded_rows);
-	top->folded_rows = xcalloc(shown->n_rows, sizeof(bool));
+	free(top->collapsed_rows);
+	top->collapsed_rows = xcalloc(shown->n_rows, sizeof(bool));
 	memset(omitted, *filter != '\0', shown->n_rows);
 	for (int i = shown->n_rows - 1; i >= 0; i--) {
 		const struct snapshot_row *row = &shown->rows[i];
 
-		top->folded_rows[i] = !*filter && find_fold(top, row->path);
-		omitted[i] = omitted[i] && !passes(row->path->text, filter);
+		top->collapsed_rows[i] = !*filter && find_collapsed(top, row->path);
+		omitted[i] = omitted[i] && !passes(row->path, filter);
 		if (!omitted[i] && row->parent != NO_ROW)
 			omitted[row->parent] = false;
 	}
 	outline_make(&top->outline, shown,
 		     &(struct outline_options){ &top->fields, top_sort_field(top), top->reversed,
-						omitted, top->folded_rows });
+						omitted, top->collapsed_rows });
 	FOR_EACH(line, top->outline.lines)
-		if (name_equal(shown->rows[line->row].path, top->selected))
+		if (path_equal(shown->rows[line->row].path, top->selected))
 			top->cursor = (int)(line - top->outline.lines.items);
 	if (top->screen != SCREEN_DETAILS)
 		top_move(top, 0);
@@ -116,40 +97,40 @@ void top_move(struct top *top, int lines)
 	int count = (int)top->outline.lines.count;
 
 	top->cursor = MAX(MIN(top->cursor + lines, count - 1), 0);
-	name_unref(top->selected);
+	path_unref(top->selected);
 	top->selected =
-		count ? name_ref(top->shown->rows[top->outline.lines.items[top->cursor].row].path)
+		count ? path_ref(top->shown->rows[top->outline.lines.items[top->cursor].row].path)
 		      : NULL;
 }
 
-static void set_fold(struct top *top, struct name *path, bool folded)
+static void set_collapsed(struct top *top, struct path *path, bool collapsed)
 {
-	struct fold *fold = find_fold(top, path);
+	struct collapsed_path *entry = find_collapsed(top, path);
 
-	if (fold && !folded) {
-		HASH_DEL(top->folds, fold);
-		fold_free(fold);
-	} else if (!fold && folded) {
-		fold = NEW(struct fold);
-		fold->path = name_ref(path);
-		HASH_ADD_KEYPTR(hh, top->folds, path->text, path->length, fold);
+	if (entry && !collapsed) {
+		HASH_DEL(top->collapsed_paths, entry);
+		collapsed_path_free(entry);
+	} else if (!entry && collapsed) {
+		entry = NEW(struct collapsed_path);
+		entry->path = path_ref(path);
+		PATH_TABLE_PUT(top->collapsed_paths, entry);
 	}
 }
 
-void top_fold(struct top *top, bool folded)
+void top_collapse(struct top *top, bool collapsed)
 {
 	if (top->selected)
-		set_fold(top, top->selected, folded);
+		set_collapsed(top, top->selected, collapsed);
 	top_arrange(top);
 }
 
-void top_fold_all(struct top *top)
+void top_collapse_all(struct top *top)
 {
-	if (top->folds)
-		HASH_DESTROY(top->folds, fold_free);
+	if (top->collapsed_paths)
+		HASH_DESTROY(top->collapsed_paths, collapsed_path_free);
 	else
 		FOR_EACH(line, top->outline.lines)
 			if (line->level == 1 && line->has_children)
-				set_fold(top, top->shown->rows[line->row].path, true);
+				set_collapsed(top, top->shown->rows[line->row].path, true);
 	top_arrange(top);
 }

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/top/fetcher.h"
 #include "cli/top/screen.h"
 #include "model/views.h"
 
+#define FIRST_WINDOW_NS (300 * MILLISECOND)
 #define KEY_ESCAPE 27
 #define KEY_DELETE 127
 #define FAR (INT32_MAX / 2)
@@ -37,11 +39,9 @@ static void sort_by(struct top *top, const char *key)
 
 static void sort_by_neighbour(struct top *top, int step)
 {
-	if (top->shown)
-		sort_by(top, top->fields
-				     .items[(top_sort_field(top) + step + top->fields.count) %
-					    top->fields.count]
-				     .key);
+	int count = top->fields.count;
+
+	sort_by(top, top->fields.items[(top_sort_field(top) + step + count) % count].key);
 }
 
 /* By how many lines a key moves the cursor. */
@@ -84,15 +84,15 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 		break;
 	case '-':
 	case KEY_LEFT:
-		top_fold(top, true);
+		top_collapse(top, true);
 		break;
 	case '+':
 	case '=':
 	case KEY_RIGHT:
-		top_fold(top, false);
+		top_collapse(top, false);
 		break;
 	case '*':
-		top_fold_all(top);
+		top_collapse_all(top);
 		break;
 	case '>':
 	case '<':
@@ -100,13 +100,16 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 		sort_by_neighbour(top, key == '<' ? -1 : 1);
 		break;
 	case 'P':
+		sort_by(top, "cpu");
+		break;
 	case 'T':
+		sort_by(top, "time");
+		break;
 	case 'W':
+		sort_by(top, "wait");
+		break;
 	case 'N':
-		sort_by(top, key == 'P'	  ? "cpu"
-			     : key == 'T' ? "time"
-			     : key == 'W' ? "wait"
-					  : "name");
+		sort_by(top, "name");
 		break;
 	case 'I':
 		top->reversed = !top->reversed;
@@ -144,9 +147,10 @@ static void take_news(struct top *top, struct fetcher *fetcher)
 {
 	struct fetched news = fetcher_take(fetcher);
 
-	top->problem = news.error;
-	if (news.snapshot)
-		top_update(top, news.snapshot);
+	top->fetch_result = news.result;
+	if (news.window)
+		top_update(top, news.window);
+	snapshot_unref(news.window);
 	if (news.functions && top->selected && streq(news.functions_of, top->selected->text) &&
 	    !(top->paused && top->functions)) {
 		free(top->functions);
@@ -177,19 +181,25 @@ int top_run(struct options *options, struct error *error)
 	AUTO(top_release)
 	struct top top = { .sort = "cpu",
 			   .socket = options->explicit_socket ? options->daemon.socket : NULL };
-	struct snapshot *first = NULL;
+	AUTO(snapshot_unref) struct snapshot *first = NULL;
 	struct fetcher *fetcher;
 	int r;
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return fail(error, ENOTTY,
 			    "top needs a terminal; in a script, use --dump --duration 1s");
-	r = client_open(&client, options, error)
-		    ?: client_measure(&client, options, 0, &first, &selector, error);
+	r = client_open(&client, options, error);
+	if (r < 0)
+		return r;
+	r = client_resolve(&client, options->cgroup, &selector, error);
+	if (r < 0)
+		return r;
+	r = fetch_window(&client, FIRST_WINDOW_NS, &first, error);
 	if (r != 0)
 		return r;
 	top.selector = selector;
 	top_update(&top, first);
+	snapshot_unref(TAKE(first));
 	fetcher = fetcher_start(&client, error);
 	if (!fetcher)
 		return -EAGAIN;

@@ -1,0 +1,27 @@
+#include "cli/commands.h"
+
+static int run_daemon(struct options *options, struct error *error)
+{
+	return daemon_run(&options->daemon, error);
+}
+
+const struct command_spec commands[] = {
+	{ COMMAND_DAEMON, "", "[OPTIONS]", "run the daemon in the foreground", run_daemon },
+	{ COMMAND_DUMP, "--dump", "[OPTIONS]", "print one snapshot", dump_run },
+	{ COMMAND_TOP, "top", "[OPTIONS]", "live view", top_run },
+	{ COMMAND_BLAME, "blame", "[OPTIONS] CGROUP", "who makes this cgroup wait", blame_run },
+	{ COMMAND_PROFILE, "profile", "[OPTIONS]", "flame graph, pprof or folded stacks",
+	  profile_run },
+	{ COMMAND_STAT, "stat", "[OPTIONS] [CMD]", "count as `perf stat -a` does" },
+	{ COMMAND_CHECK, "check", "[OPTIONS]", "what works on this host, and how to fix the rest",
+	  check_run },
+	{},
+};
+
+const struct command_spec *command_named(const char *name)
+{
+	for (const struct command_spec *spec = commands; spec->name; spec++)
+		if (streq(spec->name, name))
+			return spec;
+	return NULL;
+}

@@ -1,0 +1,129 @@
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+
+#include "accounting.skel.h"
+#include "count/accounting_private.h"
+
+#define RETRY_INTERVAL_NS (200 * MILLISECOND)
+
+/* Only a new epoch shows that the bank is closed: the flush gives way to a program that it
+ * interrupts. */
+static int run_flush(const struct accounting *accounting, int cpu, __u64 command)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &command, .ctx_size_in = sizeof(command),
+		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+	const struct cpu_state *state = state_of(accounting, cpu);
+	uint32_t epoch = state->epoch;
+	int r;
+
+	do
+		r = bpf_prog_test_run_opts(bpf_program__fd(accounting->bpf->progs.flush), &options);
+	while (r == 0 && state->epoch == epoch);
+	return r;
+}
+
+/* Gives BPF the CPU's counters. An event lives on while it is in the map, so the ones that are
+ * closed are taken out. */
+static void publish_counters(struct accounting *accounting, int cpu)
+{
+	int map = bpf_map__fd(accounting->bpf->maps.counters);
+	int n_counters = accounting->plan->n_values - VALUE_COUNTERS;
+
+	for (int i = 0; i < n_counters; i++) {
+		int key = cpu * n_counters + i,
+		    fd = accounting->cpus[cpu].counters.fds[VALUE_COUNTERS + i];
+
+		if (fd < 0)
+			bpf_map_delete_elem(map, &key);
+		else if (bpf_map_update_elem(map, &key, &fd, BPF_ANY) < 0)
+			accounting->losses[LOSS_COUNTER_READ_FAILED]++;
+	}
+}
+
+void accounting_stop_cpu(struct accounting *accounting, int cpu)
+{
+	counters_close(&accounting->cpus[cpu].counters);
+	publish_counters(accounting, cpu);
+	accounting->cpus[cpu].phase = CPU_STOPPED;
+}
+
+static void start_cpu(struct accounting *accounting, int index)
+{
+	const struct counter_plan *plan = accounting->plan;
+	struct cpu_state *state = state_of(accounting, index);
+	struct cpu *cpu = &accounting->cpus[index];
+	uint32_t epoch = state->epoch;
+	int r = counters_open(&cpu->counters, plan, index);
+
+	cpu->failing = r < 0 && r != -ENODEV;
+	accounting->losses[LOSS_CPU_START_FAILED] += cpu->failing;
+	if (r < 0)
+		return;
+	publish_counters(accounting, index);
+	if (run_flush(accounting, index, FLUSH_START) < 0) {
+		accounting_stop_cpu(accounting, index);
+		return;
+	}
+	memset(row_of(accounting, index, epoch, OVERFLOW_ROW), 0, accounting->rows.stride);
+	memcpy(cpu->collected, state->flushed, sizeof(cpu->collected));
+	for (int i = 0; i < plan->schema->n_events; i++)
+		cpu->has_event[i] = plan->event_value[i] != NO_VALUE &&
+				    cpu->counters.fds[plan->event_value[i]] >= 0;
+	cpu->closed_epoch = epoch;
+	cpu->phase = CPU_COUNTING;
+	accounting->cpu_starts++;
+}
+
+/* Closes the bank of a CPU that cannot run the flush, or whose counters are dead. */
+static void close_bank_by_hand(struct accounting *accounting, int cpu)
+{
+	struct cpu_state *state = state_of(accounting, cpu);
+
+	__atomic_store_n(&state->running, false, __ATOMIC_SEQ_CST);
+	/* Waits for a program that is still running there. */
+	syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+	memcpy(state->flushed, state->last, sizeof(state->flushed));
+	state->epoch++;
+	accounting->cpus[cpu].phase = CPU_STOPPING;
+	accounting->losses[LOSS_CPU_RESTARTED]++;
+}
+
+void accounting_flush(struct accounting *accounting)
+{
+	uint64_t now = now_ns();
+	bool retry = now >= accounting->retry_at;
+
+	if (retry)
+		accounting->retry_at = now + RETRY_INTERVAL_NS;
+	for (int index = 0; index < accounting->n_cpus; index++) {
+		struct cpu *cpu = &accounting->cpus[index];
+
+		if (cpu->phase == CPU_STOPPED) {
+			if (retry && CPU_ISSET(index, &accounting->chosen))
+				start_cpu(accounting, index);
+			continue;
+		}
+		cpu->closed_epoch = state_of(accounting, index)->epoch;
+		if (counters_frozen(&cpu->counters, now) ||
+		    run_flush(accounting, index, FLUSH_BANK) < 0)
+			close_bank_by_hand(accounting, index);
+	}
+	if (now >= accounting->probation_ends_at && !accounting->bpf->bss->hides_switches)
+		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
+	if (accounting->bpf->bss->moved_ns < now)
+		accounting->bpf->bss->moved_ns = 0;
+}
+
+bool accounting_complete(const struct accounting *accounting)
+{
+	for (int cpu = 0; cpu < accounting->n_cpus; cpu++)
+		if (accounting->cpus[cpu].failing)
+			return false;
+	return true;
+}
+
+uint64_t accounting_cpu_starts(const struct accounting *accounting)
+{
+	return accounting->cpu_starts;
+}

@@ -1,0 +1,52 @@
+/* What the files of accounting share: accounting.c loads the programs, accounting_cpus.c starts,
+ * flushes and stops each CPU, and accounting_collect.c moves closed banks into the tree. */
+#pragma once
+
+#include "count/accounting.h"
+#include "host/loader.h"
+
+enum cpu_phase {
+	CPU_STOPPED,
+	CPU_COUNTING,
+	CPU_STOPPING, /* BPF ignores it, and its last bank is yet to be collected */
+};
+
+struct cpu {
+	enum cpu_phase phase;
+	struct counters counters;
+	bool has_event[MAX_EVENTS];
+	bool failing;
+	uint32_t closed_epoch; /* of the bank that awaits collection */
+	uint64_t spills_seen[2];
+	uint64_t collected[MAX_VALUES]; /* the readings up to which `system` has been counted */
+};
+
+struct accounting {
+	const struct counter_plan *plan;
+	uint64_t *losses;
+	struct accounting_bpf *bpf;
+	struct mapped_array states, rows, cells;
+	struct bpf_link *second_remote_link;
+	struct ring_buffer *spills;
+	struct buffer early_spills; /* records of banks that were not closed yet */
+	struct tree *tree;	    /* during a collection */
+	cpu_set_t chosen;
+	uint64_t cpu_starts, retry_at, probation_ends_at;
+	int n_cpus;
+	struct cpu cpus[];
+};
+
+static inline struct cpu_state *state_of(const struct accounting *accounting, int cpu)
+{
+	return mapped_array_at(&accounting->states, cpu);
+}
+
+static inline struct row *row_of(const struct accounting *accounting, int cpu, uint32_t epoch,
+				 unsigned row)
+{
+	return mapped_array_at(&accounting->rows, ROW_INDEX(BANK_INDEX(cpu, epoch), row));
+}
+
+void accounting_stop_cpu(struct accounting *accounting, int cpu);
+/* The callback of the spill ring. */
+int accounting_on_spill(void *context, void *record, size_t size);

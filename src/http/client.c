@@ -1,0 +1,240 @@
+#include "http/client.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define STEP_MS 200
+#define STATUS_OK 200
+
+struct transfer {
+	const struct http_query *query;
+	struct reply *reply;
+	CURL *easy;
+	CURLM *multi;
+	int fd;			       /* a copy of the socket, for read_early_refusal() */
+	uint64_t started_at, heard_at; /* the latter is 0 until something has come */
+	bool waiting;
+};
+
+void reply_release(struct reply *reply)
+{
+	buffer_release(&reply->body);
+	buffer_release(&reply->notes);
+}
+
+void route_add(struct buffer *route, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	buffer_printf(route, "%c%s=", strchr(buffer_text(route), '?') ? '&' : '?', name);
+	for (const unsigned char *c = (const unsigned char *)value; *c; c++)
+		buffer_printf(route, *c < 0x80 && isalnum(*c) ? "%c" : "%%%02X", *c);
+}
+
+void route_add_duration(struct buffer *route, const char *name, uint64_t ns)
+{
+	AUTO_FREE char *text = xprintf("%" PRIu64 "us", (ns + MICROSECOND - 1) / MICROSECOND);
+
+	route_add(route, name, text);
+}
+
+static int on_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+	struct transfer *transfer = context;
+
+	close_at(&transfer->fd);
+	transfer->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return CURL_SOCKOPT_OK;
+}
+
+static size_t on_header(char *data, size_t size, size_t count, void *context)
+{
+	static const char name[] = "Cgprofd-Note:";
+	struct transfer *transfer = context;
+	AUTO_FREE char *line = xstrndup(data, size * count);
+
+	transfer->heard_at = now_ns();
+	if (strncasecmp(line, name, strlen(name)) == 0)
+		buffer_printf(&transfer->reply->notes, "%s\n", text_trim(line + strlen(name)));
+	return size * count;
+}
+
+static size_t on_body(char *data, size_t size, size_t count, void *context)
+{
+	struct transfer *transfer = context;
+
+	transfer->heard_at = now_ns();
+	buffer_add(&transfer->reply->body, data, size * count);
+	return size * count;
+}
+
+static void start_library(void)
+{
+	curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static bool prepare(struct transfer *transfer)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	AUTO_FREE char *url = xprintf("http://localhost%s", transfer->query->route);
+	CURL *easy;
+
+	pthread_once(&once, start_library);
+	transfer->multi = curl_multi_init();
+	transfer->easy = easy = curl_easy_init();
+	if (!transfer->multi || !easy || curl_easy_setopt(easy, CURLOPT_URL, url) != CURLE_OK)
+		return false;
+	if (curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, transfer->query->socket) != CURLE_OK)
+		return false;
+	curl_easy_setopt(easy, CURLOPT_PROXY, "");
+	/* Under HTTP/1.0, a reply that was cut looks like one that has ended. */
+	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L << 10);
+	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
+	curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
+	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+	return curl_multi_add_handle(transfer->multi, easy) == CURLM_OK;
+}
+
+static void end_wait(struct transfer *transfer)
+{
+	const struct http_query *query = transfer->query;
+
+	if (transfer->waiting)
+		query->progress(query->wait_ns, query->wait_ns);
+	transfer->waiting = false;
+}
+
+static CURLcode perform(struct transfer *transfer)
+{
+	const struct http_query *query = transfer->query;
+	uint64_t due_at = transfer->started_at + query->wait_ns;
+
+	for (;;) {
+		const CURLMsg *done;
+		uint64_t now;
+		int ignored;
+
+		if (curl_multi_perform(transfer->multi, &ignored) != CURLM_OK)
+			return CURLE_FAILED_INIT;
+		done = curl_multi_info_read(transfer->multi, &ignored);
+		if (done)
+			return done->data.result;
+		now = now_ns();
+		if (transfer->heard_at || now >= due_at)
+			end_wait(transfer);
+		if (transfer->waiting)
+			query->progress(now - transfer->started_at, query->wait_ns);
+		if (now >= (transfer->heard_at ?: due_at) + query->silence_ns)
+			return CURLE_OPERATION_TIMEDOUT;
+		if (curl_multi_poll(transfer->multi, NULL, 0, STEP_MS, NULL) != CURLM_OK)
+			return CURLE_FAILED_INIT;
+	}
+}
+
+/* A full daemon says so and hangs up, perhaps before the request is sent. libcurl then reads
+ * nothing. Returns whether that text is now the body. */
+static bool read_early_refusal(struct transfer *transfer)
+{
+	char text[1024] = "";
+	const char *body;
+
+	if (recv(transfer->fd, text, sizeof(text) - 1, MSG_DONTWAIT) <= 0)
+		return false;
+	body = strstr(text, "\r\n\r\n");
+	if (!body || !after_prefix(text, "HTTP/1.1 503 "))
+		return false;
+	transfer->reply->status = 503;
+	buffer_puts(&transfer->reply->body, body + 4);
+	return true;
+}
+
+static int unreachable(const struct transfer *transfer, int number, struct error *error)
+{
+	return fail(error, number, "cannot reach the daemon at %s: %s; %s", transfer->query->socket,
+		    strerror(number),
+		    number == EACCES ? "run as root, or join the group cgprofd"
+				     : "start it, or correct --socket");
+}
+
+static int judge(struct transfer *transfer, CURLcode code, struct error *error)
+{
+	const char *socket = transfer->query->socket;
+	struct reply *reply = transfer->reply;
+	long number = 0;
+
+	if (code == CURLE_SEND_ERROR && read_early_refusal(transfer))
+		code = CURLE_OK;
+	switch (code) {
+	case CURLE_OK:
+		if (reply->status == STATUS_OK)
+			return 0;
+		if (*text_trim(buffer_text(&reply->body)))
+			return fail(error, EPROTO, "%s", text_trim(reply->body.data));
+		return fail(error, EPROTO,
+			    "the daemon at %s gave status %ld and no reason; see its log", socket,
+			    reply->status);
+	case CURLE_COULDNT_CONNECT:
+		curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &number);
+		return unreachable(transfer, (int)number ?: ECONNREFUSED, error);
+	case CURLE_COULDNT_RESOLVE_HOST: /* the path does not fit in a socket's address */
+		return unreachable(transfer, ENAMETOOLONG, error);
+	case CURLE_OPERATION_TIMEDOUT:
+		return fail(
+			error, ETIMEDOUT,
+			"the daemon at %s did not answer for %.3g s; check that it is running, and "
+			"try again",
+			socket, (double)transfer->query->silence_ns / 1e9);
+	case CURLE_GOT_NOTHING:
+	case CURLE_SEND_ERROR:
+	case CURLE_RECV_ERROR:
+	case CURLE_PARTIAL_FILE:
+		return fail(error, EIO,
+			    "the daemon at %s %s; check that it is running, and try again", socket,
+			    transfer->heard_at ? "went away, and its reply was cut short"
+					       : "went away and did not answer");
+	default:
+		return fail(error, EPROTO,
+			    "cannot read a reply from %s: %s; check that --socket names cgprofd's "
+			    "socket",
+			    socket, curl_easy_strerror(code));
+	}
+}
+
+static void transfer_release(struct transfer *transfer)
+{
+	if (transfer->multi && transfer->easy)
+		curl_multi_remove_handle(transfer->multi, transfer->easy);
+	curl_easy_cleanup(transfer->easy);
+	curl_multi_cleanup(transfer->multi);
+	close_at(&transfer->fd);
+}
+DEFINE_CLEANUP_IN_PLACE(struct transfer, transfer_release)
+
+int http_get(const struct http_query *query, struct reply *reply, struct error *error)
+{
+	AUTO(transfer_release)
+	struct transfer transfer = { query, reply, .fd = -1,
+				     .waiting = query->progress && query->wait_ns };
+	CURLcode code;
+
+	if (!prepare(&transfer))
+		return fail(error, EMFILE,
+			    "cannot make a request; raise the limit on open files (ulimit -n)");
+	transfer.started_at = now_ns();
+	code = perform(&transfer);
+	end_wait(&transfer);
+	curl_easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &reply->status);
+	return judge(&transfer, code, error);
+}

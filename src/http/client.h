@@ -1,0 +1,29 @@
+/* GET requests to the daemon's unix socket. Any thread may make them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/log.h"
+
+struct http_query {
+	const char *socket, *route;
+	uint64_t wait_ns;    /* the reply is due only after this */
+	uint64_t silence_ns; /* how long the daemon may send nothing once it is due */
+	/* Called a few times a second during the wait, and last with both times equal; or NULL. */
+	void (*progress)(uint64_t done_ns, uint64_t wait_ns);
+};
+
+struct reply {
+	long status; /* 0 if none came */
+	struct buffer body;
+	struct buffer notes; /* a line for each Cgprofd-Note header */
+};
+
+void reply_release(struct reply *reply);
+DEFINE_CLEANUP_IN_PLACE(struct reply, reply_release)
+
+/* Adds "?name=value" or "&name=value" to a route. Does nothing if `value` is NULL. */
+void route_add(struct buffer *route, const char *name, const char *value);
+void route_add_duration(struct buffer *route, const char *name, uint64_t ns);
+
+/* Anything but a complete reply with status 200 is an error. */
+int http_get(const struct http_query *query, struct reply *reply, struct error *error);

@@ -1,0 +1,69 @@
+/* What the tree's files share: tree.c has its structure and the cgroups' lifetimes, tree_charges.c
+ * what is added to them, and tree_snapshot.c the copy that others see. */
+#pragma once
+
+#include "base/hash.h"
+#include "model/tree.h"
+
+#define DEPARTED_BITS 14
+
+/* Several listed cgroups have one path if it was removed and made again. */
+struct listed_path {
+	struct path *path;
+	int cgroups;
+	UT_hash_handle hh;
+};
+
+struct cgroup {
+	uint64_t id;
+	struct cgroup *parent;
+	struct listed_path *listed; /* NULL for idle and unattributed */
+	uint64_t removed_at;
+	struct cgroup *prev, *next; /* among the removed */
+	int depth, live_children, row;
+	bool removed, seen, charged, throttled;
+	uint64_t *departed, *pending; /* usages, made on first use */
+	struct waits *waits;
+	struct quota *quota;
+	UT_hash_handle hh;
+	uint64_t self[];
+};
+
+/* A cgroup that is no longer listed. Its exiting tasks may still be charged or sampled. */
+struct departed_cgroup {
+	uint64_t id, parent;
+	struct path *path;
+};
+
+struct tree {
+	const struct schema *schema;
+	struct tree_options options;
+	uint64_t *losses;
+	struct cgroup *cgroups; /* in the order of insertion, so parents come first */
+	struct cgroup *removed; /* in the order of removal, so children come first */
+	struct cgroup *idle, *unattributed;
+	size_t n_removed;
+	struct listed_path *paths;
+	size_t path_bytes;
+	bool has_groups;
+	ARRAY(struct cgroup *) charged;
+	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
+	uint64_t scaled[MAX_WIDTH];
+	uint64_t settled_at;
+	struct departed_cgroup departed[1 << DEPARTED_BITS];
+};
+
+static inline uint64_t *usage_on_demand(const struct tree *tree, uint64_t **usage)
+{
+	if (!*usage)
+		*usage = xcalloc(tree->schema->width, sizeof(uint64_t));
+	return *usage;
+}
+
+/* These three return NULL for an id that they do not know. */
+struct cgroup *tree_find(const struct tree *tree, uint64_t id);
+const struct departed_cgroup *tree_find_departed(const struct tree *tree, uint64_t id);
+struct path *tree_find_path(const struct tree *tree, uint64_t id);
+
+/* Lets the removed cgroups that are past their time depart. Nothing may be pending. */
+void tree_expire(struct tree *tree, uint64_t now);

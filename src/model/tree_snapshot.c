@@ -1,0 +1,40 @@
+#include "model/tree_private.h"
+
+static void add_row(struct tree *tree, struct snapshot *snapshot, struct cgroup *cgroup)
+{
+	struct snapshot_row *row = snapshot_add(snapshot, cgroup->id, cgroup->listed->path,
+						cgroup->parent ? cgroup->parent->row : NO_ROW);
+	int width = tree->schema->width;
+
+	cgroup->row = snapshot->n_rows - 1;
+	row->removed = cgroup->removed;
+	row->removed_at = cgroup->removed_at;
+	row->shares_path = cgroup->listed->cgroups > 1;
+	row->waits = waits_ref(cgroup->waits);
+	usage_add(row->self, cgroup->self, width);
+	if (cgroup->departed)
+		usage_add(row->departed, cgroup->departed, width);
+	if (cgroup->quota)
+		row->quota = *cgroup->quota;
+}
+
+struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *header)
+{
+	struct snapshot *snapshot = snapshot_new(header, (int)HASH_COUNT(tree->cgroups));
+	int width = tree->schema->width;
+
+	snapshot->header.taken_at = tree->settled_at;
+	usage_add(snapshot->header.idle, tree->idle->self, width);
+	usage_add(snapshot->header.unattributed, tree->unattributed->self, width);
+	for (struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
+		add_row(tree, snapshot, cgroup);
+	for (int i = snapshot->n_rows - 1; i >= 0; i--) {
+		const struct snapshot_row *row = &snapshot->rows[i];
+
+		usage_add(row->total, row->self, width);
+		usage_add(row->total, row->departed, width);
+		if (row->parent != NO_ROW)
+			usage_add(snapshot->rows[row->parent].total, row->total, width);
+	}
+	return snapshot;
+}
