@@ -122,6 +122,7 @@ static bool names_container(const struct selector *selector, const char *text, c
 	AUTO(path_unref) struct path *path = NULL;
 	const char *id;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a component is never NULL */
 	if (!strstr(name, selector->id))
 		return false;
 	path = path_new(text);

@@ -114,6 +114,7 @@ static void leave_dormant(struct series *series, struct entry *entry)
 
 static void make_dormant(struct series *series, struct entry *entry)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): with a carry, it is in the list */
 	DL_DELETE(series->listed, entry);
 	DL_APPEND(series->dormant, entry);
 	entry->dormant = true;

@@ -130,10 +130,10 @@ static int start_counting(struct run *run, struct error *error)
 static int open_output(struct run *run, struct error *error)
 {
 	const struct stat_options *options = &run->options;
+	const char *mode = options->append ? "ae" : "we";
 	char date[32];
 
-	run->output =
-		options->output ? fopen(options->output, options->append ? "ae" : "we") : stderr;
+	run->output = options->output ? fopen(options->output, mode) : stderr;
 	if (!run->output)
 		return fail(error, errno, "cannot write %s: %m; give another -o", options->output);
 	if (options->output && !options->format.json)

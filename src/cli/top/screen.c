@@ -217,7 +217,8 @@ static void draw_status(struct top *top)
 	else
 		put_line(LINES - 1, style,
 			 *filter ? typed
-				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Tree  Z Pause  "
+				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Collapse  Z "
+				   "Pause  "
 				   "F10 Quit");
 }
 
