@@ -19,7 +19,7 @@ const volatile __u32 registers_size, sp_index;
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
-	__type(value, struct sample);
+	__type(value, struct raw_sample);
 } scratch SEC(".maps");
 
 /* Perf buffers: in NMI the BPF ring buffer drops records on contention. */
@@ -53,7 +53,7 @@ static __always_inline long read_user(struct task_struct *sleeper, void *to, __u
 
 /* Copies page by page, up to the stack's top. Where that is known, pages that were never touched
  * are skipped; elsewhere the first of them is the end. `sleeper` is NULL for the current task. */
-static __always_inline void copy_stack(struct sample *sample, struct task_struct *task,
+static __always_inline void copy_stack(struct raw_sample *sample, struct task_struct *task,
 				       struct task_struct *sleeper, __u32 max_chunks)
 {
 	__u64 start = sample->registers[sp_index] - RED_ZONE;
@@ -75,7 +75,7 @@ static __always_inline void copy_stack(struct sample *sample, struct task_struct
 	sample->stack_size = size < depth ? size : depth;
 }
 
-static __always_inline void capture(struct sample *sample, struct task_struct *task,
+static __always_inline void capture(struct raw_sample *sample, struct task_struct *task,
 				    struct task_struct *sleeper, __u32 max_chunks, long kernel_size)
 {
 	struct task_struct *leader = task->group_leader;
@@ -103,7 +103,7 @@ static __always_inline void capture(struct sample *sample, struct task_struct *t
 
 static __always_inline bool send(void *context, void *record, __u64 size)
 {
-	if (size > sizeof(struct sample) ||
+	if (size > sizeof(struct raw_sample) ||
 	    bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, record, size)) {
 		__sync_fetch_and_add(&dropped, 1);
 		return false;
@@ -118,7 +118,7 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
+	struct raw_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
 	__u64 mark, *slot, size;
 
 	if (!sample)

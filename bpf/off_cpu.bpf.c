@@ -112,14 +112,15 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
-/* Runs in the reader's own system call, for each task, to find those that were blocked already. */
+/* Runs in the opener's system call, for each task, to find those that were blocked already. */
 SEC("iter.s/task")
 int list_sleepers(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	__u32 spare = n_cpus;
-	struct sample *sample = bpf_map_lookup_elem(&scratch, &spare);
-	__u64 size;
+	struct raw_sample *sample = bpf_map_lookup_elem(&scratch, &spare);
+	/* From before the mark, so that the end of this block never seems to come first. */
+	__u64 now = bpf_ktime_get_ns(), size;
 
 	if (!task || !sample || !(task->__state & TASK_ASLEEP) || !is_chosen(task) ||
 	    !mark_blocked(task->pid))
@@ -129,6 +130,7 @@ int list_sleepers(struct bpf_iter__task *context)
 	sample->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	capture(sample, task, task, SLEEPER_CHUNKS,
 		bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0));
+	sample->time_ns = now;
 	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
 	barrier_var(size);
 	if (size <= sizeof(*sample) && task->__state & TASK_ASLEEP)

@@ -3,8 +3,10 @@ $(BUILD)/src/output/flame.o $(BUILD)/sanitized/src/output/flame.o: src/web/flame
 
 test-integration: $(BUILD)/browser/synthetic
 
-$(BUILD)/browser/synthetic: tests/browser/synthetic.c \
-		$(patsubst %,$(BUILD)/src/output/%.o,flame pprof frame_name quote) \
-		$(patsubst %.c,$(BUILD)/%.o,$(wildcard src/base/*.c))
+$(BUILD)/browser/synthetic: tests/browser/synthetic.c $(BUILD)/libcgprofd.a
 	@mkdir -p $(@D)
 	@$(CC) $(PROJECT_FLAGS) $(CFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libcgprofd.a: $(filter-out %/cli/main.o,$(OBJECTS))
+	@rm -f $@
+	@$(AR) qcs $@ $^

@@ -16,3 +16,12 @@ workloads: $(WORKLOADS)
 $(BUILD)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) -O2 -fomit-frame-pointer -o $@ $<
+
+test-integration: $(BUILD)/fuse/hang
+
+FUSE_FLAGS = $(shell $(PKG_CONFIG) --cflags fuse3 | sed 's/-I/-isystem /g')
+tidy/tests/fuse/hang.c: CPPFLAGS += $(FUSE_FLAGS)
+
+$(BUILD)/fuse/hang: tests/fuse/hang.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(FUSE_FLAGS) -O2 -o $@ $< $(shell $(PKG_CONFIG) --libs fuse3)

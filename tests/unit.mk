@@ -31,3 +31,19 @@ $(SANITIZED)/%.o: %.c | $(SKELETONS)
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(SANITIZER_FLAGS) -MD -MP -c -o $@ $<
 
 -include $(wildcard $(SANITIZED)/*/*/*.d $(SANITIZED)/*/*/*/*.d)
+
+# The feed's test brings CPUs and buffers of its own.
+$(SANITIZED)/tests/unit/test_feed: LIBRARIES += -Wl,--wrap=perf_ring_open,--wrap=libbpf_num_possible_cpus
+
+# The confined code links with base alone, and with no library that is for a privileged job.
+.PHONY: test-unwinder-links
+test-unit: test-unwinder-links
+test-unwinder-links: $(filter $(BUILD)/src/unwinder/%,$(OBJECTS)) $(BUILD)/libbase.a
+	@$(CC) -nostartfiles -Wl,--entry=unwinder_main -o $(BUILD)/unwinder-alone $^ \
+		$(shell $(PKG_CONFIG) --libs libelf libdw libseccomp libcap) -liberty
+	@! nm -u $(BUILD)/unwinder-alone | grep -wE '(f?open|openat|socket|connect|fork|exec[lv]e?|kill|syscall|ptrace)'
+	@echo "PASS unwinder-links"
+
+$(BUILD)/libbase.a: $(filter $(BUILD)/src/base/%,$(OBJECTS))
+	@rm -f $@
+	@$(AR) qcs $@ $^

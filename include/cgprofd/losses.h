@@ -16,12 +16,16 @@
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted")                 \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped") \
 	X(LOSS_FILE_UNREADABLE, "file_unreadable")               \
+	X(LOSS_FILE_TIMED_OUT, "file_timed_out")                 \
+	X(LOSS_FILE_OVER_BUDGET, "file_over_budget")             \
+	X(LOSS_OPENER_RESTARTED, "opener_restarted")             \
 	X(LOSS_UNWINDER_RESTARTED, "unwinder_restarted")         \
 	X(LOSS_CUT_STACK_TOO_LARGE, "cut_stack_too_large")       \
 	X(LOSS_CUT_TOO_MANY_FRAMES, "cut_too_many_frames")       \
 	X(LOSS_CUT_NO_UNWIND_RULES, "cut_no_unwind_rules")       \
 	X(LOSS_CUT_UNKNOWN_MAPPING, "cut_unknown_mapping")       \
 	X(LOSS_CUT_UNWINDER_DOWN, "cut_unwinder_down")           \
+	X(LOSS_CUT_FILE_NOT_READ, "cut_file_not_read")           \
 	X(LOSS_CONNECTION_REFUSED, "connection_refused")         \
 	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
 

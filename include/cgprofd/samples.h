@@ -13,7 +13,7 @@ enum sample_kind {
 	SAMPLE_RESUMED, /* ends after `tid` */
 };
 
-struct sample {
+struct raw_sample {
 	__u64 time_ns;
 	__u32 kind;
 	__u32 tid;
@@ -34,5 +34,5 @@ struct sample {
 	__u8 stack[MAX_STACK_COPY];	 /* a record ends after `stack_size` bytes */
 };
 
-#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct sample, stack)
-#define SAMPLE_RESUMED_SIZE __builtin_offsetof(struct sample, pid)
+#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct raw_sample, stack)
+#define SAMPLE_RESUMED_SIZE __builtin_offsetof(struct raw_sample, pid)

@@ -26,3 +26,13 @@ char *read_file(const char *format, ...)
 	buffer_text(&text);
 	return TAKE(text.data);
 }
+
+uint64_t stat_field(const char *stat, int place)
+{
+	/* The second field is a name in parentheses, which may hold anything. */
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+
+	for (int at = 2; field && at < place; at++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}

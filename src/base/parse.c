@@ -125,6 +125,20 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error)
 	return 0;
 }
 
+int parse_switch(const char *text, bool *on, struct error *error)
+{
+	static const char *const words[] = { "0", "1", "no", "yes", "false", "true", "off", "on" };
+
+	*on = true;
+	for (size_t i = 0; i < LENGTH(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*on = i % 2;
+			return 0;
+		}
+	}
+	return *text ? fail(error, EINVAL, "'%.64s' is neither yes nor no; write 1 or 0", text) : 0;
+}
+
 int parse_cpu_list(const char *text, cpu_set_t *cpus, struct error *error)
 {
 	const char *rest = text;

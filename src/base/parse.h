@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/log.h"
@@ -13,5 +14,7 @@ int parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *numb
 int parse_duration(const char *text, uint64_t *ns, struct error *error);
 /* "64M", "64MiB", "1g" or bare bytes. */
 int parse_size(const char *text, uint64_t *bytes, struct error *error);
+/* "1", "yes", "true" or "on", and their opposites. Nothing at all means yes. */
+int parse_switch(const char *text, bool *on, struct error *error);
 /* "0,2-5", as the kernel writes it. */
 int parse_cpu_list(const char *text, cpu_set_t *cpus, struct error *error);

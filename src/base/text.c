@@ -69,6 +69,18 @@ char *text_valid(const char *bytes)
 	return buffer_text(&out);
 }
 
+bool text_is_valid(const char *bytes, size_t size)
+{
+	uint32_t code;
+
+	for (size_t at = 0, length; at < size; at += length) {
+		length = decode(bytes + at, size - at, &code);
+		if (!length || !code)
+			return false;
+	}
+	return true;
+}
+
 char *text_original(const char *valid)
 {
 	struct buffer out = {};

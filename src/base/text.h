@@ -33,6 +33,8 @@ char *text_trim(char *text);
 void text_add_valid(struct buffer *out, const char *bytes, size_t size);
 /* The same for a whole string; the caller frees the result. */
 char *text_valid(const char *bytes);
+/* Whether `bytes` are UTF-8, without a NUL. */
+bool text_is_valid(const char *bytes, size_t size);
 /* Undoes text_valid(). */
 char *text_original(const char *valid);
 

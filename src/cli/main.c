@@ -1,3 +1,4 @@
+#include "sample/opener/main.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "unwinder/unwinder.h"
@@ -49,7 +50,9 @@ int main(int argc, char **argv)
 	int skipped;
 
 	if (argc == 2 && streq(argv[1], UNWINDER_COMMAND))
-		return worker_main();
+		return unwinder_main();
+	if (argc == 2 && streq(argv[1], OPENER_COMMAND))
+		return opener_main();
 	terminal_init();
 	hoist_command(argc, argv);
 	chosen = choose(argc, argv);

@@ -154,10 +154,10 @@ static int parse_window(const char *text, uint64_t *ns, struct error *error)
 	return r == 0 && !*ns ? fail(error, 1, "the time must be above zero, such as 10s") : r;
 }
 
-static int apply_sampling(struct profiler_options *profiler, int id, const char *value,
+static int apply_sampling(struct recorder_options *recorder, int id, const char *value,
 			  struct error *error)
 {
-	struct sampler_options *sampler = &profiler->sampler;
+	struct sampler_options *sampler = &recorder->sampler;
 	AUTO(event_list_release) struct event_list list = {};
 	int r;
 
@@ -175,8 +175,8 @@ static int apply_sampling(struct profiler_options *profiler, int id, const char 
 		sampler->event = list.events[0];
 		return r == 0 && list.count > 1 ? fail(error, 1, "give one event") : r;
 	default:
-		r = parse_size(value, &profiler->budget, error);
-		return r == 0 && profiler->budget < SMALLEST_BUDGET
+		r = parse_size(value, &recorder->budget, error);
+		return r == 0 && recorder->budget < SMALLEST_BUDGET
 			       ? fail(error, 1, "give 256K or more, such as 64M")
 			       : r;
 	}
@@ -228,7 +228,7 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return 0;
 	case OPTION_SAMPLE_HZ ... OPTION_PROFILE_MEMORY:
 		options->measuring = "a sampling option";
-		return apply_sampling(&daemon->profiler, id, value, error);
+		return apply_sampling(&daemon->recorder, id, value, error);
 	case OPTION_NO_WAITS:
 		daemon->waits = false;
 		return 0;
@@ -265,12 +265,12 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    .waits = true,
 			    .retain_ns = 5 * MINUTE,
 			    .metrics_depth = ANY_DEPTH,
-			    .profiler = { .sampler.hz = DEFAULT_SAMPLE_HZ, .budget = 64 << 20 } },
+			    .recorder = { .sampler.hz = DEFAULT_SAMPLE_HZ, .budget = 64 << 20 } },
 		.depth = ANY_DEPTH,
 	};
 	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
 	if (command != COMMAND_DAEMON)
-		options->daemon.profiler.sampler.hz =
+		options->daemon.recorder.sampler.hz =
 			command & (COMMAND_PROFILE | COMMAND_TOP) ? BRIEF_SAMPLE_HZ : 0;
 	for (size_t i = 0; i < LENGTH(specs); i++)
 		known[i] = (struct option){ specs[i].name, specs[i].argument != NULL, NULL,

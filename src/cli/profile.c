@@ -5,7 +5,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/profile_store.h"
+#include "history/history.h"
 
 #define DEFAULT_LAST_NS MINUTE
 #define DEFAULT_DURATION_NS (10 * SECOND)

@@ -143,7 +143,6 @@ struct snapshot *monitor_snapshot(struct monitor *monitor)
 
 struct tree *monitor_tree(struct monitor *monitor)
 {
-	lifecycle_update(monitor->lifecycle);
 	return monitor->tree;
 }
 

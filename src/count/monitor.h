@@ -33,7 +33,7 @@ struct snapshot *monitor_snapshot(struct monitor *monitor);
 /* What series_view() needs beside a snapshot. Take it before the next collection. */
 struct series_capture *monitor_capture(struct monitor *monitor);
 
-/* The tree with current names. Its counts are those of the last collection. */
+/* The tree as of the last collection. */
 struct tree *monitor_tree(struct monitor *monitor);
 const char *monitor_mount(const struct monitor *monitor);
 /* Whether every online CPU is counting. */

@@ -1,8 +1,5 @@
 #include "daemon/collector.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #define TICK_US 500000
 #define TICK_ACCURACY_US 10000
 /* Each collection interrupts every CPU, and anyone who may move a task can ask for one. */
@@ -11,28 +8,19 @@
 
 struct collector {
 	struct monitor *monitor;
-	pthread_mutex_t lock;
 	sd_event_source *timer, *rings[MONITOR_FDS];
 	void (*tick)(void *context, struct monitor *monitor);
 	void *context;
-	_Atomic uint64_t losses[LOSS_COUNT];
 };
 
-struct monitor *collector_lock(struct collector *collector)
+struct monitor *collector_monitor(struct collector *collector)
 {
-	pthread_mutex_lock(&collector->lock);
 	return collector->monitor;
-}
-
-void collector_unlock(struct collector *collector)
-{
-	pthread_mutex_unlock(&collector->lock);
 }
 
 static int on_ring(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	monitor_collect(collector_lock(context));
-	collector_unlock(context);
+	monitor_collect(collector_monitor(context));
 	return 0;
 }
 
@@ -40,10 +28,9 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
 	struct collector *collector = context;
 
-	monitor_collect(collector_lock(collector));
+	monitor_collect(collector->monitor);
 	if (collector->tick)
 		collector->tick(collector->context, collector->monitor);
-	collector_unlock(collector);
 	return sd_event_source_set_time_relative(source, TICK_US);
 }
 
@@ -74,7 +61,6 @@ int collector_new(sd_event *loop, const struct monitor_options *options,
 	AUTO(collector_free) struct collector *collector = NEW(struct collector);
 	int r;
 
-	pthread_mutex_init(&collector->lock, NULL);
 	collector->tick = tick;
 	collector->context = context;
 	r = monitor_new(options, &collector->monitor, error);
@@ -100,25 +86,7 @@ void collector_free(struct collector *collector)
 
 struct snapshot *collector_snapshot(struct collector *collector)
 {
-	struct snapshot *snapshot = monitor_snapshot(collector_lock(collector));
-
-	collector_unlock(collector);
-	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		snapshot->header.losses[loss] += collector->losses[loss];
-	return snapshot;
-}
-
-struct series_capture *collector_capture(struct collector *collector)
-{
-	struct series_capture *capture = monitor_capture(collector_lock(collector));
-
-	collector_unlock(collector);
-	return capture;
-}
-
-void collector_count_loss(struct collector *collector, enum loss loss, uint64_t count)
-{
-	collector->losses[loss] += count;
+	return monitor_snapshot(collector->monitor);
 }
 
 const char *collector_mount(const struct collector *collector)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/profiler.h"
+#include "daemon/recorder.h"
 #include "events/events.h"
 #include "http/sockets.h"
 
@@ -11,7 +11,7 @@ struct daemon_options {
 	struct tcp_address listen; /* unused if its length is 0 */
 	uint64_t retain_ns;
 	bool waits;
-	struct profiler_options profiler;
+	struct recorder_options recorder;
 	uint64_t metrics_depth;
 	ARRAY(const char *) metrics_excluded; /* globs */
 };

@@ -1,25 +1,20 @@
-/* /debug/pprof/profile: the main thread's side of the profiler. */
+/* /debug/pprof/profile, on the event loop: takes each request through its window to a worker. */
 #pragma once
 
-#include "daemon/profiler.h"
-#include "http/server.h"
+#include "daemon/recorder.h"
 
 #define MAX_PROFILE_REQUESTS 64
-#define MAX_OFF_CPU_JOBS 4
+#define QUERY_WORKERS 2
 
 struct profiles {
-	struct profiler *profiler; /* NULL if there is none, for the reason in `problem` */
-	struct error problem;
-	const char *mount;
-	sd_event_source *done;
-	struct profile_request *requests;
+	struct services *services;
+	struct recorder *recorder;
+	struct profile_request *requests; /* in the order of their arrival */
+	int n_running;
 };
 
-/* A failure only sets `problem`: counting goes on without profiles. */
-void profiles_start(struct profiles *profiles, const struct profiler_options *options,
-		    sd_event *loop, struct collector *collector);
-/* Replies to every request that is left. */
-void profiles_stop(struct profiles *profiles);
 void profiles_serve(struct profiles *profiles, struct request *request);
-/* Cancels the jobs whose clients have gone. */
-void profiles_sweep(struct profiles *profiles);
+/* Starts the queries that there is room for. Call it whenever a reply may have ended. */
+void profiles_dispatch(struct profiles *profiles);
+/* Cancels the requests whose clients have gone, or all of them. */
+void profiles_cancel(struct profiles *profiles, bool all);

@@ -1,135 +1,160 @@
 #include "daemon/scrapes.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 
 #include "base/hash.h"
 #include "base/parse.h"
+#include "daemon/snapshot_body.h"
 #include "model/views.h"
-#include "output/stream.h"
 
 #define TIMER_ACCURACY_US 1000
-/* For the snapshots at which the pending windows began, unless the newest needs a quarter of it. */
+/* For the snapshots at which the open windows began, unless the newest needs a quarter of it. */
 #define WINDOW_BUDGET (128 << 20)
+/* Once a batch's selections take this much, its other requests wait for the next. */
+#define BATCH_MEMORY (16 << 20)
 
-/* A request's parameters. */
-struct query {
-	struct selector *selector; /* decided, or NULL */
-	uint64_t depth, window_ns, linger_ns;
-};
-
-struct window_request {
+struct scrape {
 	struct scrapes *scrapes;
 	struct request *request;
-	struct query query;
-	struct snapshot *before;
+	enum snapshot_format format;
+	struct selector *selector;
+	uint64_t depth, window_ns, linger_ns;
+	struct snapshot *before; /* once its window has begun */
 	sd_event_source *timer;
-	struct window_request *prev, *next;
+	/* From the worker. */
+	bool handled;
+	int result;
+	struct error error;
+	struct snapshot *view;
+	struct scrape *prev, *next;
 };
 
-struct snapshot_body {
-	struct body body;
+struct batch {
 	struct scrapes *scrapes;
-	struct snapshot *snapshot;
-	stream_writer *write;
-	struct cursor cursor;
+	struct scrape *members;
+	struct snapshot *snapshot, *series;
+	struct series_capture *capture;
 };
 
-static bool next(struct body *body, struct buffer *out)
+static int parse_window(struct scrape *scrape)
 {
-	struct snapshot_body *self = (struct snapshot_body *)body;
-	uint64_t start = now_ns();
-	bool more = self->write(self->snapshot, &self->cursor, out);
-
-	self->scrapes->busy_ns += now_ns() - start;
-	return more;
-}
-
-static size_t held(const struct body *body)
-{
-	const struct snapshot *snapshot = ((const struct snapshot_body *)body)->snapshot;
-
-	return snapshot_size(snapshot) / snapshot->references;
-}
-
-static void destroy(struct body *body)
-{
-	snapshot_unref(((struct snapshot_body *)body)->snapshot);
-	free(body);
-}
-
-static int parse_window(const struct request *request, struct query *query, struct error *error)
-{
-	const char *seconds = request_parameter(request, "seconds");
-	const char *linger = request_parameter(request, "linger");
-	struct error cause;
+	const char *seconds = request_parameter(scrape->request, "seconds");
+	const char *linger = request_parameter(scrape->request, "linger");
+	struct error cause, *error = &scrape->error;
 
 	if (linger && !seconds)
 		return fail(error, EINVAL, "linger= belongs to a window; give seconds= too");
-	if (seconds && parse_duration(seconds, &query->window_ns, &cause) < 0)
+	if (seconds && parse_duration(seconds, &scrape->window_ns, &cause) < 0)
 		return fail(error, EINVAL, "seconds: %s", cause.text);
-	if (seconds && !query->window_ns)
+	if (seconds && !scrape->window_ns)
 		return fail(error, EINVAL, "seconds: the time must be above zero, such as 10s");
-	if (linger && parse_duration(linger, &query->linger_ns, &cause) < 0)
+	if (linger && parse_duration(linger, &scrape->linger_ns, &cause) < 0)
 		return fail(error, EINVAL, "linger: %s", cause.text);
 	return 0;
 }
 
-static int parse_selection(const struct request *request, const struct snapshot *snapshot,
-			   const char *mount, struct query *query, struct error *error)
+static int parse(struct scrape *scrape)
 {
+	struct request *request = scrape->request;
 	const char *cgroup = request_parameter(request, "cgroup");
 	const char *depth = request_parameter(request, "depth");
 	struct error cause;
 
-	if (depth && parse_number(depth, 0, ANY_DEPTH, &query->depth, &cause) < 0)
-		return fail(error, EINVAL, "depth: %s", cause.text);
-	if (!cgroup)
-		return 0;
-	query->selector = selector_new(cgroup, mount);
-	return view_resolve(snapshot, query->selector, error);
+	scrape->depth = ANY_DEPTH;
+	if (depth && parse_number(depth, 0, ANY_DEPTH, &scrape->depth, &cause) < 0)
+		return fail(&scrape->error, EINVAL, "depth: %s", cause.text);
+	if (cgroup)
+		scrape->selector =
+			selector_new(cgroup, collector_mount(scrape->scrapes->services->collector));
+	if (!streq(request_path(request), "/metrics"))
+		return parse_window(scrape);
+	scrape->format = request_accepts(request, "Accept", "application/openmetrics-text")
+				 ? SNAPSHOT_OPENMETRICS
+				 : SNAPSHOT_PROMETHEUS;
+	return 0;
 }
 
-static void reply(struct scrapes *scrapes, struct request *request, const struct query *query,
-		  struct snapshot *snapshot, bool metrics)
+/* It must be in no list. */
+static void reply(struct scrape *scrape)
 {
-	struct snapshot_body body = { { next, held, destroy, "application/json" },
-				      scrapes,
-				      view_select(snapshot, query->selector, (int)query->depth,
-						  metrics),
-				      json_write };
+	if (scrape->view)
+		request_reply(
+			scrape->request,
+			snapshot_body_new(scrape->view, scrape->format, &scrape->scrapes->busy_ns),
+			NULL);
+	else
+		request_reply_error(scrape->request, scrape->result, &scrape->error);
+	sd_event_source_disable_unref(scrape->timer);
+	selector_free(scrape->selector);
+	snapshot_unref(scrape->before);
+	free(scrape);
+}
 
-	if (metrics && request_accepts(request, "Accept", "application/openmetrics-text")) {
-		body.write = openmetrics_write;
-		body.body.type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-	} else if (metrics) {
-		body.write = prometheus_write;
-		body.body.type = "text/plain; version=0.0.4; charset=utf-8";
+static void refuse(struct scrape *scrape, const char *reason)
+{
+	scrape->result = fail(&scrape->error, EAGAIN, "%s", reason);
+	reply(scrape);
+}
+
+void scrapes_add(struct scrapes *scrapes, struct request *request)
+{
+	struct scrape *scrape = NEW(struct scrape);
+
+	scrape->scrapes = scrapes;
+	scrape->request = request;
+	scrape->result = parse(scrape);
+	scrapes->count++;
+	if (scrape->result < 0)
+		reply(scrape);
+	else
+		DL_APPEND(scrapes->due, scrape);
+}
+
+/* A window's cgroup is decided at its start, so that a mistyped one fails at once. */
+static void select_rows(struct batch *batch, struct scrape *scrape)
+{
+	AUTO(snapshot_unref) struct snapshot *window = NULL;
+	bool metrics = scrape->format != SNAPSHOT_JSON;
+	struct snapshot *whole = batch->snapshot;
+
+	if (metrics && !batch->series)
+		batch->series = series_view(batch->snapshot, batch->capture);
+	if (metrics)
+		whole = batch->series;
+	if (scrape->before)
+		whole = window = view_window(scrape->before, whole, scrape->linger_ns);
+	else if (scrape->selector)
+		scrape->result = view_resolve(whole, scrape->selector, &scrape->error);
+	if (scrape->result == 0 && (scrape->before || !scrape->window_ns))
+		scrape->view = view_select(whole, scrape->selector, (int)scrape->depth, metrics);
+	snapshot_unref(TAKE(scrape->before));
+}
+
+static void run_batch(void *context)
+{
+	struct batch *batch = context;
+	uint64_t start = now_ns();
+	size_t memory = 0;
+
+	for (struct scrape *each = batch->members; each && memory < BATCH_MEMORY;
+	     each = each->next) {
+		select_rows(batch, each);
+		each->handled = true;
+		if (each->view && each->view != batch->snapshot && each->view != batch->series)
+			memory += snapshot_size(each->view);
 	}
-	request_reply(request, MHD_HTTP_OK, xmemdup(&body, sizeof(body)), NULL);
-}
-
-static void window_free(struct window_request *window)
-{
-	DL_DELETE(window->scrapes->windows, window);
-	sd_event_source_disable_unref(window->timer);
-	selector_free(window->query.selector);
-	snapshot_unref(window->before);
-	free(window);
+	snapshot_unref(batch->series);
+	series_capture_unref(batch->capture);
+	batch->scrapes->busy_ns += now_ns() - start;
 }
 
 static int on_window_end(sd_event_source *source, uint64_t time, void *context)
 {
-	uint64_t start = now_ns();
-	struct window_request *window = context;
-	struct scrapes *scrapes = window->scrapes;
-	AUTO(snapshot_unref) struct snapshot *after = scrapes->take_snapshot(scrapes->context);
-	AUTO(snapshot_unref)
-	struct snapshot *view = view_window(window->before, after, window->query.linger_ns);
+	struct scrape *scrape = context;
 
-	reply(scrapes, window->request, &window->query, view, false);
-	window_free(window);
-	scrapes->busy_ns += now_ns() - start;
+	DL_DELETE(scrape->scrapes->windows, scrape);
+	DL_APPEND(scrape->scrapes->due, scrape);
+	scrapes_dispatch(scrape->scrapes);
 	return 0;
 }
 
@@ -139,7 +164,7 @@ static bool has_room_for(const struct scrapes *scrapes, const struct snapshot *b
 	const struct snapshot *previous = NULL;
 
 	/* Windows that share a snapshot are neighbours. */
-	for (struct window_request *window = scrapes->windows; window; window = window->next) {
+	for (const struct scrape *window = scrapes->windows; window; window = window->next) {
 		if (window->before != previous && window->before != before)
 			size += snapshot_size(window->before);
 		previous = window->before;
@@ -147,101 +172,83 @@ static bool has_room_for(const struct scrapes *scrapes, const struct snapshot *b
 	return size <= budget;
 }
 
-/* Takes over the query's selector. */
-static int start_window(struct scrapes *scrapes, struct request *request, struct query *query,
-			struct snapshot *before, struct error *error)
+static void begin_window(struct scrape *scrape, struct snapshot *before)
 {
-	uint64_t end_us = (before->header.taken_at + query->window_ns) / MICROSECOND + 1;
-	struct window_request *window;
-	int r;
+	struct scrapes *scrapes = scrape->scrapes;
 
-	scrapes_sweep(scrapes);
-	if (!has_room_for(scrapes, before))
-		return fail(error, EAGAIN,
-			    "too many windows are being measured at once; try again");
-	window = NEW(struct window_request);
-	*window = (struct window_request){ scrapes, request, *query, snapshot_ref(before) };
-	query->selector = NULL;
-	DL_APPEND(scrapes->windows, window);
-	r = sd_event_add_time(scrapes->loop, &window->timer, CLOCK_MONOTONIC, end_us,
-			      TIMER_ACCURACY_US, on_window_end, window);
-	if (r >= 0)
-		return 0;
-	window_free(window);
-	return fail(error, EAGAIN, "cannot set a timer: %s; try again", strerror(-r));
-}
-
-static unsigned status_of(int result)
-{
-	if (result == -ENOENT)
-		return MHD_HTTP_NOT_FOUND;
-	return result == -EAGAIN ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_BAD_REQUEST;
-}
-
-static void serve(struct scrapes *scrapes, struct request *request, struct snapshot *snapshot,
-		  bool metrics)
-{
-	struct query query = { .depth = ANY_DEPTH };
-	struct error error;
-	int r = metrics ? 0 : parse_window(request, &query, &error);
-
-	if (r == 0)
-		r = parse_selection(request, snapshot, collector_mount(scrapes->collector), &query,
-				    &error);
-	if (r == 0 && query.window_ns)
-		r = start_window(scrapes, request, &query, snapshot, &error);
-	else if (r == 0)
-		reply(scrapes, request, &query, snapshot, metrics);
-	if (r < 0)
-		request_reply_text(request, status_of(r), "%s", error.text);
-	selector_free(query.selector);
-}
-
-void scrapes_serve(struct scrapes *scrapes)
-{
-	AUTO(snapshot_unref) struct snapshot *snapshot = NULL, *series = NULL;
-	AUTO(series_capture_unref) struct series_capture *capture = NULL;
-	uint64_t start = now_ns();
-
-	if (!scrapes->waiting.count)
+	if (!has_room_for(scrapes, before)) {
+		refuse(scrape, "too many windows are being measured at once; try again");
 		return;
-	snapshot = scrapes->take_snapshot(scrapes->context);
-	capture = collector_capture(scrapes->collector);
-	FOR_EACH(request, scrapes->waiting) {
-		bool metrics = streq(request_path(*request), "/metrics");
-
-		if (metrics && !series)
-			series = series_view(snapshot, capture);
-		serve(scrapes, *request, metrics ? series : snapshot, metrics);
 	}
-	scrapes->count += scrapes->waiting.count;
-	scrapes->waiting.count = 0;
+	scrape->handled = false;
+	scrape->before = snapshot_ref(before);
+	sd_event_add_time(scrapes->services->loop, &scrape->timer, CLOCK_MONOTONIC,
+			  (before->header.taken_at + scrape->window_ns) / MICROSECOND + 1,
+			  TIMER_ACCURACY_US, on_window_end, scrape);
+	DL_APPEND(scrapes->windows, scrape);
+}
+
+static void release_snapshot(void *snapshot)
+{
+	snapshot_unref(snapshot);
+}
+
+static void on_batch(void *context)
+{
+	AUTO_FREE struct batch *batch = context;
+	struct scrapes *scrapes = batch->scrapes;
+
+	while (batch->members && batch->members->handled) {
+		struct scrape *scrape = batch->members;
+
+		DL_DELETE(batch->members, scrape);
+		if (scrape->view || scrape->result < 0)
+			reply(scrape);
+		else
+			begin_window(scrape, batch->snapshot);
+	}
+	DL_CONCAT(batch->members, scrapes->due);
+	scrapes->due = batch->members;
+	workers_submit(scrapes->services->reply_workers, release_snapshot, NULL, batch->snapshot);
+	scrapes->busy = false;
+	if (scrapes->stopping)
+		scrapes_cancel(scrapes, true);
+	scrapes_dispatch(scrapes);
+}
+
+void scrapes_dispatch(struct scrapes *scrapes)
+{
+	uint64_t start = now_ns();
+	struct batch *batch;
+
+	if (scrapes->busy || !scrapes->due)
+		return;
+	batch = NEW(struct batch);
+	*batch = (struct batch){ scrapes, TAKE(scrapes->due),
+				 scrapes->take_snapshot(scrapes->context) };
+	batch->capture = monitor_capture(collector_monitor(scrapes->services->collector));
+	scrapes->busy = true;
 	scrapes->busy_ns += now_ns() - start;
+	workers_submit(scrapes->services->reply_workers, run_batch, on_batch, batch);
 }
 
-static void refuse_windows(struct scrapes *scrapes, bool only_abandoned, const char *reason)
+static void cancel_in(struct scrape **list, bool all)
 {
-	struct window_request *window, *following;
+	struct scrape *scrape, *next;
 
-	DL_FOREACH_SAFE(scrapes->windows, window, following) {
-		if (only_abandoned && !request_abandoned(window->request))
-			continue;
-		request_reply_text(window->request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", reason);
-		window_free(window);
+	DL_FOREACH_SAFE(*list, scrape, next) {
+		if (all || request_abandoned(scrape->request)) {
+			DL_DELETE(*list, scrape);
+			refuse(scrape,
+			       "the request was cancelled, or the daemon is stopping; try again");
+		}
 	}
 }
 
-void scrapes_sweep(struct scrapes *scrapes)
+void scrapes_cancel(struct scrapes *scrapes, bool all)
 {
-	refuse_windows(scrapes, true, "the connection was closed during the window; keep it open");
-}
-
-void scrapes_stop(struct scrapes *scrapes)
-{
-	static const char reason[] = "the daemon is stopping; try again";
-
-	refuse_windows(scrapes, false, reason);
-	FOR_EACH(request, scrapes->waiting)
-		request_reply_text(*request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", reason);
-	scrapes->waiting.count = 0;
+	scrapes->stopping |= all;
+	cancel_in(&scrapes->windows, all);
+	if (all)
+		cancel_in(&scrapes->due, all);
 }

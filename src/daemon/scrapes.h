@@ -1,25 +1,22 @@
 /* /v1/snapshot and /metrics. Requests that arrive together share one snapshot, taken after the last
- * of them, so a crowd of readers costs the CPUs one flush. */
+ * of them, so a crowd of readers costs the CPUs one flush. A worker does the rest. */
 #pragma once
 
-#include "daemon/collector.h"
-#include "http/server.h"
+#include "daemon/services.h"
 
 struct scrapes {
-	sd_event *loop;
-	struct collector *collector;
-	/* Returns the collector's snapshot, with the daemon's own figures. */
+	struct services *services;
 	struct snapshot *(*take_snapshot)(void *context);
 	void *context;
-
-	ARRAY(struct request *) waiting;
-	struct window_request *windows; /* those that wait for their end, oldest first */
-	uint64_t count, busy_ns;
+	struct scrape *due;	/* for the next snapshot */
+	struct scrape *windows; /* that have begun */
+	bool busy, stopping;	/* a worker has a batch */
+	uint64_t count;
+	_Atomic uint64_t busy_ns;
 };
 
-/* Replies to all waiting requests, or starts their windows. */
-void scrapes_serve(struct scrapes *scrapes);
-/* Ends the windows whose clients have gone. */
-void scrapes_sweep(struct scrapes *scrapes);
-/* Refuses all that is pending. */
-void scrapes_stop(struct scrapes *scrapes);
+void scrapes_add(struct scrapes *scrapes, struct request *request);
+/* Takes a snapshot for those that are due, unless a worker is still busy with the last ones. */
+void scrapes_dispatch(struct scrapes *scrapes);
+/* Ends the windows whose clients have gone; or with `all`, every request. */
+void scrapes_cancel(struct scrapes *scrapes, bool all);

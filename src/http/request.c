@@ -1,58 +1,30 @@
+#include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "http/server_private.h"
 
-#define BLOCK_SIZE 65536
 #define MAX_REQUEST_HEAD 16384
-
-struct buffer_body {
-	struct body body;
-	struct buffer content;
-	size_t sent;
-};
-
-static bool buffer_body_next(struct body *body, struct buffer *out)
-{
-	struct buffer_body *self = (struct buffer_body *)body;
-	size_t size = MIN(self->content.size - self->sent, BLOCK_SIZE);
-
-	buffer_add(out, buffer_text(&self->content) + self->sent, size);
-	self->sent += size;
-	return self->sent < self->content.size;
-}
-
-static size_t buffer_body_held(const struct body *body)
-{
-	return ((const struct buffer_body *)body)->content.size;
-}
-
-static void buffer_body_destroy(struct body *body)
-{
-	buffer_release(&((struct buffer_body *)body)->content);
-	free(body);
-}
-
-struct body *body_from_buffer(struct buffer *content, const char *type)
-{
-	struct buffer_body *self = NEW(struct buffer_body);
-
-	self->body = (struct body){ buffer_body_next, buffer_body_held, buffer_body_destroy, type };
-	self->content = *content;
-	*content = (struct buffer){};
-	return &self->body;
-}
+#define MAX_UNKNOWN_NOTES 5
+#define HTTP_CONTENT_TOO_LARGE 413 /* the library's name for it varies */
 
 const char *request_path(const struct request *request)
 {
 	return request->path;
 }
 
-const char *request_parameter(const struct request *request, const char *name)
+const char *request_parameter(struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(request->handle, MHD_GET_ARGUMENT_KIND, name);
+	const char *value;
+
+	PUSH(request->asked, name);
+	if (!MHD_lookup_connection_value_n(request->handle, MHD_GET_ARGUMENT_KIND, name,
+					   strlen(name), &value, NULL))
+		return NULL;
+	return value ?: "";
 }
 
 static const char *request_header(const struct request *request, const char *name)
@@ -81,94 +53,98 @@ bool request_abandoned(const struct request *request)
 	return poll(&client, 1, 0) > 0;
 }
 
-static void end_body(struct request *request)
+void request_suspend(struct request *request)
 {
-	if (request->body)
-		request->body->destroy(request->body);
-	request->body = NULL;
-	gzip_free(TAKE(request->gzip));
+	request->suspended = true;
+	MHD_suspend_connection(request->handle);
 }
 
-void request_drop_body(struct request *request)
+void request_resume(struct request *request)
 {
-	end_body(request);
-	buffer_release(&request->piece);
-	request->dropped = true;
+	if (!request->suspended)
+		return;
+	request->suspended = false;
+	MHD_resume_connection(request->handle);
+	connection_touch(request->connection);
+	http_run_soon(request->connection->http);
 }
 
 void request_free(struct request *request)
 {
 	if (!request)
 		return;
-	request_drop_body(request);
+	stream_drop(request);
 	if (request->response)
 		MHD_destroy_response(request->response);
 	request->connection->request = NULL;
+	free(request->asked.items);
 	free(request->path);
 	free(request);
 }
 
-static void make_piece(struct request *request)
+static void add_note(struct request *request, const char *text)
 {
-	AUTO_BUFFER struct buffer plain = {};
-	bool more;
+	AUTO_BUFFER struct buffer printable = {};
 
-	request->piece.size = request->sent = 0;
-	more = request->body->next(request->body, request->gzip ? &plain : &request->piece);
-	if (request->gzip)
-		gzip_add(request->gzip, &plain, !more, &request->piece);
-	if (!more)
-		end_body(request);
+	text_add_printable(&printable, text);
+	MHD_add_response_header(request->response, "Cgprofd-Note", buffer_text(&printable));
 }
 
-static ssize_t on_read(void *context, uint64_t position, char *out, size_t room)
-{
-	struct request *request = context;
-	size_t size;
+struct parameter_check {
+	struct request *request;
+	int unknown;
+};
 
-	if (request->dropped)
-		return MHD_CONTENT_READER_END_WITH_ERROR;
-	connection_touch(request->connection);
-	while (request->sent == request->piece.size) {
-		if (!request->body)
-			return MHD_CONTENT_READER_END_OF_STREAM;
-		make_piece(request);
+static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				       const char *value)
+{
+	struct parameter_check *check = context;
+	struct suggestions nearest = { .typed = name };
+	AUTO_BUFFER struct buffer note = {};
+
+	FOR_EACH(known, check->request->asked) {
+		if (streq(*known, name) || !*name)
+			return MHD_YES;
+		suggestions_offer(&nearest, *known, *known);
 	}
-	size = MIN(room, request->piece.size - request->sent);
-	memcpy(out, request->piece.data + request->sent, size);
-	request->sent += size;
-	return (ssize_t)size;
+	buffer_printf(&note, "the parameter '%.64s' is unknown, and was ignored", name);
+	if (nearest.count)
+		buffer_printf(&note, "; did you mean '%s'?", nearest.best[0].text);
+	add_note(check->request, buffer_text(&note));
+	return ++check->unknown < MAX_UNKNOWN_NOTES ? MHD_YES : MHD_NO;
 }
 
-void request_reply(struct request *request, unsigned status, struct body *body, const char *notes)
+static void finish_head(struct request *request, unsigned status, const char *type)
 {
-	struct MHD_Response *response = MHD_create_response_from_callback(
-		MHD_SIZE_UNKNOWN, BLOCK_SIZE, on_read, request, NULL);
+	request->status = status;
+	request->replied_at = now_ns();
+	MHD_add_response_header(request->response, "Content-Type", type);
+	MHD_add_response_header(request->response, "X-Content-Type-Options", "nosniff");
+	if (status == MHD_HTTP_OK)
+		MHD_get_connection_values(request->handle, MHD_GET_ARGUMENT_KIND, check_parameter,
+					  &(struct parameter_check){ request });
+	request_resume(request);
+}
+
+void request_reply(struct request *request, struct body *body, const char *notes)
+{
+	bool gzip = !body->compressed && request_accepts(request, "Accept-Encoding", "gzip");
 	AUTO_FREE char *lines = xstrdup(notes ?: "");
 
-	request->status = status;
-	request->body = body;
-	request->response = response;
-	MHD_add_response_header(response, "Content-Type", body->type);
-	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-	MHD_add_response_header(response, "Vary", "Accept, Accept-Encoding");
-	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, "Allow", "GET, HEAD");
-	if (!body->compressed && request_accepts(request, "Accept-Encoding", "gzip")) {
-		request->gzip = gzip_new();
-		MHD_add_response_header(response, "Content-Encoding", "gzip");
-	}
+	request->response = stream_start(request, body, gzip);
+	MHD_add_response_header(request->response, "Vary", "Accept, Accept-Encoding");
+	if (gzip)
+		MHD_add_response_header(request->response, "Content-Encoding", "gzip");
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
 		if (*line)
-			MHD_add_response_header(response, "Cgprofd-Note", line);
-	if (request->handed_over)
-		MHD_resume_connection(request->handle);
+			add_note(request, line);
+	finish_head(request, MHD_HTTP_OK, body->type);
 	connection_replied(request->connection);
 }
 
 void request_reply_text(struct request *request, unsigned status, const char *format, ...)
 {
-	struct buffer content = {};
+	AUTO_BUFFER struct buffer content = {};
 	char line[2048];
 	va_list arguments;
 
@@ -177,8 +153,22 @@ void request_reply_text(struct request *request, unsigned status, const char *fo
 	va_end(arguments);
 	text_add_printable(&content, line);
 	buffer_putc(&content, '\n');
-	request_reply(request, status, body_from_buffer(&content, "text/plain; charset=utf-8"),
-		      NULL);
+	request->response =
+		MHD_create_response_from_buffer(content.size, content.data, MHD_RESPMEM_MUST_COPY);
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		MHD_add_response_header(request->response, "Allow", "GET, HEAD");
+	finish_head(request, status, "text/plain; charset=utf-8");
+}
+
+void request_reply_error(struct request *request, int result, const struct error *error)
+{
+	unsigned status = MHD_HTTP_SERVICE_UNAVAILABLE;
+
+	if (result == -ENOENT)
+		status = MHD_HTTP_NOT_FOUND;
+	else if (result == -ENOTUNIQ || result == -EINVAL)
+		status = MHD_HTTP_BAD_REQUEST;
+	request_reply_text(request, status, "%s", error->text);
 }
 
 /* Refuses what can be refused from the head alone, before any body is read. */
@@ -197,25 +187,28 @@ static void screen(struct request *request, const char *method)
 				   "a request's line and headers may have %d bytes; send fewer",
 				   MAX_REQUEST_HEAD);
 	else if ((length && !streq(length, "0")) || request_header(request, "Transfer-Encoding"))
-		request_reply_text(request, MHD_HTTP_CONTENT_TOO_LARGE,
+		request_reply_text(request, HTTP_CONTENT_TOO_LARGE,
 				   "requests have no body; send none");
 }
 
 /* libmicrohttpd calls when the head is read, again when the request is complete, and once more
  * after the connection has been resumed. */
-enum MHD_Result request_advance(struct request *request, const char *method,
-				const struct http_handlers *handlers)
+enum MHD_Result request_advance(struct request *request, const char *method)
 {
+	const struct http *http = request->connection->http;
+
 	if (!request->screened) {
 		request->screened = true;
 		screen(request, method);
-	} else if (!request->handed_over) {
-		request->handed_over = true;
-		MHD_suspend_connection(request->handle);
-		handlers->request(handlers->context, request);
+	} else if (!request->status && http->stopping) {
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+				   "the daemon is stopping; try again");
+	} else if (!request->status) {
+		request_suspend(request);
+		http->options.request(http->options.context, request);
 		return MHD_YES;
 	}
-	return request->status
-		       ? MHD_queue_response(request->handle, request->status, request->response)
-		       : MHD_YES;
+	if (!request->status)
+		return MHD_YES;
+	return MHD_queue_response(request->handle, request->status, request->response);
 }

@@ -10,27 +10,26 @@
 #define IDLE_TIMEOUT_S 60
 /* Bounds a request's line and headers; half of it is what one write can send. */
 #define CONNECTION_MEMORY (128 << 10)
-/* For replies that are being read, unless the newest alone needs a quarter of it. */
+/* For replies that are being read, unless the largest alone needs a quarter of it. */
 #define REPLY_BUDGET (32 << 20)
 /* A full server gives the place of a client that has been silent this long to a new one. */
 #define SILENT_NS SECOND
 #define ACCEPTS_PER_ROUND 64
-
-struct http {
-	sd_event *loop;
-	struct http_handlers handlers;
-	struct MHD_Daemon *server;
-	sd_event_source *io, *timer;
-	ARRAY(sd_event_source *) listeners;
-	struct connection *connections; /* without those that were told to close */
-	int n_connections;
-	int spare_fd; /* makes room to refuse a client when descriptors have run out */
-};
+/* More than a socket's buffer takes, so a client that got this much is really reading. */
+#define PROOF_OF_READING (512 << 10)
+/* While others wait for its place, a bulky reply may stand still, and may take, this long. */
+#define BULKY_SILENCE_NS (2 * SECOND)
+#define BULKY_LIFE_NS (30 * SECOND)
 
 static void run_after(struct http *http, uint64_t us)
 {
 	sd_event_source_set_time_relative(http->timer, us);
 	sd_event_source_set_enabled(http->timer, SD_EVENT_ONESHOT);
+}
+
+void http_run_soon(struct http *http)
+{
+	run_after(http, 0);
 }
 
 static int run(struct http *http)
@@ -44,7 +43,7 @@ static int run(struct http *http)
 	if (sd_event_source_get_enabled(http->timer, NULL) == 0 &&
 	    MHD_get_timeout(http->server, &ms) == MHD_YES)
 		run_after(http, ms * 1000);
-	http->handlers.lull(http->handlers.context);
+	http->options.caught_up(http->options.context);
 	return 0;
 }
 
@@ -78,39 +77,84 @@ void connection_touch(struct connection *connection)
 
 static void drop(struct connection *connection)
 {
-	const struct http_handlers *handlers = &connection->http->handlers;
-
 	if (connection->request)
-		request_drop_body(connection->request);
+		stream_drop(connection->request);
 	shutdown(connection->fd, SHUT_RDWR);
 	forget(connection);
-	handlers->loss(handlers->context, LOSS_CONNECTION_DROPPED);
+	connection->http->options.losses[LOSS_CONNECTION_DROPPED]++;
 }
 
-static size_t held_by(const struct connection *connection)
+static uint64_t silent_ns(const struct connection *connection)
 {
-	const struct body *body = connection->request ? connection->request->body : NULL;
+	if (connection->request && connection->request->suspended)
+		return 0;
+	return now_ns() - connection->active_at;
+}
 
-	return body ? body->held(body) : 0;
+/* Returns what is still held. */
+static size_t drop_holders(struct connection *newest, size_t held, size_t budget, bool readers_too)
+{
+	struct connection *connection, *next;
+
+	DL_FOREACH_SAFE(newest->http->connections, connection, next) {
+		size_t size = stream_held(connection->request);
+
+		if (held <= budget)
+			break;
+		if (!size || connection == newest)
+			continue;
+		if (readers_too || connection->request->sent < PROOF_OF_READING ||
+		    silent_ns(connection) >= SILENT_NS) {
+			held -= MIN(size, held);
+			drop(connection);
+		}
+	}
+	return held;
 }
 
 void connection_replied(struct connection *newest)
 {
-	size_t held = 0, budget = MAX(REPLY_BUDGET, 4 * held_by(newest));
-	struct connection *connection, *next;
+	size_t held = 0, budget = REPLY_BUDGET;
+	struct connection *connection;
 
-	connection_touch(newest);
-	run_after(newest->http, 0);
-	DL_FOREACH(newest->http->connections, connection)
-		held += held_by(connection);
-	DL_FOREACH_SAFE(newest->http->connections, connection, next) {
-		size_t size = held_by(connection);
+	DL_FOREACH(newest->http->connections, connection) {
+		size_t size = stream_held(connection->request);
 
-		if (held <= budget || connection == newest)
-			break;
-		held -= MIN(size, held);
-		if (size)
+		held += size;
+		budget = MAX(budget, 4 * size);
+	}
+	held = drop_holders(newest, held, budget, false);
+	drop_holders(newest, held, budget, true);
+}
+
+static bool is_bulky(const struct connection *connection)
+{
+	const struct body *body = stream_body(connection->request);
+
+	return body && body->bulky;
+}
+
+int http_count_bulky(const struct http *http)
+{
+	const struct connection *connection;
+	int count = 0;
+
+	DL_FOREACH(http->connections, connection)
+		count += is_bulky(connection);
+	return count;
+}
+
+void http_shed_bulky(struct http *http)
+{
+	struct connection *connection;
+
+	DL_FOREACH(http->connections, connection) {
+		if (is_bulky(connection) &&
+		    (silent_ns(connection) >= BULKY_SILENCE_NS ||
+		     now_ns() - connection->request->replied_at >= BULKY_LIFE_NS)) {
 			drop(connection);
+			return;
+		}
 	}
 }
 
@@ -120,11 +164,7 @@ static bool make_room(struct http *http)
 	struct connection *connection;
 
 	DL_FOREACH(http->connections, connection) {
-		const struct request *request = connection->request;
-
-		if (now_ns() - connection->active_at < SILENT_NS)
-			break;
-		if (!request || !request->handed_over || request->status) {
+		if (silent_ns(connection) >= SILENT_NS) {
 			drop(connection);
 			return true;
 		}
@@ -143,7 +183,7 @@ static void refuse(struct http *http, int fd, const char *reason)
 		"Content-Type: text/plain\r\nContent-Length: %zu\r\n\r\n%s\n",
 		strlen(reason) + 1, reason);
 	close(fd);
-	http->handlers.loss(http->handlers.context, LOSS_CONNECTION_REFUSED);
+	http->options.losses[LOSS_CONNECTION_REFUSED]++;
 }
 
 static int refuse_without_descriptors(struct http *http, int listener)
@@ -211,7 +251,6 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
 				  const char *method, const char *version, const char *upload,
 				  size_t *upload_size, void **slot)
 {
-	struct http *http = context;
 	struct request *request = *slot;
 
 	if (!request) {
@@ -223,7 +262,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
 				->socket_context;
 		request->connection->request = request;
 	}
-	return *upload_size ? MHD_NO : request_advance(request, method, &http->handlers);
+	return *upload_size ? MHD_NO : request_advance(request, method);
 }
 
 static void on_completed(void *context, struct MHD_Connection *handle, void **slot,
@@ -232,13 +271,12 @@ static void on_completed(void *context, struct MHD_Connection *handle, void **sl
 	request_free(TAKE(*slot));
 }
 
-int http_new(sd_event *loop, const struct http_handlers *handlers, struct http **result,
-	     struct error *error)
+int http_new(const struct http_options *options, struct http **result, struct error *error)
 {
 	struct http *http = NEW(struct http);
+	sd_event *loop = options->loop;
 
-	http->loop = loop;
-	http->handlers = *handlers;
+	http->options = *options;
 	http->spare_fd = open("/", O_PATH | O_CLOEXEC);
 	http->server = MHD_start_daemon(
 		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -258,6 +296,11 @@ int http_new(sd_event *loop, const struct http_handlers *handlers, struct http *
 	}
 	*result = http;
 	return 0;
+}
+
+void http_stop(struct http *http)
+{
+	http->stopping = true;
 }
 
 void http_free(struct http *http)
@@ -281,7 +324,7 @@ void http_free(struct http *http)
 int http_listen(struct http *http, int fd, struct error *error)
 {
 	sd_event_source *source;
-	int r = sd_event_add_io(http->loop, &source, fd, EPOLLIN, on_client, http);
+	int r = sd_event_add_io(http->options.loop, &source, fd, EPOLLIN, on_client, http);
 
 	if (r < 0)
 		return fail(error, -r, "cannot serve a listening socket: %s", strerror(-r));

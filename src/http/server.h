@@ -1,10 +1,11 @@
-/* An HTTP server on an event loop. No client can hold up another, or make memory grow for long. */
+/* An HTTP server on an event loop, whose replies are made on worker threads as they are read. No
+ * client can hold up another, or make memory grow for long. */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "base/buffer.h"
-#include "base/log.h"
+#include "base/workers.h"
 #include "cgprofd/losses.h"
 
 #define MAX_CONNECTIONS 512
@@ -12,25 +13,34 @@
 struct http;
 struct request;
 
-struct http_handlers {
+struct http_options {
+	sd_event *loop;
+	struct workers *workers; /* whose mailbox the loop runs */
+	_Atomic uint64_t *losses;
 	/* A GET or HEAD. The request lasts until it is given a reply, now or later. */
 	void (*request)(void *context, struct request *request);
 	/* All requests that have arrived so far have been handed over. */
-	void (*lull)(void *context);
-	void (*loss)(void *context, enum loss loss);
+	void (*caught_up)(void *context);
 	void *context;
 };
 
-int http_new(sd_event *loop, const struct http_handlers *handlers, struct http **http,
-	     struct error *error);
-/* Every request must have had its reply. */
-void http_free(struct http *http);
+int http_new(const struct http_options *options, struct http **http, struct error *error);
 /* Takes over a listening socket. */
 int http_listen(struct http *http, int fd, struct error *error);
+/* From here on, no request is handed over, and no more of any reply is made. */
+void http_stop(struct http *http);
+/* It must have been stopped, every request must have had its reply, and the workers and their
+ * mailbox must have nothing left to do. */
+void http_free(struct http *http);
+
+/* How many bulky replies are being read. */
+int http_count_bulky(const struct http *http);
+/* Closes one whose reader is stalled or very slow, if there is any. */
+void http_shed_bulky(struct http *http);
 
 const char *request_path(const struct request *request);
-/* NULL if absent. */
-const char *request_parameter(const struct request *request, const char *name);
+/* NULL if absent. A parameter that is never asked for gets a note in the reply. */
+const char *request_parameter(struct request *request, const char *name);
 /* Whether a header such as Accept lists `choice` without "q=0". */
 bool request_accepts(const struct request *request, const char *header, const char *choice);
 /* Whether the client has gone away while it waited. */
@@ -38,20 +48,20 @@ bool request_abandoned(const struct request *request);
 
 /* A reply's content, made as the client reads it. */
 struct body {
-	/* Appends a piece. Returns false if it was the last. */
+	/* Appends a piece, on a worker. Returns false if it was the last. */
 	bool (*next)(struct body *body, struct buffer *out);
-	/* The memory that dropping this reply would help to free. */
+	/* The memory that dropping this reply would help to free. It may run beside `next`. */
 	size_t (*held)(const struct body *body);
-	void (*destroy)(struct body *body);
+	void (*destroy)(struct body *body); /* on any thread */
 	const char *type;
 	bool compressed;
+	bool bulky; /* its maker limits their number, so it is outside the server's budget */
 };
 
-/* Takes over the contents of `content`. */
-struct body *body_from_buffer(struct buffer *content, const char *type);
-
 /* Takes over `body`. Each line of `notes`, which may be NULL, becomes a Cgprofd-Note header. */
-void request_reply(struct request *request, unsigned status, struct body *body, const char *notes);
+void request_reply(struct request *request, struct body *body, const char *notes);
 /* Replies with one line of text, which may quote untrusted names. */
 __attribute__((format(printf, 3, 4))) void
 request_reply_text(struct request *request, unsigned status, const char *format, ...);
+/* The same, with the status that suits a negative errno. */
+void request_reply_error(struct request *request, int result, const struct error *error);

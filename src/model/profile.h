@@ -1,58 +1,56 @@
-/* A profile: distinct stacks with their weights. All text in it is valid UTF-8, and untrusted. */
+/* A profile: the samples of a window, added up by stack and process, in bounded memory. */
 #pragma once
 
-#include <stdbool.h>
+#include "model/samples.h"
+#include "model/selector.h"
 
-#include "base/buffer.h"
-
-enum frame_kind {
-	FRAME_USER,
-	FRAME_KERNEL,
-	FRAME_CUT, /* stands where a stack's outer part is missing; `function` is "[cut: CAUSE]" */
-};
-
-/* Frames and traces are interned: equal ones have one address. */
-struct frame {
-	const char *function; /* NULL if it is unknown */
-	const char *file;     /* a path, or a name such as "[kernel]", "[vdso]" or "[jit:node]" */
-	const char *build_id; /* in hex; may be empty */
-	uint64_t offset;      /* in the file, if the function is unknown; otherwise 0 */
-	uint64_t process;     /* tells generated code of different processes apart; otherwise 0 */
-	enum frame_kind kind;
-};
-
-struct trace {
-	const char *cgroup, *comm;
-	uint32_t pid, ns_pid; /* on the host, and in the process's own namespace */
-	uint64_t n_frames;
-	const struct frame *frames[]; /* outermost first */
-};
-
-struct profile_entry {
-	const struct trace *trace;
-	uint64_t samples;
-	uint64_t value; /* nanoseconds, or occurrences of `event` */
-};
+/* Past this, a new stack keeps only its innermost frame. */
+#define PROFILE_MEMORY (32 << 20)
 
 struct profile {
 	bool off_cpu;	   /* values are the time spent blocked */
-	const char *event; /* what was sampled on; NULL for the CPU clock, and off-CPU */
+	char *event;	   /* what was sampled on; NULL for the CPU clock, and off-CPU */
 	uint64_t period;   /* the value of one sample; 0 if it varies */
 	uint64_t start_ns; /* since the epoch */
 	uint64_t duration_ns;
-	const char *selection; /* the cgroup that was asked for; NULL for all */
-	const char *notes;     /* what the reader should know, a line each; may be empty */
-	ARRAY(struct profile_entry) entries; /* one for each trace */
+	char *selection;     /* the cgroup that was asked for; NULL for all */
+	struct buffer notes; /* what the reader should know, a line each */
+
+	struct samples *sums; /* one for each stack and task, without times or thread ids */
+	uint64_t lost;	      /* samples of any cgroup that the window should have had */
+	uint64_t shortened;   /* samples whose stacks did not fit */
+
+	size_t budget;
+	struct interner rows;	   /* numbers the sums */
+	struct interner late_keys; /* numbers `sums->names` */
 };
 
-/* What folded stacks and flame graphs count: samples, or microseconds off-CPU. */
-static inline uint64_t profile_weight(const struct profile *profile,
-				      const struct profile_entry *entry)
+/* Which samples a profile takes. */
+struct sample_filter {
+	uint64_t from_ns, to_ns;
+	const struct selector *selector; /* decided; NULL for all cgroups */
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free)
+size_t profile_memory(const struct profile *profile);
+
+void profile_add(struct profile *profile, const struct samples *samples,
+		 const struct sample_filter *filter);
+/* Adds to the sum for a stack and a task, both of which are ids in `sums`. */
+void profile_count(struct profile *profile, const struct sample *sample);
+
+/* A frame, with the name that it was given later if it had none. */
+struct frame profile_frame(const struct profile *profile, uint32_t id);
+
+static inline struct stack profile_stack(const struct profile *profile, const struct sample *sum)
 {
-	return profile->off_cpu ? entry->value / 1000 : entry->samples;
+	return stacks_get(&profile->sums->stacks, sum->stack);
 }
 
-/* The files of frames in generated code. */
-#define JIT_NODE "[jit:node]"
-#define JIT_JAVA "[jit:java]"
-#define JIT_OTHER "[jit]"
+/* What folded stacks and flame graphs count: samples, or microseconds off-CPU. */
+static inline uint64_t profile_weight(const struct profile *profile, const struct sample *sum)
+{
+	return profile->off_cpu ? sum->value / 1000 : sum->count;
+}

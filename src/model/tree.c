@@ -223,10 +223,3 @@ const char *tree_path(const struct tree *tree, uint64_t id)
 
 	return path ? path->text : NULL;
 }
-
-void tree_visit(const struct tree *tree,
-		void (*visit)(void *context, uint64_t id, const char *path), void *context)
-{
-	for (const struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
-		visit(context, cgroup->id, cgroup->listed->path->text);
-}

@@ -72,8 +72,6 @@ const uint64_t *tree_scaled(const struct tree *tree);
 
 /* The path of a cgroup that is listed, or was until recently. NULL if there is none. */
 const char *tree_path(const struct tree *tree, uint64_t id);
-void tree_visit(const struct tree *tree,
-		void (*visit)(void *context, uint64_t id, const char *path), void *context);
 
 /* Adds the rows, idle and unattributed to `header`. */
 struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *header);

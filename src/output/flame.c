@@ -5,8 +5,13 @@
 #include "output/frame_name.h"
 #include "output/profile_formats.h"
 #include "output/quote.h"
+#include "output/sorted_stacks.h"
 
 #define PLACEHOLDER "@PROFILE@"
+/* A page stays within these, which bounds the memory of the daemon and of the browser. */
+#define MAX_NODES 200000
+#define MAX_LABEL_BYTES (4 << 20)
+#define MERGED_LABEL "c[merged]\n"
 
 __asm__(".pushsection .rodata\n"
 	".globl flame_page\n"
@@ -19,80 +24,153 @@ extern const char flame_page[] __attribute__((visibility("hidden")));
 
 /* The first character of a label, which the page colours by. The name follows, then a line break
  * and the file. */
-enum label_kind {
-	LABEL_CGROUP = 'g',
-	LABEL_COMM = 'p',
-	LABEL_USER = 'u',
-	LABEL_UNKNOWN = '?',
-	LABEL_KERNEL = 'k',
-	LABEL_CUT = 'c',
+enum box_kind {
+	BOX_CGROUP = 'g',
+	BOX_COMM = 'p',
+	BOX_USER = 'u',
+	BOX_UNKNOWN = '?',
+	BOX_KERNEL = 'k',
+	BOX_CUT = 'c',
 };
 
 struct node {
-	size_t parent, label;
+	uint32_t parent, label;
 	uint64_t self;
 };
 
-struct graph {
-	struct numbering labels, frames, edges;
-	ARRAY(size_t) frame_labels;
-	ARRAY(struct node) nodes; /* the root first, and each parent before its children */
+/* Lines that share their first `level` labels, and so belong below one node. */
+struct branch {
+	size_t first, end, level;
+	uint32_t parent;
 };
 
-static size_t label_of(struct graph *graph, enum label_kind kind, const char *name,
-		       const char *file)
-{
-	AUTO_BUFFER struct buffer label = {};
+struct graph {
+	struct sorted_stacks sorted;
+	uint64_t *before; /* by line, and one more: the weight of all earlier lines */
+	uint64_t least;	  /* a lighter branch is merged */
+	uint64_t merged;  /* the weight of those */
+	struct interner labels;
+	ARRAY(struct node) nodes; /* the root first, and each parent before its children */
+	ARRAY(struct branch) pending;
+};
 
-	buffer_putc(&label, (char)kind);
-	text_add_printable(&label, name);
-	buffer_putc(&label, '\n');
-	text_add_printable(&label, file ? file : "");
-	return numbering_of_text(&graph->labels, buffer_text(&label));
+static void add_label(struct buffer *out, enum box_kind kind, const char *name, const char *file)
+{
+	buffer_putc(out, (char)kind);
+	text_add_printable(out, name);
+	buffer_putc(out, '\n');
+	text_add_printable(out, file);
+	buffer_putc(out, '\0');
 }
 
-static enum label_kind kind_of(const struct frame *frame)
+static void label_task(struct buffer *out, const struct task_labels *task)
+{
+	AUTO_FREE char *path = xstrdup(task->cgroup);
+
+	for (char *rest = path, *component; (component = strsep(&rest, "/"));)
+		if (*component)
+			add_label(out, BOX_CGROUP, component, "");
+	add_label(out, BOX_COMM, task->comm, "");
+}
+
+static enum box_kind kind_of(const struct frame *frame)
 {
 	if (frame->kind == FRAME_USER)
-		return frame->function ? LABEL_USER : LABEL_UNKNOWN;
-	return frame->kind == FRAME_KERNEL ? LABEL_KERNEL : LABEL_CUT;
+		return frame->function ? BOX_USER : BOX_UNKNOWN;
+	return frame->kind == FRAME_KERNEL ? BOX_KERNEL : BOX_CUT;
 }
 
-static size_t frame_label(struct graph *graph, const struct frame *frame)
+static void label_frame(struct buffer *out, const struct frame *frame)
 {
 	AUTO_BUFFER struct buffer name = {};
-	size_t number;
 
-	if (!numbering_add(&graph->frames, &frame, sizeof(frame), &number))
-		return graph->frame_labels.items[number];
 	frame_add_name(&name, frame);
-	number = label_of(graph, kind_of(frame), buffer_text(&name), frame->file);
-	PUSH(graph->frame_labels, number);
-	return number;
+	add_label(out, kind_of(frame), buffer_text(&name), frame->file);
 }
 
-static size_t child(struct graph *graph, size_t parent, size_t label)
+static uint32_t add_node(struct graph *graph, uint32_t parent, const char *label, uint64_t self)
 {
-	size_t edge[] = { parent, label }, number;
-
-	if (numbering_add(&graph->edges, edge, sizeof(edge), &number))
-		PUSH(graph->nodes, ((struct node){ parent, label }));
-	return number + 1;
+	PUSH(graph->nodes,
+	     ((struct node){ parent, interner_add_text(&graph->labels, label), self }));
+	return graph->nodes.count - 1;
 }
 
-static void add_trace(struct graph *graph, const struct trace *trace, uint64_t weight)
+/* Where the lines end that have the label of `first` at the branch's level. */
+static size_t end_of_run(const struct graph *graph, const struct branch *branch, size_t first)
 {
-	AUTO_FREE char *path = xstrdup(trace->cgroup);
-	char *rest = path;
-	size_t node = 0;
+	uint32_t label = sorted_stacks_label(&graph->sorted, first, branch->level);
+	size_t low = first + 1, high = branch->end;
 
-	for (const char *component; (component = strsep(&rest, "/"));)
-		if (*component)
-			node = child(graph, node, label_of(graph, LABEL_CGROUP, component, NULL));
-	node = child(graph, node, label_of(graph, LABEL_COMM, trace->comm, NULL));
-	for (uint64_t i = 0; i < trace->n_frames; i++)
-		node = child(graph, node, frame_label(graph, trace->frames[i]));
-	graph->nodes.items[node].self += weight;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (sorted_stacks_label(&graph->sorted, middle, branch->level) == label)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void add_children(struct graph *graph, struct branch branch)
+{
+	uint64_t thin = 0;
+
+	for (size_t first = branch.first, end; first < branch.end; first = end) {
+		uint32_t label = sorted_stacks_label(&graph->sorted, first, branch.level), node;
+		uint64_t weight;
+
+		end = end_of_run(graph, &branch, first);
+		weight = graph->before[end] - graph->before[first];
+		if (label == END_OF_LINE) {
+			graph->nodes.items[branch.parent].self = weight;
+		} else if (weight < graph->least) {
+			thin += weight;
+		} else {
+			node = add_node(graph, branch.parent,
+					interner_key(&graph->sorted.labels, label), 0);
+			PUSH(graph->pending,
+			     ((struct branch){ first, end, branch.level + 1, node }));
+		}
+	}
+	if (thin)
+		add_node(graph, branch.parent, MERGED_LABEL, thin);
+	graph->merged += thin;
+}
+
+/* Returns false if the tree would be too large. */
+static bool build_tree(struct graph *graph)
+{
+	interner_release(&graph->labels);
+	graph->nodes.count = graph->pending.count = graph->merged = 0;
+	add_node(graph, 0, "g/\n", 0);
+	PUSH(graph->pending, ((struct branch){ .end = graph->sorted.lines.count }));
+	while (graph->pending.count) {
+		add_children(graph, graph->pending.items[--graph->pending.count]);
+		if (graph->nodes.count > MAX_NODES || graph->labels.bytes.size > MAX_LABEL_BYTES)
+			return false;
+	}
+	return true;
+}
+
+static void build(struct graph *graph, struct profile *profile)
+{
+	size_t count;
+
+	sorted_stacks_make(&graph->sorted, profile, &(struct labeller){ label_task, label_frame });
+	count = graph->sorted.lines.count;
+	graph->before = xcalloc(count + 1, sizeof(*graph->before));
+	for (size_t line = 0; line < count; line++)
+		graph->before[line + 1] =
+			graph->before[line] + sorted_stacks_weight(&graph->sorted, line);
+	for (graph->least = 1; !build_tree(graph);)
+		graph->least = graph->least > UINT64_MAX / 2 ? UINT64_MAX : 2 * graph->least;
+	if (graph->merged)
+		buffer_printf(
+			&profile->notes,
+			"boxes thinner than %.2g%% of the graph are shown as [merged]; choose a "
+			"smaller cgroup or window to see them, or use pprof\n",
+			100 * (double)graph->least / (double)graph->before[count]);
 }
 
 /* Only a '<' can end a script element or start a comment in it. */
@@ -110,45 +188,47 @@ static void add_string(struct buffer *out, const char *before, const char *text)
 	}
 }
 
-static void add_json(struct buffer *out, const struct profile *profile, const struct graph *graph)
+static void add_json(struct buffer *out, struct profile *profile, const struct graph *graph)
 {
 	buffer_printf(out, "{\"offCpu\":%s,\"startMs\":%" PRIu64 ",\"durationUs\":%" PRIu64,
 		      profile->off_cpu ? "true" : "false", profile->start_ns / 1000000,
 		      profile->duration_ns / 1000);
 	add_string(out, ",\"event\":", profile->event);
 	add_string(out, ",\"selection\":", profile->selection);
-	add_string(out, ",\"notes\":", profile->notes);
+	add_string(out, ",\"notes\":", buffer_text(&profile->notes));
 	buffer_puts(out, ",\n\"labels\":[");
-	FOR_EACH(label, graph->labels.keys)
-		add_string(out, label == graph->labels.keys.items ? "" : ",", *label);
+	for (uint32_t label = 0; label < interner_count(&graph->labels); label++)
+		add_string(out, label ? "," : "", interner_key(&graph->labels, label));
 	/* Three numbers for each node. The distance to the parent is mostly a single digit. */
 	buffer_puts(out, "],\n\"nodes\":[");
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct node *node = &graph->nodes.items[i];
 
-		buffer_printf(out, "%s%zu,%zu,%" PRIu64, i ? "," : "", i - node->parent,
-			      node->label, node->self);
+		buffer_printf(out, "%s%zu,%u,%" PRIu64, i ? "," : "", i - node->parent, node->label,
+			      node->self);
 	}
 	buffer_puts(out, "]}");
 }
 
-void flame_write(const struct profile *profile, struct buffer *out)
+static void *begin(struct profile *profile)
 {
 	const char *placeholder = strstr(flame_page, PLACEHOLDER);
+	struct rendered *page = NEW(struct rendered);
 	struct graph graph = {};
-	struct node root = { .label = label_of(&graph, LABEL_CGROUP, "/", NULL) };
 
-	PUSH(graph.nodes, root);
-	FOR_EACH(entry, profile->entries)
-		if (profile_weight(profile, entry))
-			add_trace(&graph, entry->trace, profile_weight(profile, entry));
-	buffer_add(out, flame_page, placeholder - flame_page);
-	add_json(out, profile, &graph);
-	buffer_puts(out, placeholder + strlen(PLACEHOLDER));
+	build(&graph, profile);
+	buffer_add(&page->text, flame_page, placeholder - flame_page);
+	add_json(&page->text, profile, &graph);
+	buffer_puts(&page->text, placeholder + strlen(PLACEHOLDER));
 
+	sorted_stacks_release(&graph.sorted);
+	interner_release(&graph.labels);
+	free(graph.before);
 	free(graph.nodes.items);
-	free(graph.frame_labels.items);
-	numbering_release(&graph.labels);
-	numbering_release(&graph.frames);
-	numbering_release(&graph.edges);
+	free(graph.pending.items);
+	return page;
 }
+
+const struct profile_format flame_format = { "html",	    "text/html; charset=utf-8",
+					     false,	    begin,
+					     rendered_next, rendered_end };

@@ -1,10 +1,11 @@
 #include "base/text.h"
 #include "output/frame_name.h"
 #include "output/profile_formats.h"
+#include "output/sorted_stacks.h"
 
-struct line {
-	char *stack;
-	uint64_t weight;
+struct writer {
+	struct sorted_stacks sorted;
+	size_t line;
 };
 
 /* Backslashes stay as they are, so that a path which systemd escaped reads as it does elsewhere. */
@@ -26,55 +27,72 @@ static void add_field(struct buffer *out, const char *text)
 	}
 }
 
-static char *fold(const struct trace *trace)
+static void label_task(struct buffer *out, const struct task_labels *task)
 {
-	AUTO_BUFFER struct buffer stack = {}, name = {};
-
-	add_field(&stack, trace->cgroup);
-	buffer_putc(&stack, ';');
-	add_field(&stack, trace->comm);
-	for (uint64_t i = 0; i < trace->n_frames; i++) {
-		name.size = 0;
-		frame_add_name(&name, trace->frames[i]);
-		buffer_putc(&stack, ';');
-		add_field(&stack, buffer_text(&name));
-	}
-	return xstrdup(buffer_text(&stack));
+	add_field(out, task->cgroup);
+	buffer_putc(out, '\0');
+	add_field(out, task->comm);
+	buffer_putc(out, '\0');
 }
 
-static int by_stack(const void *left, const void *right)
+static void label_frame(struct buffer *out, const struct frame *frame)
 {
-	const struct line *a = left, *b = right;
+	AUTO_BUFFER struct buffer name = {};
 
-	return strcmp(a->stack, b->stack);
+	frame_add_name(&name, frame);
+	add_field(out, buffer_text(&name));
 }
 
-void folded_write(const struct profile *profile, struct buffer *out)
+static void *begin(struct profile *profile)
 {
-	ARRAY(struct line) lines = {};
+	struct writer *writer = NEW(struct writer);
+
+	sorted_stacks_make(&writer->sorted, profile, &(struct labeller){ label_task, label_frame });
+	return writer;
+}
+
+/* Writes the next line, with the weights of all that read the same. */
+static void put_line(struct writer *writer, struct buffer *out)
+{
+	const struct sorted_stacks *sorted = &writer->sorted;
+	size_t first = writer->line;
 	uint64_t weight = 0;
+	uint32_t label;
 
-	FOR_EACH(entry, profile->entries) {
-		struct line line = { .weight = profile_weight(profile, entry) };
-
-		if (!line.weight)
-			continue;
-		line.stack = fold(entry->trace);
-		PUSH(lines, line);
+	for (size_t level = 0; (label = sorted_stacks_label(sorted, first, level)) != END_OF_LINE;
+	     level++) {
+		if (level)
+			buffer_putc(out, ';');
+		buffer_add(out, interner_key(&sorted->labels, label),
+			   interner_size(&sorted->labels, label));
 	}
-	SORT(lines, by_stack);
-	for (size_t i = 0; i < lines.count; i++) {
-		struct line *line = &lines.items[i];
-
-		weight += line->weight;
-		if (i + 1 == lines.count || !streq(line->stack, line[1].stack)) {
-			buffer_puts(out, line->stack);
-			buffer_putc(out, ' ');
-			buffer_put_u64(out, weight);
-			buffer_putc(out, '\n');
-			weight = 0;
-		}
-		free(line->stack);
-	}
-	free(lines.items);
+	do
+		weight += sorted_stacks_weight(sorted, writer->line++);
+	while (writer->line < sorted->lines.count &&
+	       sorted_stacks_equal(sorted, first, writer->line));
+	buffer_putc(out, ' ');
+	buffer_put_u64(out, weight);
+	buffer_putc(out, '\n');
 }
+
+static bool next(void *context, struct buffer *out)
+{
+	size_t enough = out->size + PROFILE_PIECE_SIZE;
+	struct writer *writer = context;
+
+	while (writer->line < writer->sorted.lines.count && out->size < enough)
+		put_line(writer, out);
+	return writer->line < writer->sorted.lines.count;
+}
+
+static void end(void *context)
+{
+	struct writer *writer = context;
+
+	sorted_stacks_release(&writer->sorted);
+	free(writer);
+}
+
+const struct profile_format folded_format = { "folded", "text/plain; charset=utf-8",
+					      false,	begin,
+					      next,	end };

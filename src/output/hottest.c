@@ -9,36 +9,44 @@
 #define FILE_COLUMNS 20
 
 struct row {
-	const struct frame *frame;
-	const char *key;
+	struct frame frame;
+	uint32_t key;
 	uint64_t self, total;
-	const struct profile_entry *counted; /* the last one in `total`; recursion counts once */
+	const struct sample *counted; /* the last one in `total`; recursion counts once */
 };
 
 struct ranking {
-	struct numbering keys;
-	struct buffer key;
+	const struct profile *profile;
+	struct interner keys;
+	uint32_t *rows_of_frames; /* each plus one */
 	ARRAY(struct row) rows;
 };
 
-static const struct frame no_stack = { .function = "[no stack]", .file = "" };
-
 /* Processes that run the same function share a row, but their nameless code is unrelated. */
-static struct row *row_of(struct ranking *ranking, const struct frame *frame)
+static uint32_t find_row(struct ranking *ranking, const struct frame *frame)
 {
-	struct buffer *key = &ranking->key;
-	size_t number;
+	AUTO_BUFFER struct buffer key = {};
+	uint32_t row;
 
-	key->size = 0;
-	frame_add_name(key, frame);
-	buffer_putc(key, '\n');
-	buffer_puts(key, frame_basename(frame));
+	frame_add_name(&key, frame);
+	buffer_putc(&key, '\n');
+	buffer_puts(&key, frame_basename(frame));
 	if (!frame->function)
-		buffer_printf(key, "\n%s\n%" PRIu64, frame->build_id, frame->process);
-	if (numbering_add(&ranking->keys, key->data, key->size, &number))
-		return PUSH(ranking->rows,
-			    ((struct row){ frame, ranking->keys.keys.items[number] }));
-	return &ranking->rows.items[number];
+		buffer_printf(&key, "\n%s\n%" PRIu64, frame->build_id, frame->process);
+	row = interner_add(&ranking->keys, key.data, key.size);
+	if (row == ranking->rows.count)
+		PUSH(ranking->rows, ((struct row){ *frame, row }));
+	return row;
+}
+
+static struct row *row_of(struct ranking *ranking, uint32_t id)
+{
+	if (!ranking->rows_of_frames[id]) {
+		struct frame frame = profile_frame(ranking->profile, id);
+
+		ranking->rows_of_frames[id] = 1 + find_row(ranking, &frame);
+	}
+	return &ranking->rows.items[ranking->rows_of_frames[id] - 1];
 }
 
 static bool in_c_library(const struct frame *frame)
@@ -67,42 +75,57 @@ static int telling(const struct frame *frame)
 }
 
 /* The innermost of the most telling frames. */
-static uint64_t blocking_frame(const struct trace *trace)
+static size_t blocking_frame(const struct profile *profile, struct stack stack)
 {
-	uint64_t best = 0;
+	size_t best = 0;
+	int most = 0;
 
-	for (uint64_t i = 1; i < trace->n_frames; i++)
-		if (telling(trace->frames[i]) >= telling(trace->frames[best]))
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct frame frame = profile_frame(profile, stack.frames[i]);
+
+		if (telling(&frame) >= most) {
+			most = telling(&frame);
 			best = i;
+		}
+	}
 	return best;
 }
 
-static void count(struct ranking *ranking, const struct profile_entry *entry, bool off_cpu)
+static void add_weight(struct row *row, const struct sample *sum, uint64_t weight, bool own)
 {
-	const struct trace *trace = entry->trace;
-	uint64_t last = !trace->n_frames ? 0
-			: off_cpu	 ? blocking_frame(trace)
-					 : trace->n_frames - 1;
-	uint64_t weight = off_cpu ? entry->value : entry->samples;
-
-	for (uint64_t i = 0; i <= last; i++) {
-		struct row *row = row_of(ranking, trace->n_frames ? trace->frames[i] : &no_stack);
-
-		if (row->counted != entry)
-			row->total += weight;
-		row->counted = entry;
-		if (i == last)
-			row->self += weight;
-	}
+	if (row->counted != sum)
+		row->total += weight;
+	row->counted = sum;
+	row->self += own ? weight : 0;
 }
 
-static int hottest_first(const void *left, const void *right)
+static void count(struct ranking *ranking, const struct sample *sum)
+{
+	const struct profile *profile = ranking->profile;
+	uint64_t weight = profile->off_cpu ? sum->value : sum->count;
+	struct stack stack = profile_stack(profile, sum);
+	size_t last;
+
+	if (!stack.depth) {
+		uint32_t row = find_row(ranking, &(struct frame){ "[no stack]", "" });
+
+		add_weight(&ranking->rows.items[row], sum, weight, true);
+		return;
+	}
+	last = profile->off_cpu ? blocking_frame(profile, stack) : stack.depth - 1;
+	for (size_t i = 0; i <= last; i++)
+		add_weight(row_of(ranking, stack.frames[i]), sum, weight, i == last);
+}
+
+static int hottest_first(const void *left, const void *right, void *keys)
 {
 	const struct row *a = left, *b = right;
 
 	if (a->self != b->self)
 		return COMPARE(b->self, a->self);
-	return a->total != b->total ? COMPARE(b->total, a->total) : strcmp(a->key, b->key);
+	if (a->total != b->total)
+		return COMPARE(b->total, a->total);
+	return strcmp(interner_key(keys, a->key), interner_key(keys, b->key));
 }
 
 static void add_cell(struct buffer *out, const char *text, int width)
@@ -118,33 +141,42 @@ static void add_row(struct buffer *out, const struct row *row, uint64_t whole)
 {
 	AUTO_BUFFER struct buffer name = {};
 
-	frame_add_name(&name, row->frame);
+	frame_add_name(&name, &row->frame);
 	buffer_printf(out, "%5.1f %6.1f ", 100.0 * (double)row->self / (double)whole,
 		      100.0 * (double)row->total / (double)whole);
 	add_cell(out, buffer_text(&name), FUNCTION_COLUMNS);
-	add_cell(out, frame_basename(row->frame), FILE_COLUMNS);
+	add_cell(out, frame_basename(&row->frame), FILE_COLUMNS);
 	while (out->data[out->size - 1] == ' ')
 		out->size--;
 	buffer_putc(out, '\n');
 }
 
-void hottest_write(const struct profile *profile, struct buffer *out)
+static void *begin(struct profile *profile)
 {
-	struct ranking ranking = {};
+	AUTO_FREE uint32_t *rows_of_frames =
+		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(uint32_t));
+	struct ranking ranking = { profile, .rows_of_frames = rows_of_frames };
+	struct rendered *table = NEW(struct rendered);
 	uint64_t whole = 0;
 
-	FOR_EACH(entry, profile->entries)
-		if (profile_weight(profile, entry))
-			count(&ranking, entry, profile->off_cpu);
+	FOR_EACH(sum, profile->sums->all)
+		if (profile_weight(profile, sum))
+			count(&ranking, sum);
 	FOR_EACH(row, ranking.rows)
 		whole += row->self;
-	SORT(ranking.rows, hottest_first);
-	buffer_printf(out, "SELF%% TOTAL%%  %-*s FILE\n", FUNCTION_COLUMNS,
+	if (ranking.rows.count)
+		qsort_r(ranking.rows.items, ranking.rows.count, sizeof(struct row), hottest_first,
+			&ranking.keys);
+	buffer_printf(&table->text, "SELF%% TOTAL%%  %-*s FILE\n", FUNCTION_COLUMNS,
 		      profile->off_cpu ? "BLOCKED IN FUNCTION" : "FUNCTION");
 	for (size_t i = 0; i < MIN(ranking.rows.count, MAX_ROWS); i++)
-		add_row(out, &ranking.rows.items[i], whole);
+		add_row(&table->text, &ranking.rows.items[i], whole);
 
 	free(ranking.rows.items);
-	buffer_release(&ranking.key);
-	numbering_release(&ranking.keys);
+	interner_release(&ranking.keys);
+	return table;
 }
+
+const struct profile_format hottest_format = { "text",	      "text/plain; charset=utf-8",
+					       false,	      begin,
+					       rendered_next, rendered_end };

@@ -1,6 +1,7 @@
 /* Encodes pprof's profile.proto. Protobuf lets fields come in any order, so each mapping, function
  * and location is written when it is first met, and the strings last. */
 #include "base/gzip.h"
+#include "base/varint.h"
 #include "output/frame_name.h"
 #include "output/profile_formats.h"
 
@@ -50,39 +51,37 @@ enum location_field {
 	LOCATION_LINE = 4
 };
 enum line_field {
-	LINE_FUNCTION = 1
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2
 };
 enum function_field {
 	FUNCTION_ID = 1,
-	FUNCTION_NAME = 2
+	FUNCTION_NAME = 2,
+	FUNCTION_SOURCE = 4
 };
 
 /* Every mapping starts at 0 and has no end to speak of, so an address is an offset in the file. */
 #define MAPPING_END (~UINT64_C(0xfff))
 
 struct encoder {
-	struct buffer out;
-	struct numbering strings, mappings, functions, locations;
+	const struct profile *profile;
+	struct gzip *gzip;
+	struct buffer out; /* the piece so far */
+	struct interner strings, mappings, functions;
+	bool *located;	    /* by frame, whose id plus one is its location's */
+	size_t sum, string; /* the next to write */
 };
-
-static void put_varint(struct buffer *out, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		buffer_putc(out, (char)(number | 0x80));
-	buffer_putc(out, (char)number);
-}
 
 static void put_number(struct buffer *out, unsigned field, uint64_t number)
 {
-	put_varint(out, field << 3 | WIRE_VARINT);
-	put_varint(out, number);
+	varint_put(out, field << 3 | WIRE_VARINT);
+	varint_put(out, number);
 }
 
 static void put_bytes(struct buffer *out, unsigned field, const char *data, size_t size)
 {
-	put_varint(out, field << 3 | WIRE_BYTES);
-	put_varint(out, size);
-	buffer_add(out, data, size);
+	varint_put(out, field << 3 | WIRE_BYTES);
+	varint_put_bytes(out, data, size);
 }
 
 /* Empties `message`, so that it can hold the next one. */
@@ -94,7 +93,7 @@ static void put_message(struct buffer *out, unsigned field, struct buffer *messa
 
 static size_t string_id(struct encoder *encoder, const char *text)
 {
-	return numbering_of_text(&encoder->strings, text ? text : "");
+	return interner_add_text(&encoder->strings, text ?: "");
 }
 
 static void put_value_type(struct encoder *encoder, unsigned field, const char *type,
@@ -113,9 +112,10 @@ static size_t mapping_id(struct encoder *encoder, const struct frame *frame)
 	size_t file = string_id(encoder, frame->file),
 	       build_id = string_id(encoder, frame->build_id);
 	uint64_t key[] = { file, build_id, frame->process };
-	size_t number;
+	uint32_t known = interner_count(&encoder->mappings);
+	uint32_t number = interner_add(&encoder->mappings, key, sizeof(key));
 
-	if (numbering_add(&encoder->mappings, key, sizeof(key), &number)) {
+	if (number == known) {
 		put_number(&message, MAPPING_ID, number + 1);
 		put_number(&message, MAPPING_LIMIT, MAPPING_END);
 		put_number(&message, MAPPING_FILE, file);
@@ -132,54 +132,62 @@ static size_t mapping_id(struct encoder *encoder, const struct frame *frame)
 static size_t function_id(struct encoder *encoder, const struct frame *frame)
 {
 	AUTO_BUFFER struct buffer message = {}, name = {};
-	size_t text, number;
+	uint32_t known = interner_count(&encoder->functions), number;
+	size_t key[2];
 
 	frame_add_name(&name, frame);
-	text = string_id(encoder, buffer_text(&name));
-	if (numbering_add(&encoder->functions, &text, sizeof(text), &number)) {
+	key[0] = string_id(encoder, buffer_text(&name));
+	key[1] = string_id(encoder, frame->source);
+	number = interner_add(&encoder->functions, key, sizeof(key));
+	if (number == known) {
 		put_number(&message, FUNCTION_ID, number + 1);
-		put_number(&message, FUNCTION_NAME, text);
+		put_number(&message, FUNCTION_NAME, key[0]);
+		put_number(&message, FUNCTION_SOURCE, key[1]);
 		put_message(&encoder->out, PROFILE_FUNCTION, &message);
 	}
 	return number + 1;
 }
 
-static size_t location_id(struct encoder *encoder, const struct frame *frame)
+static size_t location_id(struct encoder *encoder, uint32_t id)
 {
 	AUTO_BUFFER struct buffer message = {}, line = {};
-	size_t number;
 
-	if (numbering_add(&encoder->locations, &frame, sizeof(frame), &number)) {
-		put_number(&message, LOCATION_ID, number + 1);
-		if (frame->kind != FRAME_CUT)
-			put_number(&message, LOCATION_MAPPING, mapping_id(encoder, frame));
-		put_number(&message, LOCATION_ADDRESS, frame->offset);
-		put_number(&line, LINE_FUNCTION, function_id(encoder, frame));
+	if (!encoder->located[id]) {
+		struct frame frame = profile_frame(encoder->profile, id);
+
+		encoder->located[id] = true;
+		put_number(&message, LOCATION_ID, id + 1);
+		if (frame.kind != FRAME_CUT)
+			put_number(&message, LOCATION_MAPPING, mapping_id(encoder, &frame));
+		put_number(&message, LOCATION_ADDRESS, frame.offset);
+		put_number(&line, LINE_FUNCTION, function_id(encoder, &frame));
+		put_number(&line, LINE_NUMBER, frame.line);
 		put_message(&message, LOCATION_LINE, &line);
 		put_message(&encoder->out, PROFILE_LOCATION, &message);
 	}
-	return number + 1;
+	return id + 1;
 }
 
-static void put_sample(struct encoder *encoder, const struct profile_entry *entry)
+static void put_sample(struct encoder *encoder, const struct sample *sum)
 {
 	AUTO_BUFFER struct buffer sample = {}, part = {};
-	const struct trace *trace = entry->trace;
+	struct task_labels task = samples_task(encoder->profile->sums, sum->task);
+	struct stack stack = profile_stack(encoder->profile, sum);
 	const struct {
 		const char *key, *text;
 		uint32_t number;
 	} labels[] = {
-		{ "cgroup", trace->cgroup },
-		{ "comm", trace->comm },
-		{ "pid", NULL, trace->pid },
-		{ "ns_pid", NULL, trace->ns_pid },
+		{ "cgroup", task.cgroup },
+		{ "comm", task.comm },
+		{ "pid", NULL, task.pid },
+		{ "ns_pid", NULL, task.ns_pid },
 	};
 
-	for (uint64_t i = trace->n_frames; i-- > 0;)
-		put_varint(&part, location_id(encoder, trace->frames[i]));
+	for (size_t i = stack.depth; i-- > 0;)
+		varint_put(&part, location_id(encoder, stack.frames[i]));
 	put_message(&sample, SAMPLE_LOCATIONS, &part);
-	put_varint(&part, entry->samples);
-	put_varint(&part, entry->value);
+	varint_put(&part, sum->count);
+	varint_put(&part, sum->value);
 	put_message(&sample, SAMPLE_VALUES, &part);
 	for (size_t i = 0; i < LENGTH(labels); i++) {
 		put_number(&part, LABEL_KEY, string_id(encoder, labels[i].key));
@@ -192,13 +200,16 @@ static void put_sample(struct encoder *encoder, const struct profile_entry *entr
 	put_message(&encoder->out, PROFILE_SAMPLE, &sample);
 }
 
-static void put_header(struct encoder *encoder, const struct profile *profile)
+static void put_header(struct encoder *encoder, struct profile *profile)
 {
-	const char *type = profile->off_cpu ? "off_cpu" : profile->event ? profile->event : "cpu";
-	const char *unit = profile->event ? "count" : "nanoseconds";
-	AUTO_FREE char *notes = xstrdup(profile->notes ? profile->notes : "");
+	const char *type = profile->off_cpu ? "off_cpu" : "cpu", *unit = "nanoseconds";
+	AUTO_FREE char *notes = xstrdup(buffer_text(&profile->notes));
 	char *rest = notes;
 
+	if (profile->event) {
+		type = profile->event;
+		unit = "count";
+	}
 	put_value_type(encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_value_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
 	put_value_type(encoder, PROFILE_PERIOD_TYPE, type, unit);
@@ -210,23 +221,60 @@ static void put_header(struct encoder *encoder, const struct profile *profile)
 			put_number(&encoder->out, PROFILE_COMMENT, string_id(encoder, note));
 }
 
-void pprof_write(const struct profile *profile, struct buffer *out)
+static void *begin(struct profile *profile)
 {
-	AUTO(gzip_free) struct gzip *gzip = gzip_new();
-	struct encoder encoder = {};
+	struct encoder *encoder = NEW(struct encoder);
 
+	encoder->profile = profile;
+	encoder->gzip = gzip_new();
+	encoder->located = xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(bool));
 	/* The format reserves index 0 for the empty string. */
-	string_id(&encoder, "");
-	put_header(&encoder, profile);
-	FOR_EACH(entry, profile->entries)
-		put_sample(&encoder, entry);
-	FOR_EACH(text, encoder.strings.keys)
-		put_bytes(&encoder.out, PROFILE_STRING, *text, strlen(*text));
-	gzip_add(gzip, &encoder.out, true, out);
-
-	buffer_release(&encoder.out);
-	numbering_release(&encoder.strings);
-	numbering_release(&encoder.mappings);
-	numbering_release(&encoder.functions);
-	numbering_release(&encoder.locations);
+	string_id(encoder, "");
+	put_header(encoder, profile);
+	return encoder;
 }
+
+/* Returns false if nothing was left. */
+static bool put_next(struct encoder *encoder)
+{
+	const struct samples *sums = encoder->profile->sums;
+
+	if (encoder->sum < sums->all.count) {
+		put_sample(encoder, &sums->all.items[encoder->sum++]);
+		return true;
+	}
+	if (encoder->string == interner_count(&encoder->strings))
+		return false;
+	put_bytes(&encoder->out, PROFILE_STRING, interner_key(&encoder->strings, encoder->string),
+		  interner_size(&encoder->strings, encoder->string));
+	encoder->string++;
+	return true;
+}
+
+static bool next(void *context, struct buffer *out)
+{
+	struct encoder *encoder = context;
+	bool more = true;
+
+	while (more && encoder->out.size < PROFILE_PIECE_SIZE)
+		more = put_next(encoder);
+	gzip_add(encoder->gzip, &encoder->out, !more, out);
+	encoder->out.size = 0;
+	return more;
+}
+
+static void end(void *context)
+{
+	struct encoder *encoder = context;
+
+	gzip_free(encoder->gzip);
+	buffer_release(&encoder->out);
+	interner_release(&encoder->strings);
+	interner_release(&encoder->mappings);
+	interner_release(&encoder->functions);
+	free(encoder->located);
+	free(encoder);
+}
+
+const struct profile_format pprof_format = { "pprof", "application/octet-stream", true, begin, next,
+					     end };

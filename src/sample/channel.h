@@ -9,16 +9,12 @@
 
 struct channel;
 
-int feed_cpus(const struct feed *feed);
-/* Passes on a sample that did not come through a buffer. */
-void feed_inject(struct feed *feed, void *owner, const struct sample *sample);
-
 /* Sets an opened skeleton's sizes and constants. */
-#define FEED_PREPARE(feed, bpf)                                                     \
-	do {                                                                        \
-		(bpf)->rodata->registers_size = feed_registers_size;                \
-		(bpf)->rodata->sp_index = feed_sp_index;                            \
-		bpf_map__set_max_entries((bpf)->maps.scratch, feed_cpus(feed) + 1); \
+#define FEED_PREPARE(bpf)                                                                      \
+	do {                                                                                   \
+		(bpf)->rodata->registers_size = feed_registers_size;                           \
+		(bpf)->rodata->sp_index = feed_sp_index;                                       \
+		bpf_map__set_max_entries((bpf)->maps.scratch, libbpf_num_possible_cpus() + 1); \
 	} while (0)
 
 extern const __u32 feed_registers_size, feed_sp_index;
@@ -27,7 +23,9 @@ struct channel_options {
 	const struct bpf_map *samples, *alarms;
 	size_t ring_size;
 	const cpu_set_t *cpus; /* NULL for all; must outlive the channel */
-	void *owner;
+	/* The sample holds a copy of a stack, which must not be kept. */
+	void (*sample)(void *context, const struct raw_sample *sample);
+	void *context;
 };
 
 /* A channel that fails to open must be closed all the same. */

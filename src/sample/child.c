@@ -10,108 +10,151 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "unwinder/unwinder.h"
 
-struct queued_message {
-	struct buffer message;
+#define RESTART_DELAY_NS (200 * MILLISECOND)
+/* Each is stuck for as long as a file system is, so their number must not grow without end. */
+#define MAX_ABANDONED 8
+
+struct queued_packet {
+	struct buffer packet;
 	int fd;
-	struct queued_message *prev, *next;
+	struct queued_packet *prev, *next;
 };
 
-/* Returns the unwinder's end, above the places that it is going to take. */
-static int make_channel(int *own)
+/* A fresh image, not a fork: the child is to have none of the daemon's memory or descriptors. */
+static int spawn(const char *command, int socket, pid_t *pid)
 {
-	int ends[2], moved;
-
-	*own = -1;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -1;
-	*own = ends[0];
-	fcntl(*own, F_SETFL, O_NONBLOCK);
-	moved = fcntl(ends[1], F_DUPFD_CLOEXEC, UNWINDER_DEBUG_FD + 1);
-	close(ends[1]);
-	return moved;
-}
-
-/* A fresh image, not a fork: the unwinder is to have none of the daemon's memory or descriptors. */
-int unwinder_start(struct unwinder *unwinder)
-{
-	AUTO_CLOSE int requests = make_channel(&unwinder->socket),
-		       debug = make_channel(&unwinder->debug_socket);
-	char *arguments[] = { "cgprofd", UNWINDER_COMMAND, NULL }, *environment[] = { NULL };
+	char *arguments[] = { "cgprofd", (char *)command, NULL }, *environment[] = { NULL };
 	posix_spawn_file_actions_t actions;
-	pid_t pid;
 	int r;
 
 	posix_spawn_file_actions_init(&actions);
-	r = requests < 0 || debug < 0 ? EMFILE :
-	    posix_spawn_file_actions_adddup2(&actions, requests, UNWINDER_REQUEST_FD) ?:
-	    posix_spawn_file_actions_adddup2(&actions, debug, UNWINDER_DEBUG_FD) ?:
-	    posix_spawn_file_actions_addclosefrom_np(&actions, UNWINDER_DEBUG_FD + 1) ?:
-	    posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments, environment);
+	r = posix_spawn_file_actions_adddup2(&actions, socket, CHILD_SOCKET_FD);
+	if (r == 0)
+		r = posix_spawn_file_actions_addclosefrom_np(&actions, CHILD_SOCKET_FD + 1);
+	if (r == 0)
+		r = posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments, environment);
 	posix_spawn_file_actions_destroy(&actions);
-	if (r) {
-		close_at(&unwinder->socket);
-		close_at(&unwinder->debug_socket);
-		return -r;
+	return -r;
+}
+
+int child_start(struct child *child)
+{
+	int ends[2], r;
+	pid_t pid;
+
+	child->started_at = now_ns();
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	r = spawn(child->command, ends[1], &pid);
+	close(ends[1]);
+	if (r < 0) {
+		close(ends[0]);
+		return r;
 	}
-	unwinder->pid = pid;
+	fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	child->socket = ends[0];
+	child->pid = pid;
 	return 0;
 }
 
-static void drop_first(struct unwinder *unwinder)
+static bool reap(struct child *child, pid_t pid, int *status)
 {
-	struct queued_message *first = unwinder->queue;
+	struct rusage usage = {};
 
-	DL_DELETE(unwinder->queue, first);
-	unwinder->queued_bytes -= first->message.size;
-	explicit_bzero(first->message.data, first->message.size);
-	buffer_release(&first->message);
+	if (wait4(pid, status, WNOHANG, &usage) == 0)
+		return false;
+	child->past_cpu_ns += (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+			      (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+	return true;
+}
+
+void child_revive(struct child *child, uint64_t now)
+{
+	if (child->abandoned.count && reap(child, child->abandoned.items[0], NULL))
+		child->abandoned.items[0] = child->abandoned.items[--child->abandoned.count];
+	if (!child->pid && now >= child->started_at + RESTART_DELAY_NS &&
+	    child->abandoned.count < MAX_ABANDONED)
+		child_start(child);
+}
+
+static void drop_first(struct child *child)
+{
+	struct queued_packet *first = child->queue;
+
+	DL_DELETE(child->queue, first);
+	explicit_bzero(first->packet.data, first->packet.size);
+	buffer_release(&first->packet);
 	close_at(&first->fd);
 	free(first);
 }
 
-void unwinder_stop(struct unwinder *unwinder)
+bool child_stop(struct child *child)
 {
-	pid_t pid = atomic_exchange(&unwinder->pid, 0);
-	struct rusage usage;
+	pid_t pid = atomic_exchange(&child->pid, 0);
+	int status = 0;
 
 	if (!pid)
-		return;
+		return false;
 	kill(pid, SIGKILL);
-	if (wait4(pid, NULL, 0, &usage) == pid)
-		unwinder->past_cpu_ns +=
-			(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-			(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
-	close_at(&unwinder->socket);
-	close_at(&unwinder->debug_socket);
-	while (unwinder->queue)
-		drop_first(unwinder);
+	for (uint64_t deadline = now_ns() + SECOND; !reap(child, pid, &status); usleep(1000)) {
+		if (now_ns() >= deadline) {
+			PUSH(child->abandoned, pid);
+			break;
+		}
+	}
+	close_at(&child->socket);
+	while (child->queue)
+		drop_first(child);
+	memmove(child->died_at, child->died_at + 1, sizeof(child->died_at) - sizeof(uint64_t));
+	child->died_at[CHILD_DEATHS - 1] = now_ns();
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	return WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGABRT ||
+	       WTERMSIG(status) == SIGBUS || WTERMSIG(status) == SIGFPE ||
+	       WTERMSIG(status) == SIGILL;
 }
 
-void unwinder_post(struct unwinder *unwinder, struct buffer *message, int fd)
+void child_release(struct child *child)
 {
-	struct queued_message *queued = NEW(struct queued_message);
-
-	*queued = (struct queued_message){ *message, fd };
-	*message = (struct buffer){};
-	DL_APPEND(unwinder->queue, queued);
-	unwinder->queued_bytes += queued->message.size;
-	if (!unwinder->pid)
-		drop_first(unwinder);
+	child_stop(child);
+	free(child->abandoned.items);
 }
 
-void unwinder_flush(struct unwinder *unwinder)
+bool child_keeps_dying(const struct child *child, uint64_t now)
 {
-	while (unwinder->queue) {
-		int r = message_send(unwinder->socket, &unwinder->queue->message,
-				     unwinder->queue->fd);
+	return (child->died_at[0] && now < child->died_at[0] + MINUTE) ||
+	       (!child->pid && now > child->died_at[CHILD_DEATHS - 1] + 5 * SECOND);
+}
+
+void child_post(struct child *child, struct buffer *packet, int fd)
+{
+	struct queued_packet *queued = NEW(struct queued_packet);
+
+	*queued = (struct queued_packet){ *packet, fd };
+	*packet = (struct buffer){};
+	DL_APPEND(child->queue, queued);
+	child_flush(child);
+}
+
+void child_flush(struct child *child)
+{
+	while (child->queue) {
+		const struct queued_packet *first = child->queue;
+		int r = packet_send(child->socket, first->packet.data, first->packet.size,
+				    first->fd);
 
 		if (r == -EAGAIN)
 			return;
-		/* Replies are matched by their order, so none may be skipped: start afresh. */
+		/* No packet may be skipped, so start afresh. */
 		if (r < 0)
-			kill(unwinder->pid, SIGKILL);
-		drop_first(unwinder);
+			shutdown(child->socket, SHUT_RDWR);
+		drop_first(child);
 	}
+}
+
+struct pollfd child_poll(const struct child *child)
+{
+	return (struct pollfd){ child->pid ? child->socket : -1,
+				child->queue ? POLLIN | POLLOUT : POLLIN };
 }

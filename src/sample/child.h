@@ -1,25 +1,36 @@
-/* The daemon's end of the unwinder: starts it, and queues messages so that it is never waited for.
- */
+/* A helper process: starts it, queues packets so that it is never waited for, and replaces it. */
 #pragma once
 
+#include <poll.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
-#include "unwinder/protocol.h"
+#include "base/packet.h"
 
-/* All zeros is one that is not running. */
-struct unwinder {
-	_Atomic pid_t pid;
+/* This many deaths within a minute make it unhealthy. */
+#define CHILD_DEATHS 3
+
+struct child {
+	const char *command;	      /* the word that makes this program run as it */
+	_Atomic pid_t pid;	      /* 0 while there is none */
 	_Atomic uint64_t past_cpu_ns; /* of those that have ended */
-	int socket, debug_socket;
-	struct queued_message *queue;
-	size_t queued_bytes;
+	int socket;
+	struct queued_packet *queue;
+	uint64_t started_at, died_at[CHILD_DEATHS];
+	ARRAY(pid_t) abandoned; /* killed, but stuck in the kernel */
 };
 
-int unwinder_start(struct unwinder *unwinder);
-void unwinder_stop(struct unwinder *unwinder);
-/* Takes over the contents of `message`, and `fd`, which may be -1. */
-void unwinder_post(struct unwinder *unwinder, struct buffer *message, int fd);
+/* Returns 0 or a negative errno. */
+int child_start(struct child *child);
+/* Starts one if there is none, unless the last start was a moment ago. */
+void child_revive(struct child *child, uint64_t now);
+/* Kills it, and waits a second at most. Returns whether it had died of a fault of its own. */
+bool child_stop(struct child *child);
+void child_release(struct child *child);
+bool child_keeps_dying(const struct child *child, uint64_t now);
+
+/* Takes over the contents of `packet`, and `fd`, which may be -1. It must be running. */
+void child_post(struct child *child, struct buffer *packet, int fd);
 /* Sends as much as the socket takes. */
-void unwinder_flush(struct unwinder *unwinder);
+void child_flush(struct child *child);
+struct pollfd child_poll(const struct child *child);

@@ -21,14 +21,14 @@ const __u32 feed_registers_size = sizeof(struct user_pt_regs),
 #endif
 
 struct channel {
-	struct channel_options options; /* without maps for the process events */
+	struct channel_options options; /* without `sample` for the process events */
 	struct channel *prev, *next;
 	struct perf_ring rings[];
 };
 
 struct source {
 	struct perf_ring *ring;
-	void *owner;
+	const struct channel_options *options;
 };
 
 struct feed {
@@ -86,10 +86,13 @@ static int open_rings(struct feed *feed, struct channel *channel)
 		perf_ring_close(ring);
 		if (options->cpus && !CPU_ISSET(cpu, options->cpus))
 			continue;
-		r = perf_ring_open(ring, cpu, options->ring_size, !options->samples);
+		r = perf_ring_open(ring, cpu, options->ring_size, !options->sample);
 		if (r == -ENODEV)
 			continue;
-		r = r ?: publish(options->samples, cpu, ring) ?: publish(options->alarms, cpu, &feed->channels->rings[cpu]);
+		if (r == 0)
+			r = publish(options->samples, cpu, ring);
+		if (r == 0)
+			r = publish(options->alarms, cpu, &feed->channels->rings[cpu]);
 		if (r < 0)
 			return r;
 		if (epoll_ctl(feed->epoll, EPOLL_CTL_ADD, ring->fd,
@@ -157,11 +160,6 @@ void feed_free(struct feed *feed)
 	free(feed);
 }
 
-int feed_cpus(const struct feed *feed)
-{
-	return feed->n_cpus;
-}
-
 int feed_fd(const struct feed *feed)
 {
 	return feed->epoll;
@@ -182,51 +180,48 @@ static bool decode(const struct perf_event_header *header, struct process_event 
 		event->kind = PROCESS_EXEC;
 		return header->misc & PERF_RECORD_MISC_COMM_EXEC;
 	case PERF_RECORD_MMAP2:
-		*event = (struct process_event){ PROCESS_MAP,
-						 body->map.pid,
-						 0,
-						 body->map.start,
-						 body->map.length,
-						 body->map.offset,
-						 makedev(body->map.major, body->map.minor),
-						 body->map.inode,
-						 body->map.name };
+		event->kind = PROCESS_MAP;
+		event->code =
+			(struct mapping_key){ body->map.start, body->map.length, body->map.offset,
+					      makedev(body->map.major, body->map.minor),
+					      body->map.inode };
+		event->name = body->map.name;
 		/* Another tool's request for build ids can replace the inode in everyone's record.
 		 */
 		if (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-			event->device = event->inode = 0;
+			event->code.device = event->code.inode = 0;
 		return true;
 	case PERF_RECORD_KSYMBOL:
-		*event = (struct process_event){ .start = body->symbol.start,
-						 .length = body->symbol.length,
-						 .name = body->symbol.name };
+		*event =
+			(struct process_event){ .code = { body->symbol.start, body->symbol.length },
+						.name = body->symbol.name };
 		event->kind = body->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
 				      ? KERNEL_CODE_REMOVED
 				      : KERNEL_CODE_ADDED;
 		return true;
 	default:
-		*event = (struct process_event){ PROCESS_EVENTS_LOST, .length = body->lost.count };
+		*event = (struct process_event){ PROCESS_EVENTS_LOST, .lost = body->lost.count };
 		return header->type == PERF_RECORD_LOST;
 	}
 }
 
-static void dispatch(struct feed *feed, void *owner)
+static void dispatch(struct feed *feed, const struct channel_options *options)
 {
 	const struct perf_event_header *header = (const void *)feed->record.data;
 	const union record_body *body = (const void *)(header + 1);
 	struct process_event event;
 
 	/* A sample moves to the start of the record, where it is aligned. */
-	if (header->type == PERF_RECORD_SAMPLE && owner)
-		feed->handlers.sample(feed->handlers.context, owner,
-				      memmove(feed->record.data, body->raw.data, body->raw.size));
-	else if (!owner && decode(header, &event))
+	if (header->type == PERF_RECORD_SAMPLE && options->sample)
+		options->sample(options->context,
+				memmove(feed->record.data, body->raw.data, body->raw.size));
+	else if (!options->sample && decode(header, &event))
 		feed->handlers.process(feed->handlers.context, &event);
 }
 
 /* Whatever a sample depends on was written before the sample was taken. So the heads are read after
  * the clock, and later records wait for the next call. */
-void feed_read(struct feed *feed)
+uint64_t feed_read(struct feed *feed)
 {
 	struct epoll_event ignored[64];
 	uint64_t now;
@@ -239,8 +234,7 @@ void feed_read(struct feed *feed)
 		     ring++) {
 			perf_ring_refresh(ring);
 			if (perf_ring_peek(ring) && ring->next_time_ns <= now)
-				PUSH(feed->ready,
-				     ((struct source){ ring, channel->options.owner }));
+				PUSH(feed->ready, ((struct source){ ring, &channel->options }));
 		}
 	}
 	while (feed->ready.count) {
@@ -249,14 +243,14 @@ void feed_read(struct feed *feed)
 		FOR_EACH(source, feed->ready)
 			if (source->ring->next_time_ns < first->ring->next_time_ns)
 				first = source;
+		if (!feed->handlers.has_room(feed->handlers.context)) {
+			feed->ready.count = 0;
+			return first->ring->next_time_ns;
+		}
 		perf_ring_take(first->ring, &feed->record);
-		dispatch(feed, first->owner);
+		dispatch(feed, first->options);
 		if (!perf_ring_peek(first->ring) || first->ring->next_time_ns > now)
 			*first = feed->ready.items[--feed->ready.count];
 	}
-}
-
-void feed_inject(struct feed *feed, void *owner, const struct sample *sample)
-{
-	feed->handlers.sample(feed->handlers.context, owner, sample);
+	return now;
 }

@@ -1,117 +1,145 @@
 #include "sample/files.h"
 
-#include <sys/stat.h>
+#include <errno.h>
 
-#include "base/clock.h"
-#include "sample/procfs.h"
+#include "cgprofd/losses.h"
 
-#define UNUSED_BUDGET (24 << 20)
-/* Each counts for at least this much, which bounds their number too. */
-#define SMALLEST_FILE (32 << 10)
+/* These keep their digests, in case another process maps them. */
+#define MAX_UNMAPPED 1024
+/* A copy takes memory and a CPU. One that hangs does not count. */
+#define COPIES_AT_ONCE 2
+#define RETRY_NS (10 * SECOND)
 
-struct file *file_ref(struct file *file)
-{
-	if (file)
-		file->references++;
-	return file;
-}
-
-struct file *files_find(const struct files *files, uint32_t id)
+struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name)
 {
 	struct file *file;
 
-	HASH_FIND(by_id, files->by_id, &id, sizeof(id), file);
-	return file;
-}
-
-/* One death proves nothing: a signal from outside may come while the C library is being read. */
-static bool is_deadly(const struct files *files, const struct file_identity *identity)
-{
-	int deaths = 0;
-
-	for (size_t i = 0; i < LENGTH(files->deadly); i++)
-		deaths += memcmp(&files->deadly[i], identity, sizeof(*identity)) == 0;
-	return deaths >= 2;
-}
-
-static void take_from_unused(struct files *files, struct file *file)
-{
-	DL_DELETE(files->unused, file);
-	files->unused_memory -= MAX(file->memory, SMALLEST_FILE);
-}
-
-struct file *files_get(struct files *files, int path_fd, enum message_kind kind)
-{
-	AUTO_BUFFER struct buffer message = {};
-	struct file_identity identity;
-	struct stat status;
-	struct file *file;
-	int fd;
-
-	if (fstat(path_fd, &status) < 0)
-		return NULL;
-	identity = (struct file_identity){ status.st_dev, status.st_ino };
-	if (kind == MESSAGE_ADD_ELF) {
-		identity.size = status.st_size;
-		identity.modified_ns = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec;
+	HASH_GET(files->table, opened->identity, file);
+	if (!file) {
+		file = NEW(struct file);
+		*file = (struct file){ files, opened->identity, .name = xstrdup(name) };
+		HASH_PUT(files->table, identity, file);
+	} else if (!file->references) {
+		DL_DELETE(files->unmapped, file);
+		files->n_unmapped--;
 	}
-	HASH_GET(files->by_identity, identity, file);
-	if (file && !file->references)
-		take_from_unused(files, file);
-	if (file)
-		return file_ref(file);
-	if (is_deadly(files, &identity) || (fd = procfs_open_regular(path_fd)) < 0)
-		return NULL;
-	file = NEW(struct file);
-	file->id = ++files->last_id ?: ++files->last_id;
-	file->identity = identity;
-	HASH_PUT(files->by_identity, identity, file);
-	HASH_ADD(by_id, files->by_id, id, sizeof(file->id), file);
-	message_begin(&message, kind, file->id, 0);
-	unwinder_post(files->unwinder, &message, fd);
-	return file_ref(file);
+	file->references++;
+	/* The newer handle is kept, as the older may be from an opener that has died. */
+	opener_close(files->opener, file->copying ? opened->handle : file->handle);
+	if (!file->copying)
+		file->handle = opened->handle;
+	return file;
 }
 
-static void drop(struct files *files, struct file *file)
+static void forget_oldest(struct files *files)
 {
-	AUTO_BUFFER struct buffer message = {};
+	struct file *file = files->unmapped;
 
-	message_begin(&message, MESSAGE_DROP, file->id, 0);
-	unwinder_post(files->unwinder, &message, -1);
-	/* NOLINTBEGIN(clang-analyzer-core.NullDereference): both tables hold the file */
-	HASH_DEL(files->by_identity, file);
-	HASH_DELETE(by_id, files->by_id, file);
-	/* NOLINTEND(clang-analyzer-core.NullDereference) */
+	DL_DELETE(files->unmapped, file);
+	files->n_unmapped--;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the file */
+	HASH_DEL(files->table, file);
+	image_unref(file->image);
+	free(file->name);
 	free(file);
 }
 
-static void shrink_unused(struct files *files, size_t budget)
+void file_unref(struct file *file)
 {
-	while (files->unused && files->unused_memory > budget) {
-		struct file *oldest = files->unused;
+	struct files *files;
 
-		take_from_unused(files, oldest);
-		drop(files, oldest);
-	}
-}
-
-void files_unref(struct files *files, struct file *file)
-{
 	if (!file || --file->references)
 		return;
-	/* The unwinder still has an unparsed file open, which would keep its file system busy. */
-	if (!file->parsed) {
-		drop(files, file);
-		return;
-	}
-	DL_APPEND(files->unused, file);
-	files->unused_memory += MAX(file->memory, SMALLEST_FILE);
-	shrink_unused(files, UNUSED_BUDGET);
+	files = file->files;
+	/* An open file would keep its file system busy. */
+	opener_close(files->opener, file->handle);
+	file->handle = 0;
+	DL_APPEND(files->unmapped, file);
+	if (++files->n_unmapped > MAX_UNMAPPED)
+		forget_oldest(files);
 }
 
-void files_reset(struct files *files, const struct file *culprit)
+void files_release(struct files *files)
 {
-	if (culprit)
-		files->deadly[files->n_deadly++ % LENGTH(files->deadly)] = culprit->identity;
-	shrink_unused(files, 0);
+	while (files->unmapped)
+		forget_oldest(files);
+}
+
+uint32_t file_image_id(const struct file *file, uint64_t now)
+{
+	if (!file || file->not_elf)
+		return NO_IMAGE;
+	if (file->image && file->image->id != NO_IMAGE)
+		return file->image->id;
+	if (now < file->retry_at || (file->image && now < file->image->barred_until))
+		return NO_IMAGE;
+	if (file->copying && !opener_job_is_due(file->copying, now))
+		return NO_IMAGE;
+	return IMAGE_ON_REQUEST;
+}
+
+static void give_up(struct file *file, enum loss loss)
+{
+	file->retry_at = now_ns() + RETRY_NS;
+	file->files->images->losses[loss]++;
+}
+
+static void on_copied(void *context, const struct opener_reply *reply, int fd)
+{
+	struct file *file = context;
+	struct image *earlier = file->image;
+
+	file->copying = NULL;
+	DL_DELETE(file->files->copying, file);
+	if (reply->result == 0) {
+		file->image = images_get_elf(file->files->images, reply->digest, file->name);
+		image_unref(earlier);
+		if (file->image->id == NO_IMAGE && now_ns() >= file->image->barred_until)
+			image_add_elf(file->image, &reply->copies, take_fd(&fd));
+	} else if (reply->result != -ECHILD) {
+		file->not_elf = reply->result == -ENOEXEC;
+		give_up(file, LOSS_FILE_UNREADABLE);
+	}
+	close_at(&fd);
+	file_unref(file);
+}
+
+static void start_copy(struct file *file, uint64_t cgroup, uint32_t pid)
+{
+	struct opener_request request = { .task = OPENER_COPY_ELF,
+					  .process.pid = pid,
+					  .handle = file->handle,
+					  .identity = file->identity };
+
+	snprintf(request.name, sizeof(request.name), "%s", file->name);
+	file->copying = opener_submit(file->files->opener,
+				      (struct job_place){ cgroup, file->identity.device }, &request,
+				      -1, on_copied, file);
+	if (!file->copying) {
+		give_up(file, LOSS_FILE_TIMED_OUT);
+		return;
+	}
+	file->references++;
+	DL_APPEND(file->files->copying, file);
+}
+
+bool file_load(struct file *file, uint64_t cgroup, uint32_t pid, uint64_t now)
+{
+	struct files *files = file->files;
+	int busy = 0;
+
+	if (file_image_id(file, now) != IMAGE_ON_REQUEST)
+		return true;
+	if (file->copying)
+		return false;
+	if (!opener_has_allowance(files->opener, cgroup, now)) {
+		give_up(file, LOSS_FILE_OVER_BUDGET);
+		return true;
+	}
+	for (const struct file *other = files->copying; other; other = other->next)
+		busy += opener_job_is_due(other->copying, now);
+	if (busy >= COPIES_AT_ONCE)
+		return false;
+	start_copy(file, cgroup, pid);
+	return !file->copying;
 }

@@ -1,39 +1,39 @@
-/* The files that the unwinder has been given. They are told apart by inode and change time, never
- * by path or build id, both of which a container chooses. */
+/* The ELF files that sampled processes have mapped. Each is held open while it is mapped, and is
+ * read only once a stack leads into it. */
 #pragma once
 
-#include "base/hash.h"
-#include "sample/child.h"
-
-struct file_identity {
-	uint64_t device, inode, size, modified_ns;
-};
+#include "sample/images.h"
+#include "sample/opener_link.h"
 
 struct file {
-	uint32_t id;
+	struct files *files;
 	struct file_identity identity;
 	int references;
-	bool parsed;
-	size_t memory;
-	char build_id[BUILD_ID_SIZE];
-	struct file *prev, *next; /* while no process maps it */
-	UT_hash_handle hh, by_id;
+	file_handle handle;
+	char *name;
+	struct image *image; /* NULL until it has been read */
+	bool not_elf;
+	uint64_t retry_at;
+	struct opener_job *copying;
+	struct file *prev, *next; /* while it is being copied, or while nothing maps it */
+	UT_hash_handle hh;
 };
 
 struct files {
-	struct unwinder *unwinder;
-	struct file *by_identity, *by_id, *unused;
-	size_t unused_memory;
-	uint32_t last_id;
-	struct file_identity deadly[32]; /* the unwinder died while it read these */
-	unsigned n_deadly;
+	struct opener_link *opener;
+	struct images *images;
+	struct file *table, *copying, *unmapped;
+	size_t n_unmapped;
 };
 
-/* Returns a reference to the file behind `path_fd`, which may be opened with O_PATH, or NULL. */
-struct file *files_get(struct files *files, int path_fd, enum message_kind kind);
-struct file *files_find(const struct files *files, uint32_t id);
-struct file *file_ref(struct file *file);
-/* A parsed file stays for a while, in case another process maps it. */
-void files_unref(struct files *files, struct file *file);
-/* Forgets the unused files. `culprit`, which may be NULL, is barred after its second time. */
-void files_reset(struct files *files, const struct file *culprit);
+/* Takes over the handle that OPENER_OPEN gave, and returns a reference. */
+struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name);
+void file_unref(struct file *file);
+/* Every reference must have been given back. */
+void files_release(struct files *files);
+
+/* What a region of this file tells the unwinder: an id, IMAGE_ON_REQUEST or NO_IMAGE. */
+uint32_t file_image_id(const struct file *file, uint64_t now);
+/* Sees to it that the unwinder gets the file, which process `pid` has mapped. Returns false while
+ * that is still worth waiting for. */
+bool file_load(struct file *file, uint64_t cgroup, uint32_t pid, uint64_t now);

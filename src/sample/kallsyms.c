@@ -60,12 +60,12 @@ static struct symbol *symbol_before(const struct kallsyms *kallsyms, uint64_t ad
 
 void kallsyms_apply(struct kallsyms *kallsyms, const struct process_event *event)
 {
-	struct symbol *listed = symbol_before(kallsyms, event->start);
+	struct symbol *listed = symbol_before(kallsyms, event->code.start);
 
-	if (listed && listed->address == event->start)
+	if (listed && listed->address == event->code.start)
 		listed->name = UNNAMED;
 	FOR_EACH(code, kallsyms->generated) {
-		if (code->start == event->start) {
+		if (code->start == event->code.start) {
 			free(code->name);
 			*code = kallsyms->generated.items[--kallsyms->generated.count];
 			break;
@@ -73,7 +73,8 @@ void kallsyms_apply(struct kallsyms *kallsyms, const struct process_event *event
 	}
 	if (event->kind == KERNEL_CODE_ADDED)
 		PUSH(kallsyms->generated,
-		     ((struct generated){ event->start, event->length, text_valid(event->name) }));
+		     ((struct generated){ event->code.start, event->code.length,
+					  text_valid(event->name) }));
 }
 
 /* The lines of /proc/modules are "NAME SIZE USERS DEPENDANTS STATE ADDRESS", and USERS varies. */

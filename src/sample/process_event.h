@@ -1,14 +1,14 @@
 /* What the kernel reports about processes and code, on its way to those who name frames. */
 #pragma once
 
-#include <stdint.h>
+#include "sample/opener/protocol.h"
 
 enum process_event_kind {
 	PROCESS_FORK,
 	PROCESS_EXEC,
 	PROCESS_EXIT,
 	PROCESS_MAP,
-	PROCESS_EVENTS_LOST, /* `length` of them, if that is known */
+	PROCESS_EVENTS_LOST, /* `lost` of them, if that is known */
 	KERNEL_CODE_ADDED,   /* such as a BPF program */
 	KERNEL_CODE_REMOVED,
 };
@@ -16,7 +16,7 @@ enum process_event_kind {
 struct process_event {
 	enum process_event_kind kind;
 	uint32_t pid, parent;
-	uint64_t start, length, offset;
-	uint64_t device, inode;
-	const char *name; /* of the file or symbol; raw bytes */
+	struct mapping_key code; /* of the kernel's code, only the start and length */
+	const char *name;	 /* of the file or symbol; raw bytes */
+	uint64_t lost;
 };

@@ -16,6 +16,7 @@ struct sampler {
 	struct sampler_bpf *bpf;
 	struct channel *channel;
 	uint64_t dropped;
+	int n_cpus;
 	struct bpf_link *links[];
 };
 
@@ -23,7 +24,9 @@ uint64_t sampler_period(const struct sampler_options *options)
 {
 	bool clock = !options->on_event || options->event.source == SOURCE_CLOCK;
 
-	return options->period ?: clock ? SECOND / options->hz : 0;
+	if (options->period)
+		return options->period;
+	return clock ? SECOND / options->hz : 0;
 }
 
 static int attach(struct sampler *sampler, int cpu)
@@ -55,7 +58,7 @@ static int attach(struct sampler *sampler, int cpu)
 
 static void detach(struct sampler *sampler)
 {
-	for (int cpu = 0; cpu < feed_cpus(sampler->feed); cpu++)
+	for (int cpu = 0; cpu < sampler->n_cpus; cpu++)
 		bpf_link__destroy(TAKE(sampler->links[cpu]));
 }
 
@@ -64,7 +67,7 @@ int sampler_reopen(struct sampler *sampler)
 	int verdict = -ENODEV;
 
 	detach(sampler);
-	for (int cpu = 0; cpu < feed_cpus(sampler->feed); cpu++) {
+	for (int cpu = 0; cpu < sampler->n_cpus; cpu++) {
 		bool chosen =
 			!sampler->options->chosen_cpus || CPU_ISSET(cpu, &sampler->options->cpus);
 		int r = chosen ? attach(sampler, cpu) : -ENODEV;
@@ -76,35 +79,38 @@ int sampler_reopen(struct sampler *sampler)
 	return verdict;
 }
 
-static int load(struct sampler *sampler)
+static int load(struct sampler *sampler, struct channel_options channel)
 {
 	const struct sampler_options *options = sampler->options;
 	struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
-	struct channel_options channel = { .ring_size = SMALLEST_RING,
-					   .owner = (void *)options,
-					   .cpus = options->chosen_cpus ? &options->cpus : NULL };
+	int r;
 
 	if (!bpf)
 		return -errno;
-	FEED_PREPARE(sampler->feed, bpf);
+	FEED_PREPARE(bpf);
 	channel.samples = bpf->maps.samples;
 	channel.alarms = bpf->maps.alarms;
+	channel.cpus = options->chosen_cpus ? &options->cpus : NULL;
+	channel.ring_size = SMALLEST_RING;
 	while (channel.ring_size < LARGEST_RING &&
-	       (options->period || channel.ring_size < options->hz * sizeof(struct sample) / 16))
+	       (options->period ||
+		channel.ring_size < options->hz * sizeof(struct raw_sample) / 16))
 		channel.ring_size *= 2;
-	return sampler_bpf__load(bpf)
-		       ?: feed_open_channel(sampler->feed, &channel, &sampler->channel);
+	r = sampler_bpf__load(bpf);
+	return r < 0 ? r : feed_open_channel(sampler->feed, &channel, &sampler->channel);
 }
 
-int sampler_new(struct feed *feed, const struct sampler_options *options, struct sampler **result,
-		struct error *error)
+int sampler_new(struct feed *feed, const struct sampler_options *options,
+		void (*take)(void *context, const struct raw_sample *sample), void *context,
+		struct sampler **result, struct error *error)
 {
-	struct sampler *sampler = xcalloc(1, sizeof(*sampler) + feed_cpus(feed) * sizeof(void *));
-	int r;
+	int n_cpus = libbpf_num_possible_cpus(), r;
+	struct sampler *sampler = xcalloc(1, sizeof(*sampler) + n_cpus * sizeof(void *));
 
 	sampler->feed = feed;
 	sampler->options = options;
-	r = load(sampler);
+	sampler->n_cpus = n_cpus;
+	r = load(sampler, (struct channel_options){ .sample = take, .context = context });
 	if (r < 0)
 		loader_fail(error, -r, "sampling");
 	else if ((r = sampler_reopen(sampler)) < 0)

@@ -1,5 +1,44 @@
 #include "sample/space.h"
 
+#include "base/text.h"
+#include "cgprofd/losses.h"
+
+/* The vDSO of a 32-bit process is another one. */
+#define LOWEST_VDSO (UINT64_C(1) << 32)
+#define FIRST_RETRY_NS (100 * MILLISECOND)
+#define MAX_DOUBLINGS 10
+
+static bool is_generated(const char *name)
+{
+	if (streq(name, "[vdso]") || streq(name, "[vsyscall]"))
+		return false;
+	return *name != '/' || streq(name, "//anon") || after_prefix(name, "/dev/zero") ||
+	       after_prefix(name, "/anon_hugepage") || after_prefix(name, "/SYSV");
+}
+
+static struct mapping *mapping_new(const struct mapping_key *key, const char *name,
+				   struct files *files)
+{
+	struct mapping *mapping = NEW(struct mapping);
+
+	*mapping = (struct mapping){
+		1, files, *key, xstrdup(name), text_valid(name), is_generated(name)
+	};
+	if (ends_with(mapping->shown, " (deleted)"))
+		*strrchr(mapping->shown, ' ') = '\0';
+	return mapping;
+}
+
+static void mapping_unref(struct mapping *mapping)
+{
+	if (--mapping->references)
+		return;
+	file_unref(mapping->file);
+	free(mapping->name);
+	free(mapping->shown);
+	free(mapping);
+}
+
 struct space *space_ref(struct space *space)
 {
 	if (space)
@@ -7,60 +46,117 @@ struct space *space_ref(struct space *space)
 	return space;
 }
 
-void space_unref(struct space *space, struct files *files)
+void space_unref(struct space *space)
 {
 	if (!space || --space->references)
 		return;
-	FOR_EACH(mapping, space->mappings) {
-		name_unref(mapping->name);
-		files_unref(files, mapping->file);
-	}
-	free(space->mappings.items);
+	FOR_EACH(segment, space->segments)
+		mapping_unref(segment->mapping);
+	free(space->segments.items);
 	free(space);
 }
 
-/* Copies the part of `mapping` between two addresses, if it has one. */
-static void keep_part(struct space *space, struct mapping mapping, uint64_t from, uint64_t to)
+/* Copies the part of `segment` between two addresses, if it has one. */
+static void keep_part(struct space *space, struct segment segment, uint64_t from, uint64_t to)
 {
-	from = MAX(from, mapping.start);
-	mapping.end = MIN(to, mapping.end);
-	if (from >= mapping.end)
+	segment.start = MAX(from, segment.start);
+	segment.end = MIN(to, segment.end);
+	if (segment.start >= segment.end)
 		return;
-	mapping.offset += from - mapping.start;
-	mapping.start = from;
-	name_ref(mapping.name);
-	file_ref(mapping.file);
-	PUSH(space->mappings, mapping);
+	segment.mapping->references++;
+	space->generates |= segment.mapping->generated;
+	PUSH(space->segments, segment);
 }
 
-bool space_map(struct space **space, const struct process_event *event, struct files *files)
+static bool add_segment(struct space **space, struct segment added)
 {
 	static const struct space empty;
 	const struct space *old = *space ?: &empty;
-	uint64_t end = event->start + event->length;
 	struct space *new;
 
-	if (old->mappings.count + 2 > MAX_MAPPINGS)
+	if (old->segments.count + 2 > MAX_MAPPINGS)
 		return false;
 	new = NEW(struct space);
 	new->references = 1;
-	FOR_EACH(mapping, old->mappings)
-		keep_part(new, *mapping, 0, event->start);
-	PUSH(new->mappings, ((struct mapping){ event->start, end, event->offset, event->device,
-					       event->inode, name_new(event->name) }));
-	FOR_EACH(mapping, old->mappings)
-		keep_part(new, *mapping, end, UINT64_MAX);
-	space_unref(*space, files);
+	FOR_EACH(segment, old->segments)
+		keep_part(new, *segment, 0, added.start);
+	keep_part(new, added, 0, UINT64_MAX);
+	FOR_EACH(segment, old->segments)
+		keep_part(new, *segment, added.end, UINT64_MAX);
+	space_unref(*space);
 	*space = new;
 	return true;
 }
 
-bool mapping_is_generated(const struct mapping *mapping)
+bool space_map(struct space **space, const struct mapping_key *key, const char *name,
+	       struct files *files)
 {
-	const char *name = mapping->name->text;
+	struct mapping *mapping = mapping_new(key, name, files);
+	bool added = add_segment(space,
+				 (struct segment){ key->start, key->start + key->length, mapping });
 
-	if (streq(name, "[vdso]") || streq(name, "[vsyscall]"))
-		return false;
-	return *name != '/' || streq(name, "//anon") || after_prefix(name, "/dev/zero") ||
-	       after_prefix(name, "/anon_hugepage") || after_prefix(name, "/SYSV");
+	mapping_unref(mapping);
+	return added;
+}
+
+void space_overlay(struct space **space, const struct space *later)
+{
+	for (size_t i = 0; later && i < later->segments.count; i++)
+		add_segment(space, later->segments.items[i]);
+}
+
+/* Another process with the same mapping may do better, and a mount may come back. */
+static void put_off(struct mapping *mapping, enum loss loss)
+{
+	mapping->files->images->losses[loss] += !mapping->failures;
+	mapping->retry_at = now_ns() + (FIRST_RETRY_NS << mapping->failures);
+	mapping->failures = MIN(mapping->failures + 1, MAX_DOUBLINGS);
+}
+
+static void on_opened(void *context, const struct opener_reply *reply, int fd)
+{
+	struct mapping *mapping = context;
+
+	mapping->opening = NULL;
+	if (reply->result == 0)
+		mapping->file = files_get(mapping->files, reply, mapping->name);
+	else
+		put_off(mapping, LOSS_FILE_UNREADABLE);
+	mapping_unref(mapping);
+}
+
+static bool has_file(const struct mapping *mapping)
+{
+	if (streq(mapping->name, "[vdso]"))
+		return mapping->key.start >= LOWEST_VDSO;
+	return !mapping->generated && *mapping->name == '/';
+}
+
+static void start_opening(struct mapping *mapping, const struct process_key *process,
+			  uint64_t cgroup)
+{
+	struct opener_request request = { .task = OPENER_OPEN,
+					  .process = *process,
+					  .mapping = mapping->key };
+
+	snprintf(request.name, sizeof(request.name), "%s", mapping->name);
+	mapping->opening = opener_submit(mapping->files->opener,
+					 (struct job_place){ cgroup, mapping->key.device },
+					 &request, -1, on_opened, mapping);
+	if (mapping->opening)
+		mapping->references++;
+	else
+		put_off(mapping, LOSS_FILE_TIMED_OUT);
+}
+
+void space_open_files(struct space *space, const struct process_key *process, uint64_t cgroup,
+		      uint64_t now)
+{
+	FOR_EACH(segment, space->segments) {
+		struct mapping *mapping = segment->mapping;
+
+		if (!mapping->file && !mapping->opening && now >= mapping->retry_at &&
+		    has_file(mapping))
+			start_opening(mapping, process, cgroup);
+	}
 }

@@ -1,182 +1,389 @@
 #include "sample/symbolizer.h"
 
-#include <errno.h>
-
+#include "base/text.h"
 #include "cgprofd/losses.h"
-#include "sample/procfs.h"
-#include "sample/traces.h"
+#include "sample/opener/main.h"
+#include "sample/processes.h"
+#include "sample/stack_builder.h"
+#include "unwinder/unwinder.h"
 
-#define MAX_QUEUED_BYTES (32 << 20)
-#define MAX_TASKS 100000
-/* An unwinder that has work but says nothing for this long is replaced. */
-#define PATIENCE_NS (20 * SECOND)
-#define RESTART_DELAY_NS (200 * MILLISECOND)
+/* After this long, a sample goes ahead with the files that there are. */
+#define SAMPLE_PATIENCE_NS (10 * SECOND)
+/* Likewise the oldest, once the waiting ones take this much. */
+#define WAITING_MEMORY (SYMBOLIZER_MEMORY / 2)
+#define MAX_FILE_REQUESTS 64
+#define MAX_DEATHS 2
+#define REVIEW_INTERVAL_NS (100 * MILLISECOND)
 #define UPKEEP_INTERVAL_NS (2 * SECOND)
+#define UNHEALTHY_SILENCE_NS (10 * SECOND)
 
-enum task_kind {
-	TASK_TICKET,
-	TASK_TRACE,
-	TASK_NAMES,
+/* A sample that awaits its user frames. It waits for files, then for room in the unwinder's socket,
+ * then for the answer, and starts over if that asks for a file. */
+struct pending {
+	struct symbolizer *symbolizer;
+	uint64_t number, deadline;
+	struct sample_sink sink;
+	struct buffer kernel_names;
+	struct process *process;
+	struct space *space;
+	bool has_space;
+	size_t opened;	    /* the segments that are no longer waited for */
+	struct file *needs; /* borrowed from the space */
+	int file_requests, deaths;
+	size_t size;
+	struct pending *older, *newer; /* among all */
+	struct pending *prev, *next;   /* among the waiting or the ready */
+	struct raw_sample *sample;
 };
 
-struct task {
-	enum task_kind kind;
-	bool asked; /* the unwinder owes it a reply */
-	struct ticket ticket;
-	struct draft draft; /* TASK_NAMES uses its frames alone */
-	struct task *prev, *next;
+/* Something to do once the samples before it are done: name one process's frames, or call back. */
+struct chore {
+	uint64_t number, time_ns;
+	struct process *process;
+	bool asked;
+	int unanswered;
+	callback *done;
+	void *context;
+	struct chore *prev, *next;
 };
 
 struct symbolizer {
 	struct symbolizer_options options;
-	struct unwinder unwinder;
+	struct opener_link opener;
+	struct unwinder_link unwinder;
+	struct images images;
 	struct files files;
 	struct processes processes;
-	struct trace_builder builder;
-	struct task *tasks;
-	size_t n_tasks;
-	struct buffer reply;
-	uint32_t parsing;
-	uint64_t heard_at, start_at, upkeep_at;
+	struct kallsyms *kallsyms;
+	struct pending *all, *waiting, *ready;
+	struct chore *chores;
+	size_t memory, waiting_memory;
+	uint64_t numbers, review_at, upkeep_at;
+	bool stopping;
 };
 
-static struct task *add_task(struct symbolizer *symbolizer, enum task_kind kind)
+static void finish(struct pending *pending, struct frame_reader frames, enum cut cut)
 {
-	struct task *task = NEW(struct task);
+	struct symbolizer *symbolizer = pending->symbolizer;
+	const struct raw_sample *raw = pending->sample;
+	struct samples *into = *pending->sink.into;
+	AUTO_FREE char *comm = text_valid(raw->comm);
+	struct stack_parts parts = { raw, &pending->kernel_names, frames, cut, pending->space };
+	struct sample sample = { raw->time_ns, .count = 1, .value = raw->weight };
 
-	if (!symbolizer->tasks)
-		symbolizer->heard_at = now_ns();
-	task->kind = kind;
-	DL_APPEND(symbolizer->tasks, task);
-	symbolizer->n_tasks++;
-	return task;
+	parts.jit = pending->process ? pending->process->jit : NULL;
+	sample.stack = build_stack(parts, &into->stacks, symbolizer->options.losses);
+	sample.task =
+		samples_add_task(into, &(struct task_labels){ NULL, comm, raw->pid, raw->ns_pid,
+							      raw->tid, raw->cgroup });
+	pending->sink.done(pending->sink.context, &sample);
+
+	DL_DELETE2(symbolizer->all, pending, older, newer);
+	symbolizer->memory -= pending->size;
+	explicit_bzero(pending->sample, SAMPLE_HEAD_SIZE + raw->stack_size);
+	free(pending->sample);
+	buffer_release(&pending->kernel_names);
+	space_unref(pending->space);
+	process_unref(pending->process);
+	free(pending);
 }
 
-static void finish_names(struct profile_store *store, struct draft *draft,
-			 struct frame_reader reader)
+/* Starts whatever the sample needs next. Returns whether there is nothing left to wait for. */
+static bool prepare(struct pending *pending, uint64_t now)
 {
-	FOR_EACH(frame, draft->frames) {
-		struct wire_frame ignored;
-		const char *function;
+	const struct raw_sample *sample = pending->sample;
+	struct process *process = pending->process;
+	bool impatient = now >= pending->deadline, current;
 
-		if (frame_reader_next(&reader, &ignored, &function) && function) {
-			AUTO_FREE char *valid = text_valid(function);
-
-			profile_store_name_frame(store, *frame, valid);
-		}
-		profile_store_unref(store, *frame);
+	if (!pending->has_space) {
+		if (!impatient && opener_job_is_due(process->reading, now))
+			return false;
+		pending->space = process_open_space(process, sample->cgroup, now);
+		pending->has_space = true;
 	}
-	free(draft->frames.items);
+	if (impatient || !pending->space)
+		return true;
+	current = !process->jit || jit_catch_up(process->jit, sample->time_ns, now);
+	for (; pending->opened < pending->space->segments.count; pending->opened++)
+		if (opener_job_is_due(
+			    pending->space->segments.items[pending->opened].mapping->opening, now))
+			return false;
+	if (pending->needs && !file_load(pending->needs, sample->cgroup, sample->pid, now))
+		return false;
+	return current;
 }
 
-static void finish_first(struct symbolizer *symbolizer, struct frame_reader frames, enum cut cut)
+static void enqueue(struct pending *pending, uint64_t now)
 {
-	const struct symbolizer_options *options = &symbolizer->options;
-	AUTO_FREE struct task *task = symbolizer->tasks;
+	struct symbolizer *symbolizer = pending->symbolizer;
 
-	DL_DELETE(symbolizer->tasks, task);
-	symbolizer->n_tasks--;
-	if (task->kind == TASK_NAMES)
-		finish_names(options->store, &task->draft, frames);
+	if (prepare(pending, now)) {
+		DL_APPEND(symbolizer->ready, pending);
+	} else {
+		DL_APPEND(symbolizer->waiting, pending);
+		symbolizer->waiting_memory += pending->size;
+	}
+}
+
+static void review_waiting(struct symbolizer *symbolizer, uint64_t now)
+{
+	struct pending *pending, *next;
+
+	DL_FOREACH_SAFE(symbolizer->waiting, pending, next) {
+		if (symbolizer->waiting_memory > WAITING_MEMORY)
+			pending->deadline = 0;
+		if (!prepare(pending, now))
+			continue;
+		DL_DELETE(symbolizer->waiting, pending);
+		symbolizer->waiting_memory -= pending->size;
+		DL_APPEND(symbolizer->ready, pending);
+	}
+	symbolizer->review_at = now + REVIEW_INTERVAL_NS;
+}
+
+static void on_death(struct pending *pending, bool fatal)
+{
+	pending->process->crashes += fatal;
+	if (fatal || ++pending->deaths > MAX_DEATHS || pending->symbolizer->stopping)
+		finish(pending, (struct frame_reader){}, CUT_UNWINDER_DOWN);
 	else
-		options->done(
-			options->context, &task->ticket,
-			task->kind == TASK_TRACE
-				? draft_finish(&task->draft, &symbolizer->builder, frames, cut)
-				: NULL);
+		DL_APPEND(pending->symbolizer->ready, pending);
 }
 
-/* Finishes the tasks at the front that need no reply, or will never get one. */
-static void finish_ready(struct symbolizer *symbolizer)
+static void on_answer(void *context, const struct answer *answer)
 {
-	while (symbolizer->tasks && (!symbolizer->tasks->asked || !symbolizer->unwinder.pid))
-		finish_first(symbolizer, (struct frame_reader){},
-			     symbolizer->tasks->asked ? CUT_UNWINDER_DOWN : CUT_NONE);
-}
+	const struct message *message = answer->message;
+	struct pending *pending = context;
 
-static void ask_for_names(struct symbolizer *symbolizer, struct process *process)
-{
-	if (process->nameless.count)
-		processes_open_jit_map(&symbolizer->processes, process);
-	for (size_t first = 0; process->jit_map && first < process->nameless.count;
-	     first += MAX_USER_FRAMES) {
-		struct task *task = add_task(symbolizer, TASK_NAMES);
-		AUTO_BUFFER struct buffer message = {};
-
-		task->asked = true;
-		message_begin(&message, MESSAGE_NAME, process->jit_map->id, 0);
-		for (size_t i = first; i < MIN(first + MAX_USER_FRAMES, process->nameless.count);
-		     i++) {
-			PUSH(task->draft.frames, profile_store_ref(process->nameless.items[i]));
-			buffer_add(&message, &process->nameless.items[i]->offset, sizeof(uint64_t));
-		}
-		unwinder_post(&symbolizer->unwinder, &message, -1);
+	if (!message) {
+		on_death(pending, answer->fatal);
+	} else if (message->kind == MESSAGE_FRAMES) {
+		finish(pending, (struct frame_reader){ answer->body, answer->end },
+		       MIN(message->value, CUT_CAUSES - 1));
+	} else if (pending->space && message->value < pending->space->segments.count &&
+		   pending->file_requests++ < MAX_FILE_REQUESTS) {
+		pending->needs = pending->space->segments.items[message->value].mapping->file;
+		enqueue(pending, now_ns());
+	} else {
+		finish(pending, (struct frame_reader){}, CUT_FILE_NOT_READ);
 	}
 }
 
-/* Lets go of the frames that have a name by now or are in no trace any more, or of all. */
-static void prune_nameless(struct profile_store *store, struct process *process, bool all)
+/* A process whose stacks keep killing the unwinder is walked without its files. */
+static struct region region_of(const struct pending *pending, const struct segment *segment,
+			       uint64_t now)
 {
-	size_t kept = 0;
+	uint32_t image = file_image_id(segment->mapping->file, now);
 
-	FOR_EACH(frame, process->nameless) {
-		if (all || (*frame)->function || profile_store_is_last_ref(*frame))
-			profile_store_unref(store, *frame);
+	if (pending->process->crashes >= MAX_DEATHS ||
+	    (image == IMAGE_ON_REQUEST && now >= pending->deadline))
+		image = NO_IMAGE;
+	return (struct region){ segment->start, segment->end,
+				segment_offset(segment, segment->start), image,
+				segment->mapping->generated };
+}
+
+static void ask_to_unwind(struct pending *pending, uint64_t now)
+{
+	const struct raw_sample *sample = pending->sample;
+	struct unwind_request request = {
+		.stack_address = sample->stack_address,
+		.stack_start = sample->stack_start,
+		.stack_size = sample->stack_size,
+		.n_regions = pending->space ? pending->space->segments.count : 0,
+	};
+	struct buffer message = {};
+
+	memcpy(request.registers, sample->registers, sizeof(request.registers));
+	buffer_reserve(&message, sizeof(struct message) + sizeof(request) +
+					 request.n_regions * sizeof(struct region) +
+					 request.stack_size);
+	message_begin(&message, MESSAGE_UNWIND,
+		      jit_image_id(pending->process->jit, sample->time_ns, now), 0);
+	buffer_add(&message, &request, sizeof(request));
+	for (size_t i = 0; i < request.n_regions; i++) {
+		struct region region = region_of(pending, &pending->space->segments.items[i], now);
+
+		buffer_add(&message, &region, sizeof(region));
+	}
+	buffer_add(&message, sample->stack, request.stack_size);
+	unwinder_ask(&pending->symbolizer->unwinder, &message, -1, on_answer, pending);
+}
+
+/* Requests are made as late as possible, so that they name the images that there are by then. */
+static void send_ready(struct symbolizer *symbolizer, uint64_t now)
+{
+	while (symbolizer->ready) {
+		struct pending *pending = symbolizer->ready;
+		bool hopeless = !symbolizer->unwinder.child.pid && now >= pending->deadline;
+
+		if (!hopeless && !unwinder_has_room(&symbolizer->unwinder))
+			return;
+		DL_DELETE(symbolizer->ready, pending);
+		if (hopeless)
+			finish(pending, (struct frame_reader){}, CUT_UNWINDER_DOWN);
 		else
-			process->nameless.items[kept++] = *frame;
+			ask_to_unwind(pending, now);
 	}
-	process->nameless.count = kept;
 }
 
-static void on_process_ending(void *context, struct process *process)
+void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *sample,
+		       struct sample_sink sink)
 {
-	struct symbolizer *symbolizer = context;
+	struct pending *pending = NEW(struct pending);
+	size_t size = SAMPLE_HEAD_SIZE + sample->stack_size;
+	uint64_t now = now_ns();
 
-	if (symbolizer->unwinder.pid)
-		ask_for_names(symbolizer, process);
-	prune_nameless(symbolizer->options.store, process, true);
+	*pending = (struct pending){
+		symbolizer, ++symbolizer->numbers,	     now + SAMPLE_PATIENCE_NS,
+		sink,	    .size = sizeof(*pending) + size, .sample = xmemdup(sample, size)
+	};
+	DL_APPEND2(symbolizer->all, pending, older, newer);
+	symbolizer->memory += pending->size;
+	name_kernel_frames(symbolizer->kallsyms, sample, &pending->kernel_names);
+	if (!sample->stack_start) {
+		finish(pending, (struct frame_reader){}, CUT_NONE);
+		return;
+	}
+	pending->process = processes_sampled(&symbolizer->processes, sample);
+	enqueue(pending, now);
 }
 
-void symbolizer_name_generated(struct symbolizer *symbolizer)
+size_t symbolizer_memory(const struct symbolizer *symbolizer)
+{
+	return symbolizer->memory;
+}
+
+static void add_chore(struct symbolizer *symbolizer, struct process *process, callback *done,
+		      void *context)
+{
+	struct chore *chore = NEW(struct chore);
+
+	*chore = (struct chore){ ++symbolizer->numbers, now_ns(), process, .done = done,
+				 .context = context };
+	if (process)
+		process->references++;
+	DL_APPEND(symbolizer->chores, chore);
+}
+
+/* Its samples may not have their frames yet, so any process with generated code is worth a look. */
+static void name_later(void *context, struct process *process)
+{
+	if (process->jit || process->reading)
+		add_chore(context, process, NULL, NULL);
+}
+
+void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context)
 {
 	for (struct process *process = symbolizer->processes.table; process;
 	     process = process->hh.next)
-		ask_for_names(symbolizer, process);
+		name_later(symbolizer, process);
+	add_chore(symbolizer, NULL, done, context);
 }
 
-static void stop_unwinder(struct symbolizer *symbolizer)
+/* Returns whether it is done. */
+static bool name_frames(struct symbolizer *symbolizer, struct chore *chore, uint64_t now)
 {
-	unwinder_stop(&symbolizer->unwinder);
-	files_reset(&symbolizer->files, files_find(&symbolizer->files, symbolizer->parsing));
-	symbolizer->parsing = NO_FILE;
-	finish_ready(symbolizer);
-	processes_expire(&symbolizer->processes, 0, true);
-	files_reset(&symbolizer->files, NULL);
+	struct jit *jit = chore->process->jit;
+	uint32_t image;
+
+	if (chore->asked || !jit || !jit->n_nameless || symbolizer->stopping)
+		return !chore->unanswered;
+	if (!jit_catch_up(jit, chore->time_ns, now) && now < chore->time_ns + SAMPLE_PATIENCE_NS)
+		return false;
+	chore->asked = true;
+	image = jit_image_id(jit, chore->time_ns, now);
+	if (image != NO_IMAGE)
+		jit_ask_for_names(jit, image, symbolizer->options.late_names, &chore->unanswered);
+	return !chore->unanswered;
+}
+
+static void do_chores(struct symbolizer *symbolizer, uint64_t now)
+{
+	struct chore *chore, *next;
+
+	DL_FOREACH_SAFE(symbolizer->chores, chore, next) {
+		if (symbolizer->all && symbolizer->all->number < chore->number)
+			return;
+		if (chore->process ? !name_frames(symbolizer, chore, now)
+				   : chore != symbolizer->chores)
+			continue;
+		DL_DELETE(symbolizer->chores, chore);
+		if (chore->done)
+			chore->done(chore->context);
+		process_unref(chore->process);
+		free(chore);
+	}
+}
+
+void symbolizer_process_event(struct symbolizer *symbolizer, const struct process_event *event)
+{
+	if (event->kind == KERNEL_CODE_ADDED || event->kind == KERNEL_CODE_REMOVED)
+		kallsyms_apply(symbolizer->kallsyms, event);
+	else
+		processes_apply(&symbolizer->processes, event, now_ns());
+}
+
+void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS])
+{
+	fds[0] = child_poll(&symbolizer->opener.child);
+	fds[1] = child_poll(&symbolizer->unwinder.child);
+}
+
+void symbolizer_run(struct symbolizer *symbolizer)
+{
+	uint64_t now = now_ns();
+	int replies = opener_run(&symbolizer->opener, now);
+
+	/* Their files are opened anew at their next samples. */
+	if (replies < 0)
+		processes_expire(&symbolizer->processes, UINT64_MAX);
+	if (!unwinder_run(&symbolizer->unwinder, now)) {
+		images_unload_all(&symbolizer->images);
+		symbolizer->options.losses[LOSS_UNWINDER_RESTARTED]++;
+		child_revive(&symbolizer->unwinder.child, now);
+	}
+	if (now >= symbolizer->upkeep_at) {
+		symbolizer->upkeep_at = now + UPKEEP_INTERVAL_NS;
+		processes_expire(&symbolizer->processes, now);
+		images_expire(&symbolizer->images, now);
+		kallsyms_refresh(symbolizer->kallsyms);
+	}
+	now = now_ns();
+	if (replies || now >= symbolizer->review_at || symbolizer->waiting_memory > WAITING_MEMORY)
+		review_waiting(symbolizer, now);
+	send_ready(symbolizer, now);
+	do_chores(symbolizer, now);
 }
 
 int symbolizer_new(const struct symbolizer_options *options, struct symbolizer **result,
 		   struct error *error)
 {
-	struct symbolizer *symbolizer = NEW(struct symbolizer);
-	int r = unwinder_start(&symbolizer->unwinder);
+	struct symbolizer *self = NEW(struct symbolizer);
+	int r;
 
+	self->options = *options;
+	self->opener.child.command = OPENER_COMMAND;
+	self->opener.losses = options->losses;
+	self->unwinder.child.command = UNWINDER_COMMAND;
+	self->images = (struct images){ &self->unwinder, options->losses, options->image_budget };
+	self->files = (struct files){ &self->opener, &self->images };
+	/* Serials begin at the time of day, so that no two runs of the daemon share one. */
+	self->processes = (struct processes){ NULL, &self->files, clock_ns(CLOCK_REALTIME),
+					      name_later, self };
+	self->kallsyms = kallsyms_new();
+	r = child_start(&self->opener.child);
+	if (r == 0)
+		r = child_start(&self->unwinder.child);
 	if (r < 0) {
-		free(symbolizer);
+		symbolizer_free(self);
 		return fail(error, -r,
-			    "cannot start the unwinder: %s; allow the daemon one more process",
+			    "cannot start the opener and the unwinder: %s; allow the daemon more "
+			    "processes",
 			    strerror(-r));
 	}
-	symbolizer->options = *options;
-	symbolizer->files.unwinder = &symbolizer->unwinder;
-	symbolizer->processes = (struct processes){ .files = &symbolizer->files,
-						    .vdso_fd = procfs_open_vdso(),
-						    .losses = options->losses,
-						    .ending = on_process_ending,
-						    .context = symbolizer };
-	symbolizer->builder = (struct trace_builder){ options->store, kallsyms_new(),
-						      &symbolizer->processes, options->losses };
-	kallsyms_refresh(symbolizer->builder.kallsyms);
-	*result = symbolizer;
+	kallsyms_refresh(self->kallsyms);
+	*result = self;
 	return 0;
 }
 
@@ -184,165 +391,45 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	stop_unwinder(symbolizer);
-	kallsyms_free(symbolizer->builder.kallsyms);
-	close_at(&symbolizer->processes.vdso_fd);
-	buffer_release(&symbolizer->reply);
+	symbolizer->stopping = true;
+	unwinder_release(&symbolizer->unwinder);
+	opener_release(&symbolizer->opener);
+	while (symbolizer->all)
+		finish(symbolizer->all, (struct frame_reader){}, CUT_UNWINDER_DOWN);
+	processes_expire(&symbolizer->processes, UINT64_MAX);
+	do_chores(symbolizer, now_ns());
+	files_release(&symbolizer->files);
+	kallsyms_free(symbolizer->kallsyms);
 	free(symbolizer);
 }
 
-void symbolizer_process_event(struct symbolizer *symbolizer, const struct process_event *event)
+struct opener_link *symbolizer_opener(struct symbolizer *symbolizer)
 {
-	if (event->kind == KERNEL_CODE_ADDED || event->kind == KERNEL_CODE_REMOVED)
-		kallsyms_apply(symbolizer->builder.kallsyms, event);
-	else
-		processes_apply(&symbolizer->processes, event, now_ns());
+	return &symbolizer->opener;
 }
 
-static void ask_to_unwind(struct symbolizer *symbolizer, const struct process *process,
-			  const struct sample *sample)
-{
-	size_t n_regions = process->space ? process->space->mappings.count : 0;
-	struct unwind_request request = { .stack_address = sample->stack_address,
-					  .stack_start = sample->stack_start,
-					  .stack_size = MIN(sample->stack_size, MAX_STACK_COPY),
-					  .n_regions = n_regions };
-	AUTO_BUFFER struct buffer message = {};
-
-	memcpy(request.registers, sample->registers, sizeof(request.registers));
-	buffer_reserve(&message, sizeof(struct message) + sizeof(request) +
-					 n_regions * sizeof(struct region) + request.stack_size);
-	message_begin(&message, MESSAGE_UNWIND, process->jit_map ? process->jit_map->id : NO_FILE,
-		      0);
-	buffer_add(&message, &request, sizeof(request));
-	for (size_t i = 0; i < n_regions; i++) {
-		const struct mapping *mapping = &process->space->mappings.items[i];
-
-		buffer_add(&message,
-			   &(struct region){ mapping->start, mapping->end, mapping->offset,
-					     mapping->file ? mapping->file->id : NO_FILE,
-					     mapping_is_generated(mapping) },
-			   sizeof(struct region));
-	}
-	buffer_add(&message, sample->stack, request.stack_size);
-	unwinder_post(&symbolizer->unwinder, &message, -1);
-}
-
-bool symbolizer_submit(struct symbolizer *symbolizer, const struct ticket *ticket,
-		       const struct sample *sample, const char *cgroup)
-{
-	const struct process *process = NULL;
-	struct task *task;
-
-	if (sample && (symbolizer->unwinder.queued_bytes > MAX_QUEUED_BYTES ||
-		       symbolizer->n_tasks > MAX_TASKS))
-		return false;
-	if (sample && sample->stack_start && symbolizer->unwinder.pid) {
-		process = processes_prepare(&symbolizer->processes, sample);
-		ask_to_unwind(symbolizer, process, sample);
-	}
-	task = add_task(symbolizer, sample ? TASK_TRACE : TASK_TICKET);
-	task->ticket = *ticket;
-	task->asked = sample && sample->stack_start;
-	if (sample)
-		draft_begin(&task->draft, &symbolizer->builder, sample, cgroup, process);
-	return true;
-}
-
-/* The process's own root comes first, for a container that brings its debug files along. */
-static void send_debug_file(struct symbolizer *symbolizer, const char *build_id)
-{
-	AUTO_FREE char *path = xprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id,
-				       build_id + strnlen(build_id, 2));
-	AUTO_CLOSE int found = symbolizer->tasks
-				       ? procfs_open_in_root(symbolizer->tasks->draft.pid, path)
-				       : -1,
-		       fd = -1;
-	AUTO_BUFFER struct buffer message = {};
-
-	if (found < 0)
-		found = procfs_open_in_root(getpid(), path);
-	fd = procfs_open_regular(found);
-	message_begin(&message, MESSAGE_ADD_ELF, NO_FILE, 0);
-	message_send(symbolizer->unwinder.debug_socket, &message, fd);
-}
-
-static void take_reply(struct symbolizer *symbolizer)
-{
-	const char *body = buffer_text(&symbolizer->reply) + sizeof(struct message);
-	const struct message *message = (const void *)symbolizer->reply.data;
-	struct file *file = files_find(&symbolizer->files, message->file);
-	char build_id[BUILD_ID_SIZE];
-
-	snprintf(build_id, sizeof(build_id), "%.*s", (int)strspn(body, "0123456789abcdef"), body);
-	if (message->kind == MESSAGE_PARSING) {
-		symbolizer->parsing = message->file;
-	} else if (message->kind == MESSAGE_WANT_DEBUG) {
-		send_debug_file(symbolizer, build_id);
-	} else if (message->kind == MESSAGE_PARSED && file && !file->parsed) {
-		symbolizer->parsing = NO_FILE;
-		symbolizer->options.losses[LOSS_FILE_UNREADABLE] += !message->value;
-		file->parsed = true;
-		file->memory = MIN(message->value, UINT32_MAX);
-		memcpy(file->build_id, build_id, sizeof(build_id));
-	} else if (message->kind == MESSAGE_FRAMES && symbolizer->tasks) {
-		finish_first(symbolizer,
-			     (struct frame_reader){ body, symbolizer->reply.data +
-								  symbolizer->reply.size },
-			     MIN(message->value, CUT_CAUSES - 1));
-	}
-}
-
-/* Returns false if the unwinder is dead or stuck. */
-static bool converse(struct symbolizer *symbolizer)
-{
-	for (;;) {
-		int r;
-
-		finish_ready(symbolizer);
-		unwinder_flush(&symbolizer->unwinder);
-		r = message_receive(symbolizer->unwinder.socket, &symbolizer->reply, NULL);
-		if (r < 0)
-			return r == -EAGAIN && (!symbolizer->tasks ||
-						now_ns() - symbolizer->heard_at < PATIENCE_NS);
-		symbolizer->heard_at = now_ns();
-		take_reply(symbolizer);
-	}
-}
-
-struct pollfd symbolizer_poll(const struct symbolizer *symbolizer)
-{
-	const struct unwinder *unwinder = &symbolizer->unwinder;
-
-	return (struct pollfd){ unwinder->pid ? unwinder->socket : -1,
-				unwinder->queue ? POLLIN | POLLOUT : POLLIN };
-}
-
-void symbolizer_run(struct symbolizer *symbolizer)
+const char *symbolizer_problem(const struct symbolizer *symbolizer)
 {
 	uint64_t now = now_ns();
 
-	if (now >= symbolizer->upkeep_at) {
-		symbolizer->upkeep_at = now + UPKEEP_INTERVAL_NS;
-		for (struct process *process = symbolizer->processes.table; process;
-		     process = process->hh.next)
-			prune_nameless(symbolizer->options.store, process, false);
-		processes_expire(&symbolizer->processes, now, false);
-		kallsyms_refresh(symbolizer->builder.kallsyms);
-	}
-	if (symbolizer->unwinder.pid && !converse(symbolizer)) {
-		stop_unwinder(symbolizer);
-		symbolizer->options.losses[LOSS_UNWINDER_RESTARTED]++;
-	}
-	finish_ready(symbolizer);
-	if (!symbolizer->unwinder.pid && now >= symbolizer->start_at) {
-		symbolizer->start_at = now + RESTART_DELAY_NS;
-		unwinder_start(&symbolizer->unwinder);
-	}
+	if (child_keeps_dying(&symbolizer->unwinder.child, now))
+		return "the unwinder keeps dying; see the log, and whether memory has run out";
+	if (unwinder_silent_ns(&symbolizer->unwinder, now) >= UNHEALTHY_SILENCE_NS)
+		return "the unwinder does not answer; it will be replaced";
+	if (child_keeps_dying(&symbolizer->opener.child, now))
+		return "the opener keeps dying; see whether memory has run out";
+	if (opener_is_stuck(&symbolizer->opener, now))
+		return "the opener does not answer; look for hung file systems";
+	return NULL;
 }
 
-pid_t symbolizer_unwinder(const struct symbolizer *symbolizer, uint64_t *past_cpu_ns)
+void symbolizer_helpers(const struct symbolizer *symbolizer,
+			struct helper_process helpers[N_HELPERS])
 {
-	*past_cpu_ns = symbolizer->unwinder.past_cpu_ns;
-	return symbolizer->unwinder.pid;
+	const struct child *children[] = { &symbolizer->opener.child, &symbolizer->unwinder.child };
+
+	for (size_t i = 0; i < LENGTH(children); i++) {
+		helpers[i].past_cpu_ns = children[i]->past_cpu_ns;
+		helpers[i].pid = children[i]->pid;
+	}
 }

@@ -1,48 +1,63 @@
-/* Turns samples into traces. Nothing here waits for the unwinder; results come later, in order. */
+/* Turns raw samples into named stacks, with the opener's and the unwinder's help. Nothing here
+ * waits for either: results come later, and a sample whose file is slow to read holds up no other.
+ */
 #pragma once
 
-#include <linux/types.h>
 #include <poll.h>
 
 #include "base/log.h"
-#include "cgprofd/samples.h"
-#include "model/profile_store.h"
+#include "base/mailbox.h"
+#include "model/samples.h"
+#include "sample/opener_link.h"
 #include "sample/process_event.h"
+
+/* For the stack copies of samples that await their frames. */
+#define SYMBOLIZER_MEMORY (32 << 20)
+/* The opener and the unwinder. */
+#define N_HELPERS 2
 
 struct symbolizer;
 
-/* What the caller wants back with a result. */
-struct ticket {
-	void *owner;
-	int kind;
-	uint32_t tid;
-	uint64_t time_ns, weight;
+struct symbolizer_options {
+	_Atomic uint64_t *losses;
+	struct samples **late_names; /* where they go */
+	size_t image_budget;
 };
 
-struct symbolizer_options {
-	struct profile_store *store;
-	uint64_t *losses; /* is added to */
-	/* Gets a reference to the trace; NULL for a ticket without a sample. */
-	void (*done)(void *context, const struct ticket *ticket, const struct trace *trace);
+/* Where a sample goes. */
+struct sample_sink {
+	struct samples **into; /* gets its stack and its task */
+	void (*done)(void *context, const struct sample *sample);
 	void *context;
 };
 
 int symbolizer_new(const struct symbolizer_options *options, struct symbolizer **symbolizer,
 		   struct error *error);
-/* Every ticket comes back first. */
+/* Every sample and every flush is done first, with the frames that it has. */
 void symbolizer_free(struct symbolizer *symbolizer);
 
 void symbolizer_process_event(struct symbolizer *symbolizer, const struct process_event *event);
-/* Returns false, and keeps no ticket, if the unwinder is too far behind. Without a sample, the
- * ticket only takes its place in the order. */
-bool symbolizer_submit(struct symbolizer *symbolizer, const struct ticket *ticket,
-		       const struct sample *sample, const char *cgroup);
-/* Asks again for the names of generated code. Tickets submitted after this come back after them. */
-void symbolizer_name_generated(struct symbolizer *symbolizer);
+void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *sample,
+		       struct sample_sink sink);
+/* Submit no more while this is past SYMBOLIZER_MEMORY. */
+size_t symbolizer_memory(const struct symbolizer *symbolizer);
+/* Calls `done` once every earlier sample is, and generated code has the names that it has by now.
+ */
+void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context);
 
-/* What to wait for before the next symbolizer_run(), which is also due about once a second. */
-struct pollfd symbolizer_poll(const struct symbolizer *symbolizer);
+/* What to wait for before the next symbolizer_run(), which is also due twice a second. */
+void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS]);
 void symbolizer_run(struct symbolizer *symbolizer);
 
-/* Any thread may ask for the unwinder's pid, or 0, and the CPU time of those before it. */
-pid_t symbolizer_unwinder(const struct symbolizer *symbolizer, uint64_t *past_cpu_ns);
+struct opener_link *symbolizer_opener(struct symbolizer *symbolizer);
+/* Why stacks are not getting their names, as static text; or NULL. */
+const char *symbolizer_problem(const struct symbolizer *symbolizer);
+
+struct helper_process {
+	pid_t pid;	      /* 0 while there is none */
+	uint64_t past_cpu_ns; /* of those before it */
+};
+
+/* Any thread may ask. */
+void symbolizer_helpers(const struct symbolizer *symbolizer,
+			struct helper_process helpers[N_HELPERS]);

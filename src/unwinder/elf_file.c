@@ -2,16 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "unwinder/demangle.h"
-
-#if defined(__x86_64__)
-#define MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define MACHINE EM_AARCH64
-#endif
 
 #define MAX_SECTION (256 << 20)
 #define MAX_SEGMENTS 16
@@ -28,13 +21,13 @@ struct segment {
 };
 
 struct elf_file {
+	char *bytes; /* up to the end of the unwind rules */
+	size_t size;
 	Elf *elf;
 	Dwarf_CFI *cfi;
 	char build_id[BUILD_ID_SIZE];
 	struct segment segments[MAX_SEGMENTS], plt;
 	int n_segments;
-	bool stripped;
-	size_t rules_size;
 	ARRAY(struct symbol) symbols;
 	struct buffer names;
 	ARRAY(char *) demangled;
@@ -42,25 +35,32 @@ struct elf_file {
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
-static Elf *open_elf(int fd)
+static Elf *open_elf(char *bytes, size_t size)
 {
-	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	Elf *elf = elf_version(EV_CURRENT) ? elf_memory(bytes, size) : NULL;
 	const Elf64_Ehdr *header = elf64_getehdr(elf);
 
-	if (header && header->e_machine == MACHINE)
+	if (header && header->e_machine == ELF_MACHINE && header->e_ident[EI_DATA] == ELFDATA2LSB)
 		return elf;
 	elf_end(elf);
 	return NULL;
 }
 
-static void read_identity(Elf *elf, struct elf_file *file)
+void elf_read_build_id(Elf *elf, char build_id[BUILD_ID_SIZE])
 {
 	const void *id;
-	ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+
+	*build_id = '\0';
+	for (ssize_t i = 0; size <= BUILD_ID_SIZE / 2 && i < size; i++)
+		snprintf(build_id + 2 * i, 3, "%02x", ((const unsigned char *)id)[i]);
+}
+
+static void read_identity(Elf *elf, struct elf_file *file)
+{
 	GElf_Phdr segment;
 
-	for (ssize_t i = 0; id_size <= BUILD_ID_SIZE / 2 && i < id_size; i++)
-		snprintf(file->build_id + 2 * i, 3, "%02x", ((const unsigned char *)id)[i]);
+	elf_read_build_id(elf, file->build_id);
 	for (int i = 0; file->n_segments < MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
 			file->segments[file->n_segments++] =
@@ -75,8 +75,13 @@ static int by_address(const void *a, const void *b, void *names)
 	const struct symbol *x = a, *y = b;
 	const char *p = (char *)names + x->name, *q = (char *)names + y->name;
 
-	return COMPARE(x->address, y->address) ?: COMPARE(strspn(p, "_"), strspn(q, "_")) ?:
-	       COMPARE(strlen(p), strlen(q)) ?: strcmp(p, q);
+	if (x->address != y->address)
+		return COMPARE(x->address, y->address);
+	if (strspn(p, "_") != strspn(q, "_"))
+		return COMPARE(strspn(p, "_"), strspn(q, "_"));
+	if (strlen(p) != strlen(q))
+		return COMPARE(strlen(p), strlen(q));
+	return strcmp(p, q);
 }
 
 /* libelf would inflate a compressed table to any size, and leaks one that is damaged. */
@@ -110,85 +115,70 @@ static void add_symbols(struct elf_file *file, Elf *elf, Elf_Scn *section, const
 	}
 }
 
-/* Returns whether there was a full symbol table. */
-static bool read_symbols(struct elf_file *file, Elf *elf)
+static void read_symbols(struct elf_file *file, Elf *elf)
 {
-	bool full = false;
 	size_t kept = 0;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
-		full |= header.sh_type == SHT_SYMTAB;
 		if ((header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
 		    is_plain_strings(elf, header.sh_link))
 			add_symbols(file, elf, section, &header);
 	}
 	if (!file->symbols.count)
-		return full;
+		return;
 	qsort_r(file->symbols.items, file->symbols.count, sizeof(struct symbol), by_address,
 		file->names.data);
 	FOR_EACH(symbol, file->symbols)
 		if (!kept || file->symbols.items[kept - 1].address != symbol->address)
 			file->symbols.items[kept++] = *symbol;
 	file->symbols.count = kept;
-	return full;
 }
 
-static bool has_rules_segment(Elf *elf)
+/* Finds the PLT too. Returns how much of the file the unwind rules need, or 0 if it is unfit. */
+static size_t find_rules(struct elf_file *file, Elf *elf, size_t size)
 {
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			return true;
-	return false;
-}
-
-static void read_rules(struct elf_file *file, Elf *tables, int fd)
-{
+	const Elf64_Ehdr *head = elf64_getehdr(elf);
+	size_t names, end = head->e_shoff + (size_t)head->e_shnum * sizeof(Elf64_Shdr);
 	bool has_section = false;
-	struct stat status;
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(tables, &names) < 0 || (names && !is_plain_strings(tables, names)))
-		return;
+	if (elf_getshdrstrndx(elf, &names) < 0 || (names && !is_plain_strings(elf, names)))
+		return 0;
 	for (Elf_Scn *section = NULL;
-	     (section = elf_nextscn(tables, section)) && gelf_getshdr(section, &header);) {
-		const char *name = elf_strptr(tables, names, header.sh_name) ?: "";
+	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
 
 		has_section |= streq(name, ".eh_frame");
 		if (streq(name, ".plt"))
 			file->plt = (struct segment){ .address = header.sh_addr,
 						      .size = header.sh_size };
-		else if (after_prefix(name, ".eh_frame"))
-			file->rules_size += MIN(header.sh_size, MAX_SECTION);
+		if (after_prefix(name, ".eh_frame") || elf_ndxscn(section) == names)
+			end = MAX(end, header.sh_offset + header.sh_size);
 	}
-	/* Without the section, libdw reads the whole file, and libelf then leaks whatever it has
-	 * read before. So that comes first, within the same limit. */
-	if (!has_section &&
-	    (!has_rules_segment(tables) || fstat(fd, &status) < 0 ||
-	     status.st_size >= MAX_SECTION || !elf_rawfile(file->elf, &file->rules_size)))
-		file->rules_size = 0;
-	else if (file->rules_size < MAX_SECTION)
-		file->cfi = dwarf_getcfi_elf(file->elf);
+	/* Without the section, libdw finds the rules through the segments. */
+	return has_section ? MIN(end, size) : size;
 }
 
-struct elf_file *elf_file_read(int fd)
+/* The symbol tables come last in a copy, so they can be let go once they are read. */
+struct elf_file *elf_file_parse(char *bytes, size_t size)
 {
-	/* A second handle, so that the symbol tables' raw bytes go when it does. */
-	AUTO(elf_end) Elf *tables = open_elf(fd);
+	Elf *whole = open_elf(bytes, size);
 	struct elf_file *file;
 
-	if (!tables)
+	if (!whole) {
+		free(bytes);
 		return NULL;
+	}
 	file = NEW(struct elf_file);
-	read_identity(tables, file);
-	file->stripped = !read_symbols(file, tables);
-	file->elf = open_elf(fd);
-	read_rules(file, tables, fd);
-	elf_cntl(file->elf, ELF_C_FDDONE);
+	read_identity(whole, file);
+	read_symbols(file, whole);
+	file->size = find_rules(file, whole, size);
+	elf_end(whole);
+	file->bytes = xrealloc(bytes, file->size, 1);
+	file->elf = open_elf(file->bytes, file->size);
+	file->cfi = file->elf ? dwarf_getcfi_elf(file->elf) : NULL;
 	return file;
 }
 
@@ -198,6 +188,7 @@ void elf_file_free(struct elf_file *file)
 		return;
 	dwarf_cfi_end(file->cfi);
 	elf_end(file->elf);
+	free(file->bytes);
 	FOR_EACH(name, file->demangled)
 		free(*name);
 	free(file->demangled.items);
@@ -211,14 +202,9 @@ const char *elf_file_build_id(const struct elf_file *file)
 	return file->build_id;
 }
 
-bool elf_file_is_stripped(const struct elf_file *file)
+void elf_file_add_debug(struct elf_file *file, char *bytes, size_t size)
 {
-	return file->stripped && *file->build_id;
-}
-
-void elf_file_add_debug(struct elf_file *file, int fd)
-{
-	AUTO(elf_end) Elf *elf = open_elf(fd);
+	AUTO(elf_end) Elf *elf = open_elf(bytes, size);
 	struct elf_file debug = {};
 
 	if (!elf || file->demangled.count)
@@ -235,8 +221,8 @@ void elf_file_add_debug(struct elf_file *file, int fd)
 
 size_t elf_file_memory(const struct elf_file *file)
 {
-	return sizeof(*file) + file->rules_size + file->names.size +
-	       file->symbols.capacity * sizeof(struct symbol);
+	return sizeof(*file) + file->size + file->names.size +
+	       file->symbols.count * sizeof(struct symbol);
 }
 
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)

@@ -1,5 +1,4 @@
-/* What unwinding and naming need of an ELF file, read into memory. The file is never mapped, since
- * its owner could truncate it, and is not kept open, since that would pin its mount. */
+/* What unwinding and naming need of an ELF file. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,17 +6,23 @@
 
 #include "unwinder/protocol.h"
 
+#if defined(__x86_64__)
+#define ELF_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define ELF_MACHINE EM_AARCH64
+#endif
+
 struct elf_file;
 
-/* NULL unless `fd` is a 64-bit ELF file for this machine. */
-struct elf_file *elf_file_read(int fd);
+/* Takes over the file's bytes. NULL unless they are a 64-bit ELF file for this machine. */
+struct elf_file *elf_file_parse(char *bytes, size_t size);
 void elf_file_free(struct elf_file *file);
 
+/* In hex; empty if there is none. */
+void elf_read_build_id(Elf *elf, char build_id[BUILD_ID_SIZE]);
 const char *elf_file_build_id(const struct elf_file *file);
-/* Whether a separate debug file could add names. */
-bool elf_file_is_stripped(const struct elf_file *file);
 /* Takes the symbols of a debug file, if it has the same build id and the same code segments. */
-void elf_file_add_debug(struct elf_file *file, int fd);
+void elf_file_add_debug(struct elf_file *file, char *bytes, size_t size);
 size_t elf_file_memory(const struct elf_file *file);
 
 /* Turns an offset in the file into the address that symbols and rules use. */

@@ -1,114 +1,155 @@
 #include "unwinder/perf_map.h"
 
-#include <sys/stat.h>
+#include "base/hash.h"
+#include "unwinder/protocol.h"
 
-#include "base/buffer.h"
+#define LONGEST_LINE (MAX_FUNCTION_NAME + 64)
+#define BUCKET_BITS 13
+/* Code is filed under the one or two blocks that it touches, of the smallest size that would hold
+ * it. */
+#define SMALLEST_SHIFT 12
+#define LARGEST_SHIFT 24
+#define SHIFT_STEP 4
+/* A runtime that crowds one bucket loses its older names there, and slows nobody down. */
+#define LONGEST_SEARCH 1024
 
-#define MAX_TEXT (64 << 20)
-#define MAX_CODE_SIZE (16 << 20)
-#define MAX_LINKS (4 << 20)
-#define BLOCK_SHIFT 12
-#define BUCKETS 4096
-/* If this much of the text's end is still in its place, the file has only grown. */
-#define OVERLAP 256
-
-/* A function is linked into the bucket of each block that it touches, newest first. */
-struct link {
+struct entry {
 	uint64_t start;
 	uint32_t size, name;
-	uint32_t older; /* an index plus one */
+	uint32_t older; /* in the same bucket; an index plus one */
 };
 
-struct jit_map {
-	int fd;
-	struct timespec modified;
-	struct buffer text; /* whole lines, with NULs for their newlines */
-	ARRAY(struct link) links;
-	uint32_t buckets[BUCKETS];
+struct generation {
+	struct buffer names;
+	ARRAY(struct entry) entries;
+	uint32_t buckets[1 << BUCKET_BITS];
 };
 
-struct jit_map *jit_map_new(int fd)
+struct perf_map {
+	size_t memory;
+	struct generation *newer, *older; /* the older may be NULL */
+	char line[LONGEST_LINE];	  /* the start of the unfinished one */
+	size_t length;
+};
+
+struct perf_map *perf_map_new(size_t memory)
 {
-	struct jit_map *map = NEW(struct jit_map);
+	struct perf_map *map = NEW(struct perf_map);
 
-	map->fd = fd;
+	map->memory = memory;
+	map->newer = NEW(struct generation);
 	return map;
 }
 
-void jit_map_free(struct jit_map *map)
+static void generation_free(struct generation *generation)
+{
+	if (!generation)
+		return;
+	buffer_release(&generation->names);
+	free(generation->entries.items);
+	free(generation);
+}
+
+void perf_map_free(struct perf_map *map)
 {
 	if (!map)
 		return;
-	close_at(&map->fd);
-	buffer_release(&map->text);
-	free(map->links.items);
+	generation_free(map->newer);
+	generation_free(map->older);
 	free(map);
 }
 
-static void add_line(struct jit_map *map, char *line)
+static size_t generation_memory(const struct generation *generation)
+{
+	if (!generation)
+		return 0;
+	return sizeof(*generation) + generation->names.size +
+	       generation->entries.count * sizeof(struct entry);
+}
+
+size_t perf_map_memory(const struct perf_map *map)
+{
+	return sizeof(*map) + generation_memory(map->newer) + generation_memory(map->older);
+}
+
+static uint32_t bucket_of(uint64_t block, int shift)
+{
+	return hash_bits(block << 8 | shift, BUCKET_BITS);
+}
+
+static void add_line(struct perf_map *map, char *line)
 {
 	uint64_t start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
+	struct generation *into;
+	int shift = SMALLEST_SHIFT;
 
-	if (*line != ' ' || !line[1] || !size || size > MAX_CODE_SIZE || start + size < start)
+	if (*line != ' ' || !line[1] || !size || size > 1 << LARGEST_SHIFT || start + size < start)
 		return;
-	for (uint64_t block = start >> BLOCK_SHIFT;
-	     block <= (start + size - 1) >> BLOCK_SHIFT && map->links.count < MAX_LINKS; block++) {
-		uint32_t *bucket = &map->buckets[block % BUCKETS];
+	if (generation_memory(map->newer) >= map->memory) {
+		generation_free(map->older);
+		map->older = map->newer;
+		map->newer = NEW(struct generation);
+	}
+	into = map->newer;
+	while (size > UINT64_C(1) << shift)
+		shift += SHIFT_STEP;
+	for (uint64_t block = start >> shift; block <= (start + size - 1) >> shift; block++) {
+		uint32_t *bucket = &into->buckets[bucket_of(block, shift)];
 
-		PUSH(map->links,
-		     ((struct link){ start, size, line + 1 - map->text.data, *bucket }));
-		*bucket = map->links.count;
+		PUSH(into->entries, ((struct entry){ start, size, into->names.size, *bucket }));
+		*bucket = into->entries.count;
+	}
+	buffer_add(&into->names, line + 1, strlen(line));
+}
+
+void perf_map_add(struct perf_map *map, const char *text, size_t size)
+{
+	for (const char *end = text + size; text < end;) {
+		const char *newline = memchr(text, '\n', end - text);
+		size_t length =
+			MIN((size_t)((newline ?: end) - text), sizeof(map->line) - 1 - map->length);
+
+		memcpy(map->line + map->length, text, length);
+		map->length += length;
+		if (!newline)
+			return;
+		map->line[map->length] = '\0';
+		add_line(map, map->line);
+		map->length = 0;
+		text = newline + 1;
 	}
 }
 
-static bool has_only_grown(const struct jit_map *map)
+/* The newest entry that holds `address`. Returns false if the search was given up before it was
+ * certain. */
+static bool search(const struct generation *generation, uint64_t address, const char **function)
 {
-	size_t size = MIN(map->text.size, OVERLAP), from = map->text.size - size;
-	char tail[OVERLAP];
+	uint32_t newest = 0, unsearched = 0;
 
-	if (pread(map->fd, tail, size, (off_t)from) != (ssize_t)size)
+	for (int shift = SMALLEST_SHIFT; shift <= LARGEST_SHIFT; shift += SHIFT_STEP) {
+		uint32_t next = generation->buckets[bucket_of(address >> shift, shift)];
+
+		for (int steps = 0; next > newest && steps < LONGEST_SEARCH; steps++) {
+			const struct entry *entry = &generation->entries.items[next - 1];
+
+			if (address - entry->start < entry->size)
+				newest = next;
+			next = entry->older;
+		}
+		unsearched = MAX(unsearched, next);
+	}
+	if (unsearched > newest)
 		return false;
-	for (size_t i = 0; i < size; i++)
-		if ((tail[i] == '\n' ? '\0' : tail[i]) != map->text.data[from + i])
-			return false;
+	if (newest)
+		*function = generation->names.data + generation->entries.items[newest - 1].name;
 	return true;
 }
 
-void jit_map_refresh(struct jit_map *map)
+const char *perf_map_function(const struct perf_map *map, uint64_t address)
 {
-	struct stat status;
-	size_t wanted;
-	ssize_t size;
-	char *line, *end;
+	const char *function = NULL;
 
-	if (fstat(map->fd, &status) < 0 ||
-	    ((size_t)status.st_size == map->text.size &&
-	     memcmp(&status.st_mtim, &map->modified, sizeof(map->modified)) == 0))
-		return;
-	map->modified = status.st_mtim;
-	if (!has_only_grown(map) || (size_t)status.st_size < map->text.size) {
-		map->text.size = map->links.count = 0;
-		memset(map->buckets, 0, sizeof(map->buckets));
-	}
-	wanted = MIN((size_t)status.st_size, MAX_TEXT) - map->text.size;
-	line = buffer_reserve(&map->text, wanted);
-	size = pread(map->fd, line, wanted, (off_t)map->text.size);
-	for (char *limit = line + MAX(size, 0); (end = memchr(line, '\n', limit - line));
-	     line = end + 1) {
-		*end = '\0';
-		add_line(map, line);
-	}
-	map->text.size = line - map->text.data;
-}
-
-const char *jit_map_function(const struct jit_map *map, uint64_t address)
-{
-	for (uint32_t next = map->buckets[(address >> BLOCK_SHIFT) % BUCKETS]; next;) {
-		const struct link *link = &map->links.items[next - 1];
-
-		if (address - link->start < link->size)
-			return map->text.data + link->name;
-		next = link->older;
-	}
-	return NULL;
+	if (search(map->newer, address, &function) && !function && map->older)
+		search(map->older, address, &function);
+	return function;
 }

@@ -1,14 +1,19 @@
-/* A runtime's perf-PID.map: lines of "START SIZE NAME" in hex, where later lines win. */
+/* A runtime's perf-PID.map: lines of "START SIZE NAME" in hex, where later lines win. However long
+ * the file grows, the newest lines are kept, and the oldest are forgotten. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
-struct jit_map;
+/* A map keeps between this much and twice as much. */
+#define PERF_MAP_MEMORY (32 << 20)
 
-/* Takes over `fd`. */
-struct jit_map *jit_map_new(int fd);
-void jit_map_free(struct jit_map *map);
-/* Catches up with a file that has grown, or has been written anew. */
-void jit_map_refresh(struct jit_map *map);
-/* Valid until the next refresh; NULL if unknown. */
-const char *jit_map_function(const struct jit_map *map, uint64_t address);
+struct perf_map;
+
+struct perf_map *perf_map_new(size_t memory);
+void perf_map_free(struct perf_map *map);
+/* Takes the next bytes of the file, which may end in the middle of a line. */
+void perf_map_add(struct perf_map *map, const char *text, size_t size);
+size_t perf_map_memory(const struct perf_map *map);
+/* Valid until the next addition; NULL if unknown. */
+const char *perf_map_function(const struct perf_map *map, uint64_t address);

@@ -5,41 +5,43 @@
 #include <linux/types.h>
 #include <stdint.h>
 
-#include "base/buffer.h"
+#include "base/packet.h"
 #include "cgprofd/samples.h"
 
-/* The unwinder's descriptors. On the second it gets nothing but the debug files that it asks for.
- */
-#define UNWINDER_REQUEST_FD 3
-#define UNWINDER_DEBUG_FD 4
-
-#define MAX_MESSAGE (192 << 10)
 #define MAX_MAPPINGS 3000
 #define MAX_USER_FRAMES 512
 #define MAX_FUNCTION_NAME 1024
 #define BUILD_ID_SIZE 81 /* in hex, with its NUL */
-#define NO_FILE 0
 
+/* An image is what the unwinder has parsed of an ELF file or a perf map. The daemon numbers them.
+ */
+#define NO_IMAGE 0
+/* In a region: the daemon can get the file, and wants to be asked if the stack leads there. */
+#define IMAGE_ON_REQUEST UINT32_MAX
+
+/* Each request but MESSAGE_DROP has one reply, in order. */
 enum message_kind {
-	/* To the unwinder. The first two come with a descriptor. */
-	MESSAGE_ADD_ELF,
-	MESSAGE_ADD_JIT_MAP,
+	/* Requests. The first two come with a file in memory, and are answered by MESSAGE_PARSED.
+	 */
+	MESSAGE_ADD_ELF,   /* struct elf_copies */
+	MESSAGE_ADD_LINES, /* `value` more bytes of a perf map */
 	MESSAGE_DROP,
-	MESSAGE_UNWIND, /* struct unwind_request, the regions, the stack; answered by MESSAGE_FRAMES
-			 */
-	MESSAGE_NAME,	/* addresses in `file`, a JIT map; answered likewise */
-	/* From the unwinder. */
-	MESSAGE_PARSING,
-	MESSAGE_WANT_DEBUG, /* a build id; answered with MESSAGE_ADD_ELF, with or without a
-			       descriptor */
-	MESSAGE_PARSED,	    /* a build id; `value` is the memory that it takes, or 0 if it is no ELF
-			       file */
-	MESSAGE_FRAMES,	    /* struct wire_frame and its name, repeated; `value` is an enum cut */
+	MESSAGE_UNWIND, /* struct unwind_request, the regions, the stack; `image` is the perf map */
+	MESSAGE_NAME,	/* addresses in the perf map `image` */
+	/* Replies. */
+	MESSAGE_PARSED,	   /* a build id; `value` is the image's memory, or 0 if there is none */
+	MESSAGE_FRAMES,	   /* struct wire_frame and its name, repeated; `value` is an enum cut */
+	MESSAGE_NEED_FILE, /* `value` is a region with IMAGE_ON_REQUEST */
 };
 
 struct message {
-	uint32_t kind, file;
+	uint32_t kind, image;
 	uint64_t value;
+};
+
+/* Where the copies of an ELF file and of its debug file lie. The first is at offset 0. */
+struct elf_copies {
+	uint64_t size, debug_offset, debug_size;
 };
 
 /* Why a stack's outer part is missing. */
@@ -50,13 +52,14 @@ enum cut {
 	CUT_NO_UNWIND_RULES,
 	CUT_UNKNOWN_MAPPING,
 	CUT_UNWINDER_DOWN,
+	CUT_FILE_NOT_READ,
 	CUT_CAUSES,
 };
 
 /* An executable mapping. Regions are sorted, and do not overlap. */
 struct region {
 	uint64_t start, end, offset;
-	uint32_t file;
+	uint32_t image;
 	uint32_t generated; /* the code may be a JIT compiler's */
 };
 
@@ -72,13 +75,8 @@ struct wire_frame {
 	uint32_t name_size; /* with the NUL; 0 if unknown */
 };
 
-/* `fd` may be -1. Returns 0 or a negative errno. */
-int message_send(int socket, const struct buffer *message, int fd);
-/* Leaves the descriptor that came along, or -1, in *fd, if that is not NULL. -EPIPE is the end. */
-int message_receive(int socket, struct buffer *message, int *fd);
-
-static inline void message_begin(struct buffer *out, enum message_kind kind, uint32_t file,
+static inline void message_begin(struct buffer *out, enum message_kind kind, uint32_t image,
 				 uint64_t value)
 {
-	buffer_add(out, &(struct message){ kind, file, value }, sizeof(struct message));
+	buffer_add(out, &(struct message){ kind, image, value }, sizeof(struct message));
 }

@@ -1,203 +1,221 @@
+/* The unwinder's loop. It sees copies in memory, and never a tenant's file itself. */
 #include "unwinder/unwinder.h"
 
-#include <errno.h>
+#include <malloc.h>
 #include <seccomp.h>
-#include <sys/capability.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "unwinder/confine.h"
 #include "unwinder/elf_file.h"
 #include "unwinder/perf_map.h"
 #include "unwinder/unwind.h"
 
-#define MEMORY_LIMIT (UINT64_C(2) << 30)
+#define LARGE_ALLOCATION (256 << 10)
 
-struct file {
+struct image {
 	uint32_t id;
-	int fd; /* until it is parsed, which waits until a stack leads there */
 	struct elf_file *elf;
-	struct jit_map *jit_map;
+	struct perf_map *perf_map;
 	UT_hash_handle hh;
 };
 
-struct worker {
-	struct file *files;
+struct unwinder {
+	struct image *images;
 	struct unwind_cache *cache;
-	struct buffer request, reply;
-	const struct region *regions;
-	struct jit_map *jit_map; /* of the request's process */
+	struct buffer reply;
+	/* Of the request in hand. */
+	const struct region *regions, *needed;
+	const struct perf_map *perf_map;
 };
 
-static int confine(void)
+static struct image *find(const struct unwinder *unwinder, uint32_t id)
 {
-	static const int allowed[] = { SCMP_SYS(recvmsg),    SCMP_SYS(sendmsg),
-				       SCMP_SYS(pread64),    SCMP_SYS(close),
-				       SCMP_SYS(fstat),	     SCMP_SYS(brk),
-				       SCMP_SYS(munmap),     SCMP_SYS(mremap),
-				       SCMP_SYS(madvise),    SCMP_SYS(futex),
-				       SCMP_SYS(exit_group), SCMP_SYS(restart_syscall),
-				       SCMP_SYS(newfstatat), SCMP_SYS(fcntl) };
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	cap_t none = cap_init();
-	int r = cap_set_proc(none);
+	struct image *image;
 
-	cap_free(none);
-	prctl(PR_SET_NAME, "cgprofd-unwind");
-	/* A core dump would hold other processes' stacks. */
-	prctl(PR_SET_DUMPABLE, 0);
-	setrlimit(RLIMIT_AS, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
-	for (size_t i = 0; i < LENGTH(allowed); i++)
-		r = r ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
-	r = r ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)) ?: seccomp_load(filter);
-	seccomp_release(filter);
-	return r;
+	HASH_GET(unwinder->images, id, image);
+	return image;
 }
 
-static void tell(enum message_kind kind, uint32_t file, uint64_t value, const char *text)
+static struct image *find_or_add(struct unwinder *unwinder, uint32_t id)
 {
-	AUTO_BUFFER struct buffer message = {};
+	struct image *image = find(unwinder, id);
 
-	message_begin(&message, kind, file, value);
-	buffer_puts(&message, text);
-	message_send(UNWINDER_REQUEST_FD, &message, -1);
-}
-
-static void parse(struct file *file)
-{
-	AUTO_BUFFER struct buffer answer = {};
-	AUTO_CLOSE int debug_fd = -1;
-
-	tell(MESSAGE_PARSING, file->id, 0, "");
-	file->elf = elf_file_read(file->fd);
-	close_at(&file->fd);
-	if (file->elf && elf_file_is_stripped(file->elf)) {
-		tell(MESSAGE_WANT_DEBUG, file->id, 0, elf_file_build_id(file->elf));
-		if (message_receive(UNWINDER_DEBUG_FD, &answer, &debug_fd) == 0 && debug_fd >= 0)
-			elf_file_add_debug(file->elf, debug_fd);
+	if (!image) {
+		image = NEW(struct image);
+		image->id = id;
+		HASH_PUT(unwinder->images, id, image);
 	}
-	tell(MESSAGE_PARSED, file->id, file->elf ? elf_file_memory(file->elf) : 0,
-	     file->elf ? elf_file_build_id(file->elf) : "");
+	return image;
 }
 
-static struct file *find(const struct worker *worker, uint32_t id)
+static void drop(struct unwinder *unwinder, struct image *image)
 {
-	struct file *file;
+	if (!image)
+		return;
+	HASH_DEL(unwinder->images, image);
+	if (image->elf)
+		unwind_cache_forget(unwinder->cache, image->elf);
+	elf_file_free(image->elf);
+	perf_map_free(image->perf_map);
+	free(image);
+	malloc_trim(0);
+}
 
-	HASH_GET(worker->files, id, file);
-	return file;
+/* What cannot be read is zeros. */
+static char *read_copy(int fd, uint64_t offset, uint64_t size)
+{
+	char *bytes = xcalloc(1, size);
+
+	if (pread(fd, bytes, size, (off_t)offset) < 0)
+		memset(bytes, 0, size);
+	return bytes;
+}
+
+static void add_elf(struct unwinder *unwinder, const struct message *request, int fd)
+{
+	const struct elf_copies *copies = (const void *)(request + 1);
+	struct elf_file *elf = elf_file_parse(read_copy(fd, 0, copies->size), copies->size);
+
+	if (elf && copies->debug_size) {
+		AUTO_FREE char *debug = read_copy(fd, copies->debug_offset, copies->debug_size);
+
+		elf_file_add_debug(elf, debug, copies->debug_size);
+	}
+	find_or_add(unwinder, request->image)->elf = elf;
+	message_begin(&unwinder->reply, MESSAGE_PARSED, request->image,
+		      elf ? elf_file_memory(elf) : 0);
+	buffer_puts(&unwinder->reply, elf ? elf_file_build_id(elf) : "");
+}
+
+static void add_lines(struct unwinder *unwinder, const struct message *request, int fd)
+{
+	struct image *image = find_or_add(unwinder, request->image);
+	AUTO_FREE char *text = read_copy(fd, 0, request->value);
+
+	if (!image->perf_map)
+		image->perf_map = perf_map_new(PERF_MAP_MEMORY);
+	perf_map_add(image->perf_map, text, request->value);
+	message_begin(&unwinder->reply, MESSAGE_PARSED, request->image,
+		      perf_map_memory(image->perf_map));
 }
 
 static struct elf_file *file_of(void *context, const struct region *region)
 {
-	struct file *file = find(context, region->file);
+	struct unwinder *unwinder = context;
+	const struct image *image = find(unwinder, region->image);
 
-	if (file && file->fd >= 0)
-		parse(file);
-	return file ? file->elf : NULL;
+	if (region->image == IMAGE_ON_REQUEST && !unwinder->needed)
+		unwinder->needed = region;
+	return image ? image->elf : NULL;
 }
 
-static void add_frame(struct worker *worker, uint32_t region, uint64_t address,
+static void add_frame(struct unwinder *unwinder, uint32_t region, uint64_t address,
 		      const char *function)
 {
-	/* However long the names are, all frames fit in one message. */
-	size_t longest = worker->reply.size < MAX_MESSAGE / 2 ? MAX_FUNCTION_NAME
-							      : MAX_MESSAGE / 4 / MAX_USER_FRAMES;
+	/* However long the names are, all frames fit in one packet. */
+	size_t longest = unwinder->reply.size < MAX_PACKET / 2 ? MAX_FUNCTION_NAME
+							       : MAX_PACKET / 4 / MAX_USER_FRAMES;
 	size_t length = function ? strnlen(function, longest - 1) : 0;
 
-	buffer_add(&worker->reply, &(struct wire_frame){ address, region, length ? length + 1 : 0 },
+	buffer_add(&unwinder->reply,
+		   &(struct wire_frame){ address, region, length ? length + 1 : 0 },
 		   sizeof(struct wire_frame));
-	buffer_add(&worker->reply, function, length);
+	buffer_add(&unwinder->reply, function, length);
 	if (length)
-		buffer_putc(&worker->reply, '\0');
+		buffer_putc(&unwinder->reply, '\0');
+}
+
+static const char *generated_function(const struct unwinder *unwinder, uint64_t address)
+{
+	return unwinder->perf_map ? perf_map_function(unwinder->perf_map, address) : NULL;
 }
 
 static void on_frame(void *context, const struct region *region, uint64_t address,
 		     const char *function)
 {
-	struct worker *worker = context;
+	struct unwinder *unwinder = context;
 
-	if (!function && region->generated && worker->jit_map)
-		function = jit_map_function(worker->jit_map, address);
-	add_frame(worker, region - worker->regions, address, function);
+	if (!function && region->generated)
+		function = generated_function(unwinder, address);
+	add_frame(unwinder, region - unwinder->regions, address, function);
 }
 
-static void answer(struct worker *worker, const struct message *message)
+static void walk_stack(struct unwinder *unwinder, const struct unwind_request *request)
 {
-	const struct file *map = find(worker, message->file);
-	const char *end = worker->request.data + worker->request.size;
-	enum cut cut = CUT_NONE;
+	const struct region *regions = (const void *)(request + 1);
+	enum cut cut;
 
-	worker->jit_map = map ? map->jit_map : NULL;
-	if (worker->jit_map)
-		jit_map_refresh(worker->jit_map);
-	worker->reply.size = 0;
-	message_begin(&worker->reply, MESSAGE_FRAMES, NO_FILE, 0);
-	if (message->kind == MESSAGE_UNWIND) {
-		const struct unwind_request *request = (const void *)(message + 1);
-
-		worker->regions = (const void *)(request + 1);
-		cut = unwind(
-			worker->cache,
-			&(struct unwind_job){ request, worker->regions,
-					      (const char *)(worker->regions + request->n_regions),
-					      file_of, on_frame, worker });
-		explicit_bzero(worker->request.data, worker->request.size);
-	} else {
-		for (const uint64_t *address = (const void *)(message + 1);
-		     (const char *)address < end; address++)
-			add_frame(worker, 0, *address,
-				  worker->jit_map ? jit_map_function(worker->jit_map, *address)
-						  : NULL);
+	unwinder->regions = regions;
+	unwinder->needed = NULL;
+	message_begin(&unwinder->reply, MESSAGE_FRAMES, NO_IMAGE, 0);
+	cut = unwind(unwinder->cache,
+		     &(struct unwind_job){ request, regions,
+					   (const char *)(regions + request->n_regions), file_of,
+					   on_frame, unwinder });
+	((struct message *)unwinder->reply.data)->value = cut;
+	if (unwinder->needed) {
+		unwinder->reply.size = 0;
+		message_begin(&unwinder->reply, MESSAGE_NEED_FILE, NO_IMAGE,
+			      unwinder->needed - regions);
 	}
-	((struct message *)worker->reply.data)->value = cut;
-	message_send(UNWINDER_REQUEST_FD, &worker->reply, -1);
 }
 
-static void add_file(struct worker *worker, const struct message *message, int fd)
+static void name_addresses(struct unwinder *unwinder, const uint64_t *addresses, size_t count)
 {
-	struct file *file = NEW(struct file);
-
-	file->id = message->file;
-	file->fd = message->kind == MESSAGE_ADD_ELF ? fd : -1;
-	file->jit_map = message->kind == MESSAGE_ADD_JIT_MAP ? jit_map_new(fd) : NULL;
-	HASH_PUT(worker->files, id, file);
+	message_begin(&unwinder->reply, MESSAGE_FRAMES, NO_IMAGE, 0);
+	for (size_t i = 0; i < count; i++)
+		add_frame(unwinder, 0, addresses[i], generated_function(unwinder, addresses[i]));
 }
 
-static void drop_file(struct worker *worker, struct file *file)
+static void serve(struct unwinder *unwinder, const struct message *request, size_t size, int fd)
 {
-	if (!file)
+	struct image *image = find(unwinder, request->image);
+	const void *body = request + 1;
+
+	unwinder->perf_map = image ? image->perf_map : NULL;
+	unwinder->reply.size = 0;
+	switch (request->kind) {
+	case MESSAGE_ADD_ELF:
+		add_elf(unwinder, request, fd);
+		break;
+	case MESSAGE_ADD_LINES:
+		add_lines(unwinder, request, fd);
+		break;
+	case MESSAGE_UNWIND:
+		walk_stack(unwinder, body);
+		break;
+	case MESSAGE_NAME:
+		name_addresses(unwinder, body, (size - sizeof(*request)) / sizeof(uint64_t));
+		break;
+	default:
+		drop(unwinder, image);
 		return;
-	HASH_DEL(worker->files, file);
-	if (file->elf)
-		unwind_cache_forget(worker->cache, file->elf);
-	elf_file_free(file->elf);
-	jit_map_free(file->jit_map);
-	close_at(&file->fd);
-	free(file);
+	}
+	packet_send(CHILD_SOCKET_FD, unwinder->reply.data, unwinder->reply.size, -1);
 }
 
-int worker_main(void)
+int unwinder_main(void)
 {
-	struct worker worker = { .cache = unwind_cache_new() };
-	int fd;
+	static const int allowed[] = { SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(pread64) };
+	struct unwinder unwinder = { .cache = unwind_cache_new() };
+	struct message *request = xcalloc(1, MAX_PACKET);
 
-	if (confine() < 0) {
+	/* So that the memory of a parse, and of a dropped image, goes back to the system. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	if (confine("cgprofd-unwind", allowed, LENGTH(allowed)) < 0) {
 		log_line("the unwinder cannot confine itself; it needs a kernel with seccomp "
 			 "filters");
-		return EXIT_FAILURE;
+		_exit(EXIT_FAILURE);
 	}
-	while (message_receive(UNWINDER_REQUEST_FD, &worker.request, &fd) == 0) {
-		const struct message *message = (const void *)worker.request.data;
+	for (;;) {
+		AUTO_CLOSE int fd = -1;
+		ssize_t size = packet_receive(CHILD_SOCKET_FD, request, MAX_PACKET, &fd);
 
-		if (message->kind == MESSAGE_ADD_ELF || message->kind == MESSAGE_ADD_JIT_MAP)
-			add_file(&worker, message, fd);
-		else if (message->kind == MESSAGE_DROP)
-			drop_file(&worker, find(&worker, message->file));
-		else
-			answer(&worker, message);
+		if (size < 0)
+			_exit(EXIT_SUCCESS);
+		serve(&unwinder, request, size, fd);
+		/* It may have held a stack. */
+		explicit_bzero(request, size);
 	}
-	return EXIT_SUCCESS;
 }

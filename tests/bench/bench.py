@@ -4,13 +4,16 @@ import os
 import platform
 import re
 import resource
+import shutil
 import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, stop
+from folded import STACKS, held, profile
+from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, status_of, stop
 from rivals import COUNTING, PERF, SOFTWARE, has_bpf_counters, interleave, report, rivals, under_daemon
 
 ALL = "bare", "empty program", "counting", "everything", "perf --bpf-counters", "perf"
@@ -195,8 +198,56 @@ def profiler(lab):
     report("cgprofd / perf", [a / b for a, b in zip(ours, theirs)])
 
 
+def family_mib(daemon):
+    pids = daemon.process.pid, daemon.helper("cgprofd-unwind"), daemon.helper("cgprofd-open")
+    return sum(int(status_of(pid)["VmRSS"].split()[0]) for pid in pids) / 1024
+
+
+def containers(lab):
+    """130 containers of Node.js, each with an overlay mount of its own"""
+    (lab.tmp / "image").mkdir()
+    node = shutil.copy(shutil.which("node"), lab.tmp / "image/node")
+    for library in re.findall(r"/\S*libnode\S*", run("ldd", node).stdout):
+        shutil.copy(library, lab.tmp / "image")
+    daemon, memory = lab.daemon("--sample-hz", 99), {}
+    code = "while (process.cpuUsage().user < 1e5); console.log(`held`); process.stdin.resume()"
+    for n in range(1, 131):
+        held(lab, "unshare", "-m", "sh", "-ec", f"""
+            mkdir -p {n}/upper {n}/work {n}/root; cd {n}; echo $$ >{lab.cgroup(str(n))}/cgroup.procs
+            mount -t overlay none -o lowerdir=../image,upperdir=upper,workdir=work root
+            LD_LIBRARY_PATH=root exec root/node -e '{code}'""", cwd=lab.tmp)
+        if n in (1, 130):
+            seen = profile(daemon, lab.root)
+            memory[n] = family_mib(daemon)
+    report("one container: resident MiB, with the helpers", [memory[1]], 1)
+    report("129 more: added MiB", [memory[130] - memory[1]], 1)
+    report("% of samples under node::Start", [100 * seen.weight(";node::Start;") / seen.total], 0)
+
+
+def readers(lab):
+    """Profiles of 25,000 different stacks, while sampling goes on at 1,000 Hz"""
+    daemon = lab.daemon("--sample-hz", 1000)
+    busy = lab.spawn(STACKS, lab.cgroup("varied"), 10**7, "varied")
+    time.sleep(25)
+    routes = [f"/debug/pprof/profile?last=25s&format={name}" for name in ("html", "folded", "pprof", "text")]
+    with ThreadPoolExecutor(64) as pool:
+        report("64 requests at once: seconds until all are whole",
+               [seconds(lambda: list(pool.map(lambda route: len(daemon.get(route)), routes * 16)))], 1)
+    report("samples dropped", [daemon.snapshot().losses["sample_dropped"]], 0)
+    report("peak resident MiB", [daemon.status("VmHWM") / 1024], 0)
+    stop(busy)
+    daemon = lab.daemon("--sample-hz", 1000)
+    run(STACKS, lab.cgroup("varied"), 25000, "varied")
+    before = daemon.resident_mib()
+    for route in routes * 25:
+        drain(daemon, route.replace("25s", "15m"))
+    time.sleep(1)
+    report("resident memory after 100 renders / before", [daemon.resident_mib() / before])
+
+
 def main():
-    parts = {part.__name__: part for part in (switch, reads, inside, idle, profiler, messaging, growth, scrape)}
+    parts = {part.__name__: part
+             for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

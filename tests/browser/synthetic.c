@@ -7,21 +7,22 @@
 #define LARGE_STACKS 10000
 #define LARGE_DEPTH 14
 
-static struct profile profile = {
-	.period = 1000000,
-	.start_ns = UINT64_C(1700000000000000000),
-	.duration_ns = UINT64_C(10000000000),
-	.notes = "first note\n" HOSTILE "\n",
-};
+static struct profile *profile;
 
 static void add(const char *cgroup, uint32_t pid, uint64_t samples, const struct frame **frames,
-		size_t n_frames)
+		size_t depth)
 {
-	struct trace *trace = xcalloc(1, sizeof(*trace) + n_frames * sizeof(*frames));
+	struct samples *sums = profile->sums;
+	uint32_t ids[LARGE_DEPTH];
 
-	*trace = (struct trace){ cgroup, "server", pid, 1, n_frames };
-	memcpy(trace->frames, frames, n_frames * sizeof(*frames));
-	PUSH(profile.entries, ((struct profile_entry){ trace, samples, samples * 1000000 }));
+	for (size_t i = 0; i < depth; i++)
+		ids[i] = stacks_add_frame(&sums->stacks, frames[i]);
+	profile_count(
+		profile,
+		&(struct sample){
+			0, stacks_add(&sums->stacks, (struct stack){ ids, depth }),
+			samples_add_task(sums, &(struct task_labels){ cgroup, "server", pid, 1 }),
+			samples, samples * 1000000 });
 }
 
 static void add_small(void)
@@ -59,12 +60,17 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		return 2;
-	profile.off_cpu = streq(argv[2], "off-cpu");
-	profile.event = streq(argv[2], "event") ? "cycles" : NULL;
+	profile = profile_new();
+	profile->period = 1000000;
+	profile->start_ns = UINT64_C(1700000000000000000);
+	profile->duration_ns = UINT64_C(10000000000);
+	profile->off_cpu = streq(argv[2], "off-cpu");
+	profile->event = streq(argv[2], "event") ? "cycles" : NULL;
+	buffer_puts(&profile->notes, "first note\n" HOSTILE "\n");
 	if (streq(argv[2], "large"))
 		add_large();
 	else if (!streq(argv[2], "empty"))
 		add_small();
-	(streq(argv[1], "html") ? flame_write : pprof_write)(&profile, &out);
+	profile_write(profile_format_find(argv[1]), profile, &out);
 	return buffer_flush(&out, stdout) < 0;
 }

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -42,6 +43,13 @@ def eventually(probe, what, seconds=PATIENCE):
 def stop(process):
     process.kill()
     process.wait()
+
+
+def status_of(pid):
+    try:
+        return dict(re.findall(r"(\w+):\t(.*)", Path(f"/proc/{pid}/status").read_text(errors="replace")))
+    except OSError:
+        return {}
 
 
 def toured(n):
@@ -107,11 +115,11 @@ class Cgroup:
 
 
 class Daemon:
-    def __init__(self, lab, flags, prefix, path, healthy):
+    def __init__(self, lab, flags, prefix=(), path=None, healthy=True, program=CGPROFD):
         self.socket = str(path or lab.tmp / f"{time.monotonic_ns()}.sock")
         self.log = lab.tmp / f"{time.monotonic_ns()}.log"
         with self.log.open("w") as log:
-            self.process = lab.spawn(*prefix, CGPROFD, "--socket", self.socket, *flags, stderr=log)
+            self.process = lab.spawn(*prefix, program, "--socket", self.socket, *flags, stderr=log)
         eventually(lambda: self._answers(healthy), "the daemon")
 
     def _answers(self, healthy):
@@ -152,8 +160,21 @@ class Daemon:
     def client(self, command, *words, **options):
         return run(CGPROFD, command, "--socket", self.socket, *words, **options)
 
+    def status(self, key):
+        """A number from the daemon's /proc/PID/status."""
+        return int(status_of(self.process.pid)[key].split()[0])
+
     def resident_mib(self):
-        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+        return self.status("VmRSS") / 1024
+
+    def helper(self, name):
+        """The pid of the child with this name, once it has given up its privileges; or None."""
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            status = status_of(pid)
+            if [status.get(key) for key in ("PPid", "Name", "NoNewPrivs")] == [str(self.process.pid), name, "1"]:
+                if not status["State"].startswith("Z"):
+                    return int(pid)
+        return None
 
 
 class Lab(ExitStack):

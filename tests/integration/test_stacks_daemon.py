@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from folded import MAIN, STACKS, Folded, held, profile
-from lab import LAST_CPU, TICK, eventually, run
+from lab import LAST_CPU, TICK, eventually, run, status_of
 
 MARKED = rf"{MAIN}marked_first;burn;"
 
@@ -27,20 +27,6 @@ def ask(lab, daemon, query):
     return answer
 
 
-def unwinders(daemon):
-    """The daemon's children, once they have confined themselves."""
-    return [int(pid) for pid in os.listdir("/proc") if pid.isdigit() and (status := status_of(pid))
-            and status["PPid"] == str(daemon.process.pid) and status["Name"] == "cgprofd-unwind"
-            and status["NoNewPrivs"] == "1"]
-
-
-def status_of(pid):
-    try:
-        return dict(re.findall(r"(\w+):\t(.*)", Path(f"/proc/{pid}/status").read_text(errors="replace")))
-    except OSError:
-        return None
-
-
 def programs(daemon):
     """The ids of the BPF programs that the daemon holds."""
     text = run("sh", "-c", f"cat /proc/{daemon.process.pid}/fdinfo/* || true").stdout
@@ -49,13 +35,11 @@ def programs(daemon):
 
 @pytest.mark.host_only
 def test_the_oldest_samples_go_first(lab):
-    daemon = lab.daemon("--sample-hz", 997, "--profile-memory", "1M")
+    daemon = lab.daemon("--sample-hz", 2999, "--profile-memory", "256K")
     old, flood, new = (lab.cgroup(name) for name in ("old", "flood", "new"))
     run(STACKS, old, 30, "marked")
     assert profile(daemon, old).total
-    # A trace belongs to one process, and each of these takes over 2 KiB.
-    for _ in range(600):
-        run(STACKS, flood, 3, "deep")
+    run(STACKS, flood, 3000, "varied")
     run(STACKS, new, 30, "marked")
     seen = profile(daemon, lab.root)
     assert set(seen.cgroups) - {flood.path} == {new.path} and "--profile-memory" in seen.notes
@@ -120,7 +104,7 @@ def test_off_cpu_programs_last_no_longer_than_their_reader(lab):
 @pytest.mark.host_only
 def test_the_unwinder_is_confined_and_replaced(lab):
     daemon = lab.daemon("--sample-hz", 199, "-e", TICK)
-    [first] = eventually(lambda: unwinders(daemon), "the unwinder")
+    first = eventually(lambda: daemon.helper("cgprofd-unwind"), "the unwinder")
     status = status_of(first)
     assert [int(status[name], 16) for name in ("CapEff", "CapPrm", "CapInh", "CapAmb")] == [0, 0, 0, 0]
     eventually(lambda: status_of(first)["Seccomp"] == "2", "its system call filter")
@@ -130,13 +114,21 @@ def test_the_unwinder_is_confined_and_replaced(lab):
     assert daemon.snapshot().count(stalled, TICK) == 10 and daemon.metrics()
     os.kill(first, signal.SIGKILL)
     lab.work("join", stalled, "tick", 10)
-    eventually(lambda: set(unwinders(daemon)) - {first}, "another unwinder")
+    eventually(lambda: daemon.helper("cgprofd-unwind") not in (first, None), "another unwinder")
     run(STACKS, later := lab.cgroup("later"), 100, "marked")
     profile(daemon, later).assert_all(";burn;", MARKED)
-    assert profile(daemon, stalled).weight(r"^\[cut: unwinder down\];")
+    profile(daemon, stalled).assert_all(";burn;", MARKED)
     seen = daemon.snapshot()
     assert (seen.count(stalled, TICK), seen.losses["unwinder_restarted"]) == (20, 1)
-    assert seen.losses["cut_unwinder_down"]
+    assert seen.losses["cut_unwinder_down"] == 0
+
+
+@pytest.mark.host_only
+def test_the_opener_keeps_only_the_capabilities_for_files(lab):
+    daemon = lab.daemon()
+    status = status_of(eventually(lambda: daemon.helper("cgprofd-open"), "the opener"))
+    dac_read_search, sys_ptrace, checkpoint_restore = 1 << 2, 1 << 19, 1 << 40
+    assert int(status["CapPrm"], 16) == dac_read_search | sys_ptrace | checkpoint_restore
 
 
 @pytest.mark.host_only

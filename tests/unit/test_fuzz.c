@@ -6,10 +6,15 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include "history/sample_codec.h"
 #include "host.h"
+#include "made_samples.h"
 #include "output/json.h"
-#include "sample/traces.h"
+#include "output/profile_formats.h"
+#include "sample/opener/maps.h"
+#include "sample/unwinder_link.h"
 #include "sysfs.h"
+#include "unwinder/elf_copy.h"
 #include "unwinder/elf_file.h"
 #include "unwinder/machine.h"
 #include "unwinder/perf_map.h"
@@ -77,29 +82,74 @@ TEST(perf_maps)
 {
 	static const char lines[] = "1000 20 first\n0x1010 0x2000 void Second.run(int)\n"
 				    "ffffffffffffff00 ff last\n3000 0 empty\n4000 10 \n";
-	int fd = memfd_create("map", 0);
-	struct jit_map *map = jit_map_new(fd);
+	struct perf_map *map = perf_map_new(128 << 10);
 
 	seed();
 	for (int round = 0; round < 5000; round++) {
 		size_t size = strlen(lines);
 		AUTO_FREE char *text = damaged(lines, &size);
-		off_t end = lseek(fd, 0, SEEK_END);
 
-		write_at(fd, text, size, random_below(4) ? end : (off_t)random_below(end + 1));
-		jit_map_refresh(map);
+		perf_map_add(map, text, size);
 		for (int i = 0; i < 8; i++)
 			assert_null(strchr(
-				jit_map_function(map, i % 2 ? random_word() : random_below(0x5000))
+				perf_map_function(map, i % 2 ? random_word() : random_below(0x5000))
 					?: "",
 				'\n'));
 	}
-	write_at(fd, lines, strlen(lines), 0);
-	jit_map_refresh(map);
-	assert_string_equal(jit_map_function(map, 0x100f), "first");
-	assert_string_equal(jit_map_function(map, 0x1010), "void Second.run(int)");
-	assert_null(jit_map_function(map, 0x3010));
-	jit_map_free(map);
+	perf_map_add(map, "\n", 1);
+	perf_map_add(map, lines, strlen(lines));
+	assert_string_equal(perf_map_function(map, 0x100f), "first");
+	assert_string_equal(perf_map_function(map, 0x1010), "void Second.run(int)");
+	perf_map_free(map);
+}
+
+TEST(lines_of_maps)
+{
+	static const char line[] =
+		"7f0000001000-7f0000003000 r-xp 00001000 fd:01 1234   /lib/a b.so";
+	int accepted = 0;
+
+	seed();
+	for (int round = 0; round < 20000; round++) {
+		AUTO_FREE char *text = xstrndup(line, 1 + random_below(sizeof(line)));
+		struct mapping_key mapping;
+		const char *name;
+
+		mutate(text, strlen(text));
+		name = maps_parse_line(text, &mapping);
+		assert_true(!name || (name >= text && name <= text + strlen(text)));
+		accepted += name != NULL;
+	}
+	assert_true(accepted > 1000);
+}
+
+TEST(blocks_of_samples)
+{
+	AUTO(samples_unref) struct samples *samples = samples_new();
+	AUTO_BUFFER struct buffer bytes = {};
+	int accepted = 0;
+
+	seed();
+	for (unsigned shape = 0; shape < 12; shape++)
+		add_shape(samples, shape, shape, shape);
+	PUSH(samples->names, ((struct late_name){ 1, 2, 3, 1 }));
+	samples_encode(samples, &bytes);
+	for (int round = 0; round < 10000; round++) {
+		size_t size = bytes.size;
+		AUTO_FREE char *data = damaged(bytes.data, &size);
+		AUTO(samples_unref) struct samples *copy = samples_decode(data, size);
+		AUTO(profile_free) struct profile *profile = profile_new();
+		AUTO_BUFFER struct buffer out = {};
+
+		if (!copy)
+			continue;
+		profile_add(profile, copy, &(struct sample_filter){ 0, UINT64_MAX });
+		profile_write(profile_format_find(PICK(
+				      ((const char *[]){ "folded", "text", "html", "pprof" }))),
+			      profile, &out);
+		accepted++;
+	}
+	assert_true(accepted > 100);
 }
 
 TEST(dwarf_expressions)
@@ -203,6 +253,22 @@ static void damage_elf(char *copy, const struct buffer *image)
 		mutate(copy + section->sh_offset, section->sh_size);
 }
 
+/* The unwinder must be safe from a copier that has been taken over, too. */
+static struct elf_file *parse_elf(int fd, const char *bytes, size_t size)
+{
+	AUTO_CLOSE int to = memfd_create("copy", 0);
+	struct elf_copy order = { size };
+	struct buffer copy = {};
+
+	if (!random_below(4))
+		return elf_file_parse(xmemdup(bytes, size), size);
+	write_at(fd, bytes, size, 0);
+	assert_int_equal(elf_copy_write(fd, to, &order), 0);
+	assert_int_equal(buffer_read(&copy, to), 0);
+	assert_int_equal(copy.size, order.size);
+	return elf_file_parse(xrealloc(copy.data, copy.size, 1), copy.size);
+}
+
 TEST(elf_files_and_stacks)
 {
 	struct unwind_cache *cache = unwind_cache_new();
@@ -217,12 +283,11 @@ TEST(elf_files_and_stacks)
 
 		for (uint64_t n = random_below(20); n > 0; n--)
 			damage_elf(copy, &image);
-		write_at(fd, copy, random_below(16) ? image.size : random_below(image.size), 0);
-		walked.file = elf_file_read(fd);
+		walked.file = parse_elf(fd, copy,
+					random_below(16) ? image.size : random_below(image.size));
 		damage_elf(copy, &image);
-		write_at(fd, copy, random_below(2) ? image.size : 0, 0);
 		if (walked.file)
-			elf_file_add_debug(walked.file, fd);
+			elf_file_add_debug(walked.file, copy, random_below(2) ? image.size : 0);
 		for (int i = 0; i < 40; i++)
 			walk_random_stack(cache, &walked, image.size);
 		unwind_cache_forget(cache, walked.file);

@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include "made_samples.h"
 #include "output/profile_formats.h"
 #include "unit.h"
 
@@ -19,41 +20,33 @@ static const struct frame start = { "main", "/bin/app", "ab12" },
 static void add(struct profile *profile, const char *cgroup, uint64_t samples,
 		const struct frame **frames)
 {
-	struct trace *trace;
-	size_t count = 0;
+	struct task_labels task = { cgroup, "app", profile->sums->all.count + 1, 1 };
+	struct sample *sum = add_sample(profile->sums, &task, frames);
 
-	while (frames[count])
-		count++;
-	trace = xcalloc(1, sizeof(*trace) + count * sizeof(*frames));
-	*trace = (struct trace){ cgroup, "app", profile->entries.count + 1, 1, count };
-	memcpy(trace->frames, frames, count * sizeof(*frames));
-	PUSH(profile->entries, ((struct profile_entry){ trace, samples, samples * 1000000 }));
+	sum->count = samples;
+	sum->value = samples * 1000000;
 }
 
-/* Releases the profile's entries. */
-static struct buffer render(profile_writer *writer, struct profile *profile)
+static struct buffer render(const struct profile_format *format, struct profile *profile)
 {
 	struct buffer out = {};
 
-	writer(profile, &out);
+	profile_write(format, profile, &out);
 	buffer_text(&out);
-	FOR_EACH(entry, profile->entries)
-		free((void *)entry->trace);
-	free(profile->entries.items);
 	return out;
 }
 
 TEST(folded_lines_are_merged_and_sorted)
 {
-	struct profile profile = {};
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	ADD(&profile, "/b", 2, &start, &unknown);
-	ADD(&profile, "/a", 1, &cut, &walk, &schedule);
-	ADD(&profile, "/b", 3, &start, &unknown);
-	ADD(&profile, "/c", 0, &start);
-	ADD(&profile, "/d", 4, NULL);
-	out = render(folded_write, &profile);
+	ADD(profile, "/b", 2, &start, &unknown);
+	ADD(profile, "/a", 1, &cut, &walk, &schedule);
+	ADD(profile, "/b", 3, &start, &unknown);
+	ADD(profile, "/c", 0, &start);
+	ADD(profile, "/d", 4, NULL);
+	out = render(&folded_format, profile);
 	assert_string_equal(out.data, "/a;app;[cut: depth];walk;__schedule_[k] 1\n"
 				      "/b;app;main;libz.so.1+0x1a2b 5\n"
 				      "/d;app 4\n");
@@ -61,23 +54,24 @@ TEST(folded_lines_are_merged_and_sorted)
 
 TEST(no_name_adds_a_folded_field_or_line)
 {
-	struct profile profile = { .off_cpu = true };
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	ADD(&profile, "/a;b\r", 2, &hostile);
-	out = render(folded_write, &profile);
+	profile->off_cpu = true;
+	ADD(profile, "/a;b\r", 2, &hostile);
+	out = render(&folded_format, profile);
 	assert_string_equal(out.data, "/a\\x3bb\\x0d;app;</script>\\x3b\\x0a\\x1b[2J 2000\n");
 }
 
 TEST(hottest_counts_recursion_once)
 {
-	struct profile profile = {};
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	ADD(&profile, "/a", 5, &start, &walk, &walk, &walk);
-	ADD(&profile, "/b", 3, &start, &walk, &unknown);
-	ADD(&profile, "/b", 2, NULL);
-	out = render(hottest_write, &profile);
+	ADD(profile, "/a", 5, &start, &walk, &walk, &walk);
+	ADD(profile, "/b", 3, &start, &walk, &unknown);
+	ADD(profile, "/b", 2, NULL);
+	out = render(&hottest_format, profile);
 	assert_string_equal(out.data,
 			    "SELF% TOTAL%  FUNCTION                                     FILE\n"
 			    " 50.0   80.0  walk                                         app\n"
@@ -88,13 +82,14 @@ TEST(hottest_counts_recursion_once)
 
 TEST(hottest_blames_the_caller_for_blocking)
 {
-	struct profile profile = { .off_cpu = true };
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	ADD(&profile, "/a", 6, &start, &walk, &wrapper, &schedule);
-	ADD(&profile, "/a", 3, &cut, &wrapper, &schedule);
-	ADD(&profile, "/", 1, &worker, &schedule);
-	out = render(hottest_write, &profile);
+	profile->off_cpu = true;
+	ADD(profile, "/a", 6, &start, &walk, &wrapper, &schedule);
+	ADD(profile, "/a", 3, &cut, &wrapper, &schedule);
+	ADD(profile, "/", 1, &worker, &schedule);
+	out = render(&hottest_format, profile);
 	assert_contains(out.data, " 60.0   60.0  walk ");
 	assert_contains(out.data, " 30.0   30.0  read ");
 	assert_contains(out.data, " 10.0   10.0  worker_thread_[k] ");
@@ -103,17 +98,17 @@ TEST(hottest_blames_the_caller_for_blocking)
 
 TEST(hottest_fits_a_terminal)
 {
-	struct profile profile = {};
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 	AUTO_FREE char *file = xprintf("/lib/%0200d", 1);
 	struct frame frames[40];
 
 	for (size_t i = 0; i < LENGTH(frames); i++) {
 		frames[i] = (struct frame){ NULL, file, "", i };
-		ADD(&profile, "/a", 1, &hostile, &frames[i]);
+		ADD(profile, "/a", 1, &hostile, &frames[i]);
 	}
-	ADD(&profile, "/a", 9, &hostile);
-	out = render(hottest_write, &profile);
+	ADD(profile, "/a", 9, &hostile);
+	out = render(&hottest_format, profile);
 	assert_int_equal(occurrences(out.data, "\n"), 26);
 	assert_lacks(out.data, "\033");
 	for (const char *line = out.data; *line; line += strcspn(line, "\n") + 1)
@@ -122,15 +117,17 @@ TEST(hottest_fits_a_terminal)
 
 TEST(flame_graphs_nest_cgroups_and_keep_names_in_the_script)
 {
-	struct profile profile = { .selection = "</script>", .notes = "<!--" };
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	ADD(&profile, "/a/b", 2, &hostile);
-	ADD(&profile, "/a/b", 3, &hostile);
-	ADD(&profile, "/a", 7, NULL);
-	ADD(&profile, "/c", 0, &start);
-	out = render(flame_write, &profile);
-	assert_contains(out.data, "\"nodes\":[0,0,0,1,1,0,1,2,0,1,3,0,1,4,5,4,3,7]");
+	profile->selection = xstrdup("</script>");
+	buffer_puts(&profile->notes, "<!--");
+	ADD(profile, "/a/b", 2, &hostile);
+	ADD(profile, "/a/b", 3, &hostile);
+	ADD(profile, "/a", 7, NULL);
+	ADD(profile, "/c", 0, &start);
+	out = render(&flame_format, profile);
+	assert_contains(out.data, "\"nodes\":[0,0,0,1,1,0,1,2,0,2,3,7,2,3,0,1,4,5]");
 	assert_int_equal(occurrences(out.data, "</script>"), 2);
 	assert_lacks(out.data, "<!--");
 	assert_lacks(out.data, "://");
@@ -138,14 +135,15 @@ TEST(flame_graphs_nest_cgroups_and_keep_names_in_the_script)
 
 TEST(pprof_is_gzipped_and_holds_each_string_once)
 {
-	struct profile profile = { .notes = "a note\n" };
+	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 	char plain[4096] = "";
 	z_stream stream = { .next_out = (Bytef *)plain, .avail_out = sizeof(plain) - 1 };
 
-	ADD(&profile, "/a", 300, &cut, &walk, &walk);
-	ADD(&profile, "/a", 1, &walk, &unknown);
-	out = render(pprof_write, &profile);
+	buffer_puts(&profile->notes, "a note\n");
+	ADD(profile, "/a", 300, &cut, &walk, &walk);
+	ADD(profile, "/a", 1, &walk, &unknown);
+	out = render(&pprof_format, profile);
 	stream.next_in = (Bytef *)out.data;
 	stream.avail_in = out.size;
 	assert_int_equal(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
@@ -161,14 +159,71 @@ TEST(pprof_is_gzipped_and_holds_each_string_once)
 
 TEST(empty_profiles_are_written)
 {
-	struct profile profile = { .notes = "" };
-	AUTO_BUFFER struct buffer folded = render(folded_write, &profile),
-				  hottest = render(hottest_write, &profile),
-				  flame = render(flame_write, &profile),
-				  pprof = render(pprof_write, &profile);
+	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO_BUFFER struct buffer folded = render(&folded_format, profile),
+				  hottest = render(&hottest_format, profile),
+				  flame = render(&flame_format, profile),
+				  pprof = render(&pprof_format, profile);
 
 	assert_int_equal(folded.size, 0);
 	assert_int_equal(occurrences(hottest.data, "\n"), 1);
 	assert_contains(flame.data, "\"nodes\":[0,0,0]");
 	assert_true(pprof.size > 0);
+}
+
+/* Stacks of 60 frames that soon part from each other, beside one that is heavy. */
+static struct profile *varied_profile(void)
+{
+	const struct frame *const choices[] = { &start, &walk, &unknown, &wrapper };
+	struct profile *profile = profile_new();
+
+	random_seed(1);
+	for (int n = 0; n < 8000; n++) {
+		const struct frame *frames[61] = {};
+
+		for (int i = 0; i < 60; i++)
+			frames[i] = choices[random_below(LENGTH(choices))];
+		add(profile, "/a", 1, frames);
+	}
+	ADD(profile, "/a", 2000, &worker, &schedule);
+	return profile;
+}
+
+TEST(a_flame_graph_merges_what_is_too_thin_and_says_so)
+{
+	AUTO(profile_free) struct profile *profile = varied_profile();
+	AUTO_BUFFER struct buffer out = render(&flame_format, profile);
+	char *numbers = strstr(out.data, "\"nodes\":[") + strlen("\"nodes\":");
+	uint64_t nodes = 0, weight = 0;
+
+	for (int field = 0; *numbers != ']'; field++) {
+		uint64_t number = strtoull(numbers + 1, &numbers, 10);
+
+		nodes += field % 3 == 0;
+		weight += field % 3 == 2 ? number : 0;
+	}
+	assert_int_equal(weight, 10000);
+	assert_in_range(nodes, 1000, 200000);
+	assert_contains(buffer_text(&profile->notes), "thinner than 0.02% of the graph");
+	assert_contains(out.data, "thinner than 0.02% of the graph");
+	assert_contains(out.data, "__schedule_[k]");
+}
+
+TEST(large_profiles_come_in_small_pieces)
+{
+	const struct profile_format *const formats[] = { &folded_format, &pprof_format };
+	AUTO(profile_free) struct profile *profile = varied_profile();
+
+	for (size_t i = 0; i < LENGTH(formats); i++) {
+		void *writer = formats[i]->begin(profile);
+		AUTO_BUFFER struct buffer piece = {};
+		int pieces = 0;
+
+		for (bool more = true; more; pieces++, piece.size = 0) {
+			more = formats[i]->next(writer, &piece);
+			assert_true(piece.size < 2 * PROFILE_PIECE_SIZE);
+		}
+		formats[i]->end(writer);
+		assert_true(pieces > 5);
+	}
 }

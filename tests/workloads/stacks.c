@@ -144,15 +144,35 @@ FRAME void loading(void)
 	NO_TAIL_CALL();
 }
 
+/* A function that counts its argument down to zero. */
+#if defined(__x86_64__)
+static const uint8_t count_down[] = { 0xff, 0xcf, 0x75, 0xfc, 0xc3 };
+#elif defined(__aarch64__)
+static const uint32_t count_down[] = { 0x71000400, 0x54ffffe1, 0xd65f03c0 };
+#endif
+
+/* Runs a loop in anonymous memory, and names it in a perf map if $PERF_MAP is set. */
+FRAME void generated(void)
+{
+	char *code = mmap(NULL, sizeof(count_down), PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char path[64];
+
+	if (code == MAP_FAILED)
+		err(1, "mmap");
+	memcpy(code, count_down, sizeof(count_down));
+	__builtin___clear_cache(code, code + sizeof(count_down));
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	if (getenv("PERF_MAP"))
+		dprintf(creat(path, 0644), "%p %zx made_up\n", code, sizeof(count_down));
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		((void (*)(int))code)(500000);
+}
+
 /* Runs a loop from the end of the file at $PLUGIN, whatever comes before it. */
 FRAME void mapping(void)
 {
 	AUTO_CLOSE int fd = open(getenv("PLUGIN") ?: "", O_RDWR | O_APPEND);
-#if defined(__x86_64__)
-	static const uint8_t count_down[] = { 0xff, 0xcf, 0x75, 0xfc, 0xc3 };
-#elif defined(__aarch64__)
-	static const uint32_t count_down[] = { 0x71000400, 0x54ffffe1, 0xd65f03c0 };
-#endif
 	off_t size = lseek(fd, 0, SEEK_END);
 	char *code;
 
@@ -194,6 +214,67 @@ FRAME void napping(void)
 		short_nap();
 }
 
+static void branch(int depth);
+static uint64_t dice = 1;
+
+#define BRANCH(name)                                 \
+	FRAME void name(int depth)                   \
+	{                                            \
+		branch(depth - 1);                   \
+		__asm__ volatile("" : : "r"(#name)); \
+	}
+BRANCH(first_branch)
+BRANCH(second_branch)
+BRANCH(third_branch)
+
+FRAME void branch(int depth)
+{
+	static void (*const branches[])(int) = { first_branch, second_branch, third_branch };
+
+	dice = dice * UINT64_C(6364136223846793005) + 1;
+	if (depth)
+		branches[(dice >> 33) % LENGTH(branches)](depth);
+	for (int i = 0; !depth && i < 200000; i++)
+		NO_TAIL_CALL();
+	NO_TAIL_CALL();
+}
+
+/* No two samples have the same stack. */
+FRAME void varied(void)
+{
+	for (uint64_t end = cpu_ns() + scene_ns; cpu_ns() < end;)
+		branch(60);
+}
+
+static pthread_barrier_t assembled;
+
+FRAME void *sleeper(void *unused)
+{
+	char room[16 << 10];
+
+	explicit_bzero(room, sizeof(room));
+	pthread_barrier_wait(&assembled);
+	pause();
+	__asm__ volatile("" : : "r"(room) : "memory");
+	return NULL;
+}
+
+/* Leaves 10,000 threads asleep, each with a large stack. */
+FRAME void crowd(void)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 128 << 10);
+	pthread_barrier_init(&assembled, NULL, 2);
+	for (int i = 0; i < 10000; i++) {
+		if (pthread_create(&thread, &small, sleeper, NULL))
+			errx(1, "no thread");
+		pthread_barrier_wait(&assembled);
+	}
+}
+
 static const struct scene {
 	const char *name;
 	void (*run)(void);
@@ -204,7 +285,8 @@ static const struct scene {
 	{ "huge", huge },	  { "deep", deep },
 	{ "loading", loading },	  { "bottomless", bottomless },
 	{ "mapping", mapping },	  { "holding", holding },
-	{ "napping", napping },
+	{ "napping", napping },	  { "generated", generated },
+	{ "varied", varied },	  { "crowd", crowd },
 };
 
 static void join(const char *directory)

@@ -38,7 +38,7 @@ static struct snapshot *take_series(struct run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *snapshot = collector_snapshot(run->collector);
 	AUTO(series_capture_unref)
-	struct series_capture *capture = collector_capture(run->collector);
+	struct series_capture *capture = monitor_capture(collector_monitor(run->collector));
 
 	return series_view(snapshot, capture);
 }

@@ -1,0 +1,71 @@
+#include "daemon/health.h"
+
+#include <microhttpd.h>
+#include <systemd/sd-daemon.h>
+
+#define STALL_NS (10 * SECOND)
+/* A query reads a whole window of the history. */
+#define QUERY_STALL_NS (2 * MINUTE)
+#define PINGS_PER_TIMEOUT 4
+
+const char *health_stalled_thread(const struct services *services, const struct recorder *recorder)
+{
+	if (recorder->intake && intake_stalled_ns(recorder->intake) >= STALL_NS)
+		return "intake";
+	if (recorder->history && history_stalled_ns(recorder->history) >= STALL_NS)
+		return "writer";
+	if (workers_stalled_ns(services->reply_workers) >= STALL_NS)
+		return "reply";
+	if (workers_stalled_ns(services->query_workers) >= QUERY_STALL_NS)
+		return "query";
+	return NULL;
+}
+
+void health_serve(const struct services *services, const struct recorder *recorder,
+		  struct request *request)
+{
+	const char *thread = health_stalled_thread(services, recorder);
+
+	if (!monitor_complete(collector_monitor(services->collector)))
+		request_reply_text(
+			request, MHD_HTTP_SERVICE_UNAVAILABLE,
+			"counters cannot be opened on some CPUs; raise the limit on open files");
+	else if (thread)
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+				   "the %s thread has stalled; restart the daemon", thread);
+	else if (recorder->options->sampler.hz && recorder_problem(recorder))
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+				   "counting, but not profiling: %s", recorder_problem(recorder));
+	else
+		request_reply_text(request, MHD_HTTP_OK, "ok");
+}
+
+static int on_timer(sd_event_source *source, uint64_t time, void *context)
+{
+	struct watchdog *watchdog = context;
+	const char *thread = health_stalled_thread(watchdog->services, watchdog->recorder);
+
+	if (thread)
+		log_line("the %s thread has stalled; the watchdog will restart the daemon", thread);
+	else
+		sd_notify(false, "WATCHDOG=1");
+	return sd_event_source_set_time_relative(source, watchdog->interval_us);
+}
+
+void watchdog_start(struct watchdog *watchdog, const struct services *services,
+		    const struct recorder *recorder)
+{
+	uint64_t timeout_us;
+
+	if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+		return;
+	*watchdog = (struct watchdog){ services, recorder, timeout_us / PINGS_PER_TIMEOUT };
+	sd_event_add_time(services->loop, &watchdog->timer, CLOCK_MONOTONIC, 0,
+			  watchdog->interval_us / 2, on_timer, watchdog);
+	sd_event_source_set_enabled(watchdog->timer, SD_EVENT_ON);
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+	watchdog->timer = sd_event_source_disable_unref(watchdog->timer);
+}

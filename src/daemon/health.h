@@ -1,0 +1,22 @@
+/* Whether each of the daemon's threads is making progress. */
+#pragma once
+
+#include "daemon/recorder.h"
+
+/* The name of a thread that has stalled, or NULL. Only a restart mends that. */
+const char *health_stalled_thread(const struct services *services, const struct recorder *recorder);
+/* Replies to /healthz. */
+void health_serve(const struct services *services, const struct recorder *recorder,
+		  struct request *request);
+
+/* Keeps systemd's watchdog quiet for as long as the loop runs and no thread has stalled. */
+struct watchdog {
+	const struct services *services;
+	const struct recorder *recorder;
+	uint64_t interval_us;
+	sd_event_source *timer;
+};
+
+void watchdog_start(struct watchdog *watchdog, const struct services *services,
+		    const struct recorder *recorder);
+void watchdog_stop(struct watchdog *watchdog);

@@ -1,0 +1,16 @@
+/* What the daemon's parts share. But for the losses, all of it belongs to the event loop. */
+#pragma once
+
+#include "daemon/collector.h"
+#include "http/server.h"
+
+struct services {
+	sd_event *loop;
+	struct mailbox *mailbox;
+	/* Two sets of threads, so that no scrape waits behind a profile. */
+	struct workers *reply_workers; /* selections of a snapshot, and each reply's pieces */
+	struct workers *query_workers; /* whatever reads the history */
+	struct http *http;
+	struct collector *collector;
+	_Atomic uint64_t losses[LOSS_COUNT]; /* other than those of counting */
+};

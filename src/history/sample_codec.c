@@ -1,0 +1,253 @@
+#include "history/sample_codec.h"
+
+#include "base/text.h"
+#include "base/varint.h"
+
+/* Decoding stops at this, however well a hostile block compresses. */
+#define MAX_MEMORY (64 << 20)
+#define MAX_DEPTH 4096
+
+static void put_frames(const struct interner *frames, struct buffer *out)
+{
+	varint_put(out, interner_count(frames));
+	for (uint32_t id = 0; id < interner_count(frames); id++) {
+		const struct frame_key *frame = interner_key(frames, id);
+		const uint64_t fields[] = { frame->function, frame->file,   frame->build_id,
+					    frame->source,   frame->line,   frame->kind,
+					    frame->offset,   frame->process };
+
+		for (size_t i = 0; i < LENGTH(fields); i++)
+			varint_put(out, fields[i]);
+	}
+}
+
+static void put_stacks(const struct stacks *stacks, struct buffer *out)
+{
+	varint_put(out, interner_count(&stacks->texts));
+	for (uint32_t id = 0; id < interner_count(&stacks->texts); id++)
+		varint_put_bytes(out, stacks_text(stacks, id), interner_size(&stacks->texts, id));
+	put_frames(&stacks->frames, out);
+	varint_put(out, interner_count(&stacks->stacks));
+	for (uint32_t id = 0; id < interner_count(&stacks->stacks); id++) {
+		struct stack stack = stacks_get(stacks, id);
+
+		varint_put(out, stack.depth);
+		for (size_t i = 0; i < stack.depth; i++)
+			varint_put(out, stack.frames[i]);
+	}
+}
+
+static void put_tasks(const struct interner *tasks, struct buffer *out)
+{
+	varint_put(out, interner_count(tasks));
+	for (uint32_t id = 0; id < interner_count(tasks); id++) {
+		const struct task_key *task = interner_key(tasks, id);
+
+		varint_put(out, task->cgroup);
+		varint_put(out, task->comm);
+		varint_put(out, task->pid);
+		varint_put(out, task->ns_pid ^ task->pid);
+		varint_put(out, task->tid ^ task->pid);
+	}
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	while (b) {
+		uint64_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
+
+/* Column by column, as that compresses best. Times and values are in their largest common units. */
+static void put_samples(const struct samples *samples, struct buffer *out)
+{
+	uint64_t time_unit = 0, value_unit = 0, last = 0;
+
+	FOR_EACH(sample, samples->all) {
+		time_unit = common_divisor(sample->time_ns, time_unit);
+		value_unit = common_divisor(sample->value, value_unit);
+	}
+	time_unit = MAX(time_unit, 1);
+	value_unit = MAX(value_unit, 1);
+	varint_put(out, samples->all.count);
+	varint_put(out, time_unit);
+	varint_put(out, value_unit);
+	FOR_EACH(sample, samples->all) {
+		varint_put_signed(out, sample->time_ns / time_unit - last);
+		last = sample->time_ns / time_unit;
+	}
+	FOR_EACH(sample, samples->all)
+		varint_put(out, sample->stack);
+	FOR_EACH(sample, samples->all)
+		varint_put(out, sample->task);
+	FOR_EACH(sample, samples->all) {
+		varint_put(out, sample->count);
+		varint_put(out, sample->value / value_unit);
+	}
+}
+
+void samples_encode(const struct samples *samples, struct buffer *out)
+{
+	put_stacks(&samples->stacks, out);
+	put_tasks(&samples->tasks, out);
+	put_samples(samples, out);
+	varint_put(out, samples->names.count);
+	FOR_EACH(name, samples->names) {
+		varint_put(out, name->process);
+		varint_put(out, name->address);
+		varint_put(out, name->since_ns);
+		varint_put(out, name->function);
+	}
+	varint_put(out, samples->lost.count);
+	FOR_EACH(loss, samples->lost) {
+		varint_put(out, loss->time_ns);
+		varint_put(out, loss->count);
+	}
+}
+
+struct decoder {
+	struct reader in;
+	struct samples *samples;
+};
+
+static bool goes_on(struct decoder *decoder)
+{
+	if (samples_memory(decoder->samples) > MAX_MEMORY)
+		reader_fail(&decoder->in);
+	return !decoder->in.failed;
+}
+
+static uint32_t get_id(struct decoder *decoder, const struct interner *table)
+{
+	return varint_get_below(&decoder->in, interner_count(table));
+}
+
+static uint32_t get_text(struct decoder *decoder)
+{
+	return get_id(decoder, &decoder->samples->stacks.texts);
+}
+
+/* Ids are places in a table, so a repeated key would shift all that follow. */
+static void add_new(struct decoder *decoder, struct interner *table, const void *key, size_t size)
+{
+	uint32_t count = interner_count(table);
+
+	if (interner_add(table, key, size) != count)
+		reader_fail(&decoder->in);
+}
+
+static void get_texts(struct decoder *decoder)
+{
+	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
+		size_t size;
+		const char *text = varint_get_bytes(&decoder->in, &size);
+
+		if (!text_is_valid(text, size))
+			reader_fail(&decoder->in);
+		add_new(decoder, &decoder->samples->stacks.texts, text, size);
+	}
+}
+
+static void get_frames(struct decoder *decoder)
+{
+	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
+		struct frame_key frame;
+
+		frame.function = get_text(decoder);
+		frame.file = get_text(decoder);
+		frame.build_id = get_text(decoder);
+		frame.source = get_text(decoder);
+		frame.line = varint_get(&decoder->in);
+		frame.kind = varint_get_below(&decoder->in, FRAME_KINDS);
+		frame.offset = varint_get(&decoder->in);
+		frame.process = varint_get(&decoder->in);
+		add_new(decoder, &decoder->samples->stacks.frames, &frame, sizeof(frame));
+	}
+}
+
+static void get_stacks(struct decoder *decoder)
+{
+	struct stacks *stacks = &decoder->samples->stacks;
+	uint32_t frames[MAX_DEPTH];
+
+	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
+		size_t depth = varint_get_below(&decoder->in, MAX_DEPTH);
+
+		for (size_t i = 0; i < depth; i++)
+			frames[i] = get_id(decoder, &stacks->frames);
+		add_new(decoder, &stacks->stacks, frames, depth * sizeof(*frames));
+	}
+}
+
+static void get_tasks(struct decoder *decoder)
+{
+	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
+		struct task_key task = {};
+
+		task.cgroup = get_text(decoder);
+		task.comm = get_text(decoder);
+		task.pid = varint_get(&decoder->in);
+		task.ns_pid = varint_get(&decoder->in) ^ task.pid;
+		task.tid = varint_get(&decoder->in) ^ task.pid;
+		add_new(decoder, &decoder->samples->tasks, &task, sizeof(task));
+	}
+}
+
+static void get_samples(struct decoder *decoder)
+{
+	struct samples *samples = decoder->samples;
+	struct reader *in = &decoder->in;
+	size_t count = varint_get_count(in);
+	uint64_t time_unit = varint_get(in), value_unit = varint_get(in), time = 0;
+
+	for (; count && goes_on(decoder); count--) {
+		time += varint_get_signed(in);
+		PUSH(samples->all, (struct sample){ time * time_unit });
+	}
+	FOR_EACH(sample, samples->all)
+		sample->stack = get_id(decoder, &samples->stacks.stacks);
+	FOR_EACH(sample, samples->all)
+		sample->task = get_id(decoder, &samples->tasks);
+	FOR_EACH(sample, samples->all) {
+		sample->count = varint_get(in);
+		sample->value = varint_get(in) * value_unit;
+	}
+}
+
+static void get_names_and_losses(struct decoder *decoder)
+{
+	struct reader *in = &decoder->in;
+
+	for (size_t n = varint_get_count(in); n && goes_on(decoder); n--) {
+		struct late_name *name = PUSH(decoder->samples->names, (struct late_name){});
+
+		name->process = varint_get(in);
+		name->address = varint_get(in);
+		name->since_ns = varint_get(in);
+		name->function = get_text(decoder);
+	}
+	for (size_t n = varint_get_count(in); n && goes_on(decoder); n--) {
+		struct sample_loss *loss = PUSH(decoder->samples->lost, (struct sample_loss){});
+
+		loss->time_ns = varint_get(in);
+		loss->count = varint_get(in);
+	}
+}
+
+struct samples *samples_decode(const char *data, size_t size)
+{
+	AUTO(samples_unref) struct samples *samples = samples_new();
+	struct decoder decoder = { { data, data + size }, samples };
+
+	get_texts(&decoder);
+	get_frames(&decoder);
+	get_stacks(&decoder);
+	get_tasks(&decoder);
+	get_samples(&decoder);
+	get_names_and_losses(&decoder);
+	return decoder.in.failed || decoder.in.next != decoder.in.end ? NULL : TAKE(samples);
+}

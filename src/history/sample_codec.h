@@ -1,0 +1,9 @@
+/* A set of samples as bytes. */
+#pragma once
+
+#include "model/samples.h"
+
+/* Its cgroups must have been named. */
+void samples_encode(const struct samples *samples, struct buffer *out);
+/* The bytes are untrusted. NULL if they are not a sound set. */
+struct samples *samples_decode(const char *data, size_t size);

@@ -1,0 +1,141 @@
+#include "model/samples.h"
+
+struct samples *samples_new(void)
+{
+	struct samples *samples = NEW(struct samples);
+
+	samples->references = 1;
+	return samples;
+}
+
+struct samples *samples_ref(struct samples *samples)
+{
+	samples->references++;
+	return samples;
+}
+
+void samples_unref(struct samples *samples)
+{
+	if (!samples || --samples->references)
+		return;
+	stacks_release(&samples->stacks);
+	interner_release(&samples->tasks);
+	free(samples->all.items);
+	free(samples->names.items);
+	free(samples->lost.items);
+	free(samples);
+}
+
+size_t samples_memory(const struct samples *samples)
+{
+	return sizeof(*samples) + stacks_memory(&samples->stacks) +
+	       interner_memory(&samples->tasks) + samples->all.count * sizeof(struct sample) +
+	       samples->names.count * sizeof(struct late_name) +
+	       samples->lost.count * sizeof(struct sample_loss);
+}
+
+uint32_t samples_add_task(struct samples *samples, const struct task_labels *labels)
+{
+	struct task_key key = { labels->cgroup_id, .pid = labels->pid, .ns_pid = labels->ns_pid,
+				.tid = labels->tid };
+
+	key.cgroup = stacks_add_text(&samples->stacks, labels->cgroup);
+	key.comm = stacks_add_text(&samples->stacks, labels->comm);
+	return interner_add(&samples->tasks, &key, sizeof(key));
+}
+
+struct task_labels samples_task(const struct samples *samples, uint32_t id)
+{
+	const struct task_key *key = interner_key(&samples->tasks, id);
+
+	return (struct task_labels){ stacks_text(&samples->stacks, key->cgroup),
+				     stacks_text(&samples->stacks, key->comm),
+				     key->pid,
+				     key->ns_pid,
+				     key->tid,
+				     key->cgroup_id };
+}
+
+uint64_t samples_name_cgroups(struct samples *samples,
+			      const char *(*path_of)(void *context, uint64_t id), void *context)
+{
+	AUTO(interner_release) struct interner nameless = samples->tasks;
+	AUTO_FREE uint32_t *moved = xcalloc(interner_count(&nameless), sizeof(*moved));
+	uint64_t unnamed = 0;
+
+	samples->tasks = (struct interner){};
+	for (uint32_t id = 0; id < interner_count(&nameless); id++) {
+		struct task_key key = *(const struct task_key *)interner_key(&nameless, id);
+
+		key.cgroup = stacks_add_text(&samples->stacks,
+					     path_of(context, key.cgroup_id) ?: UNNAMED_CGROUP);
+		key.cgroup_id = 0;
+		moved[id] = interner_add(&samples->tasks, &key, sizeof(key));
+	}
+	FOR_EACH(sample, samples->all) {
+		sample->task = moved[sample->task];
+		unnamed += *samples_task(samples, sample->task).cgroup != '/';
+	}
+	return unnamed;
+}
+
+struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to)
+{
+	return (struct stack_copier){ from, to,
+				      xcalloc(interner_count(&from->frames), sizeof(uint32_t)),
+				      xcalloc(interner_count(&from->stacks), sizeof(uint32_t)) };
+}
+
+void stack_copier_release(struct stack_copier *copier)
+{
+	free(copier->frames);
+	free(copier->stacks);
+	free(copier->scratch.items);
+}
+
+uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t id)
+{
+	if (!copier->frames[id]) {
+		struct frame frame = stacks_frame(copier->from, id);
+
+		copier->frames[id] = 1 + stacks_add_frame(copier->to, &frame);
+	}
+	return copier->frames[id] - 1;
+}
+
+uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t id)
+{
+	if (!copier->stacks[id]) {
+		struct stack stack = stacks_get(copier->from, id);
+
+		copier->scratch.count = 0;
+		for (size_t i = 0; i < stack.depth; i++)
+			PUSH(copier->scratch, stack_copier_frame(copier, stack.frames[i]));
+		stack.frames = copier->scratch.items;
+		copier->stacks[id] = 1 + stacks_add(copier->to, stack);
+	}
+	return copier->stacks[id] - 1;
+}
+
+void samples_append(struct samples *samples, const struct samples *part)
+{
+	AUTO(stack_copier_release)
+	struct stack_copier copier = stack_copier_make(&part->stacks, &samples->stacks);
+
+	FOR_EACH(sample, part->all) {
+		struct task_labels labels = samples_task(part, sample->task);
+		struct sample copy = *sample;
+
+		copy.stack = stack_copier_stack(&copier, sample->stack);
+		copy.task = samples_add_task(samples, &labels);
+		PUSH(samples->all, copy);
+	}
+	FOR_EACH(name, part->names) {
+		struct late_name *copy = PUSH(samples->names, *name);
+
+		copy->function = stacks_add_text(&samples->stacks,
+						 stacks_text(&part->stacks, name->function));
+	}
+	FOR_EACH(loss, part->lost)
+		PUSH(samples->lost, *loss);
+}

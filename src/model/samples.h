@@ -1,0 +1,88 @@
+/* A set of samples, whole in itself. A sample is a time, a stack and the task's labels; the last
+ * two are ids in the set's own tables. Once a set is shared, it does not change. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "model/stacks.h"
+
+/* Stands for the path of a cgroup that could not be named. */
+#define UNNAMED_CGROUP "[unattributed]"
+
+struct task_labels {
+	const char *cgroup, *comm;
+	uint32_t pid, ns_pid; /* on the host, and in the process's own namespace */
+	uint32_t tid;
+	uint64_t cgroup_id; /* in place of `cgroup`, until samples_name_cgroups() */
+};
+
+/* Labels as the set keeps them, with ids for their texts. They have no padding. */
+struct task_key {
+	uint64_t cgroup_id;
+	uint32_t cgroup, comm, pid, ns_pid, tid, unused;
+};
+
+struct sample {
+	uint64_t time_ns;
+	uint32_t stack, task;
+	uint64_t count; /* how many samples this one stands for */
+	uint64_t value; /* nanoseconds, or occurrences of the sampled event */
+};
+
+/* A name for generated code that its runtime gave only after the code had been sampled. */
+struct late_name {
+	uint64_t process, address;
+	uint64_t since_ns; /* no sample before this time has the frame */
+	uint32_t function;
+};
+
+/* Samples that were taken, but lost before they had a stack. */
+struct sample_loss {
+	uint64_t time_ns, count;
+};
+
+struct samples {
+	atomic_int references;
+	struct stacks stacks;
+	struct interner tasks;
+	ARRAY(struct sample) all; /* roughly in the order of their times */
+	ARRAY(struct late_name) names;
+	ARRAY(struct sample_loss) lost;
+};
+
+struct samples *samples_new(void);
+struct samples *samples_ref(struct samples *samples);
+void samples_unref(struct samples *samples);
+DEFINE_CLEANUP(struct samples *, samples_unref)
+
+size_t samples_memory(const struct samples *samples);
+
+static inline bool samples_empty(const struct samples *samples)
+{
+	return !samples->all.count && !samples->names.count && !samples->lost.count;
+}
+
+uint32_t samples_add_task(struct samples *samples, const struct task_labels *labels);
+/* The texts point into the set, until the next addition. */
+struct task_labels samples_task(const struct samples *samples, uint32_t id);
+/* Gives each task the path of its cgroup, for which `path_of` may return NULL. Returns how many
+ * samples were left without one. */
+uint64_t samples_name_cgroups(struct samples *samples,
+			      const char *(*path_of)(void *context, uint64_t id), void *context);
+
+/* Copies frames and stacks from one table to another, each only once. */
+struct stack_copier {
+	const struct stacks *from;
+	struct stacks *to;
+	uint32_t *frames, *stacks; /* the new ids plus one, by the old ones */
+	ARRAY(uint32_t) scratch;
+};
+
+struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to);
+void stack_copier_release(struct stack_copier *copier);
+DEFINE_CLEANUP_IN_PLACE(struct stack_copier, stack_copier_release)
+uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t frame);
+uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t stack);
+
+/* Adds all that `part` holds. */
+void samples_append(struct samples *samples, const struct samples *part);

@@ -1,0 +1,66 @@
+/* Texts, frames and stacks, each kept once and known by its id. All text is valid UTF-8, and
+ * untrusted. All zeros is an empty table. */
+#pragma once
+
+#include "base/interner.h"
+
+enum frame_kind {
+	FRAME_USER,
+	FRAME_KERNEL,
+	FRAME_CUT, /* stands where a stack's outer part is missing; `function` is "[cut: CAUSE]" */
+	FRAME_KINDS,
+};
+
+struct frame {
+	const char *function; /* NULL if it is unknown */
+	const char *file;     /* a path, or a name such as "[kernel]", "[vdso]" or "[jit:node]" */
+	const char *build_id; /* in hex; may be empty */
+	uint64_t offset;      /* in the file, if the function is unknown; otherwise 0 */
+	uint64_t process;     /* tells generated code of different processes apart; otherwise 0 */
+	enum frame_kind kind;
+	const char *source; /* the source file; may be empty */
+	uint32_t line;	    /* 0 if it is unknown */
+};
+
+/* The files of frames in generated code. */
+#define JIT_NODE "[jit:node]"
+#define JIT_JAVA "[jit:java]"
+#define JIT_OTHER "[jit]"
+
+/* A frame as the table keeps it, with ids for its texts. It has no padding. */
+struct frame_key {
+	uint64_t offset, process;
+	uint32_t function, file, build_id, source;
+	uint32_t line, kind;
+};
+
+struct stack {
+	const uint32_t *frames; /* outermost first */
+	size_t depth;
+};
+
+struct stacks {
+	struct interner texts, frames, stacks;
+};
+
+void stacks_release(struct stacks *stacks);
+size_t stacks_memory(const struct stacks *stacks);
+
+/* Each returns an id. NULL is taken for the empty text. */
+uint32_t stacks_add_text(struct stacks *stacks, const char *text);
+uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame);
+uint32_t stacks_add(struct stacks *stacks, struct stack stack);
+
+/* What these return points into the table, until the next addition. */
+struct frame stacks_frame(const struct stacks *stacks, uint32_t id);
+
+static inline const char *stacks_text(const struct stacks *stacks, uint32_t id)
+{
+	return interner_key(&stacks->texts, id);
+}
+
+static inline struct stack stacks_get(const struct stacks *stacks, uint32_t id)
+{
+	return (struct stack){ interner_key(&stacks->stacks, id),
+			       interner_size(&stacks->stacks, id) / sizeof(uint32_t) };
+}

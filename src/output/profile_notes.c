@@ -1,0 +1,75 @@
+#include "output/profile_notes.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "output/human.h"
+
+static void add_runtime_notes(struct profile *profile)
+{
+	static const char *const hints[][2] = {
+		{ JIT_NODE, "Node.js frames have no names; start node with --perf-basic-prof "
+			    "--interpreted-frames-native-stack" },
+		{ JIT_JAVA, "Java frames have no names; start java with -XX:+PreserveFramePointer, "
+			    "and run 'jcmd PID Compiler.perfmap' before asking" },
+		{ JIT_OTHER, "generated code has no names; have its runtime write "
+			     "/tmp/perf-PID.map (python -X perf, DOTNET_PerfMapEnabled=1)" },
+	};
+	bool nameless[LENGTH(hints)] = {};
+
+	for (uint32_t id = 0; id < interner_count(&profile->sums->stacks.frames); id++) {
+		struct frame frame = profile_frame(profile, id);
+
+		for (size_t hint = 0; frame.process && hint < LENGTH(hints); hint++)
+			nameless[hint] |= streq(frame.file, hints[hint][0]);
+	}
+	for (size_t hint = 0; hint < LENGTH(hints); hint++)
+		if (nameless[hint])
+			buffer_printf(&profile->notes, "some %s\n", hints[hint][1]);
+}
+
+static void add_cut_note(struct profile *profile)
+{
+	uint64_t cut = 0, all = 0;
+
+	FOR_EACH(sum, profile->sums->all) {
+		struct stack stack = profile_stack(profile, sum);
+
+		all += sum->count;
+		if (stack.depth && profile_frame(profile, stack.frames[0]).kind == FRAME_CUT)
+			cut += sum->count;
+	}
+	if (cut)
+		buffer_printf(&profile->notes,
+			      "%" PRIu64 " of %" PRIu64
+			      " stacks are cut, and marked with the cause\n",
+			      cut, all);
+}
+
+void profile_add_notes(struct profile *profile)
+{
+	struct buffer *notes = &profile->notes;
+
+	if (!profile->sums->all.count)
+		buffer_printf(
+			notes, "no samples in these %s; %s\n",
+			human_duration(profile->duration_ns).text,
+			profile->off_cpu
+				? "no task was blocked"
+				: "try a longer window, or --off-cpu to see where tasks block");
+	if (profile->lost && profile->off_cpu)
+		buffer_printf(notes, "%" PRIu64 " blocks were dropped; choose a smaller cgroup\n",
+			      profile->lost);
+	else if (profile->lost)
+		buffer_printf(notes,
+			      "%" PRIu64 " samples of this window, of any cgroup, were dropped; "
+			      "lower --sample-hz if that goes on\n",
+			      profile->lost);
+	if (profile->shortened)
+		buffer_printf(notes,
+			      "the profile is too large, so %" PRIu64 " samples have only their "
+			      "innermost frame; choose a smaller cgroup or window\n",
+			      profile->shortened);
+	add_runtime_notes(profile);
+	add_cut_note(profile);
+}

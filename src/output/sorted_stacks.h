@@ -1,0 +1,33 @@
+/* A profile's stacks as sorted lines of labels, which a format chooses. Lines that begin alike are
+ * neighbours, so they can be merged or drawn as a tree without building one. */
+#pragma once
+
+#include "model/profile.h"
+
+/* How a format labels things. Equal labels are merged. */
+struct labeller {
+	/* Appends one label or more, each with a NUL after it. */
+	void (*task)(struct buffer *out, const struct task_labels *task);
+	void (*frame)(struct buffer *out, const struct frame *frame);
+};
+
+struct sorted_stacks {
+	const struct profile *profile;
+	struct interner labels;
+	uint32_t *ranks;	  /* by label */
+	uint32_t *frame_labels;	  /* by frame */
+	uint32_t *task_starts;	  /* by task, and one more: where its labels are in... */
+	ARRAY(uint32_t) of_tasks; /* ...this list */
+	ARRAY(uint32_t) lines;	  /* the sums that have any weight, sorted */
+};
+
+#define END_OF_LINE UINT32_MAX
+
+void sorted_stacks_make(struct sorted_stacks *sorted, const struct profile *profile,
+			const struct labeller *labeller);
+void sorted_stacks_release(struct sorted_stacks *sorted);
+
+/* The label at one level of a line, or END_OF_LINE. */
+uint32_t sorted_stacks_label(const struct sorted_stacks *sorted, size_t line, size_t level);
+uint64_t sorted_stacks_weight(const struct sorted_stacks *sorted, size_t line);
+bool sorted_stacks_equal(const struct sorted_stacks *sorted, size_t line, size_t other);

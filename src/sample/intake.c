@@ -1,0 +1,308 @@
+#include "sample/intake.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "cgprofd/losses.h"
+#include "host/host.h"
+#include "sample/images.h"
+
+#define ROUND_NS (500 * MILLISECOND)
+#define DELIVERY_NS (900 * MILLISECOND)
+
+enum {
+	FD_INBOX,
+	FD_FEED,
+	FD_SYMBOLIZER,
+	FD_RUNS = FD_SYMBOLIZER + N_HELPERS,
+	N_FDS = FD_RUNS + MAX_OFF_CPU_RUNS,
+};
+
+/* A flush, or an off-CPU profile. */
+struct order {
+	struct intake *intake;
+	uint64_t time_ns;
+	struct off_cpu_order *off_cpu;
+	struct off_cpu_run *run;
+	callback *done;
+	void *context;
+	struct order *prev, *next;
+};
+
+struct delivery {
+	struct intake_options options;
+	struct samples *samples;
+};
+
+struct intake {
+	struct intake_options options;
+	struct feed *feed;
+	struct sampler *sampler;
+	struct symbolizer *symbolizer;
+	struct samples *batch;
+	struct order *orders; /* whose samples are not all out of the buffers yet */
+	uint64_t read_until, round_at, deliver_at;
+	bool backlog; /* the last round left records in the buffers */
+	bool reopen, stopping;
+
+	/* Shared with the owner. */
+	pthread_t thread;
+	bool threaded;
+	struct mailbox *inbox;
+	_Atomic uint64_t alive_at;
+	const char *_Atomic problem;
+};
+
+static void on_named(void *context, const struct sample *sample)
+{
+	struct sample *copy = PUSH(((struct intake *)context)->batch->all, *sample);
+
+	/* Finer times would only take up room. */
+	copy->time_ns -= copy->time_ns % MILLISECOND;
+}
+
+static void on_sample(void *context, const struct raw_sample *sample)
+{
+	struct intake *intake = context;
+
+	symbolizer_submit(intake->symbolizer, sample,
+			  (struct sample_sink){ &intake->batch, on_named, intake });
+}
+
+static void on_process(void *context, const struct process_event *event)
+{
+	struct intake *intake = context;
+
+	intake->options.losses[LOSS_MAPPING_RECORD_DROPPED] += event->lost;
+	symbolizer_process_event(intake->symbolizer, event);
+}
+
+static bool has_room(void *context)
+{
+	return symbolizer_memory(((struct intake *)context)->symbolizer) < SYMBOLIZER_MEMORY;
+}
+
+static void on_delivery(void *context)
+{
+	AUTO_FREE struct delivery *delivery = context;
+
+	delivery->options.deliver(delivery->options.context, delivery->samples);
+}
+
+static void deliver(struct intake *intake)
+{
+	struct delivery delivery = { intake->options, intake->batch };
+
+	intake->deliver_at = now_ns() + DELIVERY_NS;
+	if (samples_empty(intake->batch))
+		return;
+	intake->batch = samples_new();
+	mailbox_post(intake->options.owner, on_delivery, xmemdup(&delivery, sizeof(delivery)));
+}
+
+static void on_flushed(void *context)
+{
+	AUTO_FREE struct order *order = context;
+
+	off_cpu_run_free(order->run);
+	deliver(order->intake);
+	mailbox_post(order->intake->options.owner, order->done, order->context);
+}
+
+static void advance_orders(struct intake *intake)
+{
+	struct order *order, *next;
+
+	DL_FOREACH_SAFE(intake->orders, order, next) {
+		if (order->run && intake->stopping)
+			order->off_cpu->cancelled = true;
+		if (order->run ? !off_cpu_run_advance(order->run, intake->read_until)
+			       : intake->read_until < order->time_ns && !intake->stopping)
+			continue;
+		DL_DELETE(intake->orders, order);
+		symbolizer_flush(intake->symbolizer, on_flushed, order);
+	}
+}
+
+static void read_feed(struct intake *intake)
+{
+	uint64_t now = now_ns(), dropped = sampler_take_dropped(intake->sampler);
+
+	intake->read_until = feed_read(intake->feed);
+	intake->backlog = intake->read_until < now;
+	intake->round_at = now + ROUND_NS;
+	if (dropped) {
+		intake->options.losses[LOSS_SAMPLE_DROPPED] += dropped;
+		PUSH(intake->batch->lost, ((struct sample_loss){ now - 1, dropped }));
+	}
+	if (intake->reopen && !intake->backlog)
+		intake->reopen =
+			feed_reopen(intake->feed) < 0 || sampler_reopen(intake->sampler) < 0;
+}
+
+static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
+{
+	struct timespec timeout;
+	int count = FD_RUNS;
+	uint64_t now;
+
+	fds[FD_INBOX] = (struct pollfd){ mailbox_fd(intake->inbox), POLLIN };
+	fds[FD_FEED] = (struct pollfd){ feed_fd(intake->feed), POLLIN };
+	symbolizer_poll(intake->symbolizer, fds + FD_SYMBOLIZER);
+	for (const struct order *order = intake->orders; order; order = order->next) {
+		uint64_t ignored = 0, *until = intake->backlog ? &ignored : &intake->round_at;
+
+		if (order->run && count < N_FDS)
+			fds[count++] = off_cpu_run_poll(order->run, until);
+	}
+	if (intake->backlog && has_room(intake))
+		intake->round_at = 0;
+	now = now_ns();
+	timeout = to_timespec(intake->round_at - MIN(now, intake->round_at));
+	ppoll(fds, count, &timeout, NULL);
+}
+
+/* The helpers' replies alone are no reason to read the feed: samples are cheaper in batches. */
+static void *run_thread(void *context)
+{
+	struct intake *intake = context;
+	struct pollfd fds[N_FDS] = {};
+
+	while (!intake->stopping) {
+		wait_for_work(intake, fds);
+		if (fds[FD_INBOX].revents)
+			mailbox_run(intake->inbox);
+		if (fds[FD_INBOX].revents || fds[FD_FEED].revents || now_ns() >= intake->round_at)
+			read_feed(intake);
+		advance_orders(intake);
+		symbolizer_run(intake->symbolizer);
+		if (now_ns() >= intake->deliver_at)
+			deliver(intake);
+		intake->problem =
+			intake->reopen && !intake->backlog
+				? "sampling has not resumed on every CPU; check that those "
+				  "of --sample-cpus are online"
+				: symbolizer_problem(intake->symbolizer);
+		intake->alive_at = now_ns();
+	}
+	return NULL;
+}
+
+static int start(struct intake *intake, struct error *error)
+{
+	const struct symbolizer_options naming = { intake->options.losses, &intake->batch,
+						   IMAGE_BUDGET };
+	int r = host_check_profiling(error);
+
+	if (r < 0)
+		return r;
+	r = symbolizer_new(&naming, &intake->symbolizer, error);
+	if (r < 0)
+		return r;
+	r = feed_new(&(struct feed_handlers){ on_process, has_room, intake }, &intake->feed);
+	if (r < 0 || !intake->inbox)
+		return fail(error, -r,
+			    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit "
+			    "on open files",
+			    strerror(r < 0 ? -r : EMFILE));
+	r = sampler_new(intake->feed, intake->options.sampler, on_sample, intake, &intake->sampler,
+			error);
+	if (r < 0)
+		return r;
+	intake->alive_at = now_ns();
+	r = pthread_create(&intake->thread, NULL, run_thread, intake);
+	if (r)
+		return fail(error, r, "cannot start a thread: %s; raise the limit on tasks",
+			    strerror(r));
+	pthread_setname_np(intake->thread, "cgprofd-intake");
+	intake->threaded = true;
+	return 0;
+}
+
+int intake_new(const struct intake_options *options, struct intake **result, struct error *error)
+{
+	struct intake *intake = NEW(struct intake);
+	int r;
+
+	intake->options = *options;
+	intake->batch = samples_new();
+	intake->inbox = mailbox_new();
+	r = start(intake, error);
+	if (r < 0)
+		intake_free(intake);
+	else
+		*result = intake;
+	return r;
+}
+
+static void on_stop(void *context)
+{
+	((struct intake *)context)->stopping = true;
+}
+
+void intake_free(struct intake *intake)
+{
+	if (!intake)
+		return;
+	if (intake->threaded) {
+		mailbox_post(intake->inbox, on_stop, intake);
+		pthread_join(intake->thread, NULL);
+	}
+	symbolizer_free(intake->symbolizer);
+	deliver(intake);
+	sampler_free(intake->sampler);
+	feed_free(intake->feed);
+	samples_unref(intake->batch);
+	mailbox_free(intake->inbox);
+	free(intake);
+}
+
+static void on_order(void *context)
+{
+	struct order *order = context;
+	struct intake *intake = order->intake;
+
+	if (order->off_cpu)
+		order->run = off_cpu_run_start(order->off_cpu, intake->feed, intake->symbolizer);
+	DL_APPEND(intake->orders, order);
+}
+
+void intake_trace(struct intake *intake, struct off_cpu_order *off_cpu, callback *done,
+		  void *context)
+{
+	struct order order = { intake, now_ns(), off_cpu, .done = done, .context = context };
+
+	mailbox_post(intake->inbox, on_order, xmemdup(&order, sizeof(order)));
+}
+
+void intake_flush(struct intake *intake, callback *done, void *context)
+{
+	intake_trace(intake, NULL, done, context);
+}
+
+static void on_new_cpu(void *context)
+{
+	((struct intake *)context)->reopen = true;
+}
+
+void intake_follow_cpus(struct intake *intake)
+{
+	mailbox_post(intake->inbox, on_new_cpu, intake);
+}
+
+uint64_t intake_stalled_ns(const struct intake *intake)
+{
+	uint64_t alive_at = intake->alive_at;
+
+	return now_ns() - alive_at;
+}
+
+const char *intake_problem(const struct intake *intake)
+{
+	return intake->problem;
+}
+
+void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS])
+{
+	symbolizer_helpers(intake->symbolizer, helpers);
+}

@@ -1,0 +1,40 @@
+/* The intake thread. It drains the sample buffers, and hands named stacks to its owner about once a
+ * second. It touches no tenant's file, renders nothing, and shares no lock with a query. */
+#pragma once
+
+#include "sample/off_cpu_run.h"
+#include "sample/sampler.h"
+
+#define MAX_OFF_CPU_RUNS 4
+
+struct intake;
+
+struct intake_options {
+	const struct sampler_options *sampler;
+	_Atomic uint64_t *losses;
+	struct mailbox *owner;
+	/* Is called through `owner`, and takes over the reference. The cgroups are not named yet.
+	 */
+	void (*deliver)(void *context, struct samples *samples);
+	void *context;
+};
+
+/* What the options point to must outlive the intake. */
+int intake_new(const struct intake_options *options, struct intake **intake, struct error *error);
+/* Delivers what is left, and ends every request. */
+void intake_free(struct intake *intake);
+
+/* These post `done` to the owner, after the delivery of all samples up to their end. */
+void intake_flush(struct intake *intake, callback *done, void *context);
+/* At most MAX_OFF_CPU_RUNS at once. */
+void intake_trace(struct intake *intake, struct off_cpu_order *order, callback *done,
+		  void *context);
+
+/* Opens the events anew, after a CPU has come online. */
+void intake_follow_cpus(struct intake *intake);
+
+/* For how long the thread has not finished a round. */
+uint64_t intake_stalled_ns(const struct intake *intake);
+/* Why some stacks are not being sampled or named, as static text; or NULL. */
+const char *intake_problem(const struct intake *intake);
+void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS]);

@@ -1,0 +1,21 @@
+/* Where tasks block: the BPF side of one request. */
+#pragma once
+
+#include "base/log.h"
+#include "sample/feed.h"
+
+struct off_cpu;
+
+/* Traces these cgroups and their descendants, or all if `cgroups` is NULL. Loading is slow, and
+ * any thread may do it. */
+int off_cpu_load(const uint64_t *cgroups, size_t n_cgroups, struct off_cpu **off_cpu,
+		 struct error *error);
+/* It must have been stopped, if it was started. */
+void off_cpu_free(struct off_cpu *off_cpu);
+
+/* Returns an iterator that yields a sample for each task that is blocked already, or a negative
+ * errno. After a failure too, it is to be stopped. */
+int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
+		  void (*take)(void *context, const struct raw_sample *sample), void *context);
+/* Returns the number of samples that were dropped. */
+uint64_t off_cpu_stop(struct off_cpu *off_cpu, struct feed *feed);

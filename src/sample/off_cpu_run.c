@@ -1,0 +1,152 @@
+#include "sample/off_cpu_run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Blocked tasks are listed only while the symbolizer has this little to do. */
+#define LISTING_MEMORY (SYMBOLIZER_MEMORY / 8)
+/* One task's memory can block the listing for good. */
+#define LISTING_PATIENCE_NS (5 * SECOND)
+
+struct off_cpu_run {
+	struct off_cpu_order *order;
+	struct feed *feed;
+	struct blocks blocks;
+	struct off_cpu_run **asked; /* the opener's reply finds the run through this */
+	int sleepers;		    /* a pipe, or -1 */
+	uint64_t heard_at;
+	size_t filled;
+	struct raw_sample sleeper;
+};
+
+static void on_sample(void *context, const struct raw_sample *sample)
+{
+	blocks_add(context, sample);
+}
+
+static void begin_window(struct off_cpu_run *run, bool complete)
+{
+	if (run->asked)
+		*TAKE(run->asked) = NULL;
+	close_at(&run->sleepers);
+	explicit_bzero(&run->sleeper, sizeof(run->sleeper));
+	run->order->unlisted = !complete;
+	run->order->from_ns = run->blocks.from_ns = now_ns();
+	run->blocks.to_ns = run->blocks.from_ns + run->order->duration_ns;
+}
+
+static bool is_listing(const struct off_cpu_run *run)
+{
+	return run->blocks.from_ns == UINT64_MAX;
+}
+
+static void on_pipe(void *context, const struct opener_reply *reply, int fd)
+{
+	AUTO_FREE struct off_cpu_run **asked = context;
+	struct off_cpu_run *run = *asked;
+
+	if (!run) {
+		close_at(&fd);
+		return;
+	}
+	run->asked = NULL;
+	run->sleepers = fd;
+	if (fd < 0)
+		begin_window(run, false);
+	else
+		fcntl(fd, F_SETFL, O_NONBLOCK);
+}
+
+/* The iterator copies other tasks' memory, which can block, so the opener reads it. */
+struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *feed,
+				      struct symbolizer *symbolizer)
+{
+	static const struct opener_request request = { .task = OPENER_READ_ITERATOR,
+						       .name = "the list of blocked tasks" };
+	struct off_cpu_run *run = NEW(struct off_cpu_run);
+	int iterator;
+
+	run->order = order;
+	run->feed = feed;
+	run->blocks = (struct blocks){ symbolizer, order->blocked, UINT64_MAX, UINT64_MAX };
+	run->sleepers = -1;
+	iterator = off_cpu_start(order->off_cpu, feed, on_sample, &run->blocks);
+	run->heard_at = now_ns();
+	if (iterator < 0) {
+		order->result = iterator;
+		return run;
+	}
+	run->asked = xmemdup(&run, sizeof(run));
+	if (!opener_submit(symbolizer_opener(symbolizer), (struct job_place){}, &request, iterator,
+			   on_pipe, run->asked)) {
+		free(TAKE(run->asked));
+		begin_window(run, false);
+	}
+	return run;
+}
+
+static bool has_room(const struct off_cpu_run *run)
+{
+	return symbolizer_memory(run->blocks.symbolizer) < LISTING_MEMORY;
+}
+
+/* Returns false if there is nothing more to read for now. */
+static bool read_sleeper(struct off_cpu_run *run)
+{
+	size_t wanted = SAMPLE_HEAD_SIZE;
+	ssize_t size;
+
+	if (run->filled >= SAMPLE_HEAD_SIZE)
+		wanted += run->sleeper.stack_size;
+	if (run->filled == wanted) {
+		blocks_add(&run->blocks, &run->sleeper);
+		run->filled = 0;
+		return true;
+	}
+	size = read(run->sleepers, (char *)&run->sleeper + run->filled, wanted - run->filled);
+	if (size == 0)
+		begin_window(run, true);
+	if (size <= 0)
+		return false;
+	run->filled += size;
+	run->heard_at = now_ns();
+	return true;
+}
+
+static void list_sleepers(struct off_cpu_run *run)
+{
+	if (!has_room(run))
+		run->heard_at = now_ns();
+	while (run->sleepers >= 0 && has_room(run) && read_sleeper(run))
+		;
+	if (is_listing(run) && now_ns() > run->heard_at + LISTING_PATIENCE_NS)
+		begin_window(run, false);
+}
+
+bool off_cpu_run_advance(struct off_cpu_run *run, uint64_t read_until)
+{
+	struct off_cpu_order *order = run->order;
+
+	if (order->cancelled)
+		order->result = -ECANCELED;
+	if (order->result == 0 && is_listing(run))
+		list_sleepers(run);
+	if (order->result == 0 && read_until < run->blocks.to_ns)
+		return false;
+	if (is_listing(run))
+		begin_window(run, false);
+	order->dropped = off_cpu_stop(order->off_cpu, run->feed) + run->blocks.dropped;
+	blocks_close(&run->blocks);
+	return true;
+}
+
+struct pollfd off_cpu_run_poll(const struct off_cpu_run *run, uint64_t *until_ns)
+{
+	*until_ns = MIN(*until_ns, run->blocks.to_ns);
+	return (struct pollfd){ has_room(run) ? run->sleepers : -1, POLLIN };
+}
+
+void off_cpu_run_free(struct off_cpu_run *run)
+{
+	free(run);
+}

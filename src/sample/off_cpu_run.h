@@ -1,0 +1,30 @@
+/* One off-CPU profile's course on the intake thread: first the tasks that are blocked already, as
+ * fast as the unwinder takes them, and then the window. */
+#pragma once
+
+#include "sample/blocks.h"
+#include "sample/off_cpu.h"
+
+/* Between submission and `done`, only `cancelled` may be touched. */
+struct off_cpu_order {
+	struct off_cpu *off_cpu;
+	uint64_t duration_ns;
+	atomic_bool cancelled;
+
+	int result;		 /* 0 or a negative errno */
+	struct profile *blocked; /* to be filled in; its tasks' cgroups are not named yet */
+	uint64_t from_ns, dropped;
+	bool unlisted; /* some tasks that were blocked already are missing */
+};
+
+struct off_cpu_run;
+
+struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *feed,
+				      struct symbolizer *symbolizer);
+/* `read_until` is what feed_read() returned. Once this returns true, the order only awaits its
+ * samples' stacks. */
+bool off_cpu_run_advance(struct off_cpu_run *run, uint64_t read_until);
+/* What to wait for, and until when. */
+struct pollfd off_cpu_run_poll(const struct off_cpu_run *run, uint64_t *until_ns);
+/* Not before every sample has its stack. */
+void off_cpu_run_free(struct off_cpu_run *run);

@@ -1,0 +1,196 @@
+/* A process's mappings, and the very files behind them. */
+#include "sample/opener/maps.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sample/opener/procfs.h"
+#include "sample/opener/tasks.h"
+
+/* Fields of /proc/PID/stat. */
+#define FIELD_END_CODE 27
+#define FIELD_START_STACK 28
+#define INIT_PID 1
+
+static int vdso_fd = -1;
+
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE NAME" */
+const char *maps_parse_line(char *line, struct mapping_key *mapping)
+{
+	unsigned major;
+
+	mapping->start = strtoull(line, &line, 16);
+	if (*line != '-')
+		return NULL;
+	mapping->length = strtoull(line + 1, &line, 16) - mapping->start;
+	if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
+		return NULL;
+	mapping->offset = strtoull(line + strlen(" r-xp"), &line, 16);
+	major = strtoul(line, &line, 16);
+	mapping->device = makedev(major, strtoul(line + (*line == ':'), &line, 16));
+	mapping->inode = strtoull(line, &line, 10);
+	return line + strspn(line, " ");
+}
+
+static bool has_same_image(uint32_t tid, const struct process_key *process)
+{
+	AUTO_FREE char *text = read_file("/proc/%u/stat", tid);
+
+	return stat_field(text, FIELD_END_CODE) == process->code_end &&
+	       stat_field(text, FIELD_START_STACK) == process->stack_start;
+}
+
+/* Appends the lines of the executable mappings, unless the process has exec'd or exited. */
+static bool list_code(uint32_t tid, const struct process_key *process, struct buffer *out)
+{
+	AUTO_FREE char *path = xprintf("/proc/%u/maps", tid), *line = NULL;
+	AUTO(fclose) FILE *maps = fopen(path, "re");
+	struct mapping_key mapping;
+	size_t room = 0;
+	int count = 0;
+
+	out->size = 0;
+	while (maps && count < MAX_MAPPINGS && getline(&line, &room, maps) > 0) {
+		if (maps_parse_line(line, &mapping)) {
+			buffer_puts(out, line);
+			count++;
+		}
+	}
+	return count && has_same_image(tid, process);
+}
+
+/* The sampled thread may have exited, or the process's first thread. */
+int read_maps(const struct opener_request *request, struct opener_reply *reply, int *brought)
+{
+	const struct process_key *process = &request->process;
+	AUTO_BUFFER struct buffer lines = {};
+
+	if (!list_code(process->tid, process, &lines) && !list_code(process->pid, process, &lines))
+		return -ESRCH;
+	*brought = memory_file(lines.data, lines.size);
+	return *brought < 0 ? -EMFILE : 0;
+}
+
+static bool is_on(int fd, long type)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 && system.f_type == type;
+}
+
+/* overlayfs and btrfs show stat() another device than the mapping's. The range itself vouches for
+ * the file then, unless it has been mapped anew. */
+static int open_by_range(uint32_t tid, const struct opener_request *request,
+			 const struct mapping_key *range)
+{
+	AUTO_FREE char *link = xprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, range->start,
+				       range->start + range->length);
+	AUTO_CLOSE int fd = open(link, O_PATH | O_CLOEXEC);
+	uint64_t inode = request->mapping.inode;
+	char target[PATH_MAX] = "";
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -1;
+	if ((uint32_t)status.st_ino == (uint32_t)inode)
+		return take_fd(&fd);
+	/* A file that overlayfs has copied up shows another inode too. */
+	if ((inode && !is_on(fd, OVERLAYFS_SUPER_MAGIC)) ||
+	    readlink(link, target, sizeof(target) - 1) < 0 || !ends_with(target, request->name))
+		return -1;
+	return take_fd(&fd);
+}
+
+/* A loader first maps a file's whole span, and then replaces parts of that. If the span is
+ * executable, as on arm64, the kernel has reported a range that no longer exists. */
+static int open_by_remnant(uint32_t tid, const struct opener_request *request)
+{
+	const struct mapping_key *wanted = &request->mapping;
+	AUTO_BUFFER struct buffer lines = {};
+	struct mapping_key found;
+
+	if (!list_code(tid, &request->process, &lines))
+		return -1;
+	for (char *rest = buffer_text(&lines), *line; (line = strsep(&rest, "\n"));)
+		if (maps_parse_line(line, &found) && found.start < wanted->start + wanted->length &&
+		    wanted->start < found.start + found.length &&
+		    found.start - found.offset == wanted->start - wanted->offset)
+			return open_by_range(tid, request, &found);
+	return -1;
+}
+
+static int open_in_process(uint32_t tid, const struct opener_request *request)
+{
+	int fd = open_by_range(tid, request, &request->mapping);
+
+	return fd >= 0 ? fd : open_by_remnant(tid, request);
+}
+
+/* `kin` shares the process's file systems, as far as is known. Only there can the name and the
+ * inode number vouch for a file whose device cannot be compared. */
+static int open_by_name(uint32_t viewer, bool kin, const struct opener_request *request)
+{
+	AUTO_CLOSE int fd = procfs_open_in_root(viewer, request->name);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 ||
+	    (uint32_t)status.st_ino != (uint32_t)request->mapping.inode)
+		return -1;
+	if ((status.st_dev == request->mapping.device && status.st_ino == request->mapping.inode) ||
+	    (kin && (is_on(fd, OVERLAYFS_SUPER_MAGIC) || is_on(fd, BTRFS_SUPER_MAGIC))))
+		return take_fd(&fd);
+	return -1;
+}
+
+static int open_file(const struct opener_request *request)
+{
+	const struct process_key *process = &request->process;
+	int fd = open_in_process(process->tid, request);
+
+	if (fd < 0 && process->pid != process->tid)
+		fd = open_in_process(process->pid, request);
+	if (fd < 0)
+		fd = open_by_name(process->pid, true, request);
+	if (fd < 0)
+		fd = open_by_name(process->parent, true, request);
+	if (fd < 0)
+		fd = open_by_name(INIT_PID, false, request);
+	return fd;
+}
+
+static void copy_own_vdso(void)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel hands it over */
+	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (image)
+		vdso_fd = memory_file(image,
+				      image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+}
+
+static int open_vdso(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, copy_own_vdso);
+	return fcntl(vdso_fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int open_mapped(const struct opener_request *request, struct opener_reply *reply, int *brought)
+{
+	AUTO_CLOSE int fd = streq(request->name, "[vdso]") ? open_vdso() : open_file(request);
+	int r = fd < 0 ? -ENOENT : file_identify(fd, &reply->identity);
+
+	if (r == 0)
+		reply->handle = handle_make(take_fd(&fd));
+	return r;
+}

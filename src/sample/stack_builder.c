@@ -1,0 +1,140 @@
+#include "sample/stack_builder.h"
+
+#include "base/text.h"
+#include "cgprofd/losses.h"
+
+static const struct {
+	const char *mark;
+	enum loss loss;
+} cuts[CUT_CAUSES] = {
+	[CUT_STACK_TOO_LARGE] = { "[cut: stack too large]", LOSS_CUT_STACK_TOO_LARGE },
+	[CUT_TOO_MANY_FRAMES] = { "[cut: too many frames]", LOSS_CUT_TOO_MANY_FRAMES },
+	[CUT_NO_UNWIND_RULES] = { "[cut: no unwind rules]", LOSS_CUT_NO_UNWIND_RULES },
+	[CUT_UNKNOWN_MAPPING] = { "[cut: unknown mapping]", LOSS_CUT_UNKNOWN_MAPPING },
+	[CUT_UNWINDER_DOWN] = { "[cut: unwinder down]", LOSS_CUT_UNWINDER_DOWN },
+	[CUT_FILE_NOT_READ] = { "[cut: file not read]", LOSS_CUT_FILE_NOT_READ },
+};
+
+/* Frames come innermost first, so the array fills from its end. */
+struct builder {
+	struct stacks *stacks;
+	_Atomic uint64_t *losses;
+	uint64_t now;
+	struct buffer function;
+	size_t first;
+	uint32_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 2];
+};
+
+/* The tracepoint's way into BPF, at the inner end of a blocked stack. */
+static bool is_own_frame(const char *function)
+{
+	return !function || after_prefix(function, "bpf_") || after_prefix(function, "__bpf_") ||
+	       after_prefix(function, "__traceiter_");
+}
+
+void name_kernel_frames(const struct kallsyms *kallsyms, const struct raw_sample *sample,
+			struct buffer *names)
+{
+	bool blocked = sample->kind == SAMPLE_BLOCKED;
+
+	for (uint32_t i = 0; i < MIN(sample->n_kernel, MAX_KERNEL_FRAMES); i++) {
+		const char *function =
+			kallsyms_function(kallsyms, sample->kernel[i] - (i || blocked));
+
+		if (blocked && !names->size && is_own_frame(function))
+			continue;
+		buffer_puts(names, function ?: "");
+		buffer_putc(names, '\0');
+	}
+}
+
+static void add(struct builder *builder, const struct frame *frame)
+{
+	builder->frames[--builder->first] = stacks_add_frame(builder->stacks, frame);
+}
+
+static void add_cut(struct builder *builder, enum cut cut)
+{
+	add(builder, &(struct frame){ .function = cuts[cut].mark, .kind = FRAME_CUT });
+	builder->losses[cuts[cut].loss]++;
+}
+
+/* An unknown kernel frame has no offset: it would give the kernel's layout away. */
+static void add_kernel_frames(struct builder *builder, const struct stack_parts *parts)
+{
+	const struct buffer *names = parts->kernel_names;
+
+	for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+		add(builder, &(struct frame){ names->data + at, "[kernel]", .kind = FRAME_KERNEL });
+	if (parts->sample->n_kernel >= MAX_KERNEL_FRAMES)
+		add_cut(builder, CUT_TOO_MANY_FRAMES);
+}
+
+static void add_user_frame(struct builder *builder, const struct stack_parts *parts,
+			   const struct segment *segment, uint64_t address, const char *function)
+{
+	const struct mapping *mapping = segment->mapping;
+	struct image *image = mapping->file ? mapping->file->image : NULL;
+	struct frame frame = { .file = mapping->shown };
+
+	builder->function.size = 0;
+	if (function)
+		text_add_valid(&builder->function, function, strlen(function));
+	frame.function = buffer_text(&builder->function);
+	if (image) {
+		image->used_at = builder->now;
+		frame.build_id = image->build_id;
+	}
+	if (mapping->generated)
+		frame.file = parts->jit->label;
+	if (!function && mapping->generated) {
+		frame.offset = address;
+		frame.process = parts->jit->serial;
+		jit_add_nameless(parts->jit, address, parts->sample->time_ns);
+	} else if (!function) {
+		frame.offset = segment_offset(segment, address);
+	}
+	add(builder, &frame);
+}
+
+/* Whether the mapping may well have unwind rules, which the unwinder did not get to see. */
+static bool is_unread(const struct mapping *mapping)
+{
+	const struct file *file = mapping->file;
+
+	if (!file)
+		return mapping->opening || mapping->failures;
+	return !file->not_elf && (!file->image || file->image->id == NO_IMAGE);
+}
+
+static void add_user_frames(struct builder *builder, struct stack_parts *parts)
+{
+	const struct segment *segment = NULL;
+	struct wire_frame frame;
+	const char *function;
+
+	for (int i = 0;
+	     i < MAX_USER_FRAMES && frame_reader_next(&parts->user_frames, &frame, &function);
+	     i++) {
+		if (frame.region >= parts->space->segments.count)
+			continue;
+		segment = &parts->space->segments.items[frame.region];
+		add_user_frame(builder, parts, segment, frame.address, function);
+	}
+	if (parts->cut != CUT_NONE && segment && is_unread(segment->mapping))
+		parts->cut = CUT_FILE_NOT_READ;
+}
+
+uint32_t build_stack(struct stack_parts parts, struct stacks *stacks, _Atomic uint64_t *losses)
+{
+	struct builder builder = { stacks, losses, now_ns(), .first = LENGTH(builder.frames) };
+
+	add_kernel_frames(&builder, &parts);
+	if (parts.space)
+		add_user_frames(&builder, &parts);
+	if (parts.cut != CUT_NONE)
+		add_cut(&builder, parts.cut);
+	buffer_release(&builder.function);
+	return stacks_add(stacks, (struct stack){ builder.frames + builder.first,
+						  LENGTH(builder.frames) - builder.first });
+}

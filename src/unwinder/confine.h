@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+
+/* Gives up every capability, and every system call but those for memory and those in `allowed`.
+ * Nothing is left that takes a path, a pid or a signal. Returns 0 or a negative errno. */
+int confine(const char *name, const int *allowed, size_t count);

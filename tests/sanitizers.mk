@@ -1,0 +1,15 @@
+# The real daemon and its helpers, built with each sanitizer and put under a mixed load.
+
+.PHONY: test-sanitizers sanitized-address sanitized-thread
+
+test-sanitizers: all workloads sanitized-address sanitized-thread
+	$(PYTEST) tests/sanitizers $(TESTS)
+
+sanitized-address: $(SANITIZED)/cgprofd
+
+$(SANITIZED)/cgprofd: $(SOURCES:%.c=$(SANITIZED)/%.o)
+	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES)
+
+sanitized-thread:
+	@$(MAKE) all BUILD=$(BUILD)/tsan CFLAGS="-O1 -g -fsanitize=thread" \
+		LDFLAGS=tests/sanitizers/options.c

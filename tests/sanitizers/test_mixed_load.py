@@ -1,0 +1,77 @@
+"""Scrapes, profiles, churn and kills at once, and then a stop in the midst of them."""
+
+import http.client
+import os
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from folded import MAIN, STACKS, profile
+from lab import BUILD, TICK, WORK, Daemon, Lab, eventually, run
+
+ROUNDS = 3
+ROUTES = [
+    "/metrics", "/metrics?depth=2", "/v1/snapshot", "/v1/snapshot?seconds=200ms", "/v1/snapshot?cgroup=wrong-name",
+    *(f"/debug/pprof/profile?last=1m&format={name}" for name in ("pprof", "folded", "html", "text")),
+    "/debug/pprof/profile?last=5s&cgroup=*.scope", "/debug/pprof/profile?seconds=300ms&cgroup=varied",
+    "/debug/pprof/profile?seconds=200ms&off_cpu=1&cgroup=napping",
+]
+
+
+@pytest.fixture
+def lab(tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("loading BPF programs needs root")
+    with Lab(tmp_path) as made:
+        yield made
+
+
+def read_until(done, daemon, served, seed):
+    """One request in five is abandoned."""
+    dice = random.Random(seed)
+    while not done.is_set():
+        route = dice.choice(ROUTES)
+        with suppress(OSError, http.client.HTTPException):
+            if dice.randrange(5):
+                status = daemon.request(route, dice.choice([{}, {"Accept-Encoding": "gzip"}]))[0].status
+                served[route] += status == (404 if "wrong" in route else 200)
+            else:
+                with daemon.connect() as client:
+                    client.sendall(f"GET {route} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
+                    time.sleep(dice.random() / 10)
+
+
+@pytest.mark.parametrize("build", ["sanitized", "tsan"])
+def test_no_sanitizer_finds_anything(lab, build):
+    for name, scene in ("a.scope/varied", "varied"), ("napping", "napping"), ("generated", "generated"):
+        lab.spawn("nice", STACKS, lab.cgroup(name), 10**7, scene)
+    daemon = Daemon(lab, ("-e", TICK, "--sample-hz", 199, "--retain", "300ms", "--profile-memory", "2M"),
+                    program=BUILD / build / "cgprofd")
+    done, served = threading.Event(), Counter()
+    with ThreadPoolExecutor() as pool:
+        try:
+            readers = [pool.submit(read_until, done, daemon, served, seed) for seed in range(4)]
+            for number in range(1, ROUNDS + 1):
+                run(WORK, "churn", lab.cgroup("jobs"), 500, 50)
+                for name in "cgprofd-unwind", "cgprofd-open":
+                    os.kill(eventually(lambda: daemon.helper(name), name), signal.SIGKILL)
+                    run(STACKS, lab.cgroup("brief"), 50, "marked")
+                eventually(lambda: all(served[route] >= number for route in ROUTES), "every route", 120)
+            run(STACKS, later := lab.cgroup("later"), 200, "marked")
+            profile(daemon, later).assert_all(";burn;", rf"{MAIN}marked_first;burn;")
+            losses = daemon.snapshot().losses
+            daemon.process.terminate()
+            status = daemon.process.wait(60)
+        finally:
+            done.set()
+            print(daemon.log.read_text())
+    assert [reader.result() for reader in readers] == [None] * 4
+    # A helper's report ends the helper, which then counts as one more restart.
+    assert (status, losses["unwinder_restarted"], losses["opener_restarted"]) == (0, ROUNDS, ROUNDS)
+    assert "Sanitizer" not in daemon.log.read_text() and "runtime error" not in daemon.log.read_text()
