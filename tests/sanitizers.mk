@@ -5,9 +5,9 @@
 test-sanitizers: all workloads sanitized-address sanitized-thread
 	$(PYTEST) tests/sanitizers $(TESTS)
 
-sanitized-address: $(SANITIZED)/cgprofd
+sanitized-address: $(BUILD)/sanitized/cgprofd
 
-$(SANITIZED)/cgprofd: $(SOURCES:%.c=$(SANITIZED)/%.o)
+$(BUILD)/sanitized/cgprofd: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
 	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES)
 
 sanitized-thread:

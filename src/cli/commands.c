@@ -7,13 +7,13 @@ static int run_daemon(struct options *options, struct error *error)
 
 const struct command_spec commands[] = {
 	{ COMMAND_DAEMON, "", "[OPTIONS]", "run the daemon in the foreground", run_daemon },
-	{ COMMAND_DUMP, "--dump", "[OPTIONS]", "print one snapshot", dump_run },
-	{ COMMAND_TOP, "top", "[OPTIONS]", "live view", top_run },
+	{ COMMAND_DUMP, "--dump", "[OPTIONS] [CGROUP]", "print one snapshot", dump_run },
+	{ COMMAND_TOP, "top", "[OPTIONS] [CGROUP]", "live view", top_run },
 	{ COMMAND_BLAME, "blame", "[OPTIONS] CGROUP", "who makes this cgroup wait", blame_run },
-	{ COMMAND_PROFILE, "profile", "[OPTIONS]", "flame graph, pprof or folded stacks",
+	{ COMMAND_PROFILE, "profile", "[OPTIONS] [CGROUP]", "flame graph, pprof or folded stacks",
 	  profile_run },
 	{ COMMAND_STAT, "stat", "[OPTIONS] [CMD]", "count as `perf stat -a` does" },
-	{ COMMAND_CHECK, "check", "[OPTIONS]", "what works on this host, and how to fix the rest",
+	{ COMMAND_CHECK, "check", "[OPTIONS]", "what works here, and how to fix the rest",
 	  check_run },
 	{},
 };

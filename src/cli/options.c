@@ -1,8 +1,5 @@
 #include "cli/options.h"
 
-#include <stdarg.h>
-#include <strings.h>
-
 #include "base/clock.h"
 #include "base/parse.h"
 #include "cli/commands.h"
@@ -84,44 +81,6 @@ static const struct option_spec {
 	{ 'V', "version", NULL, ALL_COMMANDS, "show the version" },
 };
 
-void usage_error(const char *format, ...)
-{
-	char message[1200];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
-	va_end(arguments);
-	log_line("%s", message);
-	exit(EXIT_USAGE);
-}
-
-void option_error(int result, char **argv, const struct option *known)
-{
-	const char *word = argv[optind - 1];
-	struct suggestions nearest = { .typed = word + strspn(word, "-") };
-
-	if (result == ':')
-		usage_error("%s needs a value; see --help", word);
-	if (optopt && !after_prefix(word, "--"))
-		usage_error("unknown option -%c; see --help", optopt);
-	for (; known->name; known++)
-		suggestions_offer(&nearest, known->name, known->name);
-	usage_error("unknown option %s; did you mean --%s? See --help", word, nearest.best[0].text);
-}
-
-int options_format(const char *typed, const char *const names[])
-{
-	AUTO_BUFFER struct buffer list = {};
-
-	for (int i = 0; names[i]; i++) {
-		if (strcasecmp(typed, names[i]) == 0)
-			return i;
-		buffer_printf(&list, "%s%s", i ? ", " : "", names[i]);
-	}
-	usage_error("unknown format '%.64s'; choose one of %s", typed, buffer_text(&list));
-}
-
 static void print_help(enum command command)
 {
 	puts("Usage:");
@@ -130,7 +89,7 @@ static void print_help(enum command command)
 						   *spec->name ? " " : "", spec->arguments);
 
 		if (command == COMMAND_DAEMON || spec->command == command)
-			printf("  %-31s %s\n", synopsis, spec->help);
+			printf("  %-34s %s\n", synopsis, spec->help);
 	}
 	puts(command == COMMAND_DAEMON
 		     ? "\nEach command has a --help of its own. The daemon's options:"
@@ -253,6 +212,32 @@ static const struct option_spec *find_spec(int id, enum command command)
 	return found;
 }
 
+/* Suggests only what this command has. */
+__attribute__((noreturn)) static void reject_option(int result, char **argv, enum command command)
+{
+	struct option own[LENGTH(specs) + 1] = {};
+	size_t count = 0;
+
+	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
+		if (spec->help && spec->commands & command)
+			own[count++].name = spec->name;
+	option_error(result, argv, own);
+}
+
+__attribute__((noreturn)) static void reject_foreign_option(const char *name)
+{
+	AUTO_BUFFER struct buffer owners = {};
+	int have_it = 0;
+
+	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
+		have_it |= streq(spec->name, name) ? spec->commands : 0;
+	for (const struct command_spec *spec = commands; spec->name; spec++)
+		if (spec->command & have_it)
+			buffer_printf(&owners, "%s%s", owners.size ? ", " : "",
+				      *spec->name ? spec->name : "the daemon");
+	usage_error("--%s belongs to another command (%s); see --help", name, buffer_text(&owners));
+}
+
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
 	struct option known[LENGTH(specs) + 1] = {};
@@ -279,13 +264,13 @@ void options_parse(struct options *options, enum command command, int argc, char
 		const struct option_spec *spec = find_spec(id, command);
 
 		if (!spec)
-			option_error(id, argv, known);
+			reject_option(id, argv, command);
 		if (!(spec->commands & command))
-			usage_error("--%s belongs to another command; see --help", spec->name);
+			reject_foreign_option(spec->name);
 		if (apply(options, id, optarg, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
 	}
-	if (command == COMMAND_BLAME && optind < argc && !options->cgroup)
+	if (find_spec('G', command)->commands & command && optind < argc && !options->cgroup)
 		options->cgroup = argv[optind++];
 	if (optind < argc)
 		usage_error("unexpected argument '%s'; see --help", argv[optind]);

@@ -1,11 +1,8 @@
 /* The command line of every command but stat, which follows perf's. */
 #pragma once
 
-#include <getopt.h>
-
+#include "cli/usage.h"
 #include "daemon/daemon.h"
-
-#define EXIT_USAGE 2
 
 enum command {
 	COMMAND_DAEMON = 1 << 0,
@@ -32,10 +29,3 @@ struct options {
 void options_parse(struct options *options, enum command command, int argc, char **argv);
 void options_release(struct options *options);
 DEFINE_CLEANUP_IN_PLACE(struct options, options_release)
-
-/* Logs a line and exits with EXIT_USAGE. */
-__attribute__((noreturn, format(printf, 1, 2))) void usage_error(const char *format, ...);
-/* The same for what getopt_long(), with ":" first in its options, has just rejected. */
-__attribute__((noreturn)) void option_error(int result, char **argv, const struct option *known);
-/* The index of the --format among `names`, which end with NULL. */
-int options_format(const char *typed, const char *const names[]);

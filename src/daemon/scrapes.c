@@ -103,7 +103,6 @@ void scrapes_add(struct scrapes *scrapes, struct request *request)
 	scrape->scrapes = scrapes;
 	scrape->request = request;
 	scrape->result = parse(scrape);
-	scrapes->count++;
 	if (scrape->result < 0)
 		reply(scrape);
 	else
@@ -202,6 +201,7 @@ static void on_batch(void *context)
 		struct scrape *scrape = batch->members;
 
 		DL_DELETE(batch->members, scrape);
+		scrapes->count += !scrape->timer;
 		if (scrape->view || scrape->result < 0)
 			reply(scrape);
 		else

@@ -187,6 +187,19 @@ static pid_t helper(const struct lab *lab, int which)
 	return helpers[which].pid;
 }
 
+static void await_successor(struct lab *lab, int which, pid_t killed)
+{
+	struct helper_process helpers[N_HELPERS];
+	uint64_t deadline = now_ns() + MINUTE;
+
+	do {
+		assert_true(now_ns() < deadline);
+		usleep(1000);
+		flush(lab);
+		symbolizer_helpers(lab->symbolizer, helpers);
+	} while (!helpers[which].pid || helpers[which].pid == killed);
+}
+
 TEST(a_stack_is_whole_and_named)
 {
 	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
@@ -210,7 +223,7 @@ TEST(kills_from_outside_cost_no_sample_and_bar_no_file)
 		submit(lab);
 		symbolizer_run(lab->symbolizer);
 		kill(unwinder, SIGKILL);
-		flush(lab);
+		await_successor(lab, UNWINDER, unwinder);
 	}
 	assert_contains(folded(lab), ";outer_function;inner_function 3\n");
 	assert_int_equal(lab->losses[LOSS_UNWINDER_RESTARTED], CHILD_DEATHS);
@@ -238,15 +251,14 @@ TEST(the_sample_that_was_in_hand_at_a_crash_is_marked)
 TEST(a_new_opener_opens_the_files_again)
 {
 	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
-	pid_t opener = helper(lab, OPENER);
+	pid_t opener = helper(lab, OPENER), unwinder = helper(lab, UNWINDER);
 
 	submit(lab);
 	flush(lab);
 	kill(opener, SIGKILL);
-	kill(helper(lab, UNWINDER), SIGKILL);
-	while (!lab->losses[LOSS_OPENER_RESTARTED] ||
-	       !symbolizer_opener(lab->symbolizer)->child.pid)
-		flush(lab);
+	kill(unwinder, SIGKILL);
+	await_successor(lab, OPENER, opener);
+	await_successor(lab, UNWINDER, unwinder);
 	submit(lab);
 	assert_contains(folded(lab), ";outer_function;inner_function 2\n");
 }
