@@ -8,6 +8,7 @@
 /* The steps of edit distance that one search may take, which are a few milliseconds. Beyond them
  * only distances up to NEAR are measured, at a cost that is linear in the name. */
 #define SUGGESTION_BUDGET 500000
+#define SHORTEST_PART 3
 #define NEAR 3
 
 #define REPLACEMENT "\xef\xbf\xbd"
@@ -173,6 +174,29 @@ void text_add_fitted(struct buffer *out, const char *text, int width)
 		buffer_printf(out, "%s%*s", text, MAX(width - used - left, 0), "");
 }
 
+int text_add_wrapped(struct buffer *out, const char *line, int width)
+{
+	int count = 0;
+
+	do {
+		const char *end = line, *next = line, *gap = NULL;
+
+		/* A line has at least one character, however narrow it is. */
+		for (int used = 0; *end && ((used += step(&next)) <= width || end == line);) {
+			if (*end == ' ' || *end == '/')
+				gap = next;
+			end = next;
+		}
+		if (*end && *end != ' ' && gap)
+			end = gap;
+		buffer_add(out, line, end - line - (end > line && end[-1] == ' '));
+		buffer_putc(out, '\n');
+		line = end + strspn(end, " ");
+		count++;
+	} while (*line);
+	return count;
+}
+
 static bool same_letter(char a, char b)
 {
 	return a == b || ((a ^ b) == 'a' - 'A' && (a | b) >= 'a' && (a | b) <= 'z');
@@ -249,6 +273,9 @@ void suggestions_offer(struct suggestions *suggestions, const char *key, const c
 	if (!suggestions->typed_length)
 		suggestions->typed_length = strlen(suggestions->typed);
 	distance = distance_to(suggestions, key);
+	if (suggestions->typed_length >= SHORTEST_PART && distance > 1 &&
+	    suggestions->typed_length < strlen(key) && strcasestr(key, suggestions->typed))
+		distance = strncasecmp(key, suggestions->typed, suggestions->typed_length) ? 2 : 1;
 	while (at > 0 && best[at - 1].distance > distance)
 		at--;
 	if (at == MAX_SUGGESTIONS)
@@ -260,4 +287,15 @@ void suggestions_offer(struct suggestions *suggestions, const char *key, const c
 	memmove(&best[at + 1], &best[at], (suggestions->count - at - 1) * sizeof(*best));
 	best[at].distance = distance;
 	snprintf(best[at].text, sizeof(best[at].text), "%s", text);
+}
+
+int suggestions_likely(const struct suggestions *suggestions)
+{
+	size_t length = suggestions->typed_length;
+	size_t limit = length < SHORTEST_PART ? 1 : MAX(length / 4, 2);
+	int count = 0;
+
+	while (count < suggestions->count && suggestions->best[count].distance <= limit)
+		count++;
+	return count;
 }

@@ -47,6 +47,9 @@ void text_add_printable(struct buffer *out, const char *text);
 int text_width(const char *text);
 /* Appends printable `text` in exactly `width` columns: padded, or with its middle left out. */
 void text_add_fitted(struct buffer *out, const char *text, int width);
+/* Appends a printable line as lines of at most `width` columns, and returns their number. It breaks
+ * after a space or a slash where it can. */
+int text_add_wrapped(struct buffer *out, const char *line, int width);
 
 #define MAX_SUGGESTIONS 3
 
@@ -62,8 +65,11 @@ struct suggestions {
 	} best[MAX_SUGGESTIONS];
 };
 
-/* Compares `key` with the typed word, and if it is among the nearest keeps `text`. */
+/* Compares `key` with the typed word, and if it is among the nearest keeps `text`. A key that
+ * contains the word is near. */
 void suggestions_offer(struct suggestions *suggestions, const char *key, const char *text);
+/* How many of the best are near enough to have been meant. */
+int suggestions_likely(const struct suggestions *suggestions);
 
 #define STRINGIFY_TOKEN(token) #token
 #define STRINGIFY(macro) STRINGIFY_TOKEN(macro)

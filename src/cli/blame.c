@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "model/views.h"
+#include "output/table.h"
 
 #define DEFAULT_WINDOW_NS (3 * SECOND)
 
@@ -14,7 +15,7 @@ int blame_run(struct options *options, struct error *error)
 {
 	AUTO(client_close) struct client client = {};
 	AUTO(selector_free) struct selector *selector = NULL;
-	AUTO(snapshot_unref) struct snapshot *measured = NULL, *paths = NULL;
+	AUTO(snapshot_unref) struct snapshot *measured = NULL, *merged = NULL, *paths = NULL;
 	AUTO_BUFFER struct buffer out = {};
 	int r;
 
@@ -29,18 +30,23 @@ int blame_run(struct options *options, struct error *error)
 	if (!measured->header.schema.waits)
 		return fail(error, ENODATA,
 			    "the daemon does not time waits; restart it without --no-waits");
-	paths = view_by_path(measured);
+	merged = view_by_path(measured);
+	paths = view_total_waits(merged);
 	for (int i = 0; i < paths->n_rows; i++) {
 		if (!view_is_top(paths, selector, i))
 			continue;
 		if (out.size)
 			buffer_putc(&out, '\n');
-		blame_write(paths, i, options->explicit_socket ? options->daemon.socket : NULL,
-			    &out);
+		blame_write(paths, i, BLAME_CULPRITS, &out);
+		blame_add_advice(&paths->rows[i],
+				 options->explicit_socket ? options->daemon.socket : NULL, &out);
 	}
 	if (!out.size)
 		return fail(error, ENOENT,
 			    "'%s' was removed before the window; leave out --duration",
 			    options->cgroup);
-	return terminal_print(&out, error);
+	r = terminal_print(&out, error);
+	table_add_loss_notes(&out, &paths->header);
+	log_lines(buffer_text(&out));
+	return r;
 }

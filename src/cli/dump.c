@@ -30,10 +30,11 @@ static int print_table(const struct snapshot *snapshot, const struct options *op
 	fields_list(&fields, &snapshot->header);
 	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
 		usage_error("--sort: %s", error->text);
-	buffer_printf(&out, "Over %s; 100%% is one CPU, and cgroups include their descendants.\n",
-		      human_duration(snapshot->header.elapsed_ns).text);
+	buffer_printf(&out, "Over %s, ", human_duration(snapshot->header.elapsed_ns).text);
+	table_add_load(&out, &snapshot->header);
+	buffer_puts(&out, ". 100% is one CPU; rows include descendants.\n");
 	hidden = table_write(snapshot, &table, &out);
-	r = terminal_print(&out, error);
+	r = terminal_print_styled(&out, error);
 	if (hidden)
 		log_line("%d more column(s) did not fit; widen the terminal, or pipe the output",
 			 hidden);
@@ -71,12 +72,24 @@ static int print_metrics(const struct client *client, const struct options *opti
 	return terminal_print(&reply.body, error);
 }
 
+static struct snapshot *view_for(enum format format, struct snapshot *measured,
+				 const struct selector *selector, int depth)
+{
+	AUTO(snapshot_unref) struct snapshot *totals = NULL, *merged = NULL;
+
+	if (format == FORMAT_JSON)
+		return view_select(measured, selector, depth, false);
+	totals = view_total_waits(measured);
+	merged = format == FORMAT_CSV ? snapshot_ref(totals) : view_by_path(totals);
+	return view_select(merged, selector, depth, format == FORMAT_PROMETHEUS);
+}
+
 int dump_run(struct options *options, struct error *error)
 {
 	enum format format = options_format(options->format ?: "table", format_names);
 	AUTO(client_close) struct client client = {};
 	AUTO(selector_free) struct selector *selector = NULL;
-	AUTO(snapshot_unref) struct snapshot *measured = NULL, *merged = NULL, *shown = NULL;
+	AUTO(snapshot_unref) struct snapshot *measured = NULL, *shown = NULL;
 	AUTO_BUFFER struct buffer notes = {};
 	int r;
 
@@ -91,10 +104,7 @@ int dump_run(struct options *options, struct error *error)
 	r = client_measure(&client, options, SECOND, &measured, &selector, error);
 	if (r < 0)
 		return r;
-	if (format == FORMAT_TABLE || format == FORMAT_PROMETHEUS)
-		merged = view_by_path(measured);
-	shown = view_select(merged ?: measured, selector, (int)options->depth,
-			    format == FORMAT_PROMETHEUS);
+	shown = view_for(format, measured, selector, (int)options->depth);
 	r = writers[format] ? print_stream(shown, writers[format], error)
 			    : print_table(shown, options, error);
 	if (format == FORMAT_TABLE || format == FORMAT_CSV) {

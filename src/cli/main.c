@@ -20,10 +20,26 @@ static void hoist_command(int argc, char **argv)
 	argv[1] = word;
 }
 
+/* "help", "help top" and "version" stand for the options. */
+static void accept_words(int argc, char **argv)
+{
+	if (argc > 2 && streq(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = "--help";
+	} else if (argc > 1 && streq(argv[1], "help")) {
+		argv[1] = "--help";
+	} else if (argc > 1 && streq(argv[1], "version")) {
+		argv[1] = "--version";
+	}
+	if (argc > 1 && streq(argv[1], "dump"))
+		argv[1] = "--dump";
+}
+
 /* A command's word is the first, but --dump may be anywhere. */
 static const struct command_spec *choose(int argc, char **argv)
 {
 	struct suggestions nearest = { .typed = argv[1] };
+	AUTO_BUFFER struct buffer all = {};
 
 	if (argc < 2 || *argv[1] == '-') {
 		for (int i = 1; i < argc; i++)
@@ -37,9 +53,12 @@ static const struct command_spec *choose(int argc, char **argv)
 		if (streq(argv[1], spec->name))
 			return spec;
 		suggestions_offer(&nearest, spec->name, spec->name);
+		buffer_printf(&all, "%s%s", all.size ? ", " : "", spec->name);
 	}
-	usage_error("unknown command '%s'; did you mean '%s'? See --help", argv[1],
-		    nearest.best[0].text);
+	if (suggestions_likely(&nearest))
+		usage_error("unknown command '%s'; did you mean '%s'?", argv[1],
+			    nearest.best[0].text);
+	usage_error("unknown command '%s'; choose one of %s", argv[1], buffer_text(&all));
 }
 
 int main(int argc, char **argv)
@@ -55,6 +74,7 @@ int main(int argc, char **argv)
 		return opener_main();
 	terminal_init();
 	hoist_command(argc, argv);
+	accept_words(argc, argv);
 	chosen = choose(argc, argv);
 	if (chosen->command == COMMAND_STAT)
 		return stat_main(argc - 1, argv + 1);

@@ -1,9 +1,6 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "history/history.h"
 
@@ -32,29 +29,13 @@ static const char *choose_format(const struct options *options)
 		    options->output);
 }
 
-/* Before the wait, and without touching an earlier profile there. */
-static int check_writable(const char *path, struct error *error)
-{
-	AUTO_FREE char *copy = xstrdup(path);
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd < 0 && errno != ENXIO && (errno != ENOENT || access(dirname(copy), W_OK) < 0))
-		return fail(error, errno, "cannot write %s: %m; give another -o", path);
-	return 0;
-}
-
 static int save(const char *path, struct buffer *content, struct error *error)
 {
-	FILE *file = fopen(path, "we");
-	int r = file ? buffer_flush(content, file) : -errno;
+	int r = output_file_save(path, content, error);
 
-	if (file && fclose(file) && r == 0)
-		r = -errno;
-	if (r < 0)
-		return fail(error, -r, "cannot write %s: %s; give another -o", path, strerror(-r));
-	if (isatty(STDERR_FILENO))
+	if (r == 0 && isatty(STDERR_FILENO))
 		log_line("wrote %s", path);
-	return 0;
+	return r;
 }
 
 static void check_usage(const struct options *options, const char *format)
@@ -80,7 +61,7 @@ int profile_run(struct options *options, struct error *error)
 	int r;
 
 	check_usage(options, format);
-	r = options->output ? check_writable(options->output, error) : 0;
+	r = options->output ? output_file_check(options->output, error) : 0;
 	if (r < 0)
 		return r;
 	r = client_open(&client, options, error);

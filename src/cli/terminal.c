@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define SHORTEST_SHOWN_NS (200 * MILLISECOND)
 #define BAR "===================="
@@ -43,9 +44,44 @@ void terminal_progress(uint64_t done_ns, uint64_t total_ns)
 			(double)total_ns / 1e9);
 }
 
+static void make_printable(struct buffer *text)
+{
+	AUTO_BUFFER struct buffer raw = *text;
+	char *rest = buffer_text(&raw);
+
+	*text = (struct buffer){};
+	while (*rest) {
+		size_t length = strcspn(rest, "\n\t");
+		char separator = rest[length];
+
+		rest[length] = '\0';
+		text_add_printable(text, rest);
+		if (separator)
+			buffer_putc(text, separator);
+		rest += length + !!separator;
+	}
+}
+
+int terminal_write(struct buffer *text, FILE *file)
+{
+	if (isatty(fileno(file)))
+		make_printable(text);
+	return buffer_flush(text, file);
+}
+
+static int explain(int result, struct error *error)
+{
+	if (result < 0)
+		return fail(error, -result, "cannot write the output: %s", strerror(-result));
+	return 0;
+}
+
 int terminal_print(struct buffer *text, struct error *error)
 {
-	int r = buffer_flush(text, stdout);
+	return explain(terminal_write(text, stdout), error);
+}
 
-	return r < 0 ? fail(error, -r, "cannot write the output: %s", strerror(-r)) : 0;
+int terminal_print_styled(struct buffer *text, struct error *error)
+{
+	return explain(buffer_flush(text, stdout), error);
 }

@@ -13,5 +13,10 @@ int terminal_width(void);
 bool terminal_has_colour(void);
 /* On a terminal, draws a bar for a wait, and erases it once that is done. */
 void terminal_progress(uint64_t done_ns, uint64_t total_ns);
-/* Writes a result to stdout, and empties the buffer. */
+/* Writes whole lines, and empties the buffer. Programs get every byte as it is, but a terminal gets
+ * \xNN for whatever could steer it. Returns 0 or a negative errno. */
+int terminal_write(struct buffer *text, FILE *file);
+/* The same to stdout. */
 int terminal_print(struct buffer *text, struct error *error);
+/* For text that has colours of its own, and whose names are printable already. */
+int terminal_print_styled(struct buffer *text, struct error *error);

@@ -32,7 +32,8 @@ struct scrape {
 struct batch {
 	struct scrapes *scrapes;
 	struct scrape *members;
-	struct snapshot *snapshot, *series;
+	struct snapshot *snapshot;
+	struct snapshot *series[2]; /* made on demand: without total waits, and with them */
 	struct series_capture *capture;
 };
 
@@ -109,6 +110,18 @@ void scrapes_add(struct scrapes *scrapes, struct request *request)
 		DL_APPEND(scrapes->due, scrape);
 }
 
+static struct snapshot *series_of(struct batch *batch, bool with_total_waits)
+{
+	AUTO(snapshot_unref) struct snapshot *totals = NULL;
+
+	if (!batch->series[with_total_waits]) {
+		totals = with_total_waits ? view_total_waits(batch->snapshot) : NULL;
+		batch->series[with_total_waits] =
+			series_view(totals ?: batch->snapshot, batch->capture);
+	}
+	return batch->series[with_total_waits];
+}
+
 /* A window's cgroup is decided at its start, so that a mistyped one fails at once. */
 static void select_rows(struct batch *batch, struct scrape *scrape)
 {
@@ -116,10 +129,8 @@ static void select_rows(struct batch *batch, struct scrape *scrape)
 	bool metrics = scrape->format != SNAPSHOT_JSON;
 	struct snapshot *whole = batch->snapshot;
 
-	if (metrics && !batch->series)
-		batch->series = series_view(batch->snapshot, batch->capture);
 	if (metrics)
-		whole = batch->series;
+		whole = series_of(batch, scrape->depth != ANY_DEPTH);
 	if (scrape->before)
 		whole = window = view_window(scrape->before, whole, scrape->linger_ns);
 	else if (scrape->selector)
@@ -139,10 +150,11 @@ static void run_batch(void *context)
 	     each = each->next) {
 		select_rows(batch, each);
 		each->handled = true;
-		if (each->view && each->view != batch->snapshot && each->view != batch->series)
+		if (each->view && each->view != batch->snapshot && each->view != batch->series[0])
 			memory += snapshot_size(each->view);
 	}
-	snapshot_unref(batch->series);
+	snapshot_unref(batch->series[0]);
+	snapshot_unref(batch->series[1]);
 	series_capture_unref(batch->capture);
 	batch->scrapes->busy_ns += now_ns() - start;
 }

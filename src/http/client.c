@@ -20,7 +20,7 @@ struct transfer {
 	CURLM *multi;
 	int fd;			       /* a copy of the socket, for read_early_refusal() */
 	uint64_t started_at, heard_at; /* the latter is 0 until something has come */
-	bool waiting;
+	bool headers_ended, waiting;
 };
 
 void reply_release(struct reply *reply)
@@ -61,6 +61,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
 	AUTO_FREE char *line = xstrndup(data, size * count);
 
 	transfer->heard_at = now_ns();
+	transfer->headers_ended = streq(line, "\r\n") || streq(line, "\n");
 	if (strncasecmp(line, name, strlen(name)) == 0)
 		buffer_printf(&transfer->reply->notes, "%s\n", text_trim(line + strlen(name)));
 	return size * count;
@@ -174,6 +175,9 @@ static int judge(struct transfer *transfer, CURLcode code, struct error *error)
 	struct reply *reply = transfer->reply;
 	long number = 0;
 
+	/* libcurl takes a reply that ends amid its headers for an empty one. */
+	if (code == CURLE_OK && !transfer->headers_ended)
+		code = CURLE_PARTIAL_FILE;
 	if (code == CURLE_SEND_ERROR && read_early_refusal(transfer))
 		code = CURLE_OK;
 	switch (code) {

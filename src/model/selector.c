@@ -130,6 +130,11 @@ static bool names_container(const struct selector *selector, const char *text, c
 	return after_prefix(id, selector->id) && strstr(name, id);
 }
 
+static bool is_unit_suffix(const char *text)
+{
+	return streq(text, ".service") || streq(text, ".scope") || streq(text, ".slice");
+}
+
 static enum match match_of(const struct selector *selector, const char *path)
 {
 	const char *name = path_last_component(path);
@@ -139,11 +144,24 @@ static enum match match_of(const struct selector *selector, const char *path)
 		return MATCH_PATH;
 	if (rest && !*rest)
 		return MATCH_NAME;
-	if (rest && (streq(rest, ".service") || streq(rest, ".scope") || streq(rest, ".slice")))
+	if (rest && is_unit_suffix(rest))
 		return MATCH_STEM;
 	if (selector->id && names_container(selector, path, name))
 		return MATCH_CONTAINER;
 	return selector->glob && glob_matches(selector->glob, path) ? MATCH_GLOB : MATCH_NONE;
+}
+
+/* A name that was typed without a unit's suffix is compared without it. */
+static void suggest(struct selector *selector, const char *path)
+{
+	const char *name = path_last_component(path), *suffix = strrchr(name, '.');
+	char stem[NAME_MAX + 1];
+
+	if (selector->bare && suffix && is_unit_suffix(suffix) && !strchr(selector->typed, '.')) {
+		*(char *)mempcpy(stem, name, MIN(suffix - name, NAME_MAX)) = '\0';
+		name = stem;
+	}
+	suggestions_offer(&selector->nearest, selector->bare ? name : path, path);
 }
 
 void selector_offer(struct selector *selector, const char *path)
@@ -151,8 +169,7 @@ void selector_offer(struct selector *selector, const char *path)
 	enum match match;
 
 	if (selector->suggesting) {
-		suggestions_offer(&selector->nearest,
-				  selector->bare ? path_last_component(path) : path, path);
+		suggest(selector, path);
 		return;
 	}
 	match = match_of(selector, path);
@@ -181,9 +198,13 @@ int selector_decide(struct selector *selector, struct error *error)
 	AUTO_BUFFER struct buffer list = {};
 
 	if (selector->match == MATCH_NONE) {
-		for (int i = 0; i < selector->nearest.count; i++)
+		int shown = suggestions_likely(&selector->nearest) ?: selector->nearest.count;
+
+		for (int i = 0; i < shown; i++)
 			buffer_printf(&list, "%s%s", i ? ", " : "; the nearest are ",
 				      selector->nearest.best[i].text);
+		if (!suggestions_likely(&selector->nearest))
+			buffer_puts(&list, "; 'cgprofd --dump' lists all");
 		return fail(error, ENOENT, "no cgroup matches '%.200s'%s", selector->typed,
 			    buffer_text(&list));
 	}

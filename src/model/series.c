@@ -7,7 +7,7 @@
 struct carry {
 	atomic_uint references;
 	struct path *path;
-	struct waits *waits;
+	struct waits *waits, *total_waits;
 	uint64_t usage[]; /* self, then total */
 };
 
@@ -51,6 +51,7 @@ static void carry_unref(struct carry *carry)
 		return;
 	path_unref(carry->path);
 	waits_unref(carry->waits);
+	waits_unref(carry->total_waits);
 	free(carry);
 }
 
@@ -155,6 +156,7 @@ static struct carry *writable_carry(struct series *series, struct entry *entry, 
 	own->path = path_ref(entry->path);
 	if (shared) {
 		own->waits = waits_ref(shared->waits);
+		own->total_waits = waits_ref(shared->total_waits);
 		memcpy(own->usage, shared->usage, size);
 		carry_unref(shared);
 	} else {
@@ -192,6 +194,7 @@ static void on_departed(void *context, const struct departure *departure)
 	usage_add(carry->usage, departure->self, width);
 	usage_add(carry->usage + width, departure->total, width);
 	waits_merge(&carry->waits, departure->waits);
+	waits_merge(&carry->total_waits, departure->total_waits);
 	if (departure->last)
 		make_dormant(series, entry);
 }
@@ -265,6 +268,8 @@ struct snapshot *series_view(struct snapshot *snapshot, const struct series_capt
 		usage_add(view->rows[row].self, carry->usage, width);
 		usage_add(view->rows[row].total, carry->usage + width, width);
 		waits_merge(&view->rows[row].waits, carry->waits);
+		if (view->header.total_waits)
+			waits_merge(&view->rows[row].total_waits, carry->total_waits);
 	}
 	return view;
 }

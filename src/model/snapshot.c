@@ -25,6 +25,8 @@ void snapshot_unref(struct snapshot *snapshot)
 	for (int i = 0; i < snapshot->n_rows; i++) {
 		path_unref(snapshot->rows[i].path);
 		waits_unref(snapshot->rows[i].waits);
+		waits_unref(snapshot->rows[i].departed_waits);
+		waits_unref(snapshot->rows[i].total_waits);
 	}
 	free(snapshot->rows);
 	free(snapshot->usages);

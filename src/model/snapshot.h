@@ -23,7 +23,8 @@ struct snapshot_row {
 	bool shares_path;    /* with another row */
 	uint64_t removed_at; /* on the clock of the header's `taken_at` */
 	uint64_t *self, *departed, *total;
-	struct waits *waits; /* of self */
+	struct waits *waits, *departed_waits; /* of self, and of departed */
+	struct waits *total_waits;	      /* only after view_total_waits() */
 	struct quota quota;
 };
 
@@ -43,9 +44,10 @@ struct snapshot_header {
 	uint64_t losses[LOSS_COUNT];
 	char profiling[256]; /* why stacks are not being sampled; empty if they are */
 	struct daemon_figures daemon;
-	bool subtree;  /* a cgroup namespace hides all but a subtree */
-	bool filtered; /* rows were left out, so they need not add up */
-	bool window;   /* the figures cover `elapsed_ns` alone, not all since `started_ns` */
+	bool subtree;	  /* a cgroup namespace hides all but a subtree */
+	bool filtered;	  /* rows were left out, so they need not add up */
+	bool total_waits; /* the rows have them */
+	bool window;	  /* the figures cover `elapsed_ns` alone, not all since `started_ns` */
 };
 
 struct snapshot {

@@ -8,6 +8,7 @@ static struct cgroup *cgroup_new(const struct tree *tree)
 static void cgroup_free(struct cgroup *cgroup)
 {
 	waits_unref(cgroup->waits);
+	waits_unref(cgroup->departed_waits);
 	free(cgroup->departed);
 	free(cgroup->pending);
 	free(cgroup->quota);
@@ -185,7 +186,7 @@ static void depart(struct tree *tree, struct cgroup *cgroup)
 	const struct tree_observer *observer = &tree->options.observer;
 	struct departed_cgroup *gone = &tree->departed[departed_slot(cgroup->id)];
 	uint64_t *total = usage_on_demand(tree, &cgroup->departed);
-	const struct departure departure = {
+	struct departure departure = {
 		.path = cgroup->listed->path,
 		.parent = cgroup->parent->listed->path,
 		.self = cgroup->self,
@@ -197,6 +198,9 @@ static void depart(struct tree *tree, struct cgroup *cgroup)
 
 	usage_add(total, cgroup->self, departure.width);
 	usage_add(usage_on_demand(tree, &cgroup->parent->departed), total, departure.width);
+	waits_merge(&cgroup->departed_waits, cgroup->waits);
+	departure.total_waits = cgroup->departed_waits;
+	waits_merge(&cgroup->parent->departed_waits, departure.total_waits);
 	if (observer->departed)
 		observer->departed(observer->context, &departure);
 

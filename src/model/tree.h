@@ -17,7 +17,7 @@ struct departure {
 	struct path *path, *parent;
 	const uint64_t *self, *total;
 	int width;
-	struct waits *waits;
+	struct waits *waits, *total_waits;
 	bool last; /* no listed cgroup has this path any more */
 };
 

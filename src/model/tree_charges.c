@@ -86,7 +86,7 @@ void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint
 	sum[COLUMN_WAIT_NS] += wait_ns;
 	if (kind == CULPRIT_THROTTLED)
 		sum[COLUMN_THROTTLED_NS] += wait_ns;
-	if (departed || !cgroup->listed)
+	if (!cgroup->listed)
 		return;
 	for (struct cgroup *limited = cgroup; kind == CULPRIT_THROTTLED && limited->parent;
 	     limited = limited->parent)
@@ -95,7 +95,7 @@ void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint
 		path = tree_find_path(tree, culprit);
 		kind = path ? kind : CULPRIT_OTHER;
 	}
-	waits_blame(&cgroup->waits, kind, path, wait_ns);
+	waits_blame(departed ? &cgroup->departed_waits : &cgroup->waits, kind, path, wait_ns);
 }
 
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count)

@@ -23,7 +23,7 @@ struct cgroup {
 	int depth, live_children, row;
 	bool removed, seen, charged, throttled;
 	uint64_t *departed, *pending; /* usages, made on first use */
-	struct waits *waits;
+	struct waits *waits, *departed_waits;
 	struct quota *quota;
 	UT_hash_handle hh;
 	uint64_t self[];

@@ -11,6 +11,7 @@ static void add_row(struct tree *tree, struct snapshot *snapshot, struct cgroup 
 	row->removed_at = cgroup->removed_at;
 	row->shares_path = cgroup->listed->cgroups > 1;
 	row->waits = waits_ref(cgroup->waits);
+	row->departed_waits = waits_ref(cgroup->departed_waits);
 	usage_add(row->self, cgroup->self, width);
 	if (cgroup->departed)
 		usage_add(row->departed, cgroup->departed, width);

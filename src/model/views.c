@@ -15,11 +15,14 @@ static struct snapshot_row *add_like(struct snapshot *view, const struct snapsho
 	return copy;
 }
 
-static void add_usages(struct snapshot_row *sum, const struct snapshot_row *row, int width)
+static void add_figures(struct snapshot_row *sum, const struct snapshot_row *row, int width)
 {
 	usage_add(sum->self, row->self, width);
 	usage_add(sum->departed, row->departed, width);
 	usage_add(sum->total, row->total, width);
+	waits_merge(&sum->waits, row->waits);
+	waits_merge(&sum->departed_waits, row->departed_waits);
+	waits_merge(&sum->total_waits, row->total_waits);
 }
 
 /* Where a row's parent went in a view. */
@@ -33,6 +36,7 @@ static void window_header(struct snapshot_header *header, const struct snapshot_
 	int width = header->schema.width;
 
 	header->window = true;
+	header->total_waits = false;
 	header->elapsed_ns -= before->elapsed_ns;
 	usage_subtract(header->system, before->system, width);
 	usage_subtract(header->idle, before->idle, width);
@@ -50,11 +54,35 @@ static bool is_long_gone(const struct snapshot *before, const struct snapshot_ro
 	       memcmp(old->total, row->total, size) == 0;
 }
 
+/* For each row of `before` that is still there: the waits which those that have departed from it,
+ * by now, had at that time. */
+static struct waits **departed_earlier(const struct snapshot *before, const struct snapshot *after,
+				       const int *earlier)
+{
+	struct waits **sums = xcalloc(before->n_rows, sizeof(struct waits *));
+	AUTO_FREE bool *stays = xcalloc(before->n_rows, sizeof(*stays));
+
+	for (int i = 0; i < after->n_rows; i++)
+		if (earlier[i] != NO_ROW)
+			stays[earlier[i]] = true;
+	for (int i = before->n_rows - 1; i >= 0; i--) {
+		const struct snapshot_row *row = &before->rows[i];
+
+		waits_merge(&sums[i], row->departed_waits);
+		if (stays[i] || row->parent == NO_ROW)
+			continue;
+		waits_merge(&sums[row->parent], row->waits);
+		waits_merge(&sums[row->parent], sums[i]);
+	}
+	return sums;
+}
+
 /* `earlier` gives each row's place in `before`, or NO_ROW. */
 static struct snapshot *subtract(const struct snapshot *before, const struct snapshot *after,
 				 const int *earlier, uint64_t linger_ns)
 {
 	AUTO_FREE int *moved = xcalloc(after->n_rows, sizeof(*moved));
+	AUTO_FREE struct waits **departed = departed_earlier(before, after, earlier);
 	struct snapshot *view = snapshot_new(&after->header, after->n_rows);
 	int width = after->header.schema.width;
 
@@ -78,12 +106,16 @@ static struct snapshot *subtract(const struct snapshot *before, const struct sna
 			usage_subtract(copy->total, old->total, width);
 		}
 		copy->waits = waits_since(row->waits, old ? old->waits : NULL);
+		copy->departed_waits =
+			waits_since(row->departed_waits, old ? departed[earlier[i]] : NULL);
 		/* A departing child brings its whole life along, so derive the window's share. */
 		usage_add(copy->departed, copy->total, width);
 		usage_subtract(copy->departed, copy->self, width);
 		if (parent != NO_ROW)
 			usage_subtract(view->rows[parent].departed, copy->total, width);
 	}
+	for (int i = 0; i < before->n_rows; i++)
+		waits_unref(departed[i]);
 	return view;
 }
 
@@ -156,8 +188,7 @@ struct snapshot *view_merge_rows(const struct snapshot *snapshot, const bool *ab
 		merged->removed = row->removed;
 		merged->removed_at = row->removed_at;
 		merged->quota = row->quota;
-		add_usages(merged, row, width);
-		waits_merge(&merged->waits, row->waits);
+		add_figures(merged, row, width);
 	}
 	return view;
 }
@@ -206,10 +237,12 @@ struct snapshot *view_select(struct snapshot *snapshot, const struct selector *s
 			continue;
 		moved[i] = view->n_rows;
 		copy = add_like(view, row, parent);
-		add_usages(copy, row, width);
-		copy->waits = waits_ref(row->waits);
-		if (absorb && level[i] == depth)
+		add_figures(copy, row, width);
+		if (absorb && level[i] == depth) {
 			memcpy(copy->self, copy->total, width * sizeof(uint64_t));
+			waits_unref(copy->waits);
+			copy->waits = waits_ref(copy->total_waits);
+		}
 	}
 	return view;
 }
@@ -223,22 +256,37 @@ bool view_is_top(const struct snapshot *snapshot, const struct selector *selecto
 		!selector_includes(selector, snapshot->rows[parent].path->text));
 }
 
-struct waits *view_total_waits(const struct snapshot *snapshot, int row)
+/* Older daemons do not say who delayed the departed. */
+static void blame_the_rest(struct snapshot_row *row)
 {
-	AUTO_FREE bool *inside = xcalloc(snapshot->n_rows, sizeof(*inside));
-	struct waits *sum = NULL;
+	static const struct waits nothing;
+	const struct waits *known = row->total_waits ?: &nothing;
+	uint64_t rest = row->total[COLUMN_WAIT_NS], throttled = row->total[COLUMN_THROTTLED_NS];
 
-	for (int i = row; i < snapshot->n_rows; i++) {
-		const struct snapshot_row *part = &snapshot->rows[i];
-		uint64_t throttled_ns = part->departed[COLUMN_THROTTLED_NS];
+	rest -= MIN(rest, known->wait_ns);
+	throttled = MIN(rest, throttled - MIN(throttled, known->by_kind[CULPRIT_THROTTLED]));
+	waits_blame(&row->total_waits, CULPRIT_THROTTLED, NULL, throttled);
+	waits_blame(&row->total_waits, CULPRIT_OTHER, NULL, rest - throttled);
+}
 
-		inside[i] = i == row || (part->parent != NO_ROW && inside[part->parent]);
-		if (!inside[i])
-			continue;
-		waits_merge(&sum, part->waits);
-		waits_blame(&sum, CULPRIT_THROTTLED, NULL, throttled_ns);
-		waits_blame(&sum, CULPRIT_OTHER, NULL,
-			    part->departed[COLUMN_WAIT_NS] - throttled_ns);
+struct snapshot *view_total_waits(const struct snapshot *snapshot)
+{
+	struct snapshot *view = snapshot_new(&snapshot->header, snapshot->n_rows);
+
+	view->header.total_waits = true;
+	for (int i = 0; i < snapshot->n_rows; i++) {
+		const struct snapshot_row *row = &snapshot->rows[i];
+
+		add_figures(add_like(view, row, row->parent), row, snapshot->header.schema.width);
 	}
-	return sum;
+	for (int i = view->n_rows - 1; i >= 0; i--) {
+		struct snapshot_row *row = &view->rows[i];
+
+		waits_merge(&row->total_waits, row->waits);
+		waits_merge(&row->total_waits, row->departed_waits);
+		blame_the_rest(row);
+		if (row->parent != NO_ROW)
+			waits_merge(&view->rows[row->parent].total_waits, row->total_waits);
+	}
+	return view;
 }

@@ -23,12 +23,14 @@ struct snapshot *view_merge_rows(const struct snapshot *snapshot, const bool *ab
 int view_resolve(const struct snapshot *snapshot, struct selector *selector, struct error *error);
 
 /* The rows that a decided `selector` includes (all, if it is NULL), down to `depth` levels below
- * the topmost of them. With `absorb`, rows that are too deep count as their ancestor's own. */
+ * the topmost of them. With `absorb`, rows that are too deep count as their ancestor's own; a
+ * depth then needs the snapshot's `total_waits`. */
 struct snapshot *view_select(struct snapshot *snapshot, const struct selector *selector, int depth,
 			     bool absorb);
 
 /* Whether `selector` includes a row, but not its parent. */
 bool view_is_top(const struct snapshot *snapshot, const struct selector *selector, int row);
 
-/* The waits of a row and of all its descendants. They add up to the row's total. */
-struct waits *view_total_waits(const struct snapshot *snapshot, int row);
+/* The same rows, with the `total_waits` that they lacked. Later views, but not windows, keep them.
+ */
+struct snapshot *view_total_waits(const struct snapshot *snapshot);

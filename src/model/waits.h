@@ -6,7 +6,7 @@
 #include "cgprofd/waits.h"
 #include "model/path.h"
 
-/* The most cgroups that one victim remembers. What the others cost it is "other". */
+/* The most cgroups that one victim remembers. Beyond that, small ones fold into an ancestor. */
 #define MAX_CULPRITS 32
 
 enum culprit_kind {
@@ -23,6 +23,7 @@ struct culprit {
 	struct path *path; /* for CULPRIT_CGROUP, and otherwise NULL */
 	uint64_t wait_ns;
 	enum culprit_kind kind;
+	bool descendants; /* it stands for those below `path` that have no entry of their own */
 };
 
 /* Shared by the tree and its snapshots, also between threads, and copied on write. NULL means that
@@ -39,17 +40,29 @@ struct waits *waits_ref(struct waits *waits);
 void waits_unref(struct waits *waits);
 DEFINE_CLEANUP(struct waits *, waits_unref)
 
-void waits_blame(struct waits **waits, enum culprit_kind kind, struct path *path, uint64_t wait_ns);
+void waits_add(struct waits **waits, struct culprit culprit);
+
+static inline void waits_blame(struct waits **waits, enum culprit_kind kind, struct path *path,
+			       uint64_t wait_ns)
+{
+	waits_add(waits, (struct culprit){ path, wait_ns, kind });
+}
+
 void waits_record(struct waits **waits, unsigned bucket, uint64_t count);
 void waits_merge(struct waits **sum, struct waits *part);
 /* What was added between two states of the same cgroup. */
-struct waits *waits_since(const struct waits *now, const struct waits *before);
+struct waits *waits_since(struct waits *now, const struct waits *before);
+
+/* A new reference to the same waits, with the smallest cgroups folded until `most`, which is at
+ * least 2, are left. */
+struct waits *waits_fold(struct waits *waits, size_t most);
 
 #define MAX_RANKED (MAX_CULPRITS + CULPRIT_KINDS)
 
-/* Lists the culprits, largest first, and returns their number. Cgroups beyond the `most` largest
- * are added to "other". The paths are borrowed. */
-int waits_rank(const struct waits *waits, int most, struct culprit ranked[MAX_RANKED]);
+/* Lists the culprits, largest first, and returns their number. The paths are borrowed. */
+int waits_rank(const struct waits *waits, struct culprit ranked[MAX_RANKED]);
+/* What a culprit's name ends in where there is no room for words: a slash and a star, or "". */
+const char *culprit_suffix(const struct culprit *culprit);
 
 /* How many single waits the histogram holds. */
 uint64_t waits_count(const struct waits *waits);

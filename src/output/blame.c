@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 
-#include "model/views.h"
 #include "output/human.h"
 
-#define SHOWN_CULPRITS 8
 #define BAR "##########"
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
 
@@ -65,16 +63,19 @@ static void put_culprit(struct buffer *out, const struct culprit *culprit,
 	static const char *const meanings[] = {
 		[CULPRIT_IDLE] = "idle (the CPU was waking up)",
 		[CULPRIT_THROTTLED] = "throttled (by cpu.max, not by a neighbour)",
-		[CULPRIT_OTHER] = "other (smaller or departed cgroups)"
+		[CULPRIT_OTHER] = "other (its cgroup is not known)"
 	};
 	double share = (double)culprit->wait_ns / (double)total_ns;
 
 	buffer_printf(out, "%5.1f%%  %-10.*s  %6s  ", 100 * share, (int)(10 * share + 0.5), BAR,
 		      human_duration(culprit->wait_ns).text);
 	text_add_printable(out, culprit->path ? culprit->path->text : meanings[culprit->kind]);
-	buffer_puts(out, culprit->path && path_is_within(culprit->path->text, victim->text)
-				 ? " (its own tasks)\n"
-				 : "\n");
+	buffer_puts(out, culprit_suffix(culprit));
+	if (culprit->path && path_is_within(culprit->path->text, victim->text))
+		buffer_puts(out, " (its own tasks)");
+	else if (culprit->descendants)
+		buffer_puts(out, " (smaller descendants)");
+	buffer_putc(out, '\n');
 }
 
 /* The quotas that can have held the row back: above it, its own, and below it. */
@@ -99,16 +100,18 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 	}
 }
 
-static void put_advice(struct buffer *out, const struct culprit *ranked, int count,
-		       const struct path *victim, const char *socket)
+void blame_add_advice(const struct snapshot_row *row, const char *socket, struct buffer *out)
 {
+	AUTO(waits_unref) struct waits *waits = waits_fold(row->total_waits, BLAME_CULPRITS);
+	struct culprit ranked[MAX_RANKED];
+	int count = waits_rank(waits, ranked);
 	const struct path *suspect = NULL;
 
 	for (int i = 0; i < count && !suspect; i++)
 		suspect = ranked[i].path;
-	if (ranked->kind == CULPRIT_THROTTLED) {
+	if (count && ranked->kind == CULPRIT_THROTTLED) {
 		buffer_puts(out, "\nRaise its quota, or see what it spends it on:\n");
-		suspect = victim;
+		suspect = row->path;
 	} else if (suspect) {
 		buffer_puts(out, "\nSee what the first cgroup was running:\n");
 	} else {
@@ -123,12 +126,12 @@ static void put_advice(struct buffer *out, const struct culprit *ranked, int cou
 	buffer_puts(out, " --last 5m\n");
 }
 
-void blame_write(const struct snapshot *snapshot, int index, const char *socket, struct buffer *out)
+void blame_write(const struct snapshot *snapshot, int index, size_t most, struct buffer *out)
 {
-	AUTO(waits_unref) struct waits *waits = view_total_waits(snapshot, index);
 	const struct snapshot_row *row = &snapshot->rows[index];
+	AUTO(waits_unref) struct waits *waits = waits_fold(row->total_waits, most);
 	struct culprit ranked[MAX_RANKED];
-	int count = waits_rank(waits, SHOWN_CULPRITS, ranked);
+	int count = waits_rank(waits, ranked);
 
 	put_summary(out, snapshot, row, waits);
 	if (!count)
@@ -138,5 +141,4 @@ void blame_write(const struct snapshot *snapshot, int index, const char *socket,
 		put_culprit(out, &ranked[i], row->path, waits->wait_ns);
 	if (waits->by_kind[CULPRIT_THROTTLED])
 		put_quotas(out, snapshot, row->path);
-	put_advice(out, ranked, count, row->path, socket);
 }

@@ -1,7 +1,13 @@
+/* Who made a row and its descendants wait, as printable text. The snapshot needs its total waits.
+ */
 #pragma once
 
 #include "model/snapshot.h"
 
-/* Appends, as printable text for one screen, who made a row and its descendants wait. `socket`, if
- * not NULL, goes into the command that it suggests. */
-void blame_write(const struct snapshot *snapshot, int row, const char *socket, struct buffer *out);
+/* As many cgroups as leave room for the rest on one screen. */
+#define BLAME_CULPRITS 8
+
+/* Names `most` cgroups at the most. */
+void blame_write(const struct snapshot *snapshot, int row, size_t most, struct buffer *out);
+/* Suggests the next command, with `socket` if that is not NULL. */
+void blame_add_advice(const struct snapshot_row *row, const char *socket, struct buffer *out);

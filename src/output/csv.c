@@ -56,23 +56,26 @@ static void put_usage(struct buffer *out, const struct schema *schema, const uin
 	}
 }
 
+static void put_top_culprit(struct buffer *out, const struct waits *waits)
+{
+	struct culprit ranked[MAX_RANKED];
+	AUTO_FREE char *name = NULL;
+
+	buffer_putc(out, ',');
+	if (!waits_rank(waits, ranked))
+		return;
+	name = xprintf("%s%s", ranked->path ? ranked->path->text : culprit_kind_names[ranked->kind],
+		       culprit_suffix(ranked));
+	quote_csv(out, name, ",");
+}
+
 static void put_figures(struct buffer *out, const struct schema *schema, const uint64_t *total,
 			const uint64_t *self, const struct waits *waits)
 {
-	struct culprit ranked[MAX_RANKED];
-
 	put_usage(out, schema, total);
 	put_usage(out, schema, self);
-	if (schema->waits) {
-		bool any = waits_rank(waits, MAX_CULPRITS, ranked);
-
-		buffer_putc(out, ',');
-		if (any)
-			quote_csv(out,
-				  ranked->path ? ranked->path->text
-					       : culprit_kind_names[ranked->kind],
-				  ",");
-	}
+	if (schema->waits)
+		put_top_culprit(out, waits);
 	buffer_putc(out, '\n');
 }
 
@@ -104,7 +107,7 @@ bool csv_write(const struct snapshot *snapshot, struct cursor *cursor, struct bu
 		put_field(out, true, row->id);
 		put_field(out, row->parent_id, row->parent_id);
 		buffer_puts(out, row->removed ? ",true" : ",false");
-		put_figures(out, &snapshot->header.schema, row->total, row->self, row->waits);
+		put_figures(out, &snapshot->header.schema, row->total, row->self, row->total_waits);
 	}
 	return cursor->row < snapshot->n_rows;
 }

@@ -45,6 +45,16 @@ void fields_list(struct fields *fields, const struct snapshot_header *header)
 	add_column(fields, COLUMN_SWITCHES);
 }
 
+void fields_remove(struct fields *fields, const char *key)
+{
+	int kept = 0;
+
+	for (int i = 0; i < fields->count; i++)
+		if (!streq(fields->items[i].key, key))
+			fields->items[kept++] = fields->items[i];
+	fields->count = kept;
+}
+
 /* What JSON and CSV call it. */
 static const char *export_name(const struct field *field)
 {
@@ -102,7 +112,7 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 		return human;
 	if (field->kind == FIELD_DURATION ||
 	    (field->kind == FIELD_EVENT && field->event->role == ROLE_CLOCK))
-		return human_duration((uint64_t)value);
+		return human_duration(value < 0x1p64 ? (uint64_t)value : UINT64_MAX);
 	if (field->kind == FIELD_COUNT || field->kind == FIELD_EVENT)
 		return human_count(value);
 	snprintf(human.text, sizeof(human.text), "%.*f", value >= 1e4 ? 0 : decimals, value);

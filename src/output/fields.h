@@ -33,6 +33,7 @@ struct fields {
 
 /* Lists the fields that were measured. They borrow from `header`. */
 void fields_list(struct fields *fields, const struct snapshot_header *header);
+void fields_remove(struct fields *fields, const char *key);
 /* Returns the index of a field, or -ENOENT. */
 int fields_find(const struct fields *fields, const char *name, struct error *error);
 /* Negative where it is unknown. */

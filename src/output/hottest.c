@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "output/frame_name.h"
+#include "output/human.h"
 #include "output/profile_formats.h"
 
-#define MAX_ROWS 25
+#define MAX_ROWS 20
 #define FUNCTION_COLUMNS 44
 #define FILE_COLUMNS 20
 
@@ -74,19 +75,35 @@ static int telling(const struct frame *frame)
 	return 2;
 }
 
-/* The innermost of the most telling frames. */
-static size_t blocking_frame(const struct profile *profile, struct stack stack)
+/* The innermost of the most telling frames from `first` on. */
+static size_t most_telling(const struct profile *profile, struct stack stack, size_t first)
 {
-	size_t best = 0;
+	size_t best = first;
 	int most = 0;
 
-	for (size_t i = 0; i < stack.depth; i++) {
+	for (size_t i = first; i < stack.depth; i++) {
 		struct frame frame = profile_frame(profile, stack.frames[i]);
 
 		if (telling(&frame) >= most) {
 			most = telling(&frame);
 			best = i;
 		}
+	}
+	return best;
+}
+
+/* Code without a name tells less than what it called, such as `select`. */
+static size_t blocking_frame(const struct profile *profile, struct stack stack)
+{
+	size_t best = most_telling(profile, stack, 0);
+
+	for (size_t i = best; i < stack.depth; i++) {
+		struct frame frame = profile_frame(profile, stack.frames[i]);
+
+		if (frame.kind == FRAME_KERNEL)
+			return most_telling(profile, stack, i);
+		if (frame.function)
+			return i;
 	}
 	return best;
 }
@@ -151,6 +168,24 @@ static void add_row(struct buffer *out, const struct row *row, uint64_t whole)
 	buffer_putc(out, '\n');
 }
 
+static void add_heading(struct buffer *out, const struct profile *profile)
+{
+	uint64_t samples = 0, blocked_ns = 0;
+
+	FOR_EACH(sum, profile->sums->all) {
+		samples += sum->count;
+		blocked_ns += sum->value;
+	}
+	buffer_printf(out, "%" PRIu64 " %s%s in %s", samples, profile->off_cpu ? "block" : "sample",
+		      samples == 1 ? "" : "s", human_duration(profile->duration_ns).text);
+	if (profile->off_cpu)
+		buffer_printf(out, ", %s of all threads' time", human_duration(blocked_ns).text);
+	else if (profile->event)
+		buffer_printf(out, ", on %s", profile->event);
+	buffer_printf(out, "\nSELF%% TOTAL%%  %-*s FILE\n", FUNCTION_COLUMNS,
+		      profile->off_cpu ? "BLOCKED IN FUNCTION" : "FUNCTION");
+}
+
 static void *begin(struct profile *profile)
 {
 	AUTO_FREE uint32_t *rows_of_frames =
@@ -167,8 +202,7 @@ static void *begin(struct profile *profile)
 	if (ranking.rows.count)
 		qsort_r(ranking.rows.items, ranking.rows.count, sizeof(struct row), hottest_first,
 			&ranking.keys);
-	buffer_printf(&table->text, "SELF%% TOTAL%%  %-*s FILE\n", FUNCTION_COLUMNS,
-		      profile->off_cpu ? "BLOCKED IN FUNCTION" : "FUNCTION");
+	add_heading(&table->text, profile);
 	for (size_t i = 0; i < MIN(ranking.rows.count, MAX_ROWS); i++)
 		add_row(&table->text, &ranking.rows.items[i], whole);
 

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
+#include "base/memory.h"
+
 struct step {
 	const char *unit;
 	double next; /* the size of the next unit; 0 for the last */
@@ -13,7 +16,7 @@ static struct human scaled(double value, const struct step *steps)
 	struct human human;
 	int decimals;
 
-	while (step->next && value >= (step->next < 1000 ? 2 * step->next : 999.5))
+	while (step->next && value >= 999.5)
 		value /= step++->next;
 	if (step == steps || value >= 99.95)
 		decimals = 0;
@@ -26,16 +29,45 @@ static struct human scaled(double value, const struct step *steps)
 struct human human_count(double count)
 {
 	static const struct step steps[] = { { "", 1000 },  { "k", 1000 }, { "M", 1000 },
-					     { "G", 1000 }, { "T", 1000 }, { "P", 0 } };
+					     { "G", 1000 }, { "T", 1000 }, { "P", 1000 },
+					     { "E", 0 } };
 
 	return scaled(count, steps);
 }
 
+/* Two units, so that minutes cannot be taken for millions or milliseconds. */
+static struct human long_duration(uint64_t seconds)
+{
+	static const struct {
+		char unit, small_unit;
+		unsigned small_seconds, ratio;
+	} pairs[] = { { 'm', 's', 1, 60 }, { 'h', 'm', 60, 60 }, { 'd', 'h', 3600, 24 } };
+	unsigned days = (unsigned)(seconds / (24 * HOUR / SECOND));
+	struct human human;
+
+	for (size_t i = 0; i < LENGTH(pairs); i++) {
+		uint64_t small = seconds / pairs[i].small_seconds, large = small / pairs[i].ratio;
+
+		if (large >= (i + 1 < LENGTH(pairs) ? pairs[i + 1].ratio : 100))
+			continue;
+		snprintf(human.text, sizeof(human.text), "%u%c%02u%c", (unsigned)large,
+			 pairs[i].unit, (unsigned)(small % pairs[i].ratio), pairs[i].small_unit);
+		return human;
+	}
+	if (days < 10000)
+		snprintf(human.text, sizeof(human.text), "%ud", days);
+	else
+		snprintf(human.text, sizeof(human.text), "%uy", (unsigned)(days / 365.25));
+	return human;
+}
+
 struct human human_duration(uint64_t ns)
 {
-	static const struct step steps[] = { { "ns", 1000 }, { "us", 1000 }, { "ms", 1000 },
-					     { "s", 60 },    { "m", 60 },    { "h", 24 },
-					     { "d", 0 } };
+	static const struct step steps[] = {
+		{ "ns", 1000 }, { "us", 1000 }, { "ms", 1000 }, { "s", 0 }
+	};
 
+	if (ns >= 2 * MINUTE)
+		return long_duration(ns / SECOND);
 	return ns ? scaled((double)ns, steps) : (struct human){ "0" };
 }

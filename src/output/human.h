@@ -8,4 +8,4 @@ struct human {
 };
 
 struct human human_count(double count);	  /* "12.3k" */
-struct human human_duration(uint64_t ns); /* "4.56ms" */
+struct human human_duration(uint64_t ns); /* "4.56ms", "4m05s" */

@@ -218,14 +218,17 @@ static void get_waits(struct reader *reader, const struct node *object, struct w
 	for (const struct node *item = node_first(culprits); item;
 	     item = node_next(culprits, item)) {
 		const struct known_path *known = get_path(reader, item);
-		enum culprit_kind kind =
-			get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER);
+		struct culprit culprit = {
+			known ? known->path : NULL,
+			get_count(reader, item, "wait_ns"),
+			get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER),
+			has(item, "descendants", NODE_TRUE),
+		};
 
-		if (kind == CULPRIT_CGROUP && !known)
+		if (culprit.kind == CULPRIT_CGROUP && !known)
 			reader->malformed = true;
 		else
-			waits_blame(waits, kind, known ? known->path : NULL,
-				    get_count(reader, item, "wait_ns"));
+			waits_add(waits, culprit);
 	}
 	for (const struct node *item = node_first(histogram); item;
 	     item = node_next(histogram, item)) {
@@ -271,6 +274,7 @@ static bool read_row(void *context, const struct node *object)
 	get_usage(reader, object, "departed", schema, row->departed);
 	get_usage(reader, object, "total", schema, row->total);
 	get_waits(reader, object, &row->waits);
+	get_waits(reader, node_member(object, "departed_waits"), &row->departed_waits);
 	return !reader->malformed;
 }
 

@@ -139,13 +139,15 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 static void put_waits(struct buffer *out, const struct waits *waits)
 {
 	struct culprit ranked[MAX_RANKED];
-	int count = waits_rank(waits, MAX_CULPRITS, ranked);
+	int count = waits_rank(waits, ranked);
 
 	put_key(out, "delayed_by", "[");
 	for (int i = 0; i < count; i++) {
 		buffer_puts(out, i ? ",{" : "{");
 		put_string(out, "kind", culprit_kind_names[ranked[i].kind]);
 		put_string(out, "path", ranked[i].path ? ranked[i].path->text : NULL);
+		if (ranked[i].descendants)
+			put_key(out, "descendants", "true");
 		put_number(out, "wait_ns", ranked[i].wait_ns);
 		buffer_putc(out, '}');
 	}
@@ -198,6 +200,11 @@ static void put_row(struct buffer *out, const struct schema *schema, const struc
 	put_usage(out, "total", schema, row->total);
 	if (schema->waits)
 		put_waits(out, row->waits);
+	if (row->departed_waits) {
+		put_key(out, "departed_waits", "{");
+		put_waits(out, row->departed_waits);
+		buffer_putc(out, '}');
+	}
 	if (row->quota.period_us)
 		put_quota(out, &row->quota);
 	buffer_putc(out, '}');

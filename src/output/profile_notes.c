@@ -5,27 +5,54 @@
 #include "base/text.h"
 #include "output/human.h"
 
+/* The first that fits a nameless frame's file, and the start of its process's name, applies. */
+static const struct {
+	const char *file, *process, *text;
+} hints[] = {
+	{ JIT_NODE, "",
+	  "Node.js frames have no names; start node with --perf-basic-prof "
+	  "--interpreted-frames-native-stack" },
+	{ JIT_JAVA, "",
+	  "Java frames have no names; start java with -XX:+PreserveFramePointer, "
+	  "and run 'jcmd PID Compiler.perfmap' before asking" },
+	{ JIT_OTHER, "postgres",
+	  "frames are queries that PostgreSQL compiled; it gives them no names" },
+	{ JIT_OTHER, "dotnet", ".NET frames have no names; set DOTNET_PerfMapEnabled=1" },
+	{ JIT_OTHER, "",
+	  "generated code has no names; have its runtime write /tmp/perf-PID.map, if it can" },
+};
+
+static unsigned hint_for(const char *file, const char *process)
+{
+	for (size_t hint = 0; hint < LENGTH(hints); hint++)
+		if (streq(file, hints[hint].file) && after_prefix(process, hints[hint].process))
+			return 1U << hint;
+	return 0;
+}
+
 static void add_runtime_notes(struct profile *profile)
 {
-	static const char *const hints[][2] = {
-		{ JIT_NODE, "Node.js frames have no names; start node with --perf-basic-prof "
-			    "--interpreted-frames-native-stack" },
-		{ JIT_JAVA, "Java frames have no names; start java with -XX:+PreserveFramePointer, "
-			    "and run 'jcmd PID Compiler.perfmap' before asking" },
-		{ JIT_OTHER, "generated code has no names; have its runtime write "
-			     "/tmp/perf-PID.map (python -X perf, DOTNET_PerfMapEnabled=1)" },
-	};
-	bool nameless[LENGTH(hints)] = {};
+	uint32_t n_frames = interner_count(&profile->sums->stacks.frames);
+	AUTO_FREE const char **nameless_in = xcalloc(n_frames, sizeof(char *));
+	unsigned needed = 0;
 
-	for (uint32_t id = 0; id < interner_count(&profile->sums->stacks.frames); id++) {
+	for (uint32_t id = 0; id < n_frames; id++) {
 		struct frame frame = profile_frame(profile, id);
 
-		for (size_t hint = 0; frame.process && hint < LENGTH(hints); hint++)
-			nameless[hint] |= streq(frame.file, hints[hint][0]);
+		if (frame.process && hint_for(frame.file, ""))
+			nameless_in[id] = frame.file;
+	}
+	FOR_EACH(sum, profile->sums->all) {
+		struct stack stack = profile_stack(profile, sum);
+
+		for (size_t i = 0; i < stack.depth; i++)
+			if (nameless_in[stack.frames[i]])
+				needed |= hint_for(nameless_in[stack.frames[i]],
+						   samples_task(profile->sums, sum->task).comm);
 	}
 	for (size_t hint = 0; hint < LENGTH(hints); hint++)
-		if (nameless[hint])
-			buffer_printf(&profile->notes, "some %s\n", hints[hint][1]);
+		if (needed & 1U << hint)
+			buffer_printf(&profile->notes, "some %s\n", hints[hint].text);
 }
 
 static void add_cut_note(struct profile *profile)

@@ -107,8 +107,9 @@ static void put_histogram(struct writer *writer, const struct snapshot_row *row)
 
 static void put_culprits(struct writer *writer, const struct snapshot_row *row)
 {
+	AUTO(waits_unref) struct waits *folded = waits_fold(row->waits, DETAILED_CULPRITS);
 	struct culprit ranked[MAX_RANKED];
-	int count = waits_rank(row->waits, DETAILED_CULPRITS, ranked);
+	int count = waits_rank(folded, ranked);
 
 	for (int i = 0; i < count; i++) {
 		struct buffer *out = begin_sample(writer, row->path);
@@ -116,6 +117,8 @@ static void put_culprits(struct writer *writer, const struct snapshot_row *row)
 		put_label(out, "kind", culprit_kind_names[ranked[i].kind]);
 		if (ranked[i].path)
 			put_label(out, "culprit", ranked[i].path->text);
+		if (ranked[i].descendants)
+			put_label(out, "descendants", "true");
 		end_with_seconds(out, ranked[i].wait_ns);
 	}
 }

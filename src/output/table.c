@@ -8,6 +8,7 @@
 #define NARROWEST_NAME 28
 #define CULPRIT_TITLE "DELAYED BY"
 #define CULPRIT_WIDTH 20
+#define NOTICEABLE_PART 1000
 
 struct table {
 	struct buffer *out;
@@ -49,14 +50,15 @@ void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
 	AUTO_BUFFER struct buffer name = {};
 	struct culprit ranked[MAX_RANKED];
 
-	if (!waits_rank(row->waits, MAX_CULPRITS, ranked))
+	if (!waits_rank(row->total_waits, ranked))
 		return;
 	if (!ranked->path)
 		buffer_printf(&name, "(%s)", culprit_kind_names[ranked->kind]);
-	else if (path_equal(ranked->path, row->path))
+	else if (!ranked->descendants && path_equal(ranked->path, row->path))
 		buffer_puts(&name, "(itself)");
 	else
 		path_add_short_name(&name, ranked->path);
+	buffer_puts(&name, culprit_suffix(ranked));
 	text_add_printable(out, buffer_text(&name));
 }
 
@@ -70,7 +72,10 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 			       .name_width = (int)strlen("unattributed") };
 	AUTO(outline_release) struct outline outline = {};
 	AUTO_BUFFER struct buffer name = {}, culprit = {};
+	uint64_t busy[MAX_WIDTH] = {};
 
+	usage_add(busy, header->system, header->schema.width);
+	usage_subtract(busy, header->idle, header->schema.width);
 	fields_list(&table.fields, header);
 	table.n_shown = table.fields.count;
 	outline_make(&outline, snapshot, &(struct outline_options){ &table.fields, options->sort });
@@ -83,7 +88,7 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 		fit(&table, options->width);
 
 	put_line(&table, "1", table.fields.items[0].title, NULL, CULPRIT_TITLE);
-	put_line(&table, "36", "system", header->system, "");
+	put_line(&table, "36", "busy", busy, "");
 	put_line(&table, "36", "idle", header->idle, "");
 	if (header->unattributed[COLUMN_CPU_NS])
 		put_line(&table, "33", "unattributed", header->unattributed, "");
@@ -99,11 +104,22 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 	return table.fields.count - table.n_shown;
 }
 
-void table_add_notes(struct buffer *out, const struct snapshot_header *header)
+void table_add_load(struct buffer *out, const struct snapshot_header *header)
+{
+	double all_ns = (double)header->system[COLUMN_CPU_NS];
+	double busy_ns = all_ns - (double)header->idle[COLUMN_CPU_NS];
+	/* A CPU that came or went counts for its part of the time. */
+	double cpus = all_ns / (double)MAX(header->elapsed_ns, 1);
+	unsigned long tenths = (unsigned long)MIN(10 * cpus + 0.5, 1e9);
+
+	buffer_printf(out, "%.0f%% busy on %g CPU%s", 100 * busy_ns / MAX(all_ns, 1),
+		      (double)tenths / 10, tenths == 10 ? "" : "s");
+}
+
+void table_add_event_notes(struct buffer *out, const struct snapshot_header *header)
 {
 	const struct event_info *events = header->schema.events,
 				*end = events + header->schema.n_events;
-	bool any_loss = false;
 
 	/* Neighbours with the same fate share a line. */
 	for (const struct event_info *event = events; event < end; event++) {
@@ -119,13 +135,27 @@ void table_add_notes(struct buffer *out, const struct snapshot_header *header)
 			buffer_printf(out, ": %s: %s\n", event_status_names[event->status],
 				      event->reason);
 	}
+}
+
+/* A profile has notes of its own. Untimed waits matter once they are a noticeable part of all. */
+static bool is_worth_a_note(const struct snapshot_header *header, enum loss loss)
+{
+	if (loss == LOSS_WAIT_UNTIMED)
+		return header->losses[loss] > header->system[COLUMN_SWITCHES] / NOTICEABLE_PART;
+	return loss < LOSS_SAMPLE_DROPPED && header->losses[loss];
+}
+
+void table_add_loss_notes(struct buffer *out, const struct snapshot_header *header)
+{
+	bool any_loss = false;
+
 	if (header->subtree)
 		buffer_puts(
 			out,
 			"inside a cgroup namespace only a subtree can be named, and the rest is "
 			"unattributed; run in the host's namespace to see all\n");
 	for (int loss = 0; loss < LOSS_COUNT; loss++) {
-		if (!header->losses[loss])
+		if (!is_worth_a_note(header, loss))
 			continue;
 		buffer_printf(out, "%s %s %" PRIu64, any_loss ? "," : "losses:", loss_names[loss],
 			      header->losses[loss]);
@@ -133,4 +163,10 @@ void table_add_notes(struct buffer *out, const struct snapshot_header *header)
 	}
 	if (any_loss)
 		buffer_putc(out, '\n');
+}
+
+void table_add_notes(struct buffer *out, const struct snapshot_header *header)
+{
+	table_add_event_notes(out, header);
+	table_add_loss_notes(out, header);
 }

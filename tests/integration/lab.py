@@ -8,7 +8,7 @@ import shlex
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -211,11 +211,19 @@ class Lab(ExitStack):
     def work(self, *steps):
         return run(WORK, *steps).stdout
 
-    def spin(self, name, cpu=LAST_CPU):
+    def spin(self, name, cpu=LAST_CPU, **options):
         """Keeps a CPU busy from a cgroup, and returns the process once it is there."""
         cgroup = self.cgroup(name)
-        process = self.spawn(WORK, "pin", cpu, "join", cgroup, "spin", 10**7)
+        process = self.spawn(WORK, "pin", cpu, "join", cgroup, "spin", 10**7, **options)
         eventually(lambda: str(process.pid) in cgroup.file("cgroup.procs").read_text().split(), "the spinner")
+        return process
+
+    def hog(self, name):
+        """A spinner that takes most of its CPU, whatever else the host runs."""
+        process = self.spin(name, start_new_session=True)
+        os.setpriority(os.PRIO_PROCESS, process.pid, -10)
+        with suppress(FileNotFoundError):
+            Path(f"/proc/{process.pid}/autogroup").write_text("-10")
         return process
 
     def daemon(self, *flags, prefix=(), path=None, healthy=True):

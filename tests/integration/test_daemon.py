@@ -1,17 +1,19 @@
 """Starting, stopping, and the routes."""
 
 import gzip
+import http.client
 import os
 import re
 import signal
 import stat
-import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from lab import CGPROFD, TICK, eventually, run
+from lab import CGPROFD, PATIENCE, TICK, eventually, run
 
 ODD_NAMES = ["a\\x2db.scope", 'q"x,y', "caf\u00e9", "bad\udcff", "\ufffdff", "\x1b[31mred"]
 
@@ -41,6 +43,26 @@ def test_sigterm_removes_the_socket_and_sigkill_leaves_nothing_attached(lab):
 
 
 @pytest.mark.host_only
+def test_sigterm_amid_kept_alive_scrapes(lab):
+    def scrape(daemon, whole):
+        connection = http.client.HTTPConnection("localhost")
+        with daemon.connect() as connection.sock, suppress(OSError, http.client.HTTPException):
+            while True:
+                connection.request("GET", "/v1/snapshot")
+                reply = connection.getresponse()
+                whole.append(reply.read().endswith(b"]}\n") or reply.status == 503)
+
+    for _ in range(5):
+        daemon, whole = lab.daemon("--sample-hz", 0), []
+        with ThreadPoolExecutor() as pool:
+            for _ in range(4):
+                pool.submit(scrape, daemon, whole)
+            eventually(lambda: len(whole) > 20, "the scrapes")
+            daemon.process.terminate()
+        assert daemon.process.wait(PATIENCE) == 0 and all(whole)
+
+
+@pytest.mark.host_only
 class TestRefusals:
     def test_another_file_is_left_alone(self, lab):
         (file := lab.tmp / "notes").write_text("keep")
@@ -61,9 +83,17 @@ class TestRefusals:
         (["-e", "cycels"], "'cycles'"), (["-e", TICK + "d"], TICK), (["--retain", "soon"], "10s"),
         (["--retian=1"], "--retain"), (["--dump", "--format", "xml"], "json"), (["--depth", "1"], "another command"),
         (["-e", ",".join(f"r{n}" for n in range(33))], "limit is 32"), (["--listen", "host"], "port"),
+        (["--dump", "--json"], "--format json"), (["profile", "--pid", "1"], "/proc/PID/cgroup"),
+        (["profile", "--off-cpu=no"], "takes no value"), (["blame", "--wide"], "--wide; see --help"),
+        (["balme"], "'blame'"), (["nginx"], "choose one of --dump, top"),
     ])
     def test_wrong_usage(self, lab, words, hint):
         assert hint in run(CGPROFD, *words, status=2).stderr
+
+    @pytest.mark.parametrize("command", [[], ["--dump"], ["top"], ["blame"], ["profile"], ["stat"], ["check"]], ids=str)
+    def test_help_fits_80_columns(self, command):
+        text = run(CGPROFD, "help", *command).stdout
+        assert text == run(CGPROFD, *command, "--help").stdout and max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.host_only
@@ -91,6 +121,15 @@ class TestRoutes:
         assert reply.status == 404 and f"{lab.root.path}/a".encode() in body
         assert daemon.request("/v1/snapshot?depth=-1")[0].status == 400
 
+    def test_an_unknown_parameter_gets_a_note_and_a_bad_value_400(self, lab):
+        daemon = lab.daemon()
+        for route in "/metrics?", "/v1/snapshot?", "/debug/pprof/profile?last=1&":
+            reply = daemon.request(route + "cgroups=a")[0]
+            assert reply.status == 200 and re.search("'cgroups'.*cgroup", str(reply.headers.get_all("Cgprofd-Note")))
+        for query in "off_cpu=perhaps", "format=svg", "last=yesterday":
+            assert daemon.request("/debug/pprof/profile?" + query)[0].status == 400
+        assert re.match(rb"\d+ samples? in ", daemon.get("/debug/pprof/profile?last=1&format=text&off_cpu=no"))
+
     def test_odd_names_stay_distinct_in_both_dialects(self, lab):
         daemon = lab.daemon("-e", TICK)
         for ticks, name in enumerate(ODD_NAMES, 1):
@@ -107,7 +146,7 @@ class TestRoutes:
         daemon = lab.daemon("-e", TICK, "--retain", "0", "--metrics-depth", "2", "--metrics-exclude", "run-*")
         lab.work("join", lab.cgroup("a/deep"), "tick", 3, "join", lab.cgroup("run-1"), "tick", 4,
                  "churn", lab.root / "a", 2, 2, "churn", lab.root, 1, 1)
-        time.sleep(0.1)
+        eventually(lambda: (lab.root / 0).path not in daemon.snapshot().by_path, "the last one to depart")
         seen = daemon.metrics()
         own = {series.split('"')[1]: value for series, value in seen.items()
                if series.startswith("cgprofd_cgroup_own_events_total")}

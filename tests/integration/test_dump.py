@@ -33,7 +33,7 @@ def test_formats_agree(lab, daemon):
 def test_the_table_is_a_sorted_tree(lab, daemon):
     def names(*words):
         table = daemon.client("--dump", "-G", lab.root.path, *words).stdout
-        assert "\x1b" not in table and re.search(r"^system .*\nidle ", table, re.M)
+        assert "\x1b" not in table and re.search(r"% busy on \d+ CPU.*\n.*\nbusy .*\nidle ", table)
         return re.findall(r"long|a,\"b|nginx", table.replace("long" * 40, "long"))
 
     assert names() == ["long", 'a,"b', "nginx"]
@@ -47,6 +47,16 @@ def test_the_table_fits_the_terminal(daemon, columns):
     plain = in_terminal(*command, columns=columns, NO_COLOR="1")
     assert "\x1b" not in plain and "\x1b[1m" in in_terminal(*command, columns=columns)
     assert max(len(line) for line in plain.splitlines()[1:] if not line.startswith("cgprofd:")) <= columns
+
+
+def test_no_format_lets_a_name_steer_the_terminal(lab, daemon):
+    lab.spin("\x1b[2J\x9b\u202e")
+    eventually(lambda: b"[2J" in daemon.get("/debug/pprof/profile?last=60&format=folded"), "a sample")
+    for words in (*(["--dump", "--socket", daemon.socket, "--format", name] for name in ("csv", "json", "prometheus")),
+                  ["profile", "--socket", daemon.socket, "--format", "folded"],
+                  *(["stat", style, "-e", "cs", "--for-each-cgroup", ".*", "true"] for style in ("-x,", "-j"))):
+        shown = in_terminal(CGPROFD, *words)
+        assert "[2J" in shown and not re.search("[\x1b\x9b\u202e]", shown), words
 
 
 def test_a_window_leaves_the_past_out(lab, daemon):
@@ -101,7 +111,8 @@ def test_ways_to_name_a_cgroup(lab, daemon):
     service = lab.root / 'a,"b/nginx-test.service'
     for typed in service.path, service.path[1:] + "/", str(service), "nginx-test.service", "nginx-t*":
         assert list(Snapshot(daemon.client("--dump", "--format", "json", "-G", typed).stdout).by_path) == [service.path]
-    assert service.path in daemon.client("--dump", "-G", "ngnix-test.service", status=1).stderr
+    for typed in "ngnix-test.service", "ngnix-test", "nginx", "inx-te":
+        assert daemon.client("blame", typed, status=1).stderr.endswith(f"the nearest are {service.path}\n")
 
 
 def test_the_socket_may_come_before_the_command(lab, daemon):

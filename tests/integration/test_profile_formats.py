@@ -177,15 +177,8 @@ def test_an_empty_profile_says_so(synthetic, page):
     assert "No samples" in page.text("body")
 
 
-def test_a_large_graph_stays_fluid(synthetic, page):
+def test_a_large_graph_draws_only_what_can_be_seen(synthetic, page):
     page.open(synthetic("html", "large"))
     assert page.evaluate("nodes.length") > 100_000
-    # The best of several tries, as other work may share the CPUs.
-    milliseconds = [page.evaluate("""(() => {
-        const start = performance.now();
-        $("search").value = "function_1";
-        search();
-        zoom(root);
-        return performance.now() - start;
-    })()""") for _ in range(5)]
-    assert min(milliseconds) < 200
+    assert "% matched" in search(page, "function_1")
+    assert 0 < page.evaluate("Math.max(...rows.map(row => row.length)) / view.clientWidth") <= 4

@@ -111,7 +111,12 @@ def test_processes_that_live_20_ms(daemon, cgroup, twins):
         run(program, cgroup, 20, "marked")
     seen = profile(daemon, cgroup)
     seen.assert_all(";burn;", rf"{MAIN}marked_(first|other);burn;")
-    assert min(seen.weight("marked_first"), seen.weight("marked_other")) >= 30 and not seen.weight(r"app\+0x"), seen
+    assert min(seen.weight("marked_first"), seen.weight("marked_other")) >= 30, seen
+    # A sample may also land in a PLT stub, for which the file has no symbol.
+    symbols = re.findall(r"^(\w+) (\w+) [tT] ", run("nm", "-S", twins[0]).stdout, re.M)
+    nameless = [int(offset, 16) for offset in re.findall(r"app\+0x(\w+)", seen.text)]
+    assert symbols and not [offset for offset in nameless for start, size in symbols
+                            if 0 <= offset - int(start, 16) < int(size, 16)], seen
 
 
 def test_each_side_of_an_exec_has_its_own_names(lab, daemon, twins):

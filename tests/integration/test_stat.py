@@ -52,6 +52,14 @@ def test_cgroups_and_the_system_share_one_counter(lab):
     assert seen[:2] == [(a.path, 500), (str(b), 1000)] and seen[2][0] == "" and seen[2][1] >= 1500
 
 
+def test_a_cgroup_before_any_event_is_for_all_of_them(lab):
+    a, b = lab.cgroup("a"), lab.cgroup("b")
+    assert counts(stat("-x,", "-G", a.path, "-e", f"{TICK},{TICK}", WORK, "join", a, "tick", 3)) == [(a.path, 3)] * 2
+    for names in [a.path], [a.path, b.path]:
+        rows = list(csv.reader(stat("-x,", "-G", ",".join(names), "true").splitlines()))
+        assert [row[3] for row in rows if row[2] == "page-faults"] == names and len(rows) == 8 * len(names)
+
+
 def test_patterns_match_later_cgroups_and_paths_continue(lab):
     jobs = lab.cgroup("jobs")
     text = stat("-x,", "-e", TICK, "--for-each-cgroup", f"^{jobs.path[1:]}/.*", WORK, "churn", jobs, 6, 2)
@@ -84,7 +92,9 @@ def test_statuses_and_the_output_file(lab):
     good = lab.cgroup("database").path
     assert good in stat("-o", out, "-e", "cs", "-G", good + "s", "true", status=1)
     assert out.read_text() == result
-    assert "after the -e" in stat("-G", good, "true", status=2)
+    assert "after the -e" in stat("-G", good, "-e", "cs", "-G", good, "true", status=2)
+    stat("-o", out, "-e", "cs", "sh", "-c", "kill -KILL $PPID", status=-9)
+    assert out.read_text() == result
     assert "cannot run" in stat("no-such-program", status=127)
 
 

@@ -6,7 +6,8 @@ import shlex
 
 import pytest
 
-from lab import CGPROFD, eventually, run, stop
+from folded import STACKS
+from lab import CGPROFD, LAST_CPU, eventually, run, stop
 
 pytestmark = pytest.mark.host_only
 
@@ -33,8 +34,8 @@ class Top:
 
 def test_keys(lab):
     daemon = lab.daemon("--sample-hz", 99)
-    lab.spin("zoo/victim")
-    lab.spin("zoo/hog")
+    lab.spawn("taskset", "-c", LAST_CPU, STACKS, lab.cgroup("zoo/victim"), 10**7, "marked")
+    lab.hog("zoo/hog")
     lab.cgroup("attic/\x1b]0;x\a\x1b[2J\u202e\u4e16\u754c")
     top = Top(lab, daemon)
     top.shows(r"CPU%.*WAIT.*DELAYED BY.*zoo.*victim[^\n]*hog.*attic.*\\x1b\]0;x")
@@ -48,13 +49,26 @@ def test_keys(lab):
     top.press("+", "F4", "VIC", "Enter")
     top.hides("attic")
     top.press("End", "Enter")
-    top.shows(r"zoo/victim\n.*DELAYED BY\n[^\n]*zoo/hog.*SELF%[^\n]*\n *[0-9.]+%? ")
+    top.shows(r"zoo/victim\n.*DELAYED BY\n[^\n]*zoo/hog.*samples in.* [0-9.]+  burn ")
+    run(*top.tmux, "resize-window", "-x", 80, "-y", 8)
+    top.shows("Down More")
+    top.press("Down", "End")
+    top.shows("cgprofd profile -G.*Esc Back")
+    run(*top.tmux, "resize-window", "-x", 80, "-y", 24)
     top.press("q", "F1")
     top.shows("this help")
     top.press("q", "Z")
     top.shows("PAUSED")
     top.press("q")
     top.shows("status 0")
+
+
+def test_a_note_about_events_gives_its_line_back(lab):
+    top = Top(lab, lab.daemon("--sample-hz", 0, "-e", "node-prefetch-misses"))
+    top.shows(r"% busy on .*node-prefetch-misses: not ")
+    top.hides("node-prefetch-misses")
+    top.press("F1")
+    top.shows("node-prefetch-misses: not ")
 
 
 def test_resize_removal_and_a_restart_of_the_daemon(lab):

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
 
 
 def culprits(seen, cgroup):
-    return {entry["path"] or entry["kind"]: entry["wait_ns"] for entry in seen.by_path[cgroup.path][0]["delayed_by"]}
+    return {(entry["path"] or entry["kind"]) + "/*" * entry.get("descendants", False): entry["wait_ns"]
+            for entry in seen.by_path[cgroup.path][0]["delayed_by"]}
 
 
 def freeze(*processes):
@@ -94,24 +96,48 @@ class TestCulprits:
         assert total == pytest.approx(schedstat_wait(task), rel=0.1)
         assert min(blamed[(lab.root / name).path] for name in ("left", "right")) > 0.1 * total
 
-    def test_culprits_are_capped_and_keep_their_names_when_removed(self, lab):
+    def test_small_culprits_fold_into_their_parent_and_a_large_one_keeps_its_name(self, lab):
         daemon, victim = lab.daemon("--sample-hz", 0, "--retain", 0), lab.cgroup("victim")
-        task, brief = lab.spin("victim"), lab.spin("brief")
-        time.sleep(0.5)
-        stop(brief)
-        os.rmdir(str(lab.root / "brief"))
-        crowd = lab.numbered("crowd", 60)
-        lab.work("pin", LAST_CPU, *(word for n in range(60) for word in ("join", crowd / n, "spin", 5)))
+        task, large, jobs = lab.spin("victim"), lab.cgroup("large"), lab.cgroup("jobs")
+        hog = lab.hog("large")
+        eventually(lambda: daemon.snapshot().count(large, "cpu_ns") > 0.5e9, "the large culprit to run")
+        stop(hog)
+        os.rmdir(str(large))
+        for n in range(100):
+            lab.work("pin", LAST_CPU, "join", (jobs / n).make(), "spin", 10)
+            os.rmdir(str(jobs / n))
         freeze(task)
         seen = daemon.snapshot()
         blamed = culprits(seen, victim)
-        assert (lab.root / "brief").path not in seen.by_path and blamed[(lab.root / "brief").path] > 0
-        assert sum(name.startswith("/") for name in blamed) == 32 and blamed["other"] > 0
+        assert large.path not in seen.by_path and blamed[large.path] > 0
+        assert sum(name.startswith("/") for name in blamed) <= 32 and "other" not in blamed
+        assert sum(ns for name, ns in blamed.items() if name.startswith(jobs.path + "/")) == \
+            pytest.approx(seen.count(jobs, "cpu_ns", "total"), rel=0.1)
+        assert re.search(rf"% .* {jobs.path}/\* \(smaller descendants\)", daemon.client("blame", victim.path).stdout)
+        assert daemon.metrics()[f'cgprofd_cgroup_delayed_seconds{{cgroup="{victim.path}",kind="cgroup",'
+                                f'culprit="{jobs.path}",descendants="true"}}'] > 0
+
+    def test_a_parent_names_who_delayed_its_descendants_even_after_they_depart(self, lab):
+        daemon, pod, hog = lab.daemon("--sample-hz", 0, "--retain", 0), lab.cgroup("pod"), lab.cgroup("hog")
+        spinner = lab.hog("hog")
+        lab.work("pin", LAST_CPU, "join", container := lab.cgroup("pod/container"), "spin", 500)
+        freeze(spinner)
+        for _ in "listed", "departed":
+            assert re.search(r"pod .* hog\n", daemon.client("--dump", lab.root.path, "--depth", 1).stdout)
+            assert re.search(rf"^{pod.path},.*,{hog.path}$", daemon.client("--dump", "--format", "csv").stdout, re.M)
+            assert re.search(rf"DELAYED BY\n.* {hog.path}\n", daemon.client("blame", pod.path).stdout)
+            metrics, name = daemon.metrics("?depth=2"), f'cgroup="{pod.path}"'
+            assert metrics[f'cgprofd_cgroup_delayed_seconds{{{name},kind="cgroup",culprit="{hog.path}"}}'] > 0
+            assert metrics[f"cgprofd_cgroup_own_wait_duration_seconds_sum{{{name}}}"] == \
+                metrics[f"cgprofd_cgroup_own_wait_seconds_total{{{name}}}"]
+            with suppress(FileNotFoundError):
+                os.rmdir(str(container))
+            eventually(lambda: container.path not in daemon.snapshot().by_path, "the departure")
 
     def test_blame_and_the_other_outputs_name_the_neighbour(self, lab):
         daemon, victim, hog = lab.daemon(), lab.cgroup("web.service"), lab.cgroup("it's \x1b[2J")
-        spinners = lab.spin("web.service/worker"), *(lab.spin("it's \x1b[2J") for _ in range(3))
-        time.sleep(1)
+        spinners = lab.spin("web.service/worker"), lab.hog("it's \x1b[2J")
+        eventually(lambda: daemon.snapshot().count(hog, "cpu_ns") > 0.75e9, "the neighbour to run")
         freeze(*spinners)
         text = daemon.client("blame", victim.path).stdout
         assert "\x1b" not in text and len(text.splitlines()) <= 24 and re.search(r"p50 < \d.*p99 < \d", text)
@@ -152,7 +178,7 @@ def test_a_quota_is_throttling_and_no_neighbours_fault(lab):
     os.sched_setaffinity(daemon.process.pid, {0})
     task = lab.spin("limited/worker")
     lab.spin("neighbour")
-    time.sleep(3)
+    eventually(lambda: daemon.snapshot().count(worker, "cpu_ns") > 0.3e9, "thirty periods")
     stop(task)
     eventually(lambda: "cpu_max" in daemon.snapshot().by_path[limited.path][0], "the quota")
     seen = daemon.snapshot()

@@ -1,6 +1,7 @@
 """Scrapes, profiles, churn and kills at once, and then a stop in the midst of them."""
 
 import http.client
+import itertools
 import os
 import random
 import signal
@@ -18,7 +19,7 @@ from lab import BUILD, TICK, WORK, Daemon, Lab, eventually, run
 ROUNDS = 3
 ROUTES = [
     "/metrics", "/metrics?depth=2", "/v1/snapshot", "/v1/snapshot?seconds=200ms", "/v1/snapshot?cgroup=wrong-name",
-    *(f"/debug/pprof/profile?last=1m&format={name}" for name in ("pprof", "folded", "html", "text")),
+    *(f"/debug/pprof/profile?last=10s&format={name}" for name in ("pprof", "folded", "html", "text")),
     "/debug/pprof/profile?last=5s&cgroup=*.scope", "/debug/pprof/profile?seconds=300ms&cgroup=varied",
     "/debug/pprof/profile?seconds=200ms&off_cpu=1&cgroup=napping",
 ]
@@ -33,10 +34,9 @@ def lab(tmp_path):
 
 
 def read_until(done, daemon, served, seed):
-    """One request in five is abandoned."""
+    """Each reader goes round the routes in an order of its own, and abandons one request in five."""
     dice = random.Random(seed)
-    while not done.is_set():
-        route = dice.choice(ROUTES)
+    for route in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(dice.sample(ROUTES, len(ROUTES)))):
         with suppress(OSError, http.client.HTTPException):
             if dice.randrange(5):
                 status = daemon.request(route, dice.choice([{}, {"Accept-Encoding": "gzip"}]))[0].status
@@ -70,7 +70,7 @@ def test_no_sanitizer_finds_anything(lab, build):
             status = daemon.process.wait(60)
         finally:
             done.set()
-            print(daemon.log.read_text())
+            print(served, daemon.log.read_text())
     assert [reader.result() for reader in readers] == [None] * 4
     # A helper's report ends the helper, which then counts as one more restart.
     assert (status, losses["unwinder_restarted"], losses["opener_restarted"]) == (0, ROUNDS, ROUNDS)

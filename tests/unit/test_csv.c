@@ -24,7 +24,8 @@ TEST(hostile_names_stay_in_their_fields)
 	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT);
 
 	snprintf(snapshot->header.schema.events[FAULTS].name, EVENT_NAME_SIZE, "cpu/a=1,b=2/");
-	AUTO_FREE char *text = written(csv_write, snapshot);
+	AUTO_SNAPSHOT *totals = view_total_waits(snapshot);
+	AUTO_FREE char *text = written(csv_write, totals);
 
 	assert_int_equal(count_records(text), 4 + snapshot->n_rows);
 	assert_contains(text,

@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "made_samples.h"
 #include "output/profile_formats.h"
 #include "unit.h"
@@ -71,8 +72,10 @@ TEST(hottest_counts_recursion_once)
 	ADD(profile, "/a", 5, &start, &walk, &walk, &walk);
 	ADD(profile, "/b", 3, &start, &walk, &unknown);
 	ADD(profile, "/b", 2, NULL);
+	profile->duration_ns = 245 * SECOND;
 	out = render(&hottest_format, profile);
 	assert_string_equal(out.data,
+			    "10 samples in 4m05s\n"
 			    "SELF% TOTAL%  FUNCTION                                     FILE\n"
 			    " 50.0   80.0  walk                                         app\n"
 			    " 30.0   30.0  libz.so.1+0x1a2b                             libz.so.1\n"
@@ -96,6 +99,19 @@ TEST(hottest_blames_the_caller_for_blocking)
 	assert_lacks(out.data, "__schedule");
 }
 
+TEST(hottest_blames_what_nameless_code_called)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO_BUFFER struct buffer out = {};
+
+	profile->off_cpu = true;
+	ADD(profile, "/a", 3, &start, &unknown, &wrapper, &schedule);
+	ADD(profile, "/a", 1, &start, &unknown, &worker, &schedule);
+	out = render(&hottest_format, profile);
+	assert_contains(out.data, " 75.0   75.0  read ");
+	assert_contains(out.data, " 25.0   25.0  worker_thread_[k] ");
+}
+
 TEST(hottest_fits_a_terminal)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -109,7 +125,7 @@ TEST(hottest_fits_a_terminal)
 	}
 	ADD(profile, "/a", 9, &hostile);
 	out = render(&hottest_format, profile);
-	assert_int_equal(occurrences(out.data, "\n"), 26);
+	assert_int_equal(occurrences(out.data, "\n"), 22);
 	assert_lacks(out.data, "\033");
 	for (const char *line = out.data; *line; line += strcspn(line, "\n") + 1)
 		assert_in_range(strcspn(line, "\n"), 1, 80);
@@ -166,7 +182,7 @@ TEST(empty_profiles_are_written)
 				  pprof = render(&pprof_format, profile);
 
 	assert_int_equal(folded.size, 0);
-	assert_int_equal(occurrences(hottest.data, "\n"), 1);
+	assert_int_equal(occurrences(hottest.data, "\n"), 2);
 	assert_contains(flame.data, "\"nodes\":[0,0,0]");
 	assert_true(pprof.size > 0);
 }

@@ -5,7 +5,7 @@
 
 static char *table(enum scaling_mode mode, struct table_options options)
 {
-	AUTO_SNAPSHOT *snapshot = hostile_snapshot(mode);
+	AUTO_SNAPSHOT *measured = hostile_snapshot(mode), *snapshot = view_total_waits(measured);
 	struct buffer out = {};
 
 	table_write(snapshot, &options, &out);
@@ -20,6 +20,8 @@ TEST(hostile_names_cannot_steer_the_terminal)
 	assert_int_equal(occurrences(text, "\n"), 9);
 	/* Once as a row and once as a culprit. */
 	assert_int_equal(occurrences(text, "a\"b\\c\\x0ad,e\\x0d\\x1b[2J"), 2);
+	/* The longest wait is also that of two ancestors. */
+	assert_int_equal(occurrences(text, "(idle)"), 3);
 	assert_contains(text, "gone (removed)");
 	assert_lacks(text, "bus-cycles");
 }
@@ -81,5 +83,26 @@ TEST(figures_have_three_digits)
 	assert_string_equal(human_count(12345).text, "12.3k");
 	assert_string_equal(human_count(999999).text, "1.00M");
 	assert_string_equal(human_duration(4560000).text, "4.56ms");
-	assert_string_equal(human_duration(3 * HOUR).text, "3.00h");
+	assert_string_equal(human_count((double)UINT64_MAX).text, "18.4E");
+}
+
+TEST(long_durations_have_two_units)
+{
+	assert_string_equal(human_duration(119 * SECOND).text, "119s");
+	assert_string_equal(human_duration(245 * SECOND).text, "4m05s");
+	assert_string_equal(human_duration(HOUR - 1).text, "59m59s");
+	assert_string_equal(human_duration(3 * HOUR).text, "3h00m");
+	assert_string_equal(human_duration(50 * HOUR).text, "2d02h");
+	assert_string_equal(human_duration(2400 * HOUR).text, "100d");
+}
+
+TEST(the_load_leaves_idle_out)
+{
+	struct snapshot_header header = { .elapsed_ns = SECOND };
+	AUTO_BUFFER struct buffer text = {};
+
+	header.system[COLUMN_CPU_NS] = 8 * SECOND - MILLISECOND;
+	header.idle[COLUMN_CPU_NS] = 6 * SECOND;
+	table_add_load(&text, &header);
+	assert_string_equal(buffer_text(&text), "25% busy on 8 CPUs");
 }

@@ -133,6 +133,13 @@ static size_t plain_distance(const char *a, const char *b)
 	return cells[n_a][n_b];
 }
 
+static size_t expected_distance(const char *typed, const char *key)
+{
+	const char *part = strlen(typed) >= 3 ? strstr(key, typed) : NULL;
+
+	return MIN(plain_distance(typed, key), part ? 1 + (size_t)(part != key) : SIZE_MAX);
+}
+
 static void random_word(char *word, size_t length, const char *letters)
 {
 	for (size_t i = 0; i < length; i++)
@@ -151,7 +158,7 @@ TEST(the_shortcuts_do_not_change_the_suggestions)
 		random_word(typed, random_below(16), "abc");
 		for (char text[2] = "A"; *text <= 'Z'; ++*text) {
 			random_word(key, random_below(16), "abc");
-			at_distance[plain_distance(typed, key)]++;
+			at_distance[expected_distance(typed, key)]++;
 			suggestions_offer(&nearest, key, text);
 		}
 		for (size_t i = 0, distance = 0; i < MAX_SUGGESTIONS; i++) {
@@ -180,4 +187,23 @@ TEST(a_near_name_is_found_behind_a_crowd_at_a_bounded_cost)
 	assert_string_equal(nearest.best[0].text, "wanted");
 	assert_int_equal(nearest.best[0].distance, 2);
 	assert_in_range(nearest.work, 0, 1000000);
+}
+
+TEST(lines_wrap_between_words_and_components)
+{
+	static const char *const cases[][2] = {
+		{ "", "\n" },
+		{ "one two three", "one two\nthree\n" },
+		{ "12345678 9", "12345678\n9\n" },
+		{ "/abc/defg/h", "/abc/\ndefg/h\n" },
+		{ "0123456789", "01234567\n89\n" },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_BUFFER struct buffer out = {};
+
+		assert_int_equal(text_add_wrapped(&out, cases[i][0], 8),
+				 occurrences(cases[i][1], "\n"));
+		assert_string_equal(buffer_text(&out), cases[i][1]);
+	}
 }

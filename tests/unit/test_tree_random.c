@@ -153,7 +153,7 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 {
 	AUTO(row_index_free) struct row_index *index = row_index_new(world->last);
 	AUTO_SNAPSHOT *window = view_window(world->last, snapshot, 0);
-	AUTO_SNAPSHOT *paths = view_by_path(snapshot);
+	AUTO_SNAPSHOT *paths = view_by_path(snapshot), *totals = view_total_waits(snapshot);
 
 	assert_sums(window);
 	assert_sums(paths);
@@ -161,7 +161,7 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 	if (!world->lossy)
 		assert_int_equal(snapshot->header.losses[LOSS_UNNAMED_CGROUP], 0);
 	for (int i = 0; i < snapshot->n_rows; i++) {
-		AUTO(waits_unref) struct waits *waits = view_total_waits(snapshot, i);
+		const struct waits *waits = totals->rows[i].total_waits;
 		const struct snapshot_row *row = &snapshot->rows[i];
 		int old = row_index_find(index, row->id);
 

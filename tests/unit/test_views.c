@@ -96,6 +96,34 @@ TEST(depth_counts_from_the_selected_cgroup)
 	assert_sums(absorbed);
 }
 
+static uint64_t blamed_on(const struct waits *waits, const char *path)
+{
+	FOR_EACH(culprit, waits->cgroups)
+		if (streq(culprit->path->text, path))
+			return culprit->wait_ns;
+	return 0;
+}
+
+TEST(a_parent_knows_who_delayed_its_descendants_even_the_departed)
+{
+	AUTO_HOST *host = small_host();
+
+	host_wait(host, 3, CULPRIT_CGROUP, 5, 7);
+	host_wait(host, 4, CULPRIT_CGROUP, 5, 100);
+	AUTO_SNAPSHOT *before = host_snapshot(host, SECOND);
+	host_wait(host, 4, CULPRIT_CGROUP, ROOT, 20);
+	tree_remove(host->tree, 4, host->now);
+	AUTO_SNAPSHOT *after = host_snapshot(host, RETAIN), *window = view_window(before, after, 0);
+	AUTO_SNAPSHOT *ever = view_total_waits(after), *lately = view_total_waits(window);
+	AUTO_SNAPSHOT *absorbed = view_select(ever, NULL, 1, true);
+
+	assert_null(row_find(after, "/a/b/c"));
+	assert_int_equal(blamed_on(row_at(ever, "/a")->total_waits, "/ab"), 107);
+	assert_int_equal(blamed_on(row_at(absorbed, "/a")->waits, "/ab"), 107);
+	assert_int_equal(blamed_on(row_at(lately, "/a")->total_waits, "/ab"), 0);
+	assert_int_equal(blamed_on(row_at(lately, "/a")->total_waits, "/"), 20);
+}
+
 TEST(a_removed_cgroup_lingers_from_its_removal)
 {
 	AUTO_HOST *host = small_host();

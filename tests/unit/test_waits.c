@@ -5,18 +5,30 @@
 
 static struct culprit ranked[MAX_RANKED];
 
+static void blame_path(struct waits **waits, const char *text, uint64_t ns)
+{
+	AUTO(path_unref) struct path *path = path_new(text);
+
+	waits_blame(waits, CULPRIT_CGROUP, path, ns);
+}
+
 static void blame(struct waits **waits, uint64_t cgroup, uint64_t ns)
 {
 	AUTO_FREE char *text = xprintf("/%d", (int)cgroup);
-	struct path *path = path_new(text);
 
-	waits_blame(waits, CULPRIT_CGROUP, path, ns);
-	path_unref(path);
+	blame_path(waits, text, ns);
 }
 
-static uint64_t ranked_sum(const struct waits *waits, int most)
+static void blame_job(struct waits **waits, const char *parent, int job, uint64_t ns)
 {
-	int count = waits_rank(waits, most, ranked);
+	AUTO_FREE char *text = xprintf("%s/%d", parent, job);
+
+	blame_path(waits, text, ns);
+}
+
+static uint64_t ranked_sum(const struct waits *waits)
+{
+	int count = waits_rank(waits, ranked);
 	uint64_t sum = 0;
 
 	for (int i = 0; i < count; i++) {
@@ -26,19 +38,54 @@ static uint64_t ranked_sum(const struct waits *waits, int most)
 	return sum;
 }
 
-TEST(culprits_beyond_the_largest_become_other)
+static void assert_ranking(struct waits *waits, size_t most, const char *expected)
+{
+	AUTO_WAITS *folded = waits_fold(waits, most);
+	AUTO_BUFFER struct buffer text = {};
+
+	for (int i = 0, count = waits_rank(folded, ranked); i < count; i++)
+		buffer_printf(&text, "%s%s%s %d", i ? ", " : "",
+			      ranked[i].path ? ranked[i].path->text
+					     : culprit_kind_names[ranked[i].kind],
+			      culprit_suffix(&ranked[i]), (int)ranked[i].wait_ns);
+	assert_string_equal(buffer_text(&text), expected);
+}
+
+TEST(the_smallest_culprits_fold_into_their_closest_ancestor)
 {
 	AUTO_WAITS *waits = NULL;
 
-	assert_int_equal(waits_rank(waits, 1, ranked), 0);
-	blame(&waits, 1, 60);
-	blame(&waits, 2, 7);
-	blame(&waits, 1, 40);
+	assert_ranking(waits, 2, "");
+	blame_path(&waits, "/a/large", 100);
+	blame_path(&waits, "/a/b/x", 7);
+	blame_path(&waits, "/a/b/y", 6);
+	blame_path(&waits, "/a/bc", 30);
 	waits_blame(&waits, CULPRIT_THROTTLED, NULL, 20);
-	assert_int_equal(ranked_sum(waits, 1), 127);
-	assert_string_equal(ranked[0].path->text, "/1");
-	assert_int_equal(ranked[1].kind, CULPRIT_THROTTLED);
-	assert_int_equal(ranked[2].kind, CULPRIT_OTHER);
+	assert_ranking(waits, 4, "/a/large 100, /a/bc 30, throttled 20, /a/b/x 7, /a/b/y 6");
+	assert_ranking(waits, 3, "/a/large 100, /a/bc 30, throttled 20, /a/b/* 13");
+	assert_ranking(waits, 2, "/a/large 100, /a/* 43, throttled 20");
+	blame_path(&waits, "/", 1);
+	blame_path(&waits, "/z", 2);
+	assert_ranking(waits, 3, "/a/large 100, /* 45, throttled 20, / 1");
+}
+
+TEST(crowds_of_short_jobs_are_blamed_on_their_parents)
+{
+	AUTO_WAITS *waits = NULL, *before = NULL, *added = NULL;
+
+	blame_path(&waits, "/ci/runner", 4000);
+	for (int job = 0; job < 500; job++) {
+		blame_job(&waits, "/ci", job, 10);
+		blame_job(&waits, "/cron/daily", job, 6);
+	}
+	assert_ranking(waits, 3, "/ci/* 5000, /ci/runner 4000, /cron/daily/* 3000");
+	before = waits_ref(waits);
+	for (int job = 500; job < 600; job++)
+		blame_job(&waits, "/cron/daily", job, 1);
+	added = waits_since(waits, before);
+	for (int i = 0, count = waits_rank(added, ranked); i < count; i++)
+		assert_true(path_is_within(ranked[i].path->text, "/cron/daily"));
+	assert_int_equal(ranked_sum(added), 100);
 }
 
 TEST(a_crowd_evicts_neither_an_old_large_culprit_nor_a_steady_new_one)
@@ -51,38 +98,75 @@ TEST(a_crowd_evicts_neither_an_old_large_culprit_nor_a_steady_new_one)
 		blame(&waits, 1, i >= 500);
 	}
 	assert_int_equal(waits->cgroups.count, MAX_CULPRITS);
-	assert_int_equal(ranked_sum(waits, MAX_CULPRITS), 5000 + 9980 + 500);
+	assert_int_equal(ranked_sum(waits), 5000 + 9980 + 500);
 	assert_string_equal(ranked[1].path->text, "/0");
 	assert_int_equal(ranked[1].wait_ns, 5000);
 	assert_string_equal(ranked[2].path->text, "/1");
 	assert_int_equal(ranked[2].wait_ns, 500);
 }
 
-TEST(copies_differences_and_merges_add_up_despite_evictions)
+/* Three levels with four cgroups each, and the root. */
+#define N_CGROUPS 85
+
+static const char *numbered(int cgroup)
+{
+	static char texts[N_CGROUPS][8];
+
+	if (cgroup)
+		snprintf(texts[cgroup], sizeof(texts[cgroup]), "%.4s/%c",
+			 cgroup > 4 ? numbered((cgroup - 1) / 4) : "", 'a' + (cgroup - 1) % 4);
+	return cgroup ? texts[cgroup] : "/";
+}
+
+/* No subtree is blamed for more than it did, however coarse the names have become. */
+static void assert_true_to(const struct waits *waits, const uint64_t truth[N_CGROUPS])
+{
+	int count = waits_rank(waits, ranked);
+
+	for (int top = 0; top < N_CGROUPS; top++) {
+		uint64_t done = 0, blamed = 0;
+
+		for (int i = 0; i < N_CGROUPS; i++)
+			done += path_is_within(numbered(i), numbered(top)) ? truth[i] : 0;
+		for (int i = 0; i < count; i++)
+			if (ranked[i].path && path_is_within(ranked[i].path->text, numbered(top)))
+				blamed += ranked[i].wait_ns;
+		assert_in_range(blamed, top ? 0 : done, done);
+	}
+}
+
+TEST(copies_differences_and_merges_add_up_and_blame_no_innocent)
 {
 	AUTO_WAITS *waits = NULL, *merged = NULL;
-	uint64_t total = 0;
+	uint64_t total = 0, ever[N_CGROUPS] = {};
 
 	random_seed(1);
-	for (int round = 0; round < 300; round++) {
-		AUTO_WAITS *before = waits_ref(waits), *added = NULL;
-		uint64_t earlier = total;
+	for (int round = 0; round < 150; round++) {
+		AUTO_WAITS *before = waits_ref(waits), *added = NULL, *few = NULL;
+		uint64_t earlier = total, lately[N_CGROUPS] = {};
 
 		for (uint64_t n = random_below(60); n--;) {
-			uint64_t ns = random_below(1000);
+			uint64_t ns = random_below(1000), cgroup = random_below(N_CGROUPS);
 
-			if (n % 7)
-				blame(&waits, random_below(2 * MAX_CULPRITS), ns);
-			else
-				waits_blame(&waits, CULPRIT_IDLE + random_below(3), NULL, ns);
 			total += ns;
+			if (n % 7 == 0) {
+				waits_blame(&waits, CULPRIT_IDLE + random_below(3), NULL, ns);
+				continue;
+			}
+			blame_path(&waits, numbered((int)cgroup), ns);
+			ever[cgroup] += ns;
+			lately[cgroup] += ns;
 		}
 		added = waits_since(waits, before);
+		few = waits_fold(waits, 2 + random_below(6));
 		waits_merge(&merged, added);
-		assert_int_equal(ranked_sum(before, MAX_CULPRITS), earlier);
-		assert_int_equal(ranked_sum(added, MAX_CULPRITS), total - earlier);
-		assert_int_equal(ranked_sum(waits, 5), total);
-		assert_int_equal(ranked_sum(merged, MAX_CULPRITS), total);
+		assert_int_equal(ranked_sum(before), earlier);
+		assert_int_equal(ranked_sum(added), total - earlier);
+		assert_int_equal(ranked_sum(few), total);
+		assert_int_equal(ranked_sum(merged), total);
+		assert_true_to(added, lately);
+		assert_true_to(few, ever);
+		assert_true_to(merged, ever);
 	}
 }
 
@@ -96,7 +180,7 @@ TEST(a_difference_blames_those_who_added_to_the_wait)
 	blame(&waits, 2, 30);
 	blame(&waits, 3, 7);
 	added = waits_since(waits, before);
-	assert_int_equal(waits_rank(added, MAX_CULPRITS, ranked), 2);
+	assert_int_equal(waits_rank(added, ranked), 2);
 	assert_string_equal(ranked[0].path->text, "/2");
 	assert_int_equal(ranked[0].wait_ns, 30);
 	assert_string_equal(ranked[1].path->text, "/3");

@@ -19,19 +19,19 @@ enum {
 
 static const char help[] =
 	"Usage:\n"
-	"  cgprofd stat [OPTIONS] [CMD]    count as `perf stat -a` does, until CMD ends or Ctrl-C\n"
+	"  cgprofd stat [OPTIONS] [CMD]    count as `perf stat -a` does, while CMD runs\n"
+	"                                  or until Ctrl-C\n"
 	"\nOptions:\n"
 	"  -e, --event LIST                count these events; repeatable\n"
-	"  -G, --cgroup LIST               a cgroup for each event so far, or one for all of them\n"
-	"      --for-each-cgroup LIST      every event for each of these names or regular "
-	"expressions\n"
+	"  -G, --cgroup LIST               a cgroup for each event so far, or one for all\n"
+	"      --for-each-cgroup LIST      every event for each name or regex\n"
 	"  -C, --cpu LIST                  only these CPUs\n"
 	"  -I, --interval-print MS         print every MS milliseconds\n"
 	"      --interval-count N          stop after N intervals\n"
 	"  -x, --field-separator TEXT      CSV\n"
 	"  -j, --json-output               a JSON object on each line\n"
-	"  -o, --output FILE               write there instead of stderr; --append adds to it\n"
-	"  -a, --all-cpus, --bpf-counters  accepted: counting is always system-wide, and in BPF\n";
+	"  -o, --output FILE               write there, not to stderr; --append adds\n"
+	"  -a, --all-cpus, --bpf-counters  accepted: counting is always both\n";
 
 static const struct option known[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
@@ -72,6 +72,22 @@ static int add_cgroups(struct stat_options *options, const char *list, struct er
 	return 0;
 }
 
+/* What -G named before any -e is for all events. */
+static void add_early_cgroups(struct stat_options *options)
+{
+	char *list = buffer_text(&options->early);
+	struct error error;
+
+	if (options->cgroups.count)
+		usage_error(
+			"give each -G after the -e whose events it is for, as in -e cycles -G %s",
+			list);
+	if (strchr(list, ','))
+		PUSH(options->for_each, list);
+	else if (add_cgroups(options, list, &error) < 0)
+		usage_error("--cgroup: %s", error.text);
+}
+
 /* A bare number is in milliseconds, as for perf. */
 static int parse_interval(const char *text, uint64_t *ns, struct error *error)
 {
@@ -91,7 +107,10 @@ static int apply(struct stat_options *options, int id, char *value, struct error
 	case 'e':
 		return event_list_parse(&options->events, value, error);
 	case 'G':
-		return add_cgroups(options, value, error);
+		if (options->events.count)
+			return add_cgroups(options, value, error);
+		buffer_printf(&options->early, "%s%s", options->early.size ? "," : "", value);
+		return 0;
 	case OPTION_FOR_EACH:
 		PUSH(options->for_each, value);
 		return 0;
@@ -139,7 +158,7 @@ void stat_options_parse(struct stat_options *options, int argc, char **argv)
 		if (apply(options, id, optarg, &error) < 0)
 			usage_error("--%s: %s", option->name, error.text);
 	}
-	if (options->cgroups.count && options->for_each.count)
+	if ((options->cgroups.count || options->early.size) && options->for_each.count)
 		usage_error("-G and --for-each-cgroup exclude each other; give one of them");
 	if (options->format.json && options->format.separator)
 		usage_error("-x and -j exclude each other; give one of them");
@@ -148,6 +167,8 @@ void stat_options_parse(struct stat_options *options, int argc, char **argv)
 	if (!options->events.count &&
 	    event_list_parse(&options->events, DEFAULT_EVENTS, &error) < 0)
 		usage_error("%s", error.text);
+	if (options->early.size)
+		add_early_cgroups(options);
 	options->command = optind < argc ? argv + optind : NULL;
 	options->format.intervals = options->interval_ns;
 	options->format.cgroups = options->cgroups.count || options->for_each.count;
@@ -162,5 +183,6 @@ void stat_options_release(struct stat_options *options)
 		free(*name);
 	free(options->cgroups.items);
 	free(options->for_each.items);
+	buffer_release(&options->early);
 	event_list_release(&options->events);
 }

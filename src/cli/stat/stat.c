@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 
 #include "cli/commands.h"
+#include "cli/output_file.h"
 #include "cli/stat/report.h"
+#include "cli/terminal.h"
 #include "daemon/collector.h"
 #include "host/host.h"
 
@@ -17,7 +19,8 @@ struct run {
 	sd_event *loop;
 	struct collector *collector;
 	struct stat_report *report;
-	FILE *output;
+	FILE *output; /* NULL if the report is saved at the end */
+	struct buffer unwritten;
 	struct rlimit files; /* as they were, for the command */
 	sigset_t signals;
 	pid_t child;
@@ -27,6 +30,7 @@ struct run {
 
 static void run_release(struct run *run)
 {
+	buffer_release(&run->unwritten);
 	stat_report_free(run->report);
 	collector_free(run->collector);
 	sd_event_unref(run->loop);
@@ -46,11 +50,10 @@ static struct snapshot *take_series(struct run *run)
 static void print_report(struct run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *series = take_series(run);
-	AUTO_BUFFER struct buffer out = {};
 
-	stat_report_write(run->report, series, &out);
-	if (!run->write_error)
-		run->write_error = buffer_flush(&out, run->output);
+	stat_report_write(run->report, series, &run->unwritten);
+	if (run->output && !run->write_error)
+		run->write_error = terminal_write(&run->unwritten, run->output);
 }
 
 static int rearm(sd_event_source *timer, uint64_t time_us)
@@ -126,19 +129,25 @@ static int start_counting(struct run *run, struct error *error)
 			       error);
 }
 
-/* Last of all, so that a mistake in the options leaves an earlier result in place. */
+/* Last of all, so that a mistake in the options leaves an earlier result in place. Intervals go
+ * straight to their file, where they can be followed. */
 static int open_output(struct run *run, struct error *error)
 {
 	const struct stat_options *options = &run->options;
-	const char *mode = options->append ? "ae" : "we";
 	char date[32];
 
-	run->output = options->output ? fopen(options->output, mode) : stderr;
+	if (!options->output) {
+		run->output = stderr;
+		return 0;
+	}
+	if (!options->format.json)
+		buffer_printf(&run->unwritten, "# started on %s\n",
+			      ctime_r(&(time_t){ time(NULL) }, date));
+	if (!options->interval_ns && !options->append)
+		return output_file_check(options->output, error);
+	run->output = fopen(options->output, options->append ? "ae" : "we");
 	if (!run->output)
 		return fail(error, errno, "cannot write %s: %m; give another -o", options->output);
-	if (options->output && !options->format.json)
-		fprintf(run->output, "# started on %s\n", ctime_r(&(time_t){ time(NULL) }, date));
-	fflush(run->output);
 	return 0;
 }
 
@@ -171,7 +180,9 @@ static int measure(struct run *run, struct error *error)
 	r = sd_event_loop(run->loop);
 	if (r == 0)
 		r = run->write_error;
-	return r < 0 ? fail(error, -r, "cannot write the counts: %s", strerror(-r)) : 0;
+	if (r < 0)
+		return fail(error, -r, "cannot write the counts: %s", strerror(-r));
+	return run->output ? 0 : output_file_save(run->options.output, &run->unwritten, error);
 }
 
 /* The counts have stderr to themselves unless something was lost. */

@@ -42,9 +42,9 @@ static void fetch_functions(struct fetcher *fetcher)
 	buffer_puts(&route, "/debug/pprof/profile?last=1m&format=text");
 	route_add(&route, "cgroup", path);
 	if (client_get(&fetcher->client, buffer_text(&route), 0, &reply, &error) < 0)
-		text = xstrdup(error.text);
+		text = xprintf("%s\n", error.text);
 	else
-		text = xstrdup(buffer_text(&reply.body));
+		text = xprintf("%s%s", buffer_text(&reply.body), buffer_text(&reply.notes));
 	pthread_mutex_lock(&fetcher->lock);
 	free(fetcher->news.functions_of);
 	free(fetcher->news.functions);

@@ -7,10 +7,14 @@
 #include "output/blame.h"
 #include "output/table.h"
 
-#define TREE_TOP 3
+#define TREE_TOP 2
 #define GAP 1
 #define NARROWEST_NAME 26
 #define CULPRIT_WIDTH 18
+/* Few enough to leave half of a small screen to the hottest functions. */
+#define DETAILED_CULPRITS 4
+/* After this many, notes about events are left to the help. */
+#define WINDOWS_WITH_EVENT_NOTES 5
 
 enum {
 	PAIR_BAR = 1,
@@ -27,7 +31,7 @@ static const char help[] =
 	"- + Left Right                  collapse and expand;  * all\n"
 	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
 	"F6 > <                          sort by the next or previous column\n"
-	"P T W N                         sort by CPU%, time, wait or name\n"
+	"P W N                           sort by CPU%, wait or name\n"
 	"I                               invert the order\n"
 	"Z p Space                       pause\n"
 	"F1 h ?                          this help\n"
@@ -72,19 +76,25 @@ static void put_line(int y, attr_t style, const char *text)
 	mvaddstr(y, 0, buffer_text(&fitted));
 }
 
-/* Long lines wrap. Returns the next free one. */
-static int put_lines(int y, const char *text)
+/* Fills the screen with a text that scrolls. Returns whether it goes on below. */
+static bool put_page(struct top *top, char *text)
 {
-	AUTO_FREE char *copy = xstrdup(text);
+	AUTO_BUFFER struct buffer wrapped = {};
+	int count = 0, page = MAX(LINES - 1, 1), y;
+	char *line;
 
-	for (char *rest = copy, *line; y < LINES - 1 && (line = strsep(&rest, "\n"));) {
+	while ((line = strsep(&text, "\n")) && (text || *line)) {
 		AUTO_BUFFER struct buffer printable = {};
 
 		text_add_printable(&printable, line);
-		mvaddstr(y, 0, buffer_text(&printable));
-		y = getcury(stdscr) + (getcurx(stdscr) || !*line);
+		count += text_add_wrapped(&wrapped, buffer_text(&printable), COLS);
 	}
-	return y;
+	top->scroll = MIN(top->scroll, MAX(count - page, 0));
+	text = buffer_text(&wrapped);
+	for (y = -top->scroll; y < page && (line = strsep(&text, "\n")); y++)
+		if (y >= 0)
+			mvaddstr(y, 0, line);
+	return top->scroll + page < count;
 }
 
 /* As many fields as fit beside the name and the culprit. */
@@ -135,9 +145,9 @@ static void draw_summary(const struct top *top)
 	const struct snapshot_header *header = &top->shown->header;
 	AUTO_BUFFER struct buffer line = {};
 
-	buffer_printf(&line, "cgprofd  %d cgroups  system %s%%  idle %s%%", top->shown->n_rows,
-		      field_text(&top->fields, DEFAULT_SORT_FIELD, header->system).text,
-		      field_text(&top->fields, DEFAULT_SORT_FIELD, header->idle).text);
+	buffer_puts(&line, "cgprofd  ");
+	table_add_load(&line, header);
+	buffer_printf(&line, "  %d cgroups", top->shown->n_rows);
 	if (header->unattributed[COLUMN_CPU_NS])
 		buffer_printf(
 			&line, "  unattributed %s%%",
@@ -145,16 +155,32 @@ static void draw_summary(const struct top *top)
 	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
 		      top->paused ? "  PAUSED" : "");
 	put_line(0, A_BOLD, buffer_text(&line));
-	line.size = 0;
-	table_add_notes(&line, header);
-	*strchrnul(buffer_text(&line), '\n') = '\0';
-	put_line(1, A_DIM, line.data);
+}
+
+/* Takes the line above the keys, if there is something to say. Returns the lines that it took. */
+static int draw_note(const struct top *top)
+{
+	const struct snapshot_header *header = &top->shown->header;
+	AUTO_BUFFER struct buffer notes = {};
+	bool estimates = false;
+
+	for (int i = 0; i < header->schema.n_events; i++)
+		estimates |= header->schema.events[i].status == EVENT_MULTIPLEXED;
+	table_add_loss_notes(&notes, header);
+	if (estimates || top->windows <= WINDOWS_WITH_EVENT_NOTES)
+		table_add_event_notes(&notes, header);
+	if (!notes.size)
+		return 0;
+	*strchrnul(buffer_text(&notes), '\n') = '\0';
+	put_line(LINES - 2, A_DIM, notes.data);
+	return 1;
 }
 
 static void draw_tree(struct top *top)
 {
 	struct layout layout = lay_out(top);
-	int page = top_screen_page(), count = (int)top->outline.lines.count;
+	int page = MAX(top_screen_page() - draw_note(top), 1);
+	int count = (int)top->outline.lines.count;
 
 	top->first_line = MIN(top->first_line, MIN(top->cursor, MAX(count - page, 0)));
 	top->first_line = MAX(top->first_line, top->cursor - page + 1);
@@ -179,24 +205,36 @@ static void draw_tree(struct top *top)
 		put_line(TREE_TOP, A_NORMAL, "No cgroup matches.");
 }
 
-static void draw_details(const struct top *top)
+static bool draw_details(struct top *top)
 {
+	const struct snapshot *whole = top->whole;
 	AUTO_BUFFER struct buffer text = {};
 	int row = 0;
 
-	while (row < top->whole->n_rows && !path_equal(top->whole->rows[row].path, top->selected))
+	while (row < whole->n_rows && !path_equal(whole->rows[row].path, top->selected))
 		row++;
-	if (row == top->whole->n_rows)
+	if (row == whole->n_rows)
 		buffer_puts(&text, "This cgroup is gone.\n");
-	else if (!top->whole->header.schema.waits)
+	else if (!whole->header.schema.waits)
 		buffer_puts(&text, "The daemon runs with --no-waits, so there are no culprits.\n");
 	else
-		blame_write(top->whole, row, top->socket, &text);
-	put_lines(put_lines(0, buffer_text(&text)),
-		  top->functions ?: "Reading the hottest functions...");
+		blame_write(whole, row, DETAILED_CULPRITS, &text);
+	buffer_printf(&text, "\n%s", top->functions ?: "Reading the hottest functions...\n");
+	if (row < whole->n_rows)
+		blame_add_advice(&whole->rows[row], top->socket, &text);
+	return put_page(top, buffer_text(&text));
 }
 
-static void draw_status(struct top *top)
+static bool draw_help(struct top *top)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	buffer_printf(&text, "%s\n", help);
+	table_add_notes(&text, &top->shown->header);
+	return put_page(top, buffer_text(&text));
+}
+
+static void draw_status(struct top *top, bool more)
 {
 	const char *filter = buffer_text(&top->filter);
 	AUTO_FREE char *typed =
@@ -213,7 +251,9 @@ static void draw_status(struct top *top)
 		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
 			 "The daemon does not answer; these figures are old. Retrying...");
 	else if (top->screen != SCREEN_TREE)
-		put_line(LINES - 1, style, "Esc Back  Z Pause  F10 Quit");
+		put_line(LINES - 1, style,
+			 more ? "Esc Back  Z Pause  F10 Quit  Down More"
+			      : "Esc Back  Z Pause  F10 Quit");
 	else
 		put_line(LINES - 1, style,
 			 *filter ? typed
@@ -224,14 +264,16 @@ static void draw_status(struct top *top)
 
 void top_screen_draw(struct top *top)
 {
+	bool more = false;
+
 	attrset(A_NORMAL);
 	erase();
 	if (top->screen == SCREEN_HELP)
-		put_lines(0, help);
+		more = draw_help(top);
 	else if (top->screen == SCREEN_DETAILS)
-		draw_details(top);
+		more = draw_details(top);
 	else
 		draw_tree(top);
-	draw_status(top);
+	draw_status(top, more);
 	refresh();
 }

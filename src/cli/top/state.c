@@ -28,13 +28,19 @@ void top_release(struct top *top)
 
 void top_update(struct top *top, struct snapshot *window)
 {
+	AUTO(snapshot_unref) struct snapshot *merged = NULL;
+
 	if (top->paused)
 		return;
+	top->windows++;
 	snapshot_unref(top->whole);
 	snapshot_unref(top->shown);
-	top->whole = view_by_path(window);
+	merged = view_by_path(window);
+	top->whole = view_total_waits(merged);
 	top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
 	fields_list(&top->fields, &top->shown->header);
+	/* Over one interval it would repeat CPU%, and be taken for the running total of top(1). */
+	fields_remove(&top->fields, column_table[COLUMN_CPU_NS].sort_key);
 	top_arrange(top);
 }
 

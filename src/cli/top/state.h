@@ -20,6 +20,8 @@ struct top {
 	struct collapsed_path *collapsed_paths;
 	struct path *selected;
 	int cursor, first_line;
+	int scroll;		    /* the first line of the details or the help */
+	int windows;		    /* how many have been shown */
 	char sort[EVENT_NAME_SIZE]; /* a field's key */
 	bool reversed, paused, typing;
 	struct buffer filter;

@@ -100,10 +100,8 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 		sort_by_neighbour(top, key == '<' ? -1 : 1);
 		break;
 	case 'P':
-		sort_by(top, "cpu");
-		break;
 	case 'T':
-		sort_by(top, "time");
+		sort_by(top, "cpu");
 		break;
 	case 'W':
 		sort_by(top, "wait");
@@ -131,8 +129,11 @@ static bool press(struct top *top, struct fetcher *fetcher, int key)
 		type(top, key);
 	} else if (key == 'Z' || key == 'p' || key == ' ') {
 		top->paused = !top->paused;
+	} else if (top->screen != SCREEN_TREE && movement(key)) {
+		top->scroll = MAX(MIN(top->scroll, FAR) + movement(key), 0);
 	} else if (top->screen != SCREEN_TREE) {
 		top->screen = SCREEN_TREE;
+		top->scroll = 0;
 		fetcher_watch(fetcher, NULL);
 		top_move(top, 0);
 	} else if (key == KEY_F(1) || key == 'h' || key == '?') {
