@@ -55,6 +55,7 @@ static const struct command_spec *choose(int argc, char **argv)
 		suggestions_offer(&nearest, spec->name, spec->name);
 		buffer_printf(&all, "%s%s", all.size ? ", " : "", spec->name);
 	}
+	suggestions_offer(&nearest, "help", "help");
 	if (suggestions_likely(&nearest))
 		usage_error("unknown command '%s'; did you mean '%s'?", argv[1],
 			    nearest.best[0].text);

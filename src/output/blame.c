@@ -75,6 +75,8 @@ static void put_culprit(struct buffer *out, const struct culprit *culprit,
 		buffer_puts(out, " (its own tasks)");
 	else if (culprit->descendants)
 		buffer_puts(out, " (smaller descendants)");
+	else if (culprit->path && culprit->path->length == 1)
+		buffer_puts(out, " (the root's own tasks, such as kernel threads)");
 	buffer_putc(out, '\n');
 }
 

@@ -8,13 +8,15 @@
 #define NARROWEST_NAME 28
 #define CULPRIT_TITLE "DELAYED BY"
 #define CULPRIT_WIDTH 20
-#define NOTICEABLE_PART 1000
+#define NARROWEST_WITH_CULPRITS 70
+#define NOTICEABLE_WAITS 100
+#define NOTICEABLE_PART 100
 
 struct table {
 	struct buffer *out;
 	struct fields fields;
-	int name_width, n_shown;
-	bool culprits, colour, fitted;
+	int name_width, n_shown, culprit_width; /* the last is 0 if there is no such column */
+	bool colour;
 };
 
 /* Without a usage, the line has the titles. */
@@ -26,23 +28,24 @@ static void put_line(const struct table *table, const char *style, const char *n
 	text_add_fitted(table->out, name, table->name_width);
 	for (int i = 1; i < table->n_shown; i++)
 		field_add_cell(table->out, &table->fields, i, GAP, usage);
-	if (table->culprits && *culprit) {
+	if (table->culprit_width && *culprit) {
 		buffer_printf(table->out, "%*s", GAP, "");
-		text_add_fitted(
-			table->out, culprit,
-			MIN(text_width(culprit), table->fitted ? CULPRIT_WIDTH : INT32_MAX));
+		text_add_fitted(table->out, culprit,
+				MIN(text_width(culprit), table->culprit_width));
 	}
 	buffer_puts(table->out, table->colour ? "\033[0m\n" : "\n");
 }
 
-/* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped. */
+/* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped.
+ * The culprits outlast the later fields. */
 static void fit(struct table *table, int width)
 {
-	table->fitted = true;
+	table->culprit_width =
+		width < NARROWEST_WITH_CULPRITS ? 0 : MIN(table->culprit_width, CULPRIT_WIDTH);
+	width -= table->culprit_width ? GAP + table->culprit_width : 0;
 	table->n_shown =
 		fields_fit(&table->fields, GAP, MIN(table->name_width, NARROWEST_NAME), &width);
 	table->name_width = MAX(MIN(table->name_width, width), 1);
-	table->culprits &= width - table->name_width >= GAP + CULPRIT_WIDTH;
 }
 
 void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
@@ -56,6 +59,8 @@ void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
 		buffer_printf(&name, "(%s)", culprit_kind_names[ranked->kind]);
 	else if (!ranked->descendants && path_equal(ranked->path, row->path))
 		buffer_puts(&name, "(itself)");
+	else if (!ranked->descendants && ranked->path->length == 1)
+		buffer_puts(&name, "(root cgroup)");
 	else
 		path_add_short_name(&name, ranked->path);
 	buffer_puts(&name, culprit_suffix(ranked));
@@ -68,7 +73,8 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 	const struct snapshot_header *header = &snapshot->header;
 	struct table table = { .out = out,
 			       .colour = options->colour,
-			       .culprits = header->schema.waits,
+			       .culprit_width =
+				       header->schema.waits ? (int)strlen(CULPRIT_TITLE) : 0,
 			       .name_width = (int)strlen("unattributed") };
 	AUTO(outline_release) struct outline outline = {};
 	AUTO_BUFFER struct buffer name = {}, culprit = {};
@@ -80,8 +86,10 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 	table.n_shown = table.fields.count;
 	outline_make(&outline, snapshot, &(struct outline_options){ &table.fields, options->sort });
 	FOR_EACH(line, outline.lines) {
-		name.size = 0;
+		name.size = culprit.size = 0;
 		outline_add_name(&name, snapshot, line);
+		table_add_top_culprit(&culprit, &snapshot->rows[line->row]);
+		table.culprit_width = MAX(table.culprit_width, text_width(buffer_text(&culprit)));
 		table.name_width = MAX(table.name_width, text_width(buffer_text(&name)));
 	}
 	if (options->width)
@@ -101,7 +109,7 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 		put_line(&table, row->removed ? "2" : "0", buffer_text(&name), row->total,
 			 buffer_text(&culprit));
 	}
-	return table.fields.count - table.n_shown;
+	return table.fields.count - table.n_shown + (header->schema.waits && !table.culprit_width);
 }
 
 void table_add_load(struct buffer *out, const struct snapshot_header *header)
@@ -141,7 +149,8 @@ void table_add_event_notes(struct buffer *out, const struct snapshot_header *hea
 static bool is_worth_a_note(const struct snapshot_header *header, enum loss loss)
 {
 	if (loss == LOSS_WAIT_UNTIMED)
-		return header->losses[loss] > header->system[COLUMN_SWITCHES] / NOTICEABLE_PART;
+		return header->losses[loss] >
+		       MAX(header->system[COLUMN_SWITCHES] / NOTICEABLE_PART, NOTICEABLE_WAITS);
 	return loss < LOSS_SAMPLE_DROPPED && header->losses[loss];
 }
 

@@ -46,6 +46,7 @@ def test_the_table_fits_the_terminal(daemon, columns):
     command = CGPROFD, "--dump", "--socket", daemon.socket
     plain = in_terminal(*command, columns=columns, NO_COLOR="1")
     assert "\x1b" not in plain and "\x1b[1m" in in_terminal(*command, columns=columns)
+    assert ("DELAYED BY" in plain) == (columns >= 80)
     assert max(len(line) for line in plain.splitlines()[1:] if not line.startswith("cgprofd:")) <= columns
 
 

@@ -77,6 +77,22 @@ TEST(notes_name_missing_events_and_losses)
 			    "bus-cycles: not supported: no such counter\nlosses: late_move 7\n");
 }
 
+TEST(untimed_waits_get_a_note_once_they_matter)
+{
+	static const uint64_t cases[][3] = { { 20, 8, false },
+					     { 1000000, 9000, false },
+					     { 1000000, 11000, true } };
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		struct snapshot_header header = { .system[COLUMN_SWITCHES] = cases[i][0],
+						  .losses[LOSS_WAIT_UNTIMED] = cases[i][1] };
+		AUTO_BUFFER struct buffer notes = {};
+
+		table_add_loss_notes(&notes, &header);
+		assert_int_equal(notes.size > 0, cases[i][2]);
+	}
+}
+
 TEST(figures_have_three_digits)
 {
 	assert_string_equal(human_count(999).text, "999");
