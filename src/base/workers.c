@@ -35,6 +35,7 @@ static void run_first(struct workers *workers)
 	if (job->done)
 		mailbox_post(workers->owner, job->done, job->context);
 	pthread_mutex_lock(&workers->lock);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the job is still in the list */
 	DL_DELETE(workers->running, job);
 	pthread_cond_broadcast(&workers->finished);
 }

@@ -10,7 +10,8 @@ struct scrapes {
 	void *context;
 	struct scrape *due;	/* for the next snapshot */
 	struct scrape *windows; /* that have begun */
-	bool busy, stopping;	/* a worker has a batch */
+	bool busy;		/* a worker has a batch */
+	bool stopping;
 	uint64_t count;
 	_Atomic uint64_t busy_ns;
 };

@@ -61,20 +61,22 @@ uint64_t samples_name_cgroups(struct samples *samples,
 {
 	AUTO(interner_release) struct interner nameless = samples->tasks;
 	AUTO_FREE uint32_t *moved = xcalloc(interner_count(&nameless), sizeof(*moved));
+	AUTO_FREE bool *has_no_path = xcalloc(interner_count(&nameless), sizeof(bool));
 	uint64_t unnamed = 0;
 
 	samples->tasks = (struct interner){};
 	for (uint32_t id = 0; id < interner_count(&nameless); id++) {
 		struct task_key key = *(const struct task_key *)interner_key(&nameless, id);
+		const char *path = path_of(context, key.cgroup_id) ?: UNNAMED_CGROUP;
 
-		key.cgroup = stacks_add_text(&samples->stacks,
-					     path_of(context, key.cgroup_id) ?: UNNAMED_CGROUP);
+		has_no_path[id] = *path != '/';
+		key.cgroup = stacks_add_text(&samples->stacks, path);
 		key.cgroup_id = 0;
 		moved[id] = interner_add(&samples->tasks, &key, sizeof(key));
 	}
 	FOR_EACH(sample, samples->all) {
+		unnamed += has_no_path[sample->task];
 		sample->task = moved[sample->task];
-		unnamed += *samples_task(samples, sample->task).cgroup != '/';
 	}
 	return unnamed;
 }

@@ -47,8 +47,9 @@ def test_a_crowd_of_readers_is_served_whole_and_costs_no_sample(lab, crowded):
 
 
 def test_readers_that_stall_make_way(lab, crowded):
+    request = b"GET /debug/pprof/profile?last=15m&format=folded HTTP/1.0\r\n\r\n"
     for _ in range(6):
-        lab.enter_context(crowded.connect()).sendall(b"GET /debug/pprof/profile?last=15m&format=folded HTTP/1.0\r\n\r\n")
+        lab.enter_context(crowded.connect()).sendall(request)
     assert crowded.metrics() and profile(crowded, lab.root).total > 5000
     assert crowded.snapshot().losses["connection_dropped"] >= 3
 

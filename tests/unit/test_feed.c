@@ -46,11 +46,12 @@ static void put(struct perf_ring *ring, uint32_t type, uint16_t misc, const void
 {
 	struct perf_event_header header = { type, misc, sizeof(header) + size };
 	char *data = (char *)ring->control + ring->control->data_offset;
+	AUTO_BUFFER struct buffer record = {};
 
-	for (size_t i = 0; i < header.size; i++)
-		data[ring->control->data_head++ % ring->size] =
-			(char)(i < sizeof(header) ? ((const char *)&header)[i]
-						  : ((const char *)body)[i - sizeof(header)]);
+	buffer_add(&record, &header, sizeof(header));
+	buffer_add(&record, body, size);
+	for (size_t i = 0; i < record.size; i++)
+		data[ring->control->data_head++ % ring->size] = record.data[i];
 }
 
 static void put_sample(int cpu, uint64_t time_ns, uint32_t tid)

@@ -364,7 +364,10 @@ TEST(snapshots)
 				*c = (char)('1' + random_below(9));
 		}
 		if (json_read(bytes, size, &copy, &error) == 0) {
+			AUTO_SNAPSHOT *totals = view_total_waits(copy);
+
 			free(written(json_write, copy));
+			free(written(prometheus_write, totals));
 			accepted++;
 		}
 	}

@@ -173,3 +173,25 @@ TEST(culprits_share_the_path_and_labels_of_their_row)
 	assert_string_equal(labels_get(path_labels(path), LABEL_UNIT), "late.service");
 	assert_int_equal(paths->n_rows, 2);
 }
+
+TEST(folded_culprits_and_those_of_the_departed_survive)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, &(struct host_options){ RETAIN });
+
+	host_add(host, 2, ROOT, "victim");
+	for (uint64_t id = 3; id < 3 + 2 * MAX_CULPRITS; id++) {
+		AUTO_FREE char *name = xprintf("job%d", (int)id);
+
+		host_add(host, id, ROOT, name);
+		host_wait(host, 2, CULPRIT_CGROUP, id, 100 + id);
+	}
+	tree_remove(host->tree, 2, 0);
+	AUTO_SNAPSHOT *snapshot = host_snapshot(host, RETAIN);
+	AUTO_FREE char *text = written(json_write, snapshot);
+	AUTO_SNAPSHOT *read = read_text(text);
+	AUTO_FREE char *again = written(json_write, read);
+
+	assert_contains(text, "\"departed_waits\":{\"delayed_by\":[{\"kind\":\"cgroup\","
+			      "\"path\":\"/\",\"descendants\":true,");
+	assert_string_equal(text, again);
+}

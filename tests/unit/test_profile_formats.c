@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "made_samples.h"
 #include "output/profile_formats.h"
+#include "output/profile_notes.h"
 #include "unit.h"
 
 static const struct frame start = { "main", "/bin/app", "ab12" },
@@ -110,6 +111,24 @@ TEST(hottest_blames_what_nameless_code_called)
 	out = render(&hottest_format, profile);
 	assert_contains(out.data, " 75.0   75.0  read ");
 	assert_contains(out.data, " 25.0   25.0  worker_thread_[k] ");
+}
+
+TEST(advice_about_nameless_generated_code_fits_its_process)
+{
+	static const char *const cases[][3] = { { "postgres", "PostgreSQL", "perf-PID" },
+						{ "dotnet", "DOTNET_", "PostgreSQL" },
+						{ "qemu", "perf-PID", "DOTNET_" } };
+	const struct frame generated = { NULL, JIT_OTHER, "", 0x1000, .process = 1 };
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO(profile_free) struct profile *profile = profile_new();
+
+		add_sample(profile->sums, &(struct task_labels){ "/a", cases[i][0] },
+			   (const struct frame *[]){ &start, &generated, NULL });
+		profile_add_notes(profile);
+		assert_contains(buffer_text(&profile->notes), cases[i][1]);
+		assert_lacks(profile->notes.data, cases[i][2]);
+	}
 }
 
 TEST(hottest_fits_a_terminal)
