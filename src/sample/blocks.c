@@ -5,6 +5,7 @@
 struct block {
 	struct blocks *blocks;
 	uint64_t since_ns, weight;
+	size_t size; /* of its raw sample */
 	bool ended, has_stack;
 	struct sample sum;
 };
@@ -32,6 +33,7 @@ static void on_stack(void *context, const struct sample *sample)
 	block->sum.stack = sample->stack;
 	block->sum.task = sample->task;
 	block->has_stack = true;
+	block->blocks->unnamed_bytes -= block->size;
 	settle(block);
 }
 
@@ -56,7 +58,9 @@ static struct block *begin_block(struct blocks *blocks, const struct raw_sample 
 		return NULL;
 	}
 	block = NEW(struct block);
-	*block = (struct block){ blocks, sample->time_ns, sample->weight };
+	*block = (struct block){ blocks, sample->time_ns, sample->weight,
+				 SAMPLE_HEAD_SIZE + sample->stack_size };
+	blocks->unnamed_bytes += block->size;
 	symbolizer_submit(blocks->symbolizer, sample,
 			  (struct sample_sink){ &profile->sums, on_stack, block });
 	return block;

@@ -11,6 +11,7 @@ struct blocks {
 	uint64_t from_ns, to_ns; /* UINT64_MAX until the window has begun */
 	struct thread *threads;
 	uint64_t dropped;
+	size_t unnamed_bytes; /* of the samples that the symbolizer still has */
 };
 
 /* Takes a SAMPLE_BLOCKED or a SAMPLE_RESUMED. Each thread's come in order, except that the sample

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* Blocked tasks are listed only while the symbolizer has this little to do. */
+/* Blocked tasks are listed only while the symbolizer has this little of them. Others' samples do
+ * not count, or a busy host would keep the window from ever beginning. */
 #define LISTING_MEMORY (SYMBOLIZER_MEMORY / 8)
 /* One task's memory can block the listing for good. */
 #define LISTING_PATIENCE_NS (5 * SECOND)
@@ -87,7 +88,7 @@ struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *
 
 static bool has_room(const struct off_cpu_run *run)
 {
-	return symbolizer_memory(run->blocks.symbolizer) < LISTING_MEMORY;
+	return run->blocks.unnamed_bytes < LISTING_MEMORY;
 }
 
 /* Returns false if there is nothing more to read for now. */

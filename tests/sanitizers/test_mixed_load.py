@@ -63,6 +63,7 @@ def test_no_sanitizer_finds_anything(lab, build):
                     os.kill(eventually(lambda: daemon.helper(name), name), signal.SIGKILL)
                     run(STACKS, lab.cgroup("brief"), 50, "marked")
                 eventually(lambda: all(served[route] >= number for route in ROUTES), "every route", 120)
+            eventually(lambda: daemon.helper("cgprofd-open"), "the last opener")
             run(STACKS, later := lab.cgroup("later"), 200, "marked")
             profile(daemon, later).assert_all(";burn;", rf"{MAIN}marked_first;burn;")
             losses = daemon.snapshot().losses
@@ -71,6 +72,9 @@ def test_no_sanitizer_finds_anything(lab, build):
         finally:
             done.set()
             print(served, daemon.log.read_text())
+            for report in (BUILD / build).glob("cgprofd.report.*"):
+                print(report.read_text())
+                report.unlink()
     assert [reader.result() for reader in readers] == [None] * 4
     # A helper's report ends the helper, which then counts as one more restart.
     assert (status, losses["unwinder_restarted"], losses["opener_restarted"]) == (0, ROUNDS, ROUNDS)
