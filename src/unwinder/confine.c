@@ -30,6 +30,16 @@ static int allow(scmp_filter_ctx filter, const int *calls, size_t count)
 	return r;
 }
 
+int confine_limit(int resource, uint64_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0)
+		return -errno;
+	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, most);
+	return setrlimit(resource, &limit) < 0 ? -errno : 0;
+}
+
 int confine(const char *name, const int *allowed, size_t count)
 {
 	static const int basic[] = { SCMP_SYS(brk),    SCMP_SYS(munmap),
@@ -46,7 +56,9 @@ int confine(const char *name, const int *allowed, size_t count)
 	prctl(PR_SET_NAME, name);
 	/* A core dump would hold other processes' stacks. */
 	prctl(PR_SET_DUMPABLE, 0);
-	setrlimit(RLIMIT_AS, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
+	r = confine_limit(RLIMIT_AS, MEMORY_LIMIT);
+	if (r < 0)
+		return r;
 	r = allow(filter, basic, LENGTH(basic));
 	if (r < 0)
 		return r;

@@ -216,18 +216,23 @@ int elf_copy_write(int from, int to, struct elf_copy *copy)
 	return plan.failed ? -EIO : 0;
 }
 
+/* The parent's other descriptors lead to other tenants' files. */
+static int close_all_but(int low, int high)
+{
+	if ((low > 0 && close_range(0, low - 1, 0) < 0) ||
+	    (high > low + 1 && close_range(low + 1, high - 1, 0) < 0))
+		return -1;
+	return close_range(high + 1, ~0U, 0);
+}
+
 void copier_main(int from, int to, struct elf_copy *copy)
 {
 	static const int allowed[] = { SCMP_SYS(pread64), SCMP_SYS(ftruncate) };
-	rlim_t largest = copy->offset + MAX_ELF_COPY;
 
-	/* The parent's other descriptors lead to other tenants' files. */
-	close_range(0, MIN(from, to) - 1, 0);
-	close_range(MIN(from, to) + 1, MAX(from, to) - 1, 0);
-	close_range(MAX(from, to) + 1, ~0U, 0);
-	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ largest, largest });
-	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_LIMIT_S, CPU_LIMIT_S });
-	if (confine("cgprofd-copy", allowed, LENGTH(allowed)) < 0)
+	if (close_all_but(MIN(from, to), MAX(from, to)) < 0 ||
+	    confine_limit(RLIMIT_FSIZE, copy->offset + MAX_ELF_COPY) < 0 ||
+	    confine_limit(RLIMIT_CPU, CPU_LIMIT_S) < 0 ||
+	    confine("cgprofd-copy", allowed, LENGTH(allowed)) < 0)
 		_exit(EXIT_FAILURE);
 	_exit(elf_copy_write(from, to, copy) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
