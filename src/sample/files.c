@@ -104,10 +104,10 @@ static void on_copied(void *context, const struct opener_reply *reply, int fd)
 	file_unref(file);
 }
 
-static void start_copy(struct file *file, uint64_t cgroup, uint32_t pid)
+static void start_copy(struct file *file, uint64_t cgroup, const struct process_key *process)
 {
 	struct opener_request request = { .task = OPENER_COPY_ELF,
-					  .process.pid = pid,
+					  .process = *process,
 					  .handle = file->handle,
 					  .identity = file->identity };
 
@@ -123,7 +123,7 @@ static void start_copy(struct file *file, uint64_t cgroup, uint32_t pid)
 	DL_APPEND(file->files->copying, file);
 }
 
-bool file_load(struct file *file, uint64_t cgroup, uint32_t pid, uint64_t now)
+bool file_load(struct file *file, uint64_t cgroup, const struct process_key *process, uint64_t now)
 {
 	struct files *files = file->files;
 	int busy = 0;
@@ -140,6 +140,6 @@ bool file_load(struct file *file, uint64_t cgroup, uint32_t pid, uint64_t now)
 		busy += opener_job_is_due(other->copying, now);
 	if (busy >= COPIES_AT_ONCE)
 		return false;
-	start_copy(file, cgroup, pid);
+	start_copy(file, cgroup, process);
 	return !file->copying;
 }

@@ -34,6 +34,6 @@ void files_release(struct files *files);
 
 /* What a region of this file tells the unwinder: an id, IMAGE_ON_REQUEST or NO_IMAGE. */
 uint32_t file_image_id(const struct file *file, uint64_t now);
-/* Sees to it that the unwinder gets the file, which process `pid` has mapped. Returns false while
+/* Sees to it that the unwinder gets the file, which `process` has mapped. Returns false while
  * that is still worth waiting for. */
-bool file_load(struct file *file, uint64_t cgroup, uint32_t pid, uint64_t now);
+bool file_load(struct file *file, uint64_t cgroup, const struct process_key *process, uint64_t now);

@@ -108,7 +108,7 @@ static bool prepare(struct pending *pending, uint64_t now)
 		if (opener_job_is_due(
 			    pending->space->segments.items[pending->opened].mapping->opening, now))
 			return false;
-	if (pending->needs && !file_load(pending->needs, sample->cgroup, sample->pid, now))
+	if (pending->needs && !file_load(pending->needs, sample->cgroup, &process->key, now))
 		return false;
 	return current;
 }

@@ -1,5 +1,5 @@
-/* stacks DIR MS SCENE...: joins the cgroup at DIR, and gives each scene MS milliseconds of CPU
- * under a chain of calls that is known in advance. */
+/* stacks DIR MS SCENE...: joins the cgroup at DIR unless that is "-", and gives each scene MS
+ * milliseconds of CPU under a chain of calls that is known in advance. */
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
@@ -305,7 +305,8 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		errx(2, "usage: stacks DIR MS SCENE...");
-	join(argv[1]);
+	if (strcmp(argv[1], "-") != 0)
+		join(argv[1]);
 	scene_ns = strtoull(argv[2], NULL, 10) * MILLISECOND;
 	for (char **word = argv + 3; *word; word++) {
 		const struct scene *scene = scenes;

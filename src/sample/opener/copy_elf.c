@@ -59,21 +59,23 @@ static int copy_file(int path_fd, const struct file_identity *expected, int to,
 }
 
 /* The process's own root comes first, for a container that brings its debug files along. */
-static int open_debug_file(uint32_t pid, const char *build_id)
+static int open_debug_file(const struct process_key *process, const char *build_id)
 {
 	AUTO_FREE char *path = xprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id,
 				       build_id + strnlen(build_id, 2));
-	int fd = procfs_open_in_root(pid, path);
+	int fd = procfs_open_in_root(process->pid, path);
 
+	if (fd < 0)
+		fd = procfs_open_as_parent(process, path);
 	return fd >= 0 ? fd : procfs_open_in_root(getpid(), path);
 }
 
-static void add_debug_file(uint32_t pid, const struct elf_copy *file, int to,
+static void add_debug_file(const struct process_key *process, const struct elf_copy *file, int to,
 			   struct elf_copies *copies)
 {
 	struct elf_copy debug = { .offset = roundup(file->size, (uint64_t)getpagesize()),
 				  .symbols_only = true };
-	AUTO_CLOSE int fd = open_debug_file(pid, file->build_id);
+	AUTO_CLOSE int fd = open_debug_file(process, file->build_id);
 
 	if (fd < 0 || copy_file(fd, NULL, to, &debug) < 0)
 		return;
@@ -118,7 +120,7 @@ int copy_elf(const struct opener_request *request, struct opener_reply *reply, i
 		return -ENOEXEC;
 	reply->copies.size = copy.size;
 	if (copy.stripped && *copy.build_id)
-		add_debug_file(request->process.pid, &copy, to, &reply->copies);
+		add_debug_file(&request->process, &copy, to, &reply->copies);
 	r = take_digest(to, reply);
 	if (r == 0)
 		*brought = take_fd(&to);

@@ -19,7 +19,6 @@
 /* Fields of /proc/PID/stat. */
 #define FIELD_END_CODE 27
 #define FIELD_START_STACK 28
-#define INIT_PID 1
 
 static int vdso_fd = -1;
 
@@ -135,18 +134,18 @@ static int open_in_process(uint32_t tid, const struct opener_request *request)
 	return fd >= 0 ? fd : open_by_remnant(tid, request);
 }
 
-/* `kin` shares the process's file systems, as far as is known. Only there can the name and the
- * inode number vouch for a file whose device cannot be compared. */
-static int open_by_name(uint32_t viewer, bool kin, const struct opener_request *request)
+/* Returns `found`, a file with the mapping's name, or closes it. Inode numbers repeat among images
+ * and snapshots, so a device that cannot be compared will do only in the process's own root. */
+static int if_mapped(int found, bool own_root, const struct opener_request *request)
 {
-	AUTO_CLOSE int fd = procfs_open_in_root(viewer, request->name);
+	AUTO_CLOSE int fd = found;
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0 ||
 	    (uint32_t)status.st_ino != (uint32_t)request->mapping.inode)
 		return -1;
 	if ((status.st_dev == request->mapping.device && status.st_ino == request->mapping.inode) ||
-	    (kin && (is_on(fd, OVERLAYFS_SUPER_MAGIC) || is_on(fd, BTRFS_SUPER_MAGIC))))
+	    (own_root && (is_on(fd, OVERLAYFS_SUPER_MAGIC) || is_on(fd, BTRFS_SUPER_MAGIC))))
 		return take_fd(&fd);
 	return -1;
 }
@@ -159,11 +158,13 @@ static int open_file(const struct opener_request *request)
 	if (fd < 0 && process->pid != process->tid)
 		fd = open_in_process(process->pid, request);
 	if (fd < 0)
-		fd = open_by_name(process->pid, true, request);
+		fd = if_mapped(procfs_open_in_root(process->pid, request->name), true, request);
 	if (fd < 0)
-		fd = open_by_name(process->parent, true, request);
+		fd = if_mapped(procfs_open_as_parent(process, request->name), true, request);
 	if (fd < 0)
-		fd = open_by_name(INIT_PID, false, request);
+		fd = if_mapped(procfs_open_in_root(process->parent, request->name), false, request);
+	if (fd < 0)
+		fd = if_mapped(procfs_open_in_root(INIT_PID, request->name), false, request);
 	return fd;
 }
 

@@ -24,6 +24,25 @@ int procfs_open_in_root(uint32_t pid, const char *path)
 	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 }
 
+static bool shares_own_pid_namespace(uint32_t pid)
+{
+	AUTO_FREE char *link = xprintf("/proc/%u/ns/pid", pid);
+	struct stat own, other;
+
+	return stat("/proc/self/ns/pid", &own) == 0 && stat(link, &other) == 0 &&
+	       own.st_ino == other.st_ino;
+}
+
+/* A container's first process, and one that a runtime adds later, have their parents outside. */
+int procfs_open_as_parent(const struct process_key *process, const char *path)
+{
+	bool on_host = process->ns_pid == process->pid;
+
+	if (process->ns_pid == INIT_PID || on_host != shares_own_pid_namespace(process->parent))
+		return -1;
+	return procfs_open_in_root(process->parent, path);
+}
+
 int procfs_open_regular(int path_fd)
 {
 	AUTO_FREE char *link = xprintf("/proc/thread-self/fd/%d", path_fd);
