@@ -22,6 +22,10 @@ KERNELS = {"6.1": "linux-image-cloud", "6.12": "linux-image-6.12-cloud"}
 # In the order of loading. A kernel that lacks one has it built in.
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "fuse",
            "virtiofs", "overlay"]
+# Only for the guests that ask for them, since some take time to load.
+EXTRA_MODULES = {"overlay": ["overlay"],
+                 "btrfs": ["loop", "crc32c_generic", "libcrc32c", "xor-neon", "xor", "raid6_pq", "zstd_compress",
+                           "btrfs"]}
 SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-dev libelf-dev libgcc-12-dev
     libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
     libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev nettle-dev uthash-dev zlib1g-dev""".split()
@@ -60,7 +64,7 @@ def private_apt(arch):
 def cached(apt, name, packages, arrange):
     """The directory that arrange(unpacked packages) returns, made once for each set of versions."""
     files = sorted(line.split()[1] for line in apt("apt-get", "download", "--print-uris", *packages).splitlines())
-    entry = CACHE / f"{name}-{hashlib.sha256(repr([files, MODULES]).encode()).hexdigest()[:12]}"
+    entry = CACHE / f"{name}-{hashlib.sha256(repr([files, MODULES, EXTRA_MODULES]).encode()).hexdigest()[:12]}"
     if not entry.exists():
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             apt("apt-get", "download", *packages, cwd=scratch)
@@ -70,21 +74,26 @@ def cached(apt, name, packages, arrange):
     return entry
 
 
-def keep_kernel(tree):
-    kept = tree / "kept"
-    (kept / "modules").mkdir(parents=True)
-    next(tree.glob("boot/vmlinuz-*")).rename(kept / "vmlinuz")
+def keep_modules(tree: Path, names: list[str], kept: Path) -> None:
+    kept.mkdir(parents=True)
     modules = {path.name.split(".")[0]: path for path in tree.rglob("*.ko*")}
-    for order, name in enumerate(MODULES):
+    for order, name in enumerate(names):
         if path := modules.get(name):
             data = path.read_bytes()
-            (kept / f"modules/{order:02}-{name}.ko").write_bytes(lzma.decompress(data) if path.suffix == ".xz"
-                                                                 else data)
+            (kept / f"{order:02}-{name}.ko").write_bytes(lzma.decompress(data) if path.suffix == ".xz" else data)
+
+
+def keep_kernel(tree):
+    kept = tree / "kept"
+    keep_modules(tree, MODULES, kept / "modules")
+    for feature, names in EXTRA_MODULES.items():
+        keep_modules(tree, names, kept / feature)
+    next(tree.glob("boot/vmlinuz-*")).rename(kept / "vmlinuz")
     return kept
 
 
 def kernel(arch, series):
-    """A directory with vmlinuz, and with modules/ to load in the order of their names."""
+    """A directory with vmlinuz, and with modules/ and each of EXTRA_MODULES to load in name order."""
     with private_apt(arch) as apt:
         package = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "depends", f"{KERNELS[series]}-{arch}"))[1]
         return cached(apt, package, [package], keep_kernel)

@@ -32,6 +32,7 @@ HERE = Path(__file__).resolve().parent
 KERNELS = list(packages.KERNELS)
 LOGS = BUILD / "guest"
 MEMORY = "1024M"
+LOAD_MODULES = "find /run/guest/modules -name '*.ko' | sort | xargs -r -n 1 busybox insmod\n"
 # These want hardware, or a writable /usr, or only take time.
 MASKED_UNITS = """systemd-udevd.service systemd-udevd-control.socket systemd-udevd-kernel.socket
     systemd-udev-trigger.service systemd-modules-load.service systemd-binfmt.service ldconfig.service
@@ -65,6 +66,7 @@ class Guest:
     systemd: bool = False
     # With systemd: paths below /etc and /usr, each with its text, or with a Path (file or tree) to copy.
     overlay: dict[str, str | Path] = field(default_factory=dict)
+    extra_modules: str | None = None  # a key of packages.EXTRA_MODULES
     timeout: int = 300
 
     def __str__(self):
@@ -102,10 +104,13 @@ class Guest:
     def _pack(self, tree, kernel, initrd):
         shutil.copytree(HERE / "boot", tree / "guest")
         (tree / "guest/init").rename(tree / "init")
-        settings = {"MODE": "systemd" if self.systemd else self.arch, "ROOT": ROOT, "BUILD": BUILD}
+        settings = {"MODE": "systemd" if self.systemd else self.arch, "ROOT": ROOT, "BUILD": BUILD,
+                    "VARIANTS": "/variants" if self.arch == "arm64" else BUILD / "variants"}
         (tree / "guest/settings").write_text("".join(f"export {name}={shlex.quote(str(value))}\n"
                                                      for name, value in settings.items()))
-        (tree / "guest/script").write_text(self.script)
+        (tree / "guest/script").write_text((LOAD_MODULES if self.extra_modules else "") + self.script)
+        if self.extra_modules:
+            put(tree, "/guest/modules", kernel / self.extra_modules)
         if self.arch == "arm64":
             add_arm64_programs(tree)
         else:
@@ -146,6 +151,7 @@ def add_arm64_programs(tree):
     pending = [sysroot / "bin/busybox", BUILD / "arm64/cgprofd", *(BUILD / "arm64/workloads").iterdir()]
     for program in pending:
         put(tree, f"/bin/{program.name}", program)
+    put(tree, "/variants", BUILD / "arm64/variants")
     while pending:
         for name in re.findall(r"\(NEEDED\).*\[(.*)\]", packages.output_of("readelf", "-d", pending.pop())):
             if not (tree / "lib" / name).exists():

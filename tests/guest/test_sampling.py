@@ -2,19 +2,15 @@
 
 import pytest
 
-from folded import MAIN, SCENES, Folded
+from folded import MAIN, SCENES
 from lab import Snapshot
+from profiles import assert_tenant, folded
 from runner import KERNELS, Guest, boots, script
 
-SCRIPT = f"SCENES='{' '.join(SCENES)}'\n" + script("stacks")
-GUESTS = {arch: [Guest("stacks", SCRIPT, arch=arch, kernel=kernel) for kernel in KERNELS]
-          for arch in ("amd64", "arm64")}
+SCRIPT = f"SCENES='{' '.join(SCENES)}'\n" + script("tenants", "stacks")
+GUESTS = {arch: [Guest("stacks", SCRIPT, arch=arch, kernel=kernel, extra_modules=modules) for kernel in KERNELS]
+          for arch, modules in (("amd64", None), ("arm64", "overlay"))}
 everywhere = boots(*GUESTS["amd64"], *GUESTS["arm64"])
-
-
-def folded(outcome, name):
-    assert outcome.text(name + ".status") == "0\n", outcome.text(name + ".err") + outcome.output
-    return Folded(outcome.text(name + ".out"), outcome.text(name + ".err"))
 
 
 @everywhere
@@ -44,3 +40,9 @@ def test_sampling_on_cycles(outcome):
         seen = folded(outcome, name)
         seen.assert_scene("sorting")
         assert seen.total == pytest.approx(cycles / 5_000_000, rel=0.1)
+
+
+@boots(*GUESTS["arm64"])
+@pytest.mark.parametrize("tenant", ["overlayfs-container", "overlayfs-container-stripped"])
+def test_a_container_on_overlayfs(outcome, tenant):
+    assert_tenant(outcome, tenant)

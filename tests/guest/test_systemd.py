@@ -1,13 +1,15 @@
 """The shipped units, with systemd as PID 1 and Debian's own sysctls."""
 
 import json
+import re
 
 import pytest
 
-from lab import CGPROFD, ROOT, WORK, Snapshot
-from runner import Guest, boots
+from lab import BUILD, CGPROFD, ROOT, WORK, Snapshot
+from profiles import assert_tenant
+from runner import Guest, boots, script
 
-SERVICE = Guest("systemd", systemd=True, timeout=420, script="""
+SERVICE = Guest("systemd", systemd=True, extra_modules="btrfs", timeout=600, script="""
     as() { user=$1; shift; setpriv --reuid "$user" --regid "$user" "$@"; }
     pid() { systemctl show -P MainPID cgprofd.service; }
     capabilities() { grep CapPrm "/proc/$(pid)/status" | cut -f2; }
@@ -45,9 +47,10 @@ SERVICE = Guest("systemd", systemd=True, timeout=420, script="""
     cgprofd --dump --format json >after-watchdog.json
     systemctl stop cgprofd.service
     systemctl show -P Result cgprofd.service >result
-""", overlay={
+""" + script("tenants", "service"), overlay={
     "/usr/bin/cgprofd": CGPROFD,
     "/usr/libexec/work": WORK,
+    "/usr/lib/debug/.build-id/de/b0123456789abc.debug": BUILD / "variants/stripped.debug",
     "/usr/lib/sysusers.d/cgprofd.conf": ROOT / "systemd/cgprofd.sysusers",
     "/etc/default/cgprofd": 'CGPROFD_OPTIONS="-e minor-faults --retain 1m"\n',
     "/etc/systemd/system/cgprofd.socket": ROOT / "systemd/cgprofd.socket",
@@ -98,3 +101,25 @@ def test_the_watchdog_restarts_a_hung_daemon_only(outcome, text):
     assert text("pid-healthy") == text("pid-restarted")
     assert text("journal").count("Watchdog timeout") == 1
     assert Snapshot(text("after-watchdog.json")).rows and text("result") == "success"
+
+
+@boots(SERVICE)
+@pytest.mark.parametrize("tenant", [
+    "overlayfs-container", "overlayfs-container-stripped", "btrfs-container", "btrfs-container-stripped",
+    "btrfs", "btrfs-stripped", "home", "home-stripped", "tmp"])
+def test_tenants_have_whole_named_stacks(outcome, tenant):
+    assert_tenant(outcome, tenant)
+
+
+@boots(SERVICE)
+def test_the_helpers_run_and_are_limited(outcome, text):
+    losses = Snapshot(text("tenants.json")).losses
+    assert (losses["opener_restarted"], losses["unwinder_restarted"]) == (0, 0)
+    assert re.search(rf"Max address space +{2 << 30} +{2 << 30} ", text("unwinder-limits"))
+
+
+@boots(SERVICE)
+def test_a_stuck_opener_holds_up_neither_stop_nor_start(outcome, text):
+    asked, stopped = map(int, text("stop-times").split())
+    assert text("left-behind") and stopped - asked <= 15
+    assert Snapshot(text("after-hang.json")).rows

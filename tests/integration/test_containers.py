@@ -19,6 +19,8 @@ pytestmark = pytest.mark.host_only
 CONTAIN = BUILD / "workloads/contain"
 VARIANTS = BUILD / "variants"
 MARKED = rf"{MAIN}marked_first;burn;"
+# With its name or without. A single frame without one may be a stub of the PLT.
+BURNING = r";burn;|app\+0x.*app\+0x"
 USER = 54321
 
 
@@ -76,7 +78,7 @@ def test_a_running_container(lab, variant, older_than_daemon):
         daemon = lab.daemon("--sample-hz", 499)
     process.stdin.close()
     process.stdout.readline()
-    profile(daemon, cgroup).assert_all(r";burn;|app\+0x", MARKED, at_least=50)
+    profile(daemon, cgroup).assert_all(BURNING, MARKED, at_least=50)
 
 
 @pytest.mark.parametrize("variant", ["joined", "packaged"])
@@ -86,7 +88,7 @@ def test_a_process_that_is_gone_before_the_daemon_looks(lab, variant):
     with stopped(daemon):
         held(lab, CONTAIN, cgroup, root, USER, "/bin/sh", "-c",
              "for n in 1 2 3; do /bin/app - 20 marked; done; echo held; read line")
-    profile(daemon, cgroup).assert_all(r";burn;|app\+0x", MARKED, at_least=15)
+    profile(daemon, cgroup).assert_all(BURNING, MARKED, at_least=15)
 
 
 def test_a_container_that_is_gone_gets_no_names_from_its_parents_root(lab):
