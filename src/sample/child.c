@@ -41,7 +41,7 @@ static int spawn(const char *command, int socket, pid_t *pid)
 int child_start(struct child *child)
 {
 	int ends[2], r;
-	pid_t pid;
+	pid_t pid = 0;
 
 	child->started_at = now_ns();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)

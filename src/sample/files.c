@@ -130,7 +130,8 @@ bool file_load(struct file *file, uint64_t cgroup, const struct process_key *pro
 
 	if (file_image_id(file, now) != IMAGE_ON_REQUEST)
 		return true;
-	if (file->copying)
+	/* After the opener has died, the next process that is sampled brings a new handle. */
+	if (file->copying || !opener_holds(files->opener, file->handle))
 		return false;
 	if (!opener_has_allowance(files->opener, cgroup, now)) {
 		give_up(file, LOSS_FILE_OVER_BUDGET);

@@ -69,6 +69,8 @@ struct opener_job *opener_submit(struct opener_link *link, struct job_place plac
 	struct opener_job *job;
 	struct lane *lane;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding
+	 */
 	HASH_GET(link->lanes, key, lane);
 	if (!link->child.pid || (lane && (lane->n_late || lane->n_queued >= LANE_LENGTH))) {
 		close_at(&fd);
@@ -100,11 +102,16 @@ bool opener_job_is_due(const struct opener_job *job, uint64_t now)
 	return job && !job->lane->n_late && now < job->submitted_at + OPENER_PATIENCE_NS;
 }
 
+bool opener_holds(const struct opener_link *link, file_handle handle)
+{
+	return handle && handle_owner(handle) == link->child.pid;
+}
+
 void opener_close(struct opener_link *link, file_handle handle)
 {
 	struct buffer packet;
 
-	if (!handle || !link->child.pid)
+	if (!opener_holds(link, handle))
 		return;
 	packet = pack(&(struct opener_request){ .task = OPENER_CLOSE, .handle = handle });
 	child_post(&link->child, &packet, -1);
@@ -192,18 +199,19 @@ int opener_run(struct opener_link *link, uint64_t now)
 	child_flush(&link->child);
 	for (; link->child.pid; count++) {
 		struct opener_reply reply;
-		struct opener_job *job;
+		struct opener_job *job = NULL;
 		int fd;
 		ssize_t size = packet_receive(link->child.socket, &reply, sizeof(reply), &fd);
 
 		if (size == -EAGAIN && !(link->ping && now > link->pinged_at + STUCK_NS))
 			break;
-		if (size != sizeof(reply)) {
+		if (size == sizeof(reply))
+			HASH_GET(link->running, reply.id, job);
+		if (!job) {
 			stop(link);
 			link->losses[LOSS_OPENER_RESTARTED]++;
 			return -ECHILD;
 		}
-		HASH_GET(link->running, reply.id, job);
 		finish(link, job, &reply, fd);
 	}
 	mark_late(link, now);

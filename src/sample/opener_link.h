@@ -43,6 +43,8 @@ struct opener_job *opener_submit(struct opener_link *link, struct job_place plac
 /* Whether there is a job, and it is still worth waiting for. */
 bool opener_job_is_due(const struct opener_job *job, uint64_t now);
 void opener_close(struct opener_link *link, file_handle handle);
+/* False once the opener that made the handle has died. */
+bool opener_holds(const struct opener_link *link, file_handle handle);
 
 /* False while a cgroup's files have taken more than their share of reading. */
 bool opener_has_allowance(const struct opener_link *link, uint64_t cgroup, uint64_t now);

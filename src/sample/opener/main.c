@@ -15,6 +15,9 @@
 #define THREAD_STACK (256 << 10)
 
 static atomic_int n_threads, n_idle;
+/* A request may use what an earlier reply made on another thread. The daemon keeps the two in
+ * order, and this says so in the terms of C's memory model. */
+static atomic_uint replies;
 
 /* Ends with the iterator, or when the daemon closes its end of the pipe. */
 static void pump(int iterator, int pipe)
@@ -52,6 +55,7 @@ static void serve(const struct opener_request *request, int fd)
 	struct opener_reply reply = { request->id };
 	AUTO_CLOSE int brought = -1;
 
+	(void)atomic_load(&replies);
 	if (request->task == OPENER_CLOSE) {
 		close_at(&(int){ handle_fd(request->handle) });
 	} else if (request->task == OPENER_READ_ITERATOR) {
@@ -59,6 +63,7 @@ static void serve(const struct opener_request *request, int fd)
 	} else {
 		if (request->task != OPENER_PING)
 			reply.result = tasks[request->task](request, &reply, &brought);
+		atomic_fetch_add(&replies, 1);
 		packet_send(CHILD_SOCKET_FD, &reply, sizeof(reply), brought);
 	}
 }

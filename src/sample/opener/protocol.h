@@ -8,6 +8,12 @@
 /* A descriptor that stays in the opener: even closing a tenant's file can block. 0 is none. */
 typedef uint64_t file_handle;
 
+/* The pid of the opener that made it. */
+static inline int handle_owner(file_handle handle)
+{
+	return (int)(handle >> 32);
+}
+
 enum opener_task {
 	OPENER_READ_MAPS,     /* `process`; brings the lines of its executable mappings */
 	OPENER_OPEN,	      /* `process` and `mapping`; gives `handle` and `identity` */

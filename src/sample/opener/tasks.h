@@ -17,5 +17,5 @@ static inline file_handle handle_make(int fd)
 
 static inline int handle_fd(file_handle handle)
 {
-	return handle >> 32 == (uint64_t)getpid() ? (int)(uint32_t)handle : -1;
+	return handle_owner(handle) == getpid() ? (int)(uint32_t)handle : -1;
 }
