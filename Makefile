@@ -16,11 +16,13 @@ ifneq ($(filter deps clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+# A newer compiler's warnings must not stop a user's build, so only tests and lint fail on them.
+export WERROR ?= $(if $(filter test% lint% tidy/% cross-% sanitized-%,$(MAKECMDGOALS)),-Werror)
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isrc -Iinclude \
 	-isystem $(BUILD)/bpf $(WARNINGS)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall -Werror
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall $(WERROR)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
 	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle) -lpfm -liberty
 
