@@ -138,6 +138,12 @@ struct task_struct {
 	struct signal_struct *signal;
 };
 
+/* libbpf drops the suffix, and so finds these in older kernels' task_struct. */
+struct task_struct___old {
+	long state;	  /* before Linux 5.14 */
+	unsigned int cpu; /* before Linux 5.16 */
+};
+
 struct bpf_perf_event_data {
 	__u64 sample_period;
 };

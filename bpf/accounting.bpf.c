@@ -17,9 +17,8 @@ struct {
 
 /* Without it the verifier removes all that concerns waits, and their programs are not loaded. */
 const volatile bool time_waits;
+const volatile __u32 n_cpus;
 
-/* When a task was first moved under another CPU's feet. User space clears it after a flush. */
-__u64 moved_ns;
 /* Set by after_switch(), which user space detaches from a kernel that has no need of it. */
 bool hides_switches;
 
@@ -57,15 +56,21 @@ static __always_inline void charge(const struct here *here, struct row *row, __u
 	}
 }
 
+/* Whether the note of a move is about the open stretch. Nothing clears a note: it is void once
+ * the CPU has begun another stretch, even if that happened while the note was being written. */
+static __always_inline bool has_move(const struct cpu_state *state)
+{
+	return state->moved_ns > state->last[VALUE_NS] && state->moved_from == state->owner;
+}
+
 /* Ends the open stretch. */
 static __always_inline void settle(const struct here *here, __u64 now)
 {
-	__u64 moved = moved_ns;
 	__u32 slot = here->state->row;
 	struct row *row;
 
-	if (moved && (__s64)(now - moved) > LATE_MOVE_NS && slot != OVERFLOW_ROW &&
-	    current_owner() != here->state->owner) {
+	if (has_move(here->state) && (__s64)(now - here->state->moved_ns) > LATE_MOVE_NS &&
+	    slot != OVERFLOW_ROW && current_owner() != here->state->owner) {
 		bank_summary(here)->late_moves++;
 		slot = OVERFLOW_ROW;
 	}
@@ -92,7 +97,7 @@ static __always_inline void switch_waits(const struct here *here, bool preempt,
 		end_wait(here, next, owner, now);
 	if (!prev->pid)
 		return;
-	if (preempt || prev->__state == TASK_RUNNING) {
+	if (preempt || task_state(prev) == TASK_RUNNING) {
 		here->state->involuntary++;
 		begin_wait(prev, here->cpu, now);
 	} else {
@@ -118,6 +123,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	}
 	here.state->switches++;
 	here.state->task = next->pid;
+	here.state->process = next->tgid;
 	if (time_waits || owner != here.state->owner)
 		now = bpf_ktime_get_ns();
 	if (time_waits)
@@ -141,13 +147,18 @@ static __always_inline void follow_task(const struct here *here)
 	hand_over(here, owner, now);
 }
 
-/* Interrupts must be off. */
+/* On PREEMPT_RT a move's tracepoint leaves interrupts on, hence `busy`. */
 static __always_inline void follow_move(void)
 {
 	struct here here;
 
-	if (find_here(&here) && here.state->running && !here.state->busy)
-		follow_task(&here);
+	if (!find_here(&here) || !here.state->running || here.state->busy)
+		return;
+	here.state->busy = true;
+	barrier();
+	follow_task(&here);
+	barrier();
+	here.state->busy = false;
 }
 
 /* Runs in the task that a switch has led to, with interrupts on (from Linux 6.16). Some sandboxing
@@ -166,6 +177,7 @@ int after_switch(void *arguments)
 	barrier();
 	hides_switches = true;
 	here.state->task = pid;
+	here.state->process = task->tgid;
 	here.state->switches++;
 	follow_task(&here);
 	if (time_waits && pid) {
@@ -177,26 +189,45 @@ int after_switch(void *arguments)
 	return 0;
 }
 
-/* Whether a moved task's CPU has begun its new stretch already, or is running something else. */
-static __always_inline bool was_followed(struct task_struct *task, struct cgroup *cgroup)
+/* Leaves a note with `cpu` if it runs the moved task, or with `whole` any thread of the process
+ * `id`, and still charges another cgroup. A stretch keeps the note of its first move. */
+__noinline int note_move(__u32 cpu, __u32 id, bool whole, __u64 cgroup)
 {
-	__u32 cpu = task->thread_info.cpu;
 	struct cpu_state *state = bpf_map_lookup_elem(&states, &cpu);
+	__u64 now, owner;
 
-	return state && task->signal->nr_threads == 1 &&
-	       (state->owner == cgroup->kn->id || state->task != (__u32)task->pid);
+	if (!state || (whole ? state->process : state->task) != id)
+		return 0;
+	now = bpf_ktime_get_ns();
+	owner = *(volatile __u64 *)&state->owner;
+	if (owner == cgroup || has_move(state))
+		return 0;
+	/* The CPU may have switched to another task since the first look. */
+	barrier();
+	if ((whole ? state->process : state->task) != id)
+		return 0;
+	state->moved_from = owner;
+	state->moved_ns = now;
+	return 0;
 }
 
-/* Runs on the mover's CPU with interrupts off, once the move is complete. */
+/* Runs on the mover's CPU, once the move is complete. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_struct *task,
 	     bool threadgroup)
 {
+	__u64 id = cgroup->kn->id;
+	__u32 process = task->tgid;
+
 	if (!is_v2(cgroup))
 		return 0;
 	follow_move();
-	if (!moved_ns && may_run_elsewhere(task, threadgroup) && !was_followed(task, cgroup))
-		moved_ns = bpf_ktime_get_ns();
+	if (!threadgroup || task->signal->nr_threads == 1) {
+		note_move(task_cpu(task), task->pid, false, id);
+		return 0;
+	}
+	for (__u32 cpu = 0; cpu < n_cpus; cpu++)
+		note_move(cpu, process, true, id);
 	return 0;
 }
 
@@ -232,6 +263,7 @@ int flush(const __u64 *arguments)
 		state->row = OVERFLOW_ROW;
 		state->started_at = now;
 		state->task = bpf_get_current_pid_tgid();
+		state->process = bpf_get_current_pid_tgid() >> 32;
 	}
 	settle(&here, now);
 	for (__u32 i = 0; i < n_values; i++)

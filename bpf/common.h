@@ -17,6 +17,20 @@ static __always_inline bool is_v2(const struct cgroup *cgroup)
 	return cgroup->root->hierarchy_id == 0;
 }
 
+static __always_inline __u32 task_cpu(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->thread_info.cpu))
+		return task->thread_info.cpu;
+	return ((struct task_struct___old *)task)->cpu;
+}
+
+static __always_inline __u32 task_state(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return task->__state;
+	return ((struct task_struct___old *)task)->state;
+}
+
 /* Whether a move of `task`, or of its whole process, may concern another CPU's running task. */
 static __always_inline bool may_run_elsewhere(struct task_struct *task, bool threadgroup)
 {
@@ -25,7 +39,7 @@ static __always_inline bool may_run_elsewhere(struct task_struct *task, bool thr
 	if ((__u32)task->pid == (__u32)bpf_get_current_pid_tgid())
 		return false;
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-	return task->__state == TASK_RUNNING || BPF_CORE_READ_BITFIELD(task, on_cpu);
+	return task_state(task) == TASK_RUNNING || BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 
 /* The flag for a record of `size` bytes: wake the reader only as the ring passes a quarter mark.

@@ -104,7 +104,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		resumed.time_ns = bpf_ktime_get_ns();
 		send(ctx, &resumed, SAMPLE_RESUMED_SIZE);
 	}
-	if (preempt || !(prev->__state & TASK_ASLEEP) || !is_chosen(prev))
+	if (preempt || !(task_state(prev) & TASK_ASLEEP) || !is_chosen(prev))
 		return 0;
 	weight = draw();
 	if (weight && mark_blocked(tid) && !sample_current(ctx, SAMPLE_BLOCKED, weight))
@@ -122,7 +122,7 @@ int list_sleepers(struct bpf_iter__task *context)
 	/* From before the mark, so that the end of this block never seems to come first. */
 	__u64 now = bpf_ktime_get_ns(), size;
 
-	if (!task || !sample || !(task->__state & TASK_ASLEEP) || !is_chosen(task) ||
+	if (!task || !sample || !(task_state(task) & TASK_ASLEEP) || !is_chosen(task) ||
 	    !mark_blocked(task->pid))
 		return 0;
 	sample->kind = SAMPLE_BLOCKED;
@@ -133,7 +133,7 @@ int list_sleepers(struct bpf_iter__task *context)
 	sample->time_ns = now;
 	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
 	barrier_var(size);
-	if (size <= sizeof(*sample) && task->__state & TASK_ASLEEP)
+	if (size <= sizeof(*sample) && task_state(task) & TASK_ASLEEP)
 		bpf_seq_write(context->meta->seq, sample, size);
 	return 0;
 }

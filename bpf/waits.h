@@ -225,7 +225,8 @@ static __always_inline void leave_queue(const struct wait *wait, struct task_str
 		wait->throttled == UNKNOWN ? 0 : (__s64)(throttled_total(task) - wait->throttled);
 	__u64 left;
 
-	if (!all || length <= 0)
+	/* A CPU that is not counted has had no turn. */
+	if (!all || !all->turns || length <= 0)
 		return;
 	if (throttled <= 0 && all->turns == wait->turns) {
 		add_to_cell(victim, all->owner[all->current % HOLDERS] ?: KEY_OTHER, length);
@@ -294,14 +295,14 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
 	if (!BPF_CORE_READ_BITFIELD(task, on_cpu))
-		begin_wait(task, task->thread_info.cpu, bpf_ktime_get_ns());
+		begin_wait(task, task_cpu(task), bpf_ktime_get_ns());
 	return 0;
 }
 
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
-	begin_wait(task, task->thread_info.cpu, bpf_ktime_get_ns());
+	begin_wait(task, task_cpu(task), bpf_ktime_get_ns());
 	return 0;
 }
 

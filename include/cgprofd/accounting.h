@@ -54,7 +54,10 @@ struct cpu_state {
 	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
 	__u32 busy;    /* a program that can be interrupted is changing this state */
 	__u32 task;    /* the pid that the latest switch led to */
+	__u32 process; /* that task's */
 	__u64 started_at;
+	/* Another CPU writes these when it moves the running task: when, and from which owner. */
+	__u64 moved_ns, moved_from;
 	struct bank_summary summary[2];
 	__u64 last[MAX_VALUES];	   /* the readings at which the open stretch began */
 	__u64 flushed[MAX_VALUES]; /* the readings at the latest flush */

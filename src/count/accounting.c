@@ -72,6 +72,7 @@ static int load(struct accounting *accounting)
 	if (!bpf)
 		return -errno;
 	bpf->rodata->n_values = n_values;
+	bpf->rodata->n_cpus = n_cpus;
 	configure_waits(bpf, accounting->plan->schema->waits, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));

@@ -111,8 +111,6 @@ void accounting_flush(struct accounting *accounting)
 	}
 	if (now >= accounting->probation_ends_at && !accounting->bpf->bss->hides_switches)
 		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
-	if (accounting->bpf->bss->moved_ns < now)
-		accounting->bpf->bss->moved_ns = 0;
 }
 
 bool accounting_complete(const struct accounting *accounting)

@@ -1,6 +1,7 @@
 """Workloads with known true counts. Every snapshot also has its sums checked."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -43,15 +44,29 @@ def test_a_task_that_moves_itself_through_more_cgroups_than_a_bank_holds(lab):
 
 
 @two_cpus
-@pytest.mark.host_only
-def test_a_running_task_that_is_moved_from_outside(lab):
-    """In emulated guests a rare move takes effect late; see "What is not covered" in docs/testing.md."""
+@pytest.mark.parametrize("stopped", [False, True], ids=["daemon_running", "daemon_stopped"])
+def test_a_running_task_that_is_moved_from_outside(lab, stopped):
     a, b = lab.cgroup("a"), lab.cgroup("b")
     daemon = lab.daemon("-e", TICK)
     moves = 200
+    if stopped:
+        daemon.process.send_signal(signal.SIGSTOP)
     lab.work("shove", a, b, moves)
+    daemon.process.send_signal(signal.SIGCONT)
     seen = daemon.snapshot()
     assert (seen.count(a, TICK), seen.count(b, TICK)) == (3 * moves // 2, 5 * moves // 2)
+    assert seen.losses["late_move"] == 0
+
+
+def test_one_move_does_not_make_later_ones_late(lab):
+    """No CPU is known for a move of several threads, and a stopped daemon flushes none."""
+    first, a, b = lab.cgroup("first"), lab.cgroup("a"), lab.cgroup("b")
+    daemon = lab.daemon("-e", TICK)
+    daemon.process.send_signal(signal.SIGSTOP)
+    lab.work("companion", "join", first, "spin", 100, "join", a, "tick", 3, "join", b, "tick", 5, "join", first)
+    daemon.process.send_signal(signal.SIGCONT)
+    seen = daemon.snapshot()
+    assert (seen.count(a, TICK), seen.count(b, TICK), seen.losses["late_move"]) == (3, 5, 0)
 
 
 def test_threaded_cgroups_count_by_thread(lab):

@@ -215,6 +215,21 @@ static void step_thread(char **words)
 		errx(1, "no thread");
 }
 
+static void *sleep_for_ever(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+/* companion: starts a second thread, which only sleeps. */
+static void step_companion(char **words)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, sleep_for_ever, NULL))
+		errx(1, "no thread");
+}
+
 /* shove DIR_A DIR_B MOVES: moves a child, which never leaves CPU 1, back and forth from CPU 0. The
  * child ticks 3 times after each move to A and 5 times after each move to B. */
 static void step_shove(char **words)
@@ -257,11 +272,13 @@ static const struct step {
 	int n_words;
 	void (*run)(char **words);
 } steps[] = {
-	{ "join", 1, step_join },   { "pin", 1, step_pin },	  { "tick", 1, step_tick },
-	{ "spin", 1, step_spin },   { "naps", 3, step_naps },	  { "hold", 0, step_hold },
-	{ "exec", 1, step_exec },   { "tour", 3, step_tour },	  { "churn", 3, step_churn },
-	{ "relay", 4, step_relay }, { "thread", 2, step_thread }, { "shove", 3, step_shove },
-	{ "forks", 1, step_forks },
+	{ "join", 1, step_join },     { "pin", 1, step_pin },
+	{ "tick", 1, step_tick },     { "spin", 1, step_spin },
+	{ "naps", 3, step_naps },     { "hold", 0, step_hold },
+	{ "exec", 1, step_exec },     { "tour", 3, step_tour },
+	{ "churn", 3, step_churn },   { "relay", 4, step_relay },
+	{ "thread", 2, step_thread }, { "shove", 3, step_shove },
+	{ "forks", 1, step_forks },   { "companion", 0, step_companion },
 };
 
 int main(int argc, char **argv)
