@@ -10,6 +10,7 @@
 #define RED_ZONE 128
 #define LARGEST_STACK (64 << 20)
 #define SEEN_BITS 10
+#define STRAY_BITS 12
 
 /* The size of struct pt_regs and the place of the stack pointer in it, so that this code needs to
  * know no architecture. */
@@ -35,6 +36,25 @@ struct perf_buffers samples SEC(".maps"), alarms SEC(".maps");
 __u64 seen[1 << SEEN_BITS];
 /* Perf reports a full buffer only with its next record, so count here. */
 __u64 dropped;
+
+/* The CPUs that have buffers, and whose mappings the reader therefore hears of. */
+struct cpu_mask watched;
+/* By process: when one of its threads last left another CPU than these. */
+__u64 strayed_ns[1 << STRAY_BITS];
+
+static __always_inline __u64 *strayed_slot(struct task_struct *task)
+{
+	return &strayed_ns[hash_bits(task->tgid, STRAY_BITS) % (1 << STRAY_BITS)];
+}
+
+/* The task still has its old CPU here. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migration, struct task_struct *task)
+{
+	if (!mask_has(&watched, task_cpu(task)))
+		*strayed_slot(task) = bpf_ktime_get_ns();
+	return 0;
+}
 
 /* Thread libraries keep a thread's TLS just above its stack. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
@@ -97,6 +117,8 @@ static __always_inline void capture(struct raw_sample *sample, struct task_struc
 		return;
 	sample->stack_start = mm->start_stack;
 	sample->code_end = mm->end_code;
+	sample->code_pages = mm->exec_vm;
+	sample->strayed_ns = *strayed_slot(task);
 	bpf_probe_read_kernel(sample->registers, registers_size, (void *)bpf_task_pt_regs(task));
 	copy_stack(sample, task, sleeper, max_chunks);
 }
@@ -133,7 +155,7 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 	if (size > sizeof(*sample) || !send(context, sample, size))
 		return false;
 	mark = sample->stack_start + (sample->cgroup << 44) + ((__u64)sample->pid << 22) +
-	       task->mm->exec_vm + (sample->time_ns >> 34 << 56);
+	       task->mm->exec_vm + *strayed_slot(task) + (sample->time_ns >> 34 << 56);
 	slot = &seen[hash_bits(sample->pid, SEEN_BITS) % (1 << SEEN_BITS)];
 	if (*slot != mark)
 		bpf_perf_event_output(context, &alarms, BPF_F_CURRENT_CPU, &cpu, sizeof(cpu));

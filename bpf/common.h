@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "cgprofd/cpu_mask.h"
 #include "cgprofd/hash.h"
 
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
@@ -15,6 +16,11 @@ char LICENSE[] SEC("license") = "GPL";
 static __always_inline bool is_v2(const struct cgroup *cgroup)
 {
 	return cgroup->root->hierarchy_id == 0;
+}
+
+static __always_inline bool mask_has(const struct cpu_mask *mask, __u32 cpu)
+{
+	return mask->words[cpu / 64 % MASK_WORDS] >> (cpu % 64) & 1;
 }
 
 static __always_inline __u32 task_cpu(struct task_struct *task)

@@ -14,12 +14,21 @@ struct {
 
 __u64 lost;
 struct lifecycle_record record;
+struct cpu_mask counted;
+
+/* To wake the reader, a CPU interrupts itself. On any other than these, the reader's timer serves.
+ */
+static __always_inline __u64 if_counted(__u64 wakeup)
+{
+	return mask_has(&counted, bpf_get_smp_processor_id()) ? wakeup : BPF_RB_NO_WAKEUP;
+}
 
 static __always_inline void send(enum lifecycle_kind kind, __u64 id, __u64 size)
 {
 	record.kind = kind;
 	record.id = id;
-	if (bpf_ringbuf_output(&records, &record, size, ring_wakeup(&records, RING_SIZE, size)))
+	if (bpf_ringbuf_output(&records, &record, size,
+			       if_counted(ring_wakeup(&records, RING_SIZE, size))))
 		lost++;
 }
 
@@ -60,6 +69,6 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 	if (!is_v2(cgroup) || !may_run_elsewhere(task, threadgroup))
 		return 0;
 	record.kind = LIFECYCLE_MOVE;
-	bpf_ringbuf_output(&records, &record, HEADER_SIZE, BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_output(&records, &record, HEADER_SIZE, if_counted(BPF_RB_FORCE_WAKEUP));
 	return 0;
 }

@@ -12,6 +12,9 @@
 const volatile bool all_cgroups;
 const volatile __u32 n_cpus;
 
+/* The CPUs on which blocks are taken. */
+struct cpu_mask traced;
+
 /* The chosen cgroups, which bring their descendants along. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -19,12 +22,12 @@ struct {
 	__type(value, __u8);
 } roots SEC(".maps");
 
-/* The threads whose block has been sent. */
+/* The threads whose block has been sent: 0, or when it ended on a CPU that has no buffer. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 65536);
 	__type(key, __u32);
-	__type(value, __u8);
+	__type(value, __u64);
 } blocked SEC(".maps");
 
 struct pace {
@@ -82,29 +85,43 @@ static __always_inline __u64 draw(void)
 
 static __always_inline bool mark_blocked(__u32 tid)
 {
-	if (!bpf_map_update_elem(&blocked, &tid, &(__u8){ 1 }, 0))
+	if (!bpf_map_update_elem(&blocked, &tid, &(__u64){ 0 }, 0))
 		return true;
 	__sync_fetch_and_add(&dropped, 1);
 	return false;
+}
+
+/* An end that cannot be sent from this CPU waits for the thread's next run on one that can, or for
+ * user space to collect it. */
+static __always_inline void end_block(void *context, __u32 tid, __u32 cpu)
+{
+	__u64 *ended_ns = bpf_map_lookup_elem(&blocked, &tid);
+	struct {
+		__u64 time_ns;
+		__u32 kind, tid;
+	} resumed = { 0, SAMPLE_RESUMED, tid };
+
+	if (!ended_ns)
+		return;
+	if (!*ended_ns)
+		*ended_ns = bpf_ktime_get_ns();
+	if (!mask_has(&watched, cpu))
+		return;
+	resumed.time_ns = *ended_ns;
+	bpf_map_delete_elem(&blocked, &tid);
+	send(context, &resumed, SAMPLE_RESUMED_SIZE);
 }
 
 /* Runs under the run-queue lock, while `prev` and its memory are still current. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct {
-		__u64 time_ns;
-		__u32 kind, tid;
-	} resumed = { 0, SAMPLE_RESUMED, next->pid };
-	__u32 tid = prev->pid;
+	__u32 tid = prev->pid, cpu = bpf_get_smp_processor_id();
 	__u64 weight;
 
-	if (bpf_map_lookup_elem(&blocked, &resumed.tid)) {
-		bpf_map_delete_elem(&blocked, &resumed.tid);
-		resumed.time_ns = bpf_ktime_get_ns();
-		send(ctx, &resumed, SAMPLE_RESUMED_SIZE);
-	}
-	if (preempt || !(task_state(prev) & TASK_ASLEEP) || !is_chosen(prev))
+	end_block(ctx, next->pid, cpu);
+	if (preempt || !(task_state(prev) & TASK_ASLEEP) || !mask_has(&traced, cpu) ||
+	    !is_chosen(prev))
 		return 0;
 	weight = draw();
 	if (weight && mark_blocked(tid) && !sample_current(ctx, SAMPLE_BLOCKED, weight))
@@ -122,8 +139,9 @@ int list_sleepers(struct bpf_iter__task *context)
 	/* From before the mark, so that the end of this block never seems to come first. */
 	__u64 now = bpf_ktime_get_ns(), size;
 
-	if (!task || !sample || !(task_state(task) & TASK_ASLEEP) || !is_chosen(task) ||
-	    !mark_blocked(task->pid))
+	if (!task || !sample || !(task_state(task) & TASK_ASLEEP))
+		return 0;
+	if (!mask_has(&traced, task_cpu(task)) || !is_chosen(task) || !mark_blocked(task->pid))
 		return 0;
 	sample->kind = SAMPLE_BLOCKED;
 	sample->weight = 1;

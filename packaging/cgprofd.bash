@@ -4,7 +4,7 @@
 _cgprofd()
 {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-	local sampling='--sample-hz --sample-cpus --sample-event --sample-period'
+	local sampling='--sample-hz --sample-cpus --sample-event --sample-period --force-sampling'
 	local common='--socket --help --version' command=daemon words word
 
 	# Readline splits --format=json at the sign.
@@ -22,7 +22,7 @@ _cgprofd()
 
 	case $command in
 	daemon)
-		words="--dump --events --listen --retain --no-waits $sampling --profile-memory
+		words="--dump --events --listen --retain --cpus --no-waits $sampling --profile-memory
 			--metrics-depth --metrics-exclude $common"
 		((COMP_CWORD == 1)) && words+=' top blame profile stat check'
 		;;
@@ -30,7 +30,7 @@ _cgprofd()
 	top) words="--cgroup --events $common" ;;
 	blame) words="--cgroup --duration $common" ;;
 	profile) words="--cgroup --last --duration --off-cpu --format --output $sampling $common" ;;
-	check) words="--events $common" ;;
+	check) words="--events --cpus --force-sampling $common" ;;
 	stat)
 		words='--event --cgroup --for-each-cgroup --cpu --interval-print --interval-count
 			--field-separator --json-output --output --append --all-cpus --bpf-counters
@@ -54,7 +54,7 @@ _cgprofd()
 		;;
 	-[eGCIx] | --event | --events | --cgroup | --for-each-cgroup | --cpu | --interval-* | \
 		--field-separator | --depth | --duration | --last | --listen | --retain | \
-		--sample-* | --profile-memory | --metrics-*)
+		--cpus | --sample-* | --profile-memory | --metrics-*)
 		words=
 		;;
 	esac

@@ -25,6 +25,9 @@ struct raw_sample {
 	 * stack. */
 	__u64 stack_start, code_end;
 	__u64 started_ns; /* the process, since boot */
+	/* For code that was mapped on a CPU whose records nobody reads: the pages of code, and when
+	 * a thread, perhaps of this process, last left such a CPU. */
+	__u64 code_pages, strayed_ns;
 	char comm[16];
 	__u64 registers[MAX_REGISTER_WORDS]; /* the architecture's struct pt_regs, of user space */
 	__u64 stack_address;

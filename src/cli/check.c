@@ -1,47 +1,19 @@
 /* Tries everything that the daemon would, and says what works. */
 #include <errno.h>
-#include <stdarg.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "cli/checklist.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
 #include "count/cgroupfs.h"
 #include "count/monitor.h"
+#include "host/cpus.h"
 #include "host/host.h"
 #include "output/human.h"
+#include "sample/trial.h"
 
 #define SPIN_NS (150 * MILLISECOND)
 #define TIMED_READS 200
-
-enum verdict {
-	VERDICT_OK,
-	VERDICT_WARN,
-	VERDICT_FAIL,
-};
-
-struct checklist {
-	int failures;
-};
-
-__attribute__((format(printf, 4, 5))) static void
-report(struct checklist *list, enum verdict verdict, const char *topic, const char *format, ...)
-{
-	static const char *const words[] = { "ok", "warn", "FAIL" }, *const colours[] = { "32",
-											  "33",
-											  "31" };
-	va_list arguments;
-
-	list->failures += verdict == VERDICT_FAIL;
-	if (terminal_has_colour())
-		printf("\033[%sm%-4s\033[0m  %-11s ", colours[verdict], words[verdict], topic);
-	else
-		printf("%-4s  %-11s ", words[verdict], topic);
-	va_start(arguments, format);
-	vprintf(format, arguments);
-	va_end(arguments);
-	putchar('\n');
-}
 
 static void check(struct checklist *list, const char *topic, int (*test)(struct error *error),
 		  enum verdict otherwise, const char *success)
@@ -49,7 +21,19 @@ static void check(struct checklist *list, const char *topic, int (*test)(struct 
 	struct error error;
 	bool good = test(&error) == 0;
 
-	report(list, good ? VERDICT_OK : otherwise, topic, "%s", good ? success : error.text);
+	checklist_add(list, good ? VERDICT_OK : otherwise, topic, "%s",
+		      good ? success : error.text);
+}
+
+static void check_moves(struct checklist *list, const struct cgroup_mount *mount)
+{
+	struct error error;
+
+	if (cgroupfs_check_moves(mount, &error) < 0)
+		checklist_add(list, VERDICT_WARN, "moves", "%s", error.text);
+	else
+		checklist_add(list, VERDICT_OK, "moves",
+			      "a running task's counts follow it at once");
 }
 
 static void check_cgroups(struct checklist *list)
@@ -57,16 +41,21 @@ static void check_cgroups(struct checklist *list)
 	struct cgroup_mount mount;
 	struct error error;
 
-	if (cgroupfs_find(&mount, &error) < 0)
-		report(list, VERDICT_FAIL, "cgroups", "%s", error.text);
-	else if (mount.root_id != ROOT_CGROUP_ID)
-		report(list, VERDICT_WARN, "cgroups",
-		       "v2 at %s, in a cgroup namespace: only a subtree can be named; run in the "
-		       "host's namespace",
-		       mount.path);
-	else
-		report(list, VERDICT_OK, "cgroups", "%s at %s",
-		       mount.hybrid ? "hybrid, with v2" : "pure v2", mount.path);
+	if (cgroupfs_find(&mount, &error) < 0) {
+		checklist_add(list, VERDICT_FAIL, "cgroups", "%s", error.text);
+		return;
+	}
+	if (mount.root_id != ROOT_CGROUP_ID) {
+		checklist_add(
+			list, VERDICT_WARN, "cgroups",
+			"v2 at %s, in a cgroup namespace: only a subtree can be named; run in the "
+			"host's namespace",
+			mount.path);
+		return;
+	}
+	checklist_add(list, VERDICT_OK, "cgroups", "%s at %s",
+		      mount.hybrid ? "hybrid, with v2" : "pure v2", mount.path);
+	check_moves(list, &mount);
 }
 
 static void check_pmus(struct checklist *list)
@@ -79,10 +68,11 @@ static void check_pmus(struct checklist *list)
 		if (!pmu->uncore)
 			buffer_printf(&names, "%s%s%s", names.size ? ", " : "", pmu->name,
 				      pmu->core ? " (hardware)" : "");
-	report(list, pmus.n_cores ? VERDICT_OK : VERDICT_WARN, "PMUs", "%s%s", buffer_text(&names),
-	       pmus.n_cores ? ""
-			    : "; none counts hardware events: in a virtual machine, enable PMU "
-			      "pass-through");
+	checklist_add(
+		list, pmus.n_cores ? VERDICT_OK : VERDICT_WARN, "PMUs", "%s%s", buffer_text(&names),
+		pmus.n_cores ? ""
+			     : "; none counts hardware events: in a virtual machine, enable PMU "
+			       "pass-through");
 	pmus_release(&pmus);
 }
 
@@ -104,18 +94,29 @@ static uint64_t time_read(const struct event *event)
 	return fastest == UINT64_MAX ? 0 : fastest;
 }
 
-static void check_events(struct checklist *list, const struct event_list *events)
+/* A feature that the daemon can do without. `problem` is NULL if it works. */
+static void check_feature(struct checklist *list, const char *topic, const char *problem,
+			  const char *success)
 {
+	checklist_add(list, problem ? VERDICT_WARN : VERDICT_OK, topic, "%s", problem ?: success);
+}
+
+static void check_counting(struct checklist *list, const struct daemon_options *options)
+{
+	const struct event_list *events = &options->events;
+	const struct monitor_options counting = { events, daemon_cpus(options), .waits = true };
 	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
 	struct monitor *monitor;
 	struct error error;
 
-	if (monitor_new(&(struct monitor_options){ .events = events, .waits = true }, &monitor,
-			&error) < 0) {
-		report(list, VERDICT_FAIL, "BPF", "%s", error.text);
+	if (monitor_new(&counting, &monitor, &error) < 0) {
+		checklist_add(list, VERDICT_FAIL, "BPF", "%s", error.text);
 		return;
 	}
-	report(list, VERDICT_OK, "BPF", "the counting programs load and attach");
+	checklist_add(list, VERDICT_OK, "BPF", "the counting programs load and attach");
+	check_feature(list, "counting", monitor_problem(monitor),
+		      "on every chosen CPU that is online");
+	check_feature(list, "waits", monitor_waits_problem(monitor), "timed, with their culprits");
 	/* Work that a PMU cannot fail to notice. */
 	for (uint64_t end = now_ns() + SPIN_NS; now_ns() < end;)
 		;
@@ -126,16 +127,42 @@ static void check_events(struct checklist *list, const struct event_list *events
 		uint64_t read_ns = event->measured ? time_read(&events->events[i]) : 0;
 
 		if (event->status != EVENT_COUNTED)
-			report(list, VERDICT_WARN, "event", "%s: %s: %s", event->name,
-			       event_status_names[event->status], event->reason);
+			checklist_add(list, VERDICT_WARN, "event", "%s: %s: %s", event->name,
+				      event_status_names[event->status], event->reason);
 		else if (!read_ns)
-			report(list, VERDICT_OK, "event",
-			       "%s: counted, on other CPUs than this one", event->name);
+			checklist_add(list, VERDICT_OK, "event",
+				      "%s: counted, on other CPUs than this one", event->name);
 		else
-			report(list, VERDICT_OK, "event",
-			       "%s: counted; a read costs %s, system call included", event->name,
-			       human_duration(read_ns).text);
+			checklist_add(list, VERDICT_OK, "event",
+				      "%s: counted; a read costs %s, system call included",
+				      event->name, human_duration(read_ns).text);
 	}
+}
+
+static void check_sampling(struct checklist *list, const struct daemon_options *options)
+{
+	const struct sampler_options *sampler = &options->recorder.sampler;
+	AUTO_FREE char *spared = NULL;
+	struct sampled_cpus cpus;
+	struct error error;
+	int r = sampler_choose_cpus(sampler, daemon_cpus(options), &cpus, &error);
+
+	if (r == 0)
+		r = trial_on_cpu(sampler, daemon_cpus(options), &cpus, &error);
+	if (r < 0) {
+		checklist_add(list, VERDICT_WARN, "sampling", "%s", error.text);
+		checklist_add(list, VERDICT_WARN, "off-CPU", "not tried, as it needs sampling");
+		return;
+	}
+	spared = cpus_text(&cpus.spared);
+	if (*spared)
+		checklist_add(list, VERDICT_OK, "sampling",
+			      "works; isolated or nohz_full CPUs (%s) are left out unless "
+			      "--sample-cpus asks for them",
+			      spared);
+	else
+		checklist_add(list, VERDICT_OK, "sampling", "works");
+	check(list, "off-CPU", trial_off_cpu, VERDICT_WARN, "the programs load");
 }
 
 int check_run(struct options *options, struct error *error)
@@ -145,10 +172,13 @@ int check_run(struct options *options, struct error *error)
 		xprintf("enough to count (perf_event_paranoid is %s)", paranoid ?: "unknown");
 	struct checklist list = {};
 	struct utsname host;
+	int r = daemon_cpus(&options->daemon) ? cpus_confine(&options->daemon.cpus, error) : 0;
 
+	if (r < 0)
+		return r;
 	uname(&host);
 	host_allow_many_files();
-	check(&list, "kernel", host_check_kernel, VERDICT_FAIL, host.release);
+	checklist_add(&list, VERDICT_OK, "kernel", "%s", host.release);
 	check(&list, "BTF", host_check_btf, VERDICT_FAIL, "present");
 	check_cgroups(&list);
 	check(&list, "privileges", host_check_privileges, VERDICT_FAIL, privileges);
@@ -156,8 +186,13 @@ int check_run(struct options *options, struct error *error)
 	      "privileged enough to name stack frames");
 	check_pmus(&list);
 	if (!list.failures)
-		check_events(&list, &options->daemon.events);
-	fflush(stdout);
+		check_counting(&list, &options->daemon);
+	if (!list.failures)
+		check_sampling(&list, &options->daemon);
+	if (list.result < 0) {
+		*error = list.error;
+		return list.result;
+	}
 	return list.failures ? fail(error, ENOTSUP,
 				    "cannot count on this host; see the lines marked FAIL")
 			     : 0;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "cli/commands.h"
+#include "host/cpus.h"
 #include "model/views.h"
 
 #define DEFAULT_EVENTS "cycles,instructions,cache-misses,page-faults"
@@ -31,8 +32,10 @@ enum {
 	OPTION_SAMPLE_CPUS,
 	OPTION_SAMPLE_EVENT,
 	OPTION_SAMPLE_PERIOD,
+	OPTION_FORCE_SAMPLING,
 	OPTION_PROFILE_MEMORY,
 	OPTION_NO_WAITS,
+	OPTION_CPUS,
 };
 
 static const struct option_spec {
@@ -53,22 +56,26 @@ static const struct option_spec {
 	  "the next TIME alone, such as 10s" },
 	{ OPTION_LAST, "last", "TIME", COMMAND_PROFILE, "the past TIME, up to 15m (default: 1m)" },
 	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
-	  "where tasks block, for --duration (default: 10s)" },
+	  "where tasks block in --duration (or 10s)" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_PROFILE,
 	  "html, pprof, folded or text (default: by -o)" },
 	{ 'o', "output", "FILE", COMMAND_PROFILE, "write there: .html, .pb.gz or .folded" },
 	{ 'e', "events", "LIST", MEASURING | COMMAND_CHECK,
-	  "count these events, in perf's syntax; repeatable" },
+	  "events to count, as for perf; repeatable" },
 	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
 	  "also serve on TCP; no HOST means loopback" },
 	{ OPTION_RETAIN, "retain", "TIME", COMMAND_DAEMON,
-	  "list a removed cgroup this long (default: 5m)" },
+	  "keep removed cgroups listed (default: 5m)" },
+	{ OPTION_CPUS, "cpus", "LIST", COMMAND_DAEMON | COMMAND_CHECK,
+	  "count, sample and run on these CPUs alone" },
 	{ OPTION_SAMPLE_HZ, "sample-hz", "N", SAMPLING,
-	  "stacks per second and CPU; 0 for none (default: 19)" },
+	  "per second and CPU; 0: none (default: 19)" },
 	{ OPTION_SAMPLE_CPUS, "sample-cpus", "LIST", SAMPLING, "sample only these CPUs" },
 	{ OPTION_SAMPLE_EVENT, "sample-event", "EVENT", SAMPLING,
 	  "sample on this event (default: cpu-clock)" },
 	{ OPTION_SAMPLE_PERIOD, "sample-period", "N", SAMPLING, "sample every N events instead" },
+	{ OPTION_FORCE_SAMPLING, "force-sampling", NULL, SAMPLING | COMMAND_CHECK,
+	  "even on a kernel that it can deadlock" },
 	{ OPTION_PROFILE_MEMORY, "profile-memory", "SIZE", COMMAND_DAEMON,
 	  "for the past's samples (default: 64M)" },
 	{ OPTION_NO_WAITS, "no-waits", NULL, COMMAND_DAEMON, "no run-queue accounting" },
@@ -113,6 +120,13 @@ static int parse_window(const char *text, uint64_t *ns, struct error *error)
 	return r == 0 && !*ns ? fail(error, 1, "the time must be above zero, such as 10s") : r;
 }
 
+static int parse_cpus(const char *text, cpu_set_t *cpus, struct error *error)
+{
+	int r = parse_cpu_list(text, cpus, error);
+
+	return r < 0 ? r : cpus_check_exist(cpus, error);
+}
+
 static int apply_sampling(struct recorder_options *recorder, int id, const char *value,
 			  struct error *error)
 {
@@ -127,7 +141,10 @@ static int apply_sampling(struct recorder_options *recorder, int id, const char 
 		return parse_number(value, 1, INT64_MAX, &sampler->period, error);
 	case OPTION_SAMPLE_CPUS:
 		sampler->chosen_cpus = true;
-		return parse_cpu_list(value, &sampler->cpus, error);
+		return parse_cpus(value, &sampler->cpus, error);
+	case OPTION_FORCE_SAMPLING:
+		sampler->forced = true;
+		return 0;
 	case OPTION_SAMPLE_EVENT:
 		r = event_list_parse(&list, value, error);
 		sampler->on_event = true;
@@ -188,6 +205,9 @@ static int apply(struct options *options, int id, const char *value, struct erro
 	case OPTION_SAMPLE_HZ ... OPTION_PROFILE_MEMORY:
 		options->measuring = "a sampling option";
 		return apply_sampling(&daemon->recorder, id, value, error);
+	case OPTION_CPUS:
+		daemon->chosen_cpus = true;
+		return parse_cpus(value, &daemon->cpus, error);
 	case OPTION_NO_WAITS:
 		daemon->waits = false;
 		return 0;
@@ -238,6 +258,15 @@ __attribute__((noreturn)) static void reject_foreign_option(const char *name)
 	usage_error("--%s belongs to another command (%s); see --help", name, buffer_text(&owners));
 }
 
+static void check_sampled_cpus(const struct daemon_options *daemon)
+{
+	cpu_set_t outside = daemon->recorder.sampler.cpus;
+
+	cpus_subtract(&outside, &daemon->cpus);
+	if (daemon->chosen_cpus && CPU_COUNT(&outside))
+		usage_error("--sample-cpus has a CPU that --cpus leaves out; add it there");
+}
+
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
 	struct option known[LENGTH(specs) + 1] = {};
@@ -256,7 +285,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
 	if (command != COMMAND_DAEMON)
 		options->daemon.recorder.sampler.hz =
-			command & (COMMAND_PROFILE | COMMAND_TOP) ? BRIEF_SAMPLE_HZ : 0;
+			command & (COMMAND_PROFILE | COMMAND_TOP | COMMAND_CHECK) ? BRIEF_SAMPLE_HZ
+										  : 0;
 	for (size_t i = 0; i < LENGTH(specs); i++)
 		known[i] = (struct option){ specs[i].name, specs[i].argument != NULL, NULL,
 					    specs[i].id };
@@ -278,6 +308,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 		usage_error("%s cannot change a running daemon; leave out --socket to measure "
 			    "without it",
 			    options->measuring);
+	check_sampled_cpus(&options->daemon);
 	if (!options->daemon.events.count &&
 	    event_list_parse(&options->daemon.events, DEFAULT_EVENTS, &error) < 0)
 		usage_error("%s", error.text);

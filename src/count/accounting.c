@@ -34,6 +34,7 @@ static void configure_waits(struct accounting_bpf *bpf, bool waits, int n_cpus)
 					   bpf->progs.on_old_task };
 
 	bpf->rodata->time_waits = waits;
+	bpf_map__set_autocreate(bpf->maps.task_waits, waits);
 	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus : 1);
 	bpf_map__set_max_entries(bpf->maps.cells, waits ? 2 * n_cpus * BANK_CELLS : 1);
 	for (size_t i = 0; i < LENGTH(programs); i++)
@@ -110,10 +111,13 @@ int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
 	accounting->chosen = *cpus;
 	accounting->n_cpus = n_cpus;
 	accounting->probation_ends_at = now_ns() + PROBATION_NS;
-	r = load(accounting);
+	r = grace_open(&accounting->grace);
+	if (r == 0)
+		r = load(accounting);
 	if (r < 0) {
 		accounting_free(accounting);
-		return loader_fail(error, -r, "counting");
+		return loader_fail(error, -r,
+				   plan->schema->waits ? "counting with waits" : "counting");
 	}
 	*result = accounting;
 	return 0;
@@ -127,6 +131,7 @@ void accounting_free(struct accounting *accounting)
 		if (accounting->cpus[cpu].phase != CPU_STOPPED)
 			counters_close(&accounting->cpus[cpu].counters);
 	ring_buffer__free(accounting->spills);
+	grace_close(&accounting->grace);
 	bpf_link__destroy(accounting->second_remote_link);
 	mapped_array_close(&accounting->states);
 	mapped_array_close(&accounting->rows);

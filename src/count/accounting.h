@@ -23,7 +23,7 @@ void accounting_flush(struct accounting *accounting);
 void accounting_collect(struct accounting *accounting, struct tree *tree, uint64_t *system,
 			struct group_times times[MAX_EVENTS]);
 
-/* Whether every chosen CPU that is online is counting. */
-bool accounting_complete(const struct accounting *accounting);
+/* Why a chosen CPU that is online does not count all that it could, or NULL. */
+const char *accounting_problem(const struct accounting *accounting);
 /* Grows whenever a CPU starts counting. */
 uint64_t accounting_cpu_starts(const struct accounting *accounting);

@@ -1,11 +1,11 @@
 #include <errno.h>
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
 
 #include "accounting.skel.h"
 #include "count/accounting_private.h"
 
 #define RETRY_INTERVAL_NS (200 * MILLISECOND)
+/* Far longer than any of the programs runs. */
+#define LONGEST_PROGRAM_US 100000
 
 /* Only a new epoch shows that the bank is closed: the flush gives way to a program that it
  * interrupts. */
@@ -48,6 +48,19 @@ void accounting_stop_cpu(struct accounting *accounting, int cpu)
 	accounting->cpus[cpu].phase = CPU_STOPPED;
 }
 
+/* A CPU that is offline is no failure. */
+static void note_failure(struct accounting *accounting, int cpu, int r)
+{
+	struct error *problem = &accounting->cpus[cpu].counters.problem;
+
+	*problem->text = '\0';
+	if (r == -ENODEV || r == -ENXIO)
+		return;
+	error_set(problem, "counting cannot start on CPU %d: %s%s", cpu, strerror(-r),
+		  r == -EMFILE ? "; raise the limit on open files" : "");
+	accounting->losses[LOSS_CPU_START_FAILED]++;
+}
+
 static void start_cpu(struct accounting *accounting, int index)
 {
 	const struct counter_plan *plan = accounting->plan;
@@ -56,15 +69,19 @@ static void start_cpu(struct accounting *accounting, int index)
 	uint32_t epoch = state->epoch;
 	int r = counters_open(&cpu->counters, plan, index);
 
-	cpu->failing = r < 0 && r != -ENODEV;
-	accounting->losses[LOSS_CPU_START_FAILED] += cpu->failing;
-	if (r < 0)
-		return;
-	publish_counters(accounting, index);
-	if (run_flush(accounting, index, FLUSH_START) < 0) {
-		accounting_stop_cpu(accounting, index);
+	if (r < 0) {
+		note_failure(accounting, index, r);
 		return;
 	}
+	publish_counters(accounting, index);
+	r = run_flush(accounting, index, FLUSH_START);
+	if (r < 0) {
+		accounting_stop_cpu(accounting, index);
+		note_failure(accounting, index, r);
+		return;
+	}
+	if (*cpu->counters.problem.text)
+		accounting->losses[LOSS_CPU_START_FAILED]++;
 	memset(row_of(accounting, index, epoch, OVERFLOW_ROW), 0, accounting->rows.stride);
 	memcpy(cpu->collected, state->flushed, sizeof(cpu->collected));
 	for (int i = 0; i < plan->schema->n_events; i++)
@@ -82,7 +99,8 @@ static void close_bank_by_hand(struct accounting *accounting, int cpu)
 
 	__atomic_store_n(&state->running, false, __ATOMIC_SEQ_CST);
 	/* Waits for a program that is still running there. */
-	syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+	if (grace_wait(&accounting->grace) < 0)
+		usleep(LONGEST_PROGRAM_US);
 	memcpy(state->flushed, state->last, sizeof(state->flushed));
 	state->epoch++;
 	accounting->cpus[cpu].phase = CPU_STOPPING;
@@ -113,12 +131,12 @@ void accounting_flush(struct accounting *accounting)
 		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
 }
 
-bool accounting_complete(const struct accounting *accounting)
+const char *accounting_problem(const struct accounting *accounting)
 {
 	for (int cpu = 0; cpu < accounting->n_cpus; cpu++)
-		if (accounting->cpus[cpu].failing)
-			return false;
-	return true;
+		if (*accounting->cpus[cpu].counters.problem.text)
+			return accounting->cpus[cpu].counters.problem.text;
+	return NULL;
 }
 
 uint64_t accounting_cpu_starts(const struct accounting *accounting)

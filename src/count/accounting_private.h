@@ -3,6 +3,7 @@
 #pragma once
 
 #include "count/accounting.h"
+#include "host/grace.h"
 #include "host/loader.h"
 
 enum cpu_phase {
@@ -15,7 +16,6 @@ struct cpu {
 	enum cpu_phase phase;
 	struct counters counters;
 	bool has_event[MAX_EVENTS];
-	bool failing;
 	uint32_t closed_epoch; /* of the bank that awaits collection */
 	uint64_t spills_seen[2];
 	uint64_t collected[MAX_VALUES]; /* the readings up to which `system` has been counted */
@@ -26,6 +26,7 @@ struct accounting {
 	uint64_t *losses;
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
+	struct grace grace;
 	struct bpf_link *second_remote_link;
 	struct ring_buffer *spills;
 	struct buffer early_spills; /* records of banks that were not closed yet */

@@ -8,6 +8,12 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
+
+#define COST_OF_MOVES                                                                              \
+	"so a running task that another moves is charged to its old cgroup until the next flush, " \
+	"or to nobody after 50 ms"
+
 DEFINE_CLEANUP(DIR *, closedir)
 DEFINE_CLEANUP(FILE *, endmntent)
 
@@ -41,6 +47,34 @@ int cgroupfs_find(struct cgroup_mount *mount, struct error *error)
 		    "none DIR'",
 		    mount->hybrid ? "this host has only cgroup v1, and cgroup v2 is needed"
 				  : "cgroup v2 is not mounted");
+}
+
+/* The number that follows `label` in `text`, or 0. */
+static long number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text ?: "", label);
+
+	return found ? strtol(found + strlen(label), NULL, 10) : 0;
+}
+
+/* The perf_event controller does the telling. It needs no enabling, but reaches new cgroups only
+ * once the root's controllers have been changed. From Linux 6.12, cgroup.stat shows that. */
+int cgroupfs_check_moves(const struct cgroup_mount *mount, struct error *error)
+{
+	AUTO_FREE char *hierarchies = read_file("/proc/cgroups");
+	AUTO_FREE char *enabled = read_file("%s/cgroup.subtree_control", mount->path);
+	AUTO_FREE char *figures = read_file("%s/cgroup.stat", mount->path);
+
+	if (number_after(hierarchies, "\nperf_event\t"))
+		return fail(error, ENOTSUP,
+			    "the perf_event controller is on cgroup v1, " COST_OF_MOVES
+			    "; boot with cgroup_no_v1=perf_event");
+	if (*(enabled ?: "") || number_after(figures, "nr_subsys_perf_event ") > 1)
+		return 0;
+	return fail(error, ENOTSUP,
+		    "no controller is enabled at the root, " COST_OF_MOVES
+		    "; enable any, as with 'echo +pids > %s/cgroup.subtree_control'",
+		    mount->path);
 }
 
 /* A directory to enter, or, without a name, the way back out of one. */

@@ -16,6 +16,9 @@ struct cgroup_mount {
 };
 
 int cgroupfs_find(struct cgroup_mount *mount, struct error *error);
+/* Returns 0 if the kernel tells a CPU that its running task has been moved, or says what it costs
+ * that it does not. */
+int cgroupfs_check_moves(const struct cgroup_mount *mount, struct error *error);
 /* Adds every cgroup to `tree`, at any depth and with a few descriptors. A directory that vanishes
  * meanwhile is no error. */
 int cgroupfs_walk(const struct cgroup_mount *mount, struct tree *tree);

@@ -83,17 +83,54 @@ static int open_all(struct counters *counters, const struct counter_plan *plan, 
 	return 0;
 }
 
+/* Where the plan says whether the event has opened on this type of core; -1 if it cannot. */
+static int encoding_index(const struct event_list *list, int index, int cpu)
+{
+	const struct event *event = &list->events[index];
+	const struct encoding *encoding = event_encoding(list->sysfs, event, cpu);
+
+	return encoding ? (int)(encoding - event->encodings) : -1;
+}
+
+static void note_missing(struct counters *counters, const struct counter_plan *plan, int cpu,
+			 const int results[MAX_EVENTS])
+{
+	for (int i = 0; i < plan->list->count; i++) {
+		int encoding = results[i] < 0 ? encoding_index(plan->list, i, cpu) : -1;
+
+		if (encoding < 0 || !plan->proven[i][encoding])
+			continue;
+		error_set(&counters->problem,
+			  "%s cannot be counted on CPU %d: %s; stop what holds it, and restart",
+			  plan->list->events[i].name, cpu,
+			  strerror(results[i] == -GROUP_TOO_LARGE ? ENOSPC : -results[i]));
+	}
+}
+
+static int enable_all(const struct counters *counters, const struct counter_plan *plan)
+{
+	if (ioctl(counters->heartbeat, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		return -errno;
+	for (int value = VALUE_COUNTERS; value < plan->n_values; value++) {
+		int fd = counters->fds[value];
+
+		if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return -errno;
+	}
+	return 0;
+}
+
 int counters_open(struct counters *counters, const struct counter_plan *plan, int cpu)
 {
-	int results[MAX_EVENTS], r = open_all(counters, plan, cpu, results);
+	int results[MAX_EVENTS] = {}, r = open_all(counters, plan, cpu, results);
 
 	if (r < 0)
 		return r;
-	ioctl(counters->heartbeat, PERF_EVENT_IOC_ENABLE, 0);
-	for (int value = VALUE_COUNTERS; value < plan->n_values; value++)
-		if (counters->fds[value] >= 0)
-			ioctl(counters->fds[value], PERF_EVENT_IOC_ENABLE, 0);
-	return 0;
+	note_missing(counters, plan, cpu, results);
+	r = enable_all(counters, plan);
+	if (r < 0)
+		counters_close(counters);
+	return r;
 }
 
 void counters_close(struct counters *counters)
@@ -141,6 +178,16 @@ static const char *why_unsupported(const struct event *event, int r)
 	return "the kernel rejects it as written; check its terms, length and modifiers";
 }
 
+static void note_proven(struct counter_plan *plan, int cpu, const int results[MAX_EVENTS])
+{
+	for (int i = 0; i < plan->list->count; i++) {
+		int encoding = encoding_index(plan->list, i, cpu);
+
+		if (encoding >= 0 && results[i] == 0)
+			plan->proven[i][encoding] = true;
+	}
+}
+
 int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
 		      struct schema *schema, const cpu_set_t *cpus, struct error *error)
 {
@@ -161,6 +208,7 @@ int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
 					    ? "raise the limit on open files (ulimit -n)"
 					    : "run as root on the host, without a seccomp filter");
 		counters_close(&counters);
+		note_proven(plan, cpu, results);
 		for (int i = 0; i < list->count; i++)
 			if (!tried || verdicts[i] < 0)
 				verdicts[i] = results[i];

@@ -18,6 +18,8 @@ struct counter_plan {
 	int event_value[MAX_EVENTS];
 	int clock_value[MAX_EVENTS]; /* by group */
 	int n_values;
+	/* By event and encoding: it has opened on a CPU of that type, so it must on the others. */
+	bool proven[MAX_EVENTS][MAX_CORE_PMUS];
 };
 
 struct group_times {
@@ -30,6 +32,7 @@ struct counters {
 	struct group_times times[MAX_EVENTS];
 	int heartbeat; /* an event that is only there to show whether events still run */
 	uint64_t heartbeat_ns, heartbeat_read_at;
+	struct error problem; /* empty unless an event is missing that this type of core has */
 };
 
 /* Tries the events on `cpus`. Fills in the schema, where those that no CPU accepts are marked as

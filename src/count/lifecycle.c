@@ -46,17 +46,18 @@ static int walk(struct lifecycle *lifecycle)
 	return r;
 }
 
-static int load(struct lifecycle *lifecycle)
+static int load(struct lifecycle *lifecycle, const cpu_set_t *cpus)
 {
 	lifecycle->bpf = lifecycle_bpf__open_and_load();
 	if (!lifecycle->bpf)
 		return -errno;
+	lifecycle->bpf->bss->counted = loader_mask(cpus);
 	lifecycle->records = ring_buffer__new(lifecycle_fd(lifecycle), on_record, lifecycle, NULL);
 	return lifecycle->records ? lifecycle_bpf__attach(lifecycle->bpf) : -errno;
 }
 
-int lifecycle_new(const struct cgroup_mount *mount, struct tree *tree, uint64_t losses[LOSS_COUNT],
-		  struct lifecycle **result, struct error *error)
+int lifecycle_new(const struct cgroup_mount *mount, const cpu_set_t *cpus, struct tree *tree,
+		  uint64_t losses[LOSS_COUNT], struct lifecycle **result, struct error *error)
 {
 	struct lifecycle *lifecycle = NEW(struct lifecycle);
 	int r;
@@ -65,7 +66,7 @@ int lifecycle_new(const struct cgroup_mount *mount, struct tree *tree, uint64_t 
 	lifecycle->tree = tree;
 	lifecycle->losses = losses;
 	/* Attach first and walk second, so that no cgroup falls between the two. */
-	r = load(lifecycle);
+	r = load(lifecycle, cpus);
 	if (r < 0)
 		loader_fail(error, -r, "cgroup names");
 	else if ((r = walk(lifecycle)) < 0)

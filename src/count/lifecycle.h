@@ -2,13 +2,15 @@
  * when records were lost. */
 #pragma once
 
+#include <sched.h>
+
 #include "count/cgroupfs.h"
 
 struct lifecycle;
 
 /* The arguments must outlive the result. */
-int lifecycle_new(const struct cgroup_mount *mount, struct tree *tree, uint64_t losses[LOSS_COUNT],
-		  struct lifecycle **lifecycle, struct error *error);
+int lifecycle_new(const struct cgroup_mount *mount, const cpu_set_t *cpus, struct tree *tree,
+		  uint64_t losses[LOSS_COUNT], struct lifecycle **lifecycle, struct error *error);
 void lifecycle_free(struct lifecycle *lifecycle);
 
 /* Readable when the ring is filling up, or when a move calls for a flush. */

@@ -2,6 +2,7 @@
 
 #include "count/accounting.h"
 #include "count/lifecycle.h"
+#include "host/cpus.h"
 #include "host/host.h"
 #include "host/loader.h"
 
@@ -15,15 +16,13 @@ struct monitor {
 	struct accounting *accounting;
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
+	struct error waits_problem;
 };
 
 static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error *error)
 {
-	int r = host_check_kernel(error);
+	int r = host_check_privileges(error);
 
-	if (r < 0)
-		return r;
-	r = host_check_privileges(error);
 	if (r < 0)
 		return r;
 	r = host_check_btf(error);
@@ -32,10 +31,11 @@ static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error 
 	r = cgroupfs_find(mount, error);
 	if (r < 0)
 		return r;
-	return host_possible_cpus(cpus, error);
+	return cpus_possible(cpus, error);
 }
 
-int monitor_new(const struct monitor_options *options, struct monitor **result, struct error *error)
+static int start(const struct monitor_options *options, struct monitor **result,
+		 struct error *error)
 {
 	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
 	struct snapshot_header *header = &monitor->header;
@@ -48,8 +48,12 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 	r = check_host(&monitor->mount, &cpus, error);
 	if (r != 0)
 		return r;
-	if (options->cpus)
-		CPU_AND(&cpus, &cpus, options->cpus);
+	if (options->cpus) {
+		r = cpus_check_exist(options->cpus, error);
+		if (r < 0)
+			return r;
+		cpus = *options->cpus;
+	}
 	r = counter_plan_make(&monitor->plan, options->events, &header->schema, &cpus, error);
 	if (r < 0)
 		return r;
@@ -57,8 +61,8 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 	monitor->series = series_new(&options->series);
 	tree.observer = series_observer(monitor->series);
 	monitor->tree = tree_new(&header->schema, monitor->mount.root_id, &tree, header->losses);
-	r = lifecycle_new(&monitor->mount, monitor->tree, header->losses, &monitor->lifecycle,
-			  error);
+	r = lifecycle_new(&monitor->mount, &cpus, monitor->tree, header->losses,
+			  &monitor->lifecycle, error);
 	if (r < 0)
 		return r;
 	r = accounting_new(&monitor->plan, &cpus, header->losses, &monitor->accounting, error);
@@ -69,6 +73,23 @@ int monitor_new(const struct monitor_options *options, struct monitor **result, 
 	monitor_collect(monitor);
 	*result = TAKE(monitor);
 	return 0;
+}
+
+/* Waits ask more of the kernel than counting does, and shape the tree, so all starts over. */
+int monitor_new(const struct monitor_options *options, struct monitor **result, struct error *error)
+{
+	struct monitor_options without_waits = *options;
+	struct error first;
+	int r = start(options, result, error);
+
+	if (r == 0 || !options->waits)
+		return r;
+	first = *error;
+	without_waits.waits = false;
+	r = start(&without_waits, result, error);
+	if (r == 0)
+		(*result)->waits_problem = first;
+	return r;
 }
 
 void monitor_free(struct monitor *monitor)
@@ -156,9 +177,14 @@ const char *monitor_mount(const struct monitor *monitor)
 	return monitor->mount.path;
 }
 
-bool monitor_complete(const struct monitor *monitor)
+const char *monitor_problem(const struct monitor *monitor)
 {
-	return accounting_complete(monitor->accounting);
+	return accounting_problem(monitor->accounting);
+}
+
+const char *monitor_waits_problem(const struct monitor *monitor)
+{
+	return *monitor->waits_problem.text ? monitor->waits_problem.text : NULL;
 }
 
 uint64_t monitor_cpu_starts(const struct monitor *monitor)

@@ -14,7 +14,7 @@ struct monitor;
 struct monitor_options {
 	const struct event_list *events; /* must outlive the monitor */
 	const cpu_set_t *cpus;		 /* NULL for all */
-	bool waits;
+	bool waits;			 /* if the kernel can time them */
 	uint64_t retain_ns;
 	struct series_policy series;
 };
@@ -36,7 +36,9 @@ struct series_capture *monitor_capture(struct monitor *monitor);
 /* The tree as of the last collection. */
 struct tree *monitor_tree(struct monitor *monitor);
 const char *monitor_mount(const struct monitor *monitor);
-/* Whether every online CPU is counting. */
-bool monitor_complete(const struct monitor *monitor);
+/* Why an online CPU does not count all that it could, or NULL. */
+const char *monitor_problem(const struct monitor *monitor);
+/* Why waits are not timed although they were asked for, or NULL. */
+const char *monitor_waits_problem(const struct monitor *monitor);
 /* Grows when a CPU comes online: whatever else was open on it must then be opened again. */
 uint64_t monitor_cpu_starts(const struct monitor *monitor);

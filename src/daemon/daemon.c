@@ -11,6 +11,7 @@
 #include "daemon/own_cost.h"
 #include "daemon/profiles.h"
 #include "daemon/scrapes.h"
+#include "host/cpus.h"
 #include "host/host.h"
 #include "output/table.h"
 
@@ -198,6 +199,7 @@ static int start(struct daemon *daemon, struct error *error)
 	struct services *services = &daemon->services;
 	const struct monitor_options counting = {
 		.events = &options->events,
+		.cpus = daemon_cpus(options),
 		.waits = options->waits,
 		.retain_ns = options->retain_ns,
 		.series = { (int)options->metrics_depth, options->metrics_excluded.items,
@@ -205,6 +207,9 @@ static int start(struct daemon *daemon, struct error *error)
 	};
 	int r = host_check_privileges(error);
 
+	if (r < 0)
+		return r;
+	r = counting.cpus ? cpus_confine(counting.cpus, error) : 0;
 	if (r < 0)
 		return r;
 	r = make_loop(services, error);
@@ -217,12 +222,31 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r < 0)
 		return r;
 	/* Before any thread is made, since each has capabilities of its own. */
-	host_drop_sys_admin();
+	r = host_drop_sys_admin(error);
+	if (r < 0)
+		return r;
 	r = start_serving(daemon, error);
 	if (r < 0)
 		return r;
-	recorder_start(&daemon->recorder, &options->recorder, services);
+	recorder_start(&daemon->recorder, &options->recorder, counting.cpus, services);
 	return 0;
+}
+
+/* A client that measures by itself says this too, as its results do not show it. */
+static void log_omissions(struct daemon *daemon)
+{
+	const struct monitor *monitor = collector_monitor(daemon->services.collector);
+	const cpu_set_t *spared = &daemon->recorder.cpus.spared;
+	AUTO_FREE char *list = cpus_text(spared);
+
+	if (monitor_problem(monitor))
+		log_line("%s", monitor_problem(monitor));
+	if (monitor_waits_problem(monitor))
+		log_line("not timing waits: %s", monitor_waits_problem(monitor));
+	if (daemon->recorder.intake && CPU_COUNT(spared))
+		log_line("not sampling isolated or nohz_full CPUs (%s); --sample-cpus can ask for "
+			 "them",
+			 list);
 }
 
 static void announce(struct daemon *daemon)
@@ -253,6 +277,7 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 		return r;
 	/* Loading BPF parses the kernel's BTF, which is many megabytes. */
 	malloc_trim(0);
+	log_omissions(&daemon);
 	if (options->private_fd < 0)
 		announce(&daemon);
 	r = sd_event_loop(daemon.services.loop);

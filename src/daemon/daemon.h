@@ -11,10 +11,18 @@ struct daemon_options {
 	struct tcp_address listen; /* unused if its length is 0 */
 	uint64_t retain_ns;
 	bool waits;
+	bool chosen_cpus; /* otherwise all */
+	cpu_set_t cpus;
 	struct recorder_options recorder;
 	uint64_t metrics_depth;
 	ARRAY(const char *) metrics_excluded; /* globs */
 };
+
+/* The only CPUs that may be used, or NULL for all. */
+static inline const cpu_set_t *daemon_cpus(const struct daemon_options *options)
+{
+	return options->chosen_cpus ? &options->cpus : NULL;
+}
 
 /* Serves until SIGTERM or SIGINT. */
 int daemon_run(const struct daemon_options *options, struct error *error);

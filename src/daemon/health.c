@@ -25,11 +25,10 @@ void health_serve(const struct services *services, const struct recorder *record
 		  struct request *request)
 {
 	const char *thread = health_stalled_thread(services, recorder);
+	const char *counting = monitor_problem(collector_monitor(services->collector));
 
-	if (!monitor_complete(collector_monitor(services->collector)))
-		request_reply_text(
-			request, MHD_HTTP_SERVICE_UNAVAILABLE,
-			"counters cannot be opened on some CPUs; raise the limit on open files");
+	if (counting)
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", counting);
 	else if (thread)
 		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
 				   "the %s thread has stalled; restart the daemon", thread);

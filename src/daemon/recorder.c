@@ -1,5 +1,7 @@
 #include "daemon/recorder.h"
 
+#include <errno.h>
+
 struct lookup {
 	struct monitor *monitor;
 	bool collected;
@@ -34,20 +36,34 @@ static void on_samples(void *context, struct samples *samples)
 	history_add(recorder->history, samples);
 }
 
-void recorder_start(struct recorder *recorder, const struct recorder_options *options,
-		    struct services *services)
+static int start_sampling(struct recorder *recorder, const cpu_set_t *usable, struct error *error)
 {
+	const struct recorder_options *options = recorder->options;
+	struct services *services = recorder->services;
 	const struct intake_options intake = { &options->sampler, services->losses,
-					       services->mailbox, on_samples, recorder };
+					       services->mailbox, on_samples,
+					       recorder,	  usable,
+					       &recorder->cpus };
+	int r;
 
+	if (!options->sampler.hz)
+		return fail(error, ENOTSUP,
+			    "profiling is off; start the daemon without --sample-hz 0");
+	r = sampler_choose_cpus(&options->sampler, usable, &recorder->cpus, error);
+	if (r < 0)
+		return r;
+	r = history_new(options->budget, services->losses, &recorder->history, error);
+	if (r < 0)
+		return r;
+	return intake_new(&intake, &recorder->intake, error);
+}
+
+void recorder_start(struct recorder *recorder, const struct recorder_options *options,
+		    const cpu_set_t *usable, struct services *services)
+{
 	*recorder = (struct recorder){ services, options };
 	recorder->cpu_starts = monitor_cpu_starts(collector_monitor(services->collector));
-	if (!options->sampler.hz)
-		error_set(&recorder->problem,
-			  "profiling is off; start the daemon without --sample-hz 0");
-	else if (history_new(options->budget, services->losses, &recorder->history,
-			     &recorder->problem) == 0)
-		intake_new(&intake, &recorder->intake, &recorder->problem);
+	start_sampling(recorder, usable, &recorder->problem);
 	recorder->started_at = now_ns();
 }
 

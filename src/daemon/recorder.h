@@ -17,12 +17,14 @@ struct recorder {
 	struct intake *intake; /* NULL if there is none, for the reason in `problem` */
 	struct error problem;
 	struct history *history;
+	struct sampled_cpus cpus;
 	uint64_t started_at, cpu_starts;
 };
 
-/* A failure only sets `problem`: counting goes on without profiles. */
+/* A failure only sets `problem`: counting goes on without profiles. `usable` is NULL for all CPUs.
+ */
 void recorder_start(struct recorder *recorder, const struct recorder_options *options,
-		    struct services *services);
+		    const cpu_set_t *usable, struct services *services);
 /* The last samples, and the ends of all orders, are in the mailbox afterwards. */
 void recorder_stop(struct recorder *recorder);
 void recorder_release(struct recorder *recorder);

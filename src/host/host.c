@@ -1,14 +1,11 @@
 #include "host/host.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/file.h"
-#include "base/parse.h"
 #include "base/text.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -32,21 +29,6 @@ static bool perf_needs_sys_admin(void)
 	AUTO_FREE char *level = read_file("/proc/sys/kernel/perf_event_paranoid");
 
 	return !level || strtol(level, NULL, 10) > 2;
-}
-
-int host_check_kernel(struct error *error)
-{
-	struct utsname host;
-	long major, minor;
-	char *rest;
-
-	uname(&host);
-	major = strtol(host.release, &rest, 10);
-	minor = strtol(rest + (*rest == '.'), NULL, 10);
-	if (major < 6 || (major == 6 && minor < 1))
-		return fail(error, ENOSYS, "Linux %s is too old; upgrade to 6.1 or newer",
-			    host.release);
-	return 0;
 }
 
 int host_check_btf(struct error *error)
@@ -102,15 +84,6 @@ int host_check_profiling(struct error *error)
 	return 0;
 }
 
-int host_possible_cpus(cpu_set_t *cpus, struct error *error)
-{
-	AUTO_FREE char *list = read_file("/sys/devices/system/cpu/possible");
-
-	if (!list)
-		return fail(error, errno, "cannot read the list of CPUs: %m; mount /sys");
-	return parse_cpu_list(list, cpus, error);
-}
-
 void host_allow_many_files(void)
 {
 	struct rlimit limit;
@@ -120,15 +93,19 @@ void host_allow_many_files(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void host_drop_sys_admin(void)
+int host_drop_sys_admin(struct error *error)
 {
 	static const cap_value_t sys_admin = CAP_SYS_ADMIN;
 	AUTO(cap_free) cap_t own = cap_get_proc();
 
-	if (perf_needs_sys_admin() || !has(CAP_BPF) || !has(CAP_PERFMON))
-		return;
+	if (!has(CAP_SYS_ADMIN) || perf_needs_sys_admin() || !has(CAP_BPF) || !has(CAP_PERFMON))
+		return 0;
 	cap_set_flag(own, CAP_EFFECTIVE, 1, &sys_admin, CAP_CLEAR);
 	cap_set_flag(own, CAP_PERMITTED, 1, &sys_admin, CAP_CLEAR);
 	cap_set_flag(own, CAP_INHERITABLE, 1, &sys_admin, CAP_CLEAR);
-	cap_set_proc(own);
+	if (cap_set_proc(own) < 0)
+		return fail(error, errno,
+			    "cannot give up CAP_SYS_ADMIN: %m; allow capset, or start without that "
+			    "capability");
+	return 0;
 }

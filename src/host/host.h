@@ -1,20 +1,15 @@
 /* What the host must offer. Each check returns 0, or explains the fault and its remedy. */
 #pragma once
 
-#include <sched.h>
-
 #include "base/log.h"
 
-int host_check_kernel(struct error *error);
 int host_check_btf(struct error *error);
 int host_check_privileges(struct error *error);
 /* What stack profiles need beyond that. */
 int host_check_profiling(struct error *error);
 
-/* The CPUs that are or can ever be online. */
-int host_possible_cpus(cpu_set_t *cpus, struct error *error);
 /* Raises the limit on open files as far as it goes: a large host has thousands of counters. */
 void host_allow_many_files(void);
 /* Gives up CAP_SYS_ADMIN for good, unless perf_event_open() needs it here. Only threads that are
  * made later inherit that. */
-void host_drop_sys_admin(void);
+int host_drop_sys_admin(struct error *error);

@@ -13,8 +13,8 @@ void loader_init(void)
 
 int loader_fail(struct error *error, int number, const char *what)
 {
-	const char *remedy = "Linux 6.1 or newer with BPF tracing is needed, and CGPROFD_DEBUG=1 "
-			     "shows the kernel's reasons";
+	const char *remedy = "this kernel lacks something that they need, which Linux 6.1 with BPF "
+			     "tracing has; CGPROFD_DEBUG=1 shows the kernel's reasons";
 
 	if (number == EPERM)
 		remedy = "run as root on the host: a user namespace, a seccomp filter or kernel "
@@ -23,6 +23,17 @@ int loader_fail(struct error *error, int number, const char *what)
 		remedy = "raise the limit on open files (ulimit -n)";
 	return fail(error, number, "cannot load the BPF programs for %s: %s; %s", what,
 		    strerror(number), remedy);
+}
+
+struct cpu_mask loader_mask(const cpu_set_t *cpus)
+{
+	struct cpu_mask mask;
+
+	_Static_assert(sizeof(mask) == sizeof(*cpus), "a mask holds a cpu_set_t");
+	memset(&mask, ~0, sizeof(mask));
+	if (cpus)
+		memcpy(&mask, cpus, sizeof(mask));
+	return mask;
 }
 
 int mapped_array_open(struct mapped_array *array, const struct bpf_map *map)

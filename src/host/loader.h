@@ -3,13 +3,18 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sched.h>
 
 #include "base/log.h"
+#include "cgprofd/cpu_mask.h"
 
 /* Silences libbpf, unless CGPROFD_DEBUG is set. Call it before opening a skeleton. */
 void loader_init(void);
 /* Explains in one line why the programs called `what` did not load or attach. Returns -`number`. */
 int loader_fail(struct error *error, int number, const char *what);
+
+/* Every CPU if `cpus` is NULL. */
+struct cpu_mask loader_mask(const cpu_set_t *cpus);
 
 /* An array map's values in this process's memory. Reading them takes no system call, which
  * matters as the kernel drops samples during any BPF map system call. */

@@ -22,7 +22,7 @@ extern const __u32 feed_registers_size, feed_sp_index;
 struct channel_options {
 	const struct bpf_map *samples, *alarms;
 	size_t ring_size;
-	const cpu_set_t *cpus; /* NULL for all; must outlive the channel */
+	const cpu_set_t *cpus; /* NULL for all of the feed's; must outlive the channel */
 	/* The sample holds a copy of a stack, which must not be kept. */
 	void (*sample)(void *context, const struct raw_sample *sample);
 	void *context;

@@ -33,7 +33,7 @@ struct source {
 
 struct feed {
 	struct feed_handlers handlers;
-	struct channel *channels; /* the first has the process events, of every CPU */
+	struct channel *channels; /* the first has the process events */
 	int epoll, n_cpus;
 	ARRAY(struct source) ready;
 	struct buffer record;
@@ -75,6 +75,11 @@ static int publish(const struct bpf_map *map, int cpu, const struct perf_ring *r
 		       : 0;
 }
 
+static bool includes(const cpu_set_t *cpus, int cpu)
+{
+	return !cpus || CPU_ISSET(cpu, cpus);
+}
+
 static int open_rings(struct feed *feed, struct channel *channel)
 {
 	const struct channel_options *options = &channel->options;
@@ -84,7 +89,7 @@ static int open_rings(struct feed *feed, struct channel *channel)
 		int r;
 
 		perf_ring_close(ring);
-		if (options->cpus && !CPU_ISSET(cpu, options->cpus))
+		if (!includes(feed->handlers.watched, cpu) || !includes(options->cpus, cpu))
 			continue;
 		r = perf_ring_open(ring, cpu, options->ring_size, !options->sample);
 		if (r == -ENODEV)
@@ -158,6 +163,16 @@ void feed_free(struct feed *feed)
 	buffer_release(&feed->record);
 	free(feed->ready.items);
 	free(feed);
+}
+
+const cpu_set_t *feed_watched(const struct feed *feed)
+{
+	return feed->handlers.watched;
+}
+
+const cpu_set_t *feed_traced(const struct feed *feed)
+{
+	return feed->handlers.traced;
 }
 
 int feed_fd(const struct feed *feed)

@@ -1,6 +1,8 @@
 /* Merges all CPUs' samples and process events into one sequence, in the order of their times. */
 #pragma once
 
+#include <sched.h>
+
 #include "sample/process_event.h"
 
 struct feed;
@@ -10,12 +12,17 @@ struct feed_handlers {
 	/* While this is false, records stay in their buffers. */
 	bool (*has_room)(void *context);
 	void *context;
+	/* NULL for all; these must outlive the feed. */
+	const cpu_set_t *watched; /* no other CPU gets a buffer */
+	const cpu_set_t *traced;  /* those of them on which blocked tasks may be sampled */
 };
 
 /* After a failure too, `feed` is to be freed. */
 int feed_new(const struct feed_handlers *handlers, struct feed **feed);
 /* Its channels must be gone. */
 void feed_free(struct feed *feed);
+const cpu_set_t *feed_watched(const struct feed *feed);
+const cpu_set_t *feed_traced(const struct feed *feed);
 /* Readable when feed_read() should not wait for its next round. */
 int feed_fd(const struct feed *feed);
 /* Passes on everything up to the time of the call, as far as there is room. Returns the time before

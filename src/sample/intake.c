@@ -8,6 +8,7 @@
 #include "sample/images.h"
 
 #define ROUND_NS (500 * MILLISECOND)
+#define RETRY_NS (2 * SECOND)
 #define DELIVERY_NS (900 * MILLISECOND)
 
 enum {
@@ -41,7 +42,7 @@ struct intake {
 	struct symbolizer *symbolizer;
 	struct samples *batch;
 	struct order *orders; /* whose samples are not all out of the buffers yet */
-	uint64_t read_until, round_at, deliver_at;
+	uint64_t read_until, round_at, deliver_at, retry_at;
 	bool backlog; /* the last round left records in the buffers */
 	bool reopen, stopping;
 
@@ -124,6 +125,14 @@ static void advance_orders(struct intake *intake)
 	}
 }
 
+static void reopen(struct intake *intake)
+{
+	if (feed_reopen(intake->feed) < 0)
+		return;
+	sampler_reopen(intake->sampler);
+	intake->reopen = false;
+}
+
 static void read_feed(struct intake *intake)
 {
 	uint64_t now = now_ns(), dropped = sampler_take_dropped(intake->sampler);
@@ -136,8 +145,18 @@ static void read_feed(struct intake *intake)
 		PUSH(intake->batch->lost, ((struct sample_loss){ now - 1, dropped }));
 	}
 	if (intake->reopen && !intake->backlog)
-		intake->reopen =
-			feed_reopen(intake->feed) < 0 || sampler_reopen(intake->sampler) < 0;
+		reopen(intake);
+	if (now >= intake->retry_at) {
+		intake->retry_at = now + RETRY_NS;
+		sampler_retry(intake->sampler);
+	}
+}
+
+static const char *find_problem(const struct intake *intake)
+{
+	if (intake->reopen && !intake->backlog)
+		return "the sample buffers cannot be opened again; raise the limit on open files";
+	return sampler_problem(intake->sampler) ?: symbolizer_problem(intake->symbolizer);
 }
 
 static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
@@ -178,11 +197,7 @@ static void *run_thread(void *context)
 		symbolizer_run(intake->symbolizer);
 		if (now_ns() >= intake->deliver_at)
 			deliver(intake);
-		intake->problem =
-			intake->reopen && !intake->backlog
-				? "sampling has not resumed on every CPU; check that those "
-				  "of --sample-cpus are online"
-				: symbolizer_problem(intake->symbolizer);
+		intake->problem = find_problem(intake);
 		intake->alive_at = now_ns();
 	}
 	return NULL;
@@ -192,6 +207,9 @@ static int start(struct intake *intake, struct error *error)
 {
 	const struct symbolizer_options naming = { intake->options.losses, &intake->batch,
 						   IMAGE_BUDGET };
+	const struct feed_handlers handlers = { on_process, has_room, intake,
+						intake->options.watched,
+						&intake->options.cpus->traced };
 	int r = host_check_profiling(error);
 
 	if (r < 0)
@@ -199,16 +217,20 @@ static int start(struct intake *intake, struct error *error)
 	r = symbolizer_new(&naming, &intake->symbolizer, error);
 	if (r < 0)
 		return r;
-	r = feed_new(&(struct feed_handlers){ on_process, has_room, intake }, &intake->feed);
+	if (intake->options.watched)
+		symbolizer_process_event(intake->symbolizer,
+					 &(struct process_event){ PROCESS_EVENTS_PARTIAL });
+	r = feed_new(&handlers, &intake->feed);
 	if (r < 0 || !intake->inbox)
 		return fail(error, -r,
 			    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit "
 			    "on open files",
 			    strerror(r < 0 ? -r : EMFILE));
-	r = sampler_new(intake->feed, intake->options.sampler, on_sample, intake, &intake->sampler,
-			error);
+	r = sampler_new(intake->feed, intake->options.sampler, &intake->options.cpus->sampled,
+			on_sample, intake, &intake->sampler, error);
 	if (r < 0)
 		return r;
+	intake->problem = sampler_problem(intake->sampler);
 	intake->alive_at = now_ns();
 	r = pthread_create(&intake->thread, NULL, run_thread, intake);
 	if (r)

@@ -17,6 +17,8 @@ struct intake_options {
 	 */
 	void (*deliver)(void *context, struct samples *samples);
 	void *context;
+	const cpu_set_t *watched; /* NULL for all */
+	const struct sampled_cpus *cpus;
 };
 
 /* What the options point to must outlive the intake. */

@@ -2,14 +2,16 @@
 
 #include <errno.h>
 
-#include "off_cpu.skel.h"
 #include "sample/channel.h"
+
+#include "off_cpu.skel.h"
 
 #define RING_SIZE (2 << 20)
 
 struct off_cpu {
 	struct off_cpu_bpf *bpf;
 	struct channel *channel;
+	struct channel_options options;
 };
 
 static int load(struct off_cpu *off_cpu, const uint64_t *cgroups, size_t n_cgroups)
@@ -55,10 +57,14 @@ int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 		  void (*take)(void *context, const struct raw_sample *sample), void *context)
 {
 	struct off_cpu_bpf *bpf = off_cpu->bpf;
-	const struct channel_options channel = { bpf->maps.samples, bpf->maps.alarms, RING_SIZE,
-						 .sample = take, .context = context };
-	int r = feed_open_channel(feed, &channel, &off_cpu->channel);
+	int r;
 
+	bpf->bss->watched = loader_mask(feed_watched(feed));
+	bpf->bss->traced = loader_mask(feed_traced(feed));
+	bpf_program__set_autoattach(bpf->progs.on_migration, feed_watched(feed));
+	off_cpu->options = (struct channel_options){ bpf->maps.samples, bpf->maps.alarms, RING_SIZE,
+						     .sample = take, .context = context };
+	r = feed_open_channel(feed, &off_cpu->options, &off_cpu->channel);
 	if (r < 0)
 		return r;
 	r = off_cpu_bpf__attach(bpf);
@@ -67,11 +73,27 @@ int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 	return bpf_iter_create(bpf_link__fd(bpf->links.list_sleepers));
 }
 
+/* Passes on the ends of blocks that came on CPUs without a buffer. */
+static void collect_ends(const struct off_cpu *off_cpu)
+{
+	AUTO_FREE struct raw_sample *resumed = NEW(struct raw_sample);
+	int map = bpf_map__fd(off_cpu->bpf->maps.blocked);
+	const __u32 *previous = NULL;
+
+	resumed->kind = SAMPLE_RESUMED;
+	for (; bpf_map_get_next_key(map, previous, &resumed->tid) == 0; previous = &resumed->tid)
+		if (bpf_map_lookup_elem(map, &resumed->tid, &resumed->time_ns) == 0 &&
+		    resumed->time_ns)
+			off_cpu->options.sample(off_cpu->options.context, resumed);
+}
+
 uint64_t off_cpu_stop(struct off_cpu *off_cpu, struct feed *feed)
 {
 	uint64_t dropped = off_cpu->bpf->bss->dropped;
 
 	bpf_link__destroy(TAKE(off_cpu->bpf->links.on_switch));
+	if (feed_watched(feed))
+		collect_ends(off_cpu);
 	feed_close_channel(feed, TAKE(off_cpu->channel));
 	return dropped;
 }

@@ -8,8 +8,9 @@ enum process_event_kind {
 	PROCESS_EXEC,
 	PROCESS_EXIT,
 	PROCESS_MAP,
-	PROCESS_EVENTS_LOST, /* `lost` of them, if that is known */
-	KERNEL_CODE_ADDED,   /* such as a BPF program */
+	PROCESS_EVENTS_LOST,	/* `lost` of them, if that is known */
+	PROCESS_EVENTS_PARTIAL, /* from now on, those of some CPUs never come */
+	KERNEL_CODE_ADDED,	/* such as a BPF program */
 	KERNEL_CODE_REMOVED,
 };
 

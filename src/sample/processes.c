@@ -1,11 +1,15 @@
 #include "sample/processes.h"
 
+#include "base/text.h"
 #include "sample/opener/maps.h"
 
 #define UNSAMPLED_LIFE_NS (5 * SECOND)
 /* Longer than BPF takes to forget a process. */
 #define SAMPLED_LIFE_NS MINUTE
 #define NAMELESS_LIFE_NS (15 * MINUTE)
+/* A thread that stays on an unwatched CPU can swap code for as much other code, and leave no sign.
+ */
+#define TRUST_NS SECOND
 
 static struct process *find(const struct processes *processes, uint32_t pid)
 {
@@ -20,6 +24,7 @@ void process_unref(struct process *process)
 	if (!process || --process->references)
 		return;
 	space_unref(process->space);
+	space_unref(process->earlier);
 	jit_unref(process->jit);
 	free(process);
 }
@@ -51,6 +56,9 @@ static void apply_fork(struct processes *processes, const struct process_event *
 	struct process *process = begin(processes, event->pid, event->parent, now);
 	const struct process *parent = find(processes, event->parent);
 
+	/* The parent may have mapped other code since it was last looked at. */
+	if (processes->partial)
+		return;
 	process->complete = parent && parent->complete && !parent->reading;
 	process->space = parent ? space_ref(parent->space) : NULL;
 }
@@ -84,13 +92,34 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 		if (process)
 			apply_map(process, event);
 		break;
+	case PROCESS_EVENTS_PARTIAL:
+		processes->partial = true;
+		break;
 	default:
 		for (process = processes->table; process; process = process->hh.next)
 			process->complete = false;
 	}
 }
 
-static struct space *parse_maps(int fd, struct files *files)
+/* Takes over a mapping that has not changed, so that its file need not be opened again. */
+static bool reuse(struct space **space, const struct space *earlier, const struct mapping_key *key,
+		  const char *name)
+{
+	if (!earlier)
+		return false;
+	FOR_EACH(segment, earlier->segments) {
+		struct segment whole = { key->start, key->start + key->length, segment->mapping };
+
+		if (memcmp(&segment->mapping->key, key, sizeof(*key)) != 0 ||
+		    !streq(segment->mapping->name, name))
+			continue;
+		space_overlay(space, &(struct space){ .segments = { &whole, 1 } });
+		return true;
+	}
+	return false;
+}
+
+static struct space *parse_maps(int fd, const struct space *earlier, struct files *files)
 {
 	AUTO_BUFFER struct buffer text = {};
 	struct space *space = NULL;
@@ -100,10 +129,23 @@ static struct space *parse_maps(int fd, struct files *files)
 		struct mapping_key key;
 		const char *name = maps_parse_line(line, &key);
 
-		if (name)
+		if (name && !reuse(&space, earlier, &key, name))
 			space_map(&space, &key, name, files);
 	}
 	return space;
+}
+
+static void read_maps(struct process *process);
+
+static void take_maps(struct process *process, int fd)
+{
+	struct space *space =
+		parse_maps(fd, process->earlier ?: process->space, process->processes->files);
+
+	space_overlay(&space, process->mapped_since);
+	space_unref(TAKE(process->earlier));
+	space_unref(process->space);
+	process->space = space;
 }
 
 /* If that has failed, the records so far are the best there is. */
@@ -111,35 +153,62 @@ static void on_maps(void *context, const struct opener_reply *reply, int fd)
 {
 	struct process *process = context;
 
-	if (fd >= 0) {
-		space_unref(process->space);
-		process->space = parse_maps(fd, process->processes->files);
-		space_overlay(&process->space, process->mapped_since);
-	}
-	close_at(&fd);
+	if (fd >= 0 && !process->doubted)
+		take_maps(process, fd);
 	space_unref(TAKE(process->mapped_since));
 	process->reading = NULL;
+	/* The text may be older than the cause of the doubt. */
+	if (fd >= 0 && process->doubted)
+		read_maps(process);
+	close_at(&fd);
 	process_unref(process);
 }
 
-static void read_maps(struct process *process, uint64_t cgroup)
+static void read_maps(struct process *process)
 {
 	struct opener_request request = { .task = OPENER_READ_MAPS, .process = process->key };
 
 	snprintf(request.name, sizeof(request.name), "/proc/%u/maps", process->key.pid);
 	process->reading = opener_submit(process->processes->files->opener,
-					 (struct job_place){ cgroup, process->key.pid }, &request,
-					 -1, on_maps, process);
+					 (struct job_place){ process->cgroup, process->key.pid },
+					 &request, -1, on_maps, process);
+	process->doubted = false;
 	process->complete = process->reading;
 	process->references += process->complete;
+}
+
+/* Looks for signs of code that was mapped without an event. */
+static void doubt(struct process *process, const struct raw_sample *sample)
+{
+	bool strayed = sample->strayed_ns > process->checked_ns;
+	bool resized = sample->code_pages != process->code_pages;
+	bool aged = sample->time_ns > process->checked_ns + TRUST_NS && !process->reading;
+
+	if (!strayed && !resized && !aged)
+		return;
+	/* Should the process end before its maps are read, no names are better than old ones. */
+	if (strayed && process->space) {
+		space_unref(process->earlier);
+		process->earlier = TAKE(process->space);
+	}
+	process->doubted = true;
+	process->checked_ns = MAX(sample->time_ns, sample->strayed_ns);
+	process->code_pages = sample->code_pages;
+}
+
+/* Another image than at the last sample means that records were lost. */
+static bool is_another(const struct process *process, const struct raw_sample *sample)
+{
+	return process->sampled && (process->key.stack_start != sample->stack_start ||
+				    process->key.code_end != sample->code_end ||
+				    process->key.started_ns != sample->started_ns);
 }
 
 struct process *processes_sampled(struct processes *processes, const struct raw_sample *sample)
 {
 	struct process *process = find(processes, sample->pid);
 
-	/* Another image than at the last sample means that records were lost. */
-	if (!process || (process->sampled && process->key.stack_start != sample->stack_start))
+	if (!process || is_another(process, sample))
 		process = begin(processes, sample->pid, 0, sample->time_ns);
 	process->sampled = true;
 	process->active_at = sample->time_ns;
@@ -147,8 +216,11 @@ struct process *processes_sampled(struct processes *processes, const struct raw_
 		(struct process_key){ sample->pid,	 sample->tid,	      process->key.parent,
 				      sample->ns_pid,	 sample->stack_start, sample->code_end,
 				      sample->started_ns };
-	if (!process->complete && !process->reading)
-		read_maps(process, sample->cgroup);
+	process->cgroup = sample->cgroup;
+	if (processes->partial)
+		doubt(process, sample);
+	if ((!process->complete || process->doubted) && !process->reading)
+		read_maps(process);
 	process->references++;
 	return process;
 }

@@ -17,6 +17,12 @@ struct process {
 	struct space *mapped_since; /* that job began */
 	struct jit *jit;	    /* once it has been sampled with generated code */
 	int crashes;		    /* of the unwinder, over its stacks */
+
+	/* While events are partial. */
+	uint64_t checked_ns, code_pages; /* as of the latest look at its maps */
+	bool doubted;			 /* it needs another look */
+	struct space *earlier;		 /* not to be trusted, but its files are open */
+	uint64_t cgroup;
 	UT_hash_handle hh;
 };
 
@@ -27,6 +33,7 @@ struct processes {
 	/* Is called when a process leaves the table. */
 	void (*ended)(void *context, struct process *process);
 	void *context;
+	bool partial; /* code may be mapped without an event */
 };
 
 void processes_apply(struct processes *processes, const struct process_event *event, uint64_t now);

@@ -3,7 +3,10 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "host/cpus.h"
+#include "host/deadlock.h"
 #include "sample/channel.h"
+
 #include "sampler.skel.h"
 
 /* Between these, a buffer has room for 60 ms of the largest samples. */
@@ -13,6 +16,9 @@
 struct sampler {
 	struct feed *feed;
 	const struct sampler_options *options;
+	const cpu_set_t *cpus;
+	cpu_set_t failed;
+	bool proven[MAX_CORE_PMUS]; /* by encoding: some CPU of that type has been sampled */
 	struct sampler_bpf *bpf;
 	struct channel *channel;
 	uint64_t dropped;
@@ -29,6 +35,28 @@ uint64_t sampler_period(const struct sampler_options *options)
 	return clock ? SECOND / options->hz : 0;
 }
 
+int sampler_choose_cpus(const struct sampler_options *options, const cpu_set_t *usable,
+			struct sampled_cpus *cpus, struct error *error)
+{
+	int r = cpus_possible(&cpus->traced, error);
+
+	if (r < 0)
+		return r;
+	if (usable)
+		CPU_AND(&cpus->traced, &cpus->traced, usable);
+	cpus_isolated(&cpus->spared);
+	CPU_AND(&cpus->spared, &cpus->spared, &cpus->traced);
+	if (options->chosen_cpus)
+		cpus_subtract(&cpus->spared, &options->cpus);
+	cpus_subtract(&cpus->traced, &cpus->spared);
+	cpus->sampled = options->chosen_cpus ? options->cpus : cpus->traced;
+	if (!CPU_COUNT(&cpus->sampled))
+		return fail(error, ENODEV,
+			    "every chosen CPU is isolated or nohz_full; name those to sample in "
+			    "--sample-cpus");
+	return 0;
+}
+
 static int attach(struct sampler *sampler, int cpu)
 {
 	const struct sampler_options *options = sampler->options;
@@ -43,6 +71,9 @@ static int attach(struct sampler *sampler, int cpu)
 		return -ENODEV;
 	if (encoding)
 		attr = encoding->attr;
+	/* BPF cannot walk the kernel's stack from a precise event's registers, so perf has to. */
+	if (attr.precise_ip)
+		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr.disabled = true;
 	attr.freq = !sampler_period(options);
 	attr.sample_period = sampler_period(options) ?: options->hz;
@@ -53,6 +84,8 @@ static int attach(struct sampler *sampler, int cpu)
 	if (!sampler->links[cpu])
 		return -errno;
 	take_fd(&fd);
+	if (encoding)
+		sampler->proven[encoding - options->event.encodings] = true;
 	return 0;
 }
 
@@ -62,21 +95,61 @@ static void detach(struct sampler *sampler)
 		bpf_link__destroy(TAKE(sampler->links[cpu]));
 }
 
-int sampler_reopen(struct sampler *sampler)
+/* Whether the CPU's type of core cannot sample on the event, although another type may. */
+static bool core_lacks_event(const struct sampler *sampler, int cpu, int r)
 {
+	const struct event *event = &sampler->options->event;
+	const struct encoding *encoding;
+
+	if (!sampler->options->on_event || (r != -ENOENT && r != -EOPNOTSUPP && r != -EINVAL))
+		return false;
+	encoding = event_encoding(NULL, event, cpu);
+	return !encoding || (*encoding->pmu && !sampler->proven[encoding - event->encodings]);
+}
+
+/* Returns 0 if that has worked on any of `cpus`, or else the most telling failure. */
+static int attach_to(struct sampler *sampler, cpu_set_t cpus)
+{
+	AUTO_FREE int *results = xcalloc(sampler->n_cpus, sizeof(*results));
 	int verdict = -ENODEV;
 
-	detach(sampler);
+	for (int cpu = 0; cpu < sampler->n_cpus; cpu++)
+		results[cpu] = CPU_ISSET(cpu, &cpus) ? attach(sampler, cpu) : -ENODEV;
+	CPU_ZERO(&sampler->failed);
 	for (int cpu = 0; cpu < sampler->n_cpus; cpu++) {
-		bool chosen =
-			!sampler->options->chosen_cpus || CPU_ISSET(cpu, &sampler->options->cpus);
-		int r = chosen ? attach(sampler, cpu) : -ENODEV;
+		int r = results[cpu];
 
-		/* One type of core may lack the event. */
-		if (r == 0 || (verdict && r != -ENODEV))
+		if (r == -ENODEV)
+			continue;
+		if (r < 0 && !core_lacks_event(sampler, cpu, r))
+			CPU_SET(cpu, &sampler->failed);
+		if (verdict < 0)
 			verdict = r;
 	}
 	return verdict;
+}
+
+void sampler_reopen(struct sampler *sampler)
+{
+	detach(sampler);
+	attach_to(sampler, *sampler->cpus);
+}
+
+void sampler_retry(struct sampler *sampler)
+{
+	if (CPU_COUNT(&sampler->failed))
+		attach_to(sampler, sampler->failed);
+}
+
+const char *sampler_problem(const struct sampler *sampler)
+{
+	if (CPU_COUNT(&sampler->failed))
+		return "some CPUs cannot be sampled; see whether another tool holds the event, and "
+		       "raise the limit on open files";
+	for (int cpu = 0; cpu < sampler->n_cpus; cpu++)
+		if (sampler->links[cpu])
+			return NULL;
+	return "no CPU is being sampled; check that those of --sample-cpus are online";
 }
 
 static int load(struct sampler *sampler, struct channel_options channel)
@@ -88,19 +161,46 @@ static int load(struct sampler *sampler, struct channel_options channel)
 	if (!bpf)
 		return -errno;
 	FEED_PREPARE(bpf);
+	bpf->bss->watched = loader_mask(feed_watched(sampler->feed));
+	bpf_program__set_autoload(bpf->progs.on_migration, feed_watched(sampler->feed));
 	channel.samples = bpf->maps.samples;
 	channel.alarms = bpf->maps.alarms;
-	channel.cpus = options->chosen_cpus ? &options->cpus : NULL;
+	channel.cpus = sampler->cpus;
 	channel.ring_size = SMALLEST_RING;
 	while (channel.ring_size < LARGEST_RING &&
 	       (options->period ||
 		channel.ring_size < options->hz * sizeof(struct raw_sample) / 16))
 		channel.ring_size *= 2;
 	r = sampler_bpf__load(bpf);
-	return r < 0 ? r : feed_open_channel(sampler->feed, &channel, &sampler->channel);
+	if (r < 0)
+		return r;
+	r = sampler_bpf__attach(bpf);
+	if (r < 0)
+		return r;
+	return feed_open_channel(sampler->feed, &channel, &sampler->channel);
 }
 
-int sampler_new(struct feed *feed, const struct sampler_options *options,
+static int start(struct sampler *sampler, struct channel_options channel, struct error *error)
+{
+	const struct sampler_options *options = sampler->options;
+	int r = options->forced ? 0 : host_check_deadlock(error);
+
+	if (r < 0)
+		return r;
+	r = load(sampler, channel);
+	if (r < 0)
+		return loader_fail(error, -r, "sampling");
+	r = attach_to(sampler, *sampler->cpus);
+	if (r < 0)
+		return fail(
+			error, -r,
+			"cannot sample on %s: %s; choose online CPUs, a lower rate, or an event "
+			"that can interrupt here (no tracepoint can)",
+			options->on_event ? options->event.name : "cpu-clock", strerror(-r));
+	return 0;
+}
+
+int sampler_new(struct feed *feed, const struct sampler_options *options, const cpu_set_t *cpus,
 		void (*take)(void *context, const struct raw_sample *sample), void *context,
 		struct sampler **result, struct error *error)
 {
@@ -109,15 +209,9 @@ int sampler_new(struct feed *feed, const struct sampler_options *options,
 
 	sampler->feed = feed;
 	sampler->options = options;
+	sampler->cpus = cpus;
 	sampler->n_cpus = n_cpus;
-	r = load(sampler, (struct channel_options){ .sample = take, .context = context });
-	if (r < 0)
-		loader_fail(error, -r, "sampling");
-	else if ((r = sampler_reopen(sampler)) < 0)
-		error_set(error,
-			  "cannot sample on %s: %s; choose online CPUs, a lower rate, or an event "
-			  "that can interrupt here (no tracepoint can)",
-			  options->on_event ? options->event.name : "cpu-clock", strerror(-r));
+	r = start(sampler, (struct channel_options){ .sample = take, .context = context }, error);
 	if (r < 0)
 		sampler_free(sampler);
 	else

@@ -14,17 +14,33 @@ struct sampler_options {
 	uint64_t period; /* in events; if not 0, it replaces `hz` */
 	bool on_event;	 /* otherwise on the CPU clock */
 	struct event event;
-	bool chosen_cpus;
+	bool chosen_cpus; /* otherwise all that may be used, but for the isolated ones */
 	cpu_set_t cpus;
+	bool forced; /* even on a kernel that it can deadlock */
 };
 
-/* `options` must outlive the sampler. */
-int sampler_new(struct feed *feed, const struct sampler_options *options,
+/* Which CPUs are disturbed, and how. */
+struct sampled_cpus {
+	cpu_set_t sampled;
+	cpu_set_t traced; /* for blocked tasks */
+	cpu_set_t spared; /* isolated, and so neither */
+};
+
+/* `usable` is NULL for all. */
+int sampler_choose_cpus(const struct sampler_options *options, const cpu_set_t *usable,
+			struct sampled_cpus *cpus, struct error *error);
+
+/* `options` and `cpus` must outlive the sampler. It is enough that one CPU can be sampled. */
+int sampler_new(struct feed *feed, const struct sampler_options *options, const cpu_set_t *cpus,
 		void (*take)(void *context, const struct raw_sample *sample), void *context,
 		struct sampler **sampler, struct error *error);
 void sampler_free(struct sampler *sampler);
 /* Opens the events anew, for the CPUs that are online now. */
-int sampler_reopen(struct sampler *sampler);
+void sampler_reopen(struct sampler *sampler);
+/* Tries again on the CPUs where that has failed. */
+void sampler_retry(struct sampler *sampler);
+/* Why some CPU that could be sampled is not, as static text; or NULL. */
+const char *sampler_problem(const struct sampler *sampler);
 /* The value of each sample, or 0 if the kernel varies it. */
 uint64_t sampler_period(const struct sampler_options *options);
 /* The samples that were dropped since the last call. */

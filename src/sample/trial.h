@@ -1,0 +1,10 @@
+/* Tries each kind of sampling for a moment, and keeps nothing. `usable` is NULL for all CPUs. Each
+ * returns 0, or explains why that kind does not work. */
+#pragma once
+
+#include "sample/sampler.h"
+
+int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
+		 const struct sampled_cpus *cpus, struct error *error);
+/* Only for a host on which trial_on_cpu() has worked, since the same kernels are unsafe. */
+int trial_off_cpu(struct error *error);
