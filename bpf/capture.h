@@ -39,6 +39,7 @@ __u64 dropped;
 
 /* The CPUs that have buffers, and whose mappings the reader therefore hears of. */
 struct cpu_mask watched;
+bool partly_watched;
 /* By process: when one of its threads last left another CPU than these. */
 __u64 strayed_ns[1 << STRAY_BITS];
 
@@ -155,7 +156,8 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 	if (size > sizeof(*sample) || !send(context, sample, size))
 		return false;
 	mark = sample->stack_start + (sample->cgroup << 44) + ((__u64)sample->pid << 22) +
-	       task->mm->exec_vm + *strayed_slot(task) + (sample->time_ns >> 34 << 56);
+	       task->mm->exec_vm + *strayed_slot(task) +
+	       (sample->time_ns >> (partly_watched ? TRUST_SHIFT : 34) << 56);
 	slot = &seen[hash_bits(sample->pid, SEEN_BITS) % (1 << SEEN_BITS)];
 	if (*slot != mark)
 		bpf_perf_event_output(context, &alarms, BPF_F_CURRENT_CPU, &cpu, sizeof(cpu));

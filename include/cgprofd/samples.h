@@ -7,6 +7,10 @@
 /* With its header, a perf record has at most 64 KiB. */
 #define MAX_STACK_COPY (15 * STACK_CHUNK)
 
+/* A thread that stays on an unwatched CPU can swap code for as much other code, and leave no sign.
+ * So if there are such CPUs, a process's maps are read anew in each slice of 2^30 ns (1.07 s). */
+#define TRUST_SHIFT 30
+
 enum sample_kind {
 	SAMPLE_ON_CPU,
 	SAMPLE_BLOCKED,

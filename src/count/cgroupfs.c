@@ -11,8 +11,8 @@
 #include "base/file.h"
 
 #define COST_OF_MOVES                                                                              \
-	"so a running task that another moves is charged to its old cgroup until the next flush, " \
-	"or to nobody after 50 ms"
+	"so a running task that is moved from outside may be charged to its old cgroup until the " \
+	"next flush, or after 50 ms to nobody"
 
 DEFINE_CLEANUP(DIR *, closedir)
 DEFINE_CLEANUP(FILE *, endmntent)

@@ -17,6 +17,13 @@ struct channel;
 		bpf_map__set_max_entries((bpf)->maps.scratch, libbpf_num_possible_cpus() + 1); \
 	} while (0)
 
+/* Tells an opened or loaded skeleton which CPUs have buffers. */
+#define FEED_SET_WATCHED(bpf, feed)                                    \
+	do {                                                           \
+		(bpf)->bss->watched = loader_mask(feed_watched(feed)); \
+		(bpf)->bss->partly_watched = feed_watched(feed);       \
+	} while (0)
+
 extern const __u32 feed_registers_size, feed_sp_index;
 
 struct channel_options {

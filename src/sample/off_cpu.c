@@ -59,7 +59,7 @@ int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 	struct off_cpu_bpf *bpf = off_cpu->bpf;
 	int r;
 
-	bpf->bss->watched = loader_mask(feed_watched(feed));
+	FEED_SET_WATCHED(bpf, feed);
 	bpf->bss->traced = loader_mask(feed_traced(feed));
 	bpf_program__set_autoattach(bpf->progs.on_migration, feed_watched(feed));
 	off_cpu->options = (struct channel_options){ bpf->maps.samples, bpf->maps.alarms, RING_SIZE,

@@ -7,9 +7,6 @@
 /* Longer than BPF takes to forget a process. */
 #define SAMPLED_LIFE_NS MINUTE
 #define NAMELESS_LIFE_NS (15 * MINUTE)
-/* A thread that stays on an unwatched CPU can swap code for as much other code, and leave no sign.
- */
-#define TRUST_NS SECOND
 
 static struct process *find(const struct processes *processes, uint32_t pid)
 {
@@ -177,12 +174,14 @@ static void read_maps(struct process *process)
 	process->references += process->complete;
 }
 
-/* Looks for signs of code that was mapped without an event. */
+/* Looks for signs of code that was mapped without an event. BPF wakes the reader at each of them,
+ * so the maps are read while they are still those of the sample. */
 static void doubt(struct process *process, const struct raw_sample *sample)
 {
 	bool strayed = sample->strayed_ns > process->checked_ns;
 	bool resized = sample->code_pages != process->code_pages;
-	bool aged = sample->time_ns > process->checked_ns + TRUST_NS && !process->reading;
+	bool aged = sample->time_ns >> TRUST_SHIFT > process->checked_ns >> TRUST_SHIFT &&
+		    !process->reading;
 
 	if (!strayed && !resized && !aged)
 		return;

@@ -161,7 +161,7 @@ static int load(struct sampler *sampler, struct channel_options channel)
 	if (!bpf)
 		return -errno;
 	FEED_PREPARE(bpf);
-	bpf->bss->watched = loader_mask(feed_watched(sampler->feed));
+	FEED_SET_WATCHED(bpf, sampler->feed);
 	bpf_program__set_autoload(bpf->progs.on_migration, feed_watched(sampler->feed));
 	channel.samples = bpf->maps.samples;
 	channel.alarms = bpf->maps.alarms;
