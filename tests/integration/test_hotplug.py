@@ -1,16 +1,22 @@
 """CPUs that leave and return."""
 
+import ctypes
+import os
+import struct
 import subprocess
-import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from lab import LAST_CPU, STORE, TICK, WORK, figures
+from lab import LAST_CPU, STORE, TICK, WORK, eventually, figures
 
 pytestmark = pytest.mark.guest_only
 
-RESUMES_WITHIN = 2
+RESUMES_WITHIN = 10
+SYS_PIDFD_GETFD = 438
+# The two that the tests count, and the one that shows the daemon whether the others run.
+EVENTS_PER_CPU = 3
 
 
 def set_online(online):
@@ -29,13 +35,35 @@ def held(lab, *steps):
     return process
 
 
+def is_running(process, number):
+    """Whether a process's perf event still ages. That of a CPU that has been offline never does again."""
+    copy = ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, number, 0)
+    if copy < 0:
+        return False
+    with open(copy, "rb", buffering=0) as event:
+        first, second = (struct.unpack("QQQ", event.read(24))[1] for _ in range(2))
+    return second > first
+
+
+def counts_on_every_cpu(daemon):
+    """It has all its events, and has gone back to waiting since it opened them."""
+    directory = Path(f"/proc/{daemon.process.pid}")
+    running = 0
+    with ExitStack() as stack:
+        stack.callback(os.close, process := os.pidfd_open(daemon.process.pid))
+        for link in (directory / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                running += "perf_event" in os.readlink(link) and is_running(process, int(link.name))
+    return running == EVENTS_PER_CPU * (LAST_CPU + 1) and "poll" in (directory / "wchan").read_text()
+
+
 def assert_resumes(lab, daemon, name, *changes):
     """Nothing asks the daemon in the meantime, so it has to notice the CPU by itself."""
     cgroup = lab.cgroup(name)
     worker = held(lab, "pin", LAST_CPU, "join", cgroup, "tick", 100)
     for online in changes:
         set_online(online)
-    time.sleep(RESUMES_WITHIN)
+    eventually(lambda: counts_on_every_cpu(daemon), "the daemon to notice the CPU", RESUMES_WITHIN)
     worker.communicate()
     seen = daemon.snapshot()
     assert (worker.returncode, seen.count(cgroup, TICK), seen.count(cgroup, STORE)) == (0, 100, 100)
