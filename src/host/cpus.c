@@ -1,6 +1,7 @@
 #include "host/cpus.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 
 #include "base/buffer.h"
 #include "base/file.h"
@@ -54,6 +55,10 @@ int cpus_confine(const cpu_set_t *cpus, struct error *error)
 {
 	cpu_set_t allowed, both;
 
+	/* To merge a process's pages into a huge one, the kernel interrupts every CPU. */
+	if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
+		return fail(error, errno,
+			    "cannot do without huge pages, as --cpus must: %m; allow prctl");
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
 		return fail(error, errno, "cannot tell which CPUs this process may use: %m");
 	CPU_AND(&both, &allowed, cpus);

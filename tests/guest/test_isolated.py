@@ -1,0 +1,37 @@
+"""What reaches a CPU that the host has isolated. The other scenes show that the measure sees it."""
+
+import re
+
+from runner import Guest, boots, script
+
+# The clock's watchdog and the lockup detector would interrupt every CPU.
+CMDLINE = "cgroup_no_v1=all isolcpus=1 nohz_full=1 irqaffinity=0 nowatchdog tsc=nowatchdog"
+SCENES = ["excluded", "unasked", "asked"]
+pytestmark = boots(Guest("isolated", script("isolated"), cpus=2, cmdline=CMDLINE))
+
+
+def interrupts(outcome, scene, since="started"):
+    """Those that CPU 1 took until the scene was done, by kind."""
+    before, after = (dict(re.findall(r"^ *(\w+): +\d+ +(\d+)", outcome.text(f"{scene}.{when}"), re.M))
+                     for when in (since, "done"))
+    return {kind: int(after[kind]) - int(before[kind]) for kind in after if after[kind] != before[kind]}
+
+
+def test_an_excluded_cpu_gets_no_interrupt(outcome, note):
+    outcome.assert_passed()
+    for scene in SCENES:
+        note(f"interrupts on the isolated CPU, {scene}: {interrupts(outcome, scene)}")
+    assert outcome.text("profile.status") == "0\n" and outcome.text("profile.out")
+    assert interrupts(outcome, "excluded") == {}
+
+
+def test_an_isolated_cpu_is_counted_but_sampled_only_if_asked(outcome):
+    """On an idle CPU without ticks perf soon stops the sampling timer, so that is measured from the outset."""
+    assert interrupts(outcome, "unasked")["CAL"] >= 3
+    unasked, asked = (interrupts(outcome, scene, "unstarted").get("LOC", 0) for scene in ("unasked", "asked"))
+    assert asked >= 100 > 4 * unasked
+    assert [outcome.text(f"{scene}.log").count("not sampling isolated") for scene in SCENES] == [0, 1, 0]
+
+
+def test_check_says_what_having_no_controller_costs(outcome):
+    assert re.search(r"^warn +moves .*old cgroup.*\+pids", outcome.text("no-controller.out"), re.M)
