@@ -79,10 +79,11 @@ static __always_inline void settle(const struct here *here, __u64 now)
 		charge(here, row, now);
 }
 
-static __always_inline void hand_over(const struct here *here, __u64 owner, __u64 now)
+static __always_inline void hand_over(const struct here *here, struct task_struct *task,
+				      __u64 owner, __u64 now)
 {
-	if (time_waits && owner != here->state->owner)
-		holders_hand_over(here->cpu, owner, now);
+	if (time_waits && owner != here->state->owner && holders_hand_over(here->cpu, owner, now))
+		holders_admit(here->cpu, owner, parent_of(task, owner));
 	here->state->owner = owner;
 	here->state->row = claim_row(here, owner);
 }
@@ -131,7 +132,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (owner == here.state->owner)
 		return 0;
 	settle(&here, now);
-	hand_over(&here, owner, now);
+	hand_over(&here, next, owner, now);
 	return 0;
 }
 
@@ -144,7 +145,7 @@ static __always_inline void follow_task(const struct here *here)
 		return;
 	now = bpf_ktime_get_ns();
 	settle(here, now);
-	hand_over(here, owner, now);
+	hand_over(here, bpf_get_current_task_btf(), owner, now);
 }
 
 /* On PREEMPT_RT a move's tracepoint leaves interrupts on, hence `busy`. */
@@ -269,7 +270,7 @@ int flush(const __u64 *arguments)
 	for (__u32 i = 0; i < n_values; i++)
 		state->flushed[i] = state->last[i];
 	state->epoch++;
-	hand_over(&here, current_owner(), now);
+	hand_over(&here, bpf_get_current_task_btf(), current_owner(), now);
 	state->running = true;
 	barrier();
 	state->busy = false;

@@ -10,6 +10,8 @@
 #include "cgprofd/waits.h"
 
 #define HOLDERS 32
+/* A family with this many slots makes room among its own, so that a crowd leaves others theirs. */
+#define FAMILY_HOLDERS 24
 #define HINT_BITS 7
 #define CELL_PROBES 4
 #define UNKNOWN (~0ULL)
@@ -18,8 +20,12 @@ struct holders {
 	__u64 turns; /* changes of owner */
 	__u64 since; /* the latest of them */
 	__u32 current;
-	__u64 held[HOLDERS]; /* since the owner came to its slot, without the open turn */
+	__u32 n_siblings;    /* while a slot is being chosen */
+	__u64 held[HOLDERS]; /* since the family came to its slot, without the open turn */
 	__u64 owner[HOLDERS], arrived_in[HOLDERS], last_turn[HOLDERS];
+	/* An owner that takes a sibling's slot carries its total on. A wait with more owners than
+	 * slots can thus still blame their parent. */
+	__u64 parent[HOLDERS], family_arrived_in[HOLDERS], held_by_siblings[HOLDERS];
 	__u8 hints[1 << HINT_BITS];
 } __attribute__((aligned(64)));
 
@@ -51,11 +57,17 @@ struct {
 	__type(value, struct wait);
 } task_waits SEC(".maps");
 
-/* This and the other functions that are not static are verified once, and not at each call. */
+static __always_inline __u32 hint_of(__u64 owner)
+{
+	return hash_bits(owner, HINT_BITS) % (1 << HINT_BITS);
+}
+
+/* Returns whether the owner has no slot, and so needs holders_admit(). This and the other
+ * functions that are not static are verified once, and not at each call. */
 __noinline int holders_hand_over(__u32 cpu, __u64 owner, __u64 now)
 {
 	struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
-	__u32 hint = hash_bits(owner, HINT_BITS) % (1 << HINT_BITS), slot;
+	__u32 slot;
 
 	if (!all)
 		return 0;
@@ -63,28 +75,63 @@ __noinline int holders_hand_over(__u32 cpu, __u64 owner, __u64 now)
 	all->held[slot] += now - all->since;
 	all->last_turn[slot] = ++all->turns;
 	all->since = now;
-	slot = all->hints[hint] % HOLDERS;
-	if (all->owner[slot] != owner) {
-		/* The owner's own slot, or else the one that has been unused for longest. The
-		 * result goes through memory, so that the verifier does not follow each value it
-		 * can have. */
-		for (__u32 i = 0; i < HOLDERS; i++) {
-			if (all->owner[i] == owner ||
-			    all->last_turn[i] <
-				    all->last_turn[*(volatile __u8 *)&all->hints[hint] % HOLDERS])
-				all->hints[hint] = i;
-			if (all->owner[i] == owner)
-				break;
+	slot = all->hints[hint_of(owner)] % HOLDERS;
+	if (all->owner[slot] == owner) {
+		all->current = slot;
+		return 0;
+	}
+	for (__u32 i = 0; i < HOLDERS; i++) {
+		if (all->owner[i] == owner) {
+			all->current = all->hints[hint_of(owner)] = i;
+			return 0;
 		}
-		slot = *(volatile __u8 *)&all->hints[hint] % HOLDERS;
 	}
-	if (all->owner[slot] != owner) {
-		all->owner[slot] = owner;
+	return 1;
+}
+
+/* Takes the slot that has been unused for longest. `parent` is 0 if the owner has none. Interim
+ * results go through memory, so that the verifier does not follow each value they can have. */
+__noinline int holders_admit(__u32 cpu, __u64 owner, __u64 parent)
+{
+	struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
+	volatile __u32 *best, *n_siblings;
+	__u32 slot;
+
+	if (!all)
+		return 0;
+	best = &all->current;
+	n_siblings = &all->n_siblings;
+	*n_siblings = 0;
+	for (__u32 i = 0; parent && i < HOLDERS; i++) {
+		if (all->parent[i] == parent) {
+			*n_siblings += 1;
+			*best = i;
+		}
+	}
+	for (__u32 i = 0; i < HOLDERS; i++)
+		if (all->last_turn[i] < all->last_turn[*best % HOLDERS] &&
+		    (*n_siblings < FAMILY_HOLDERS || all->parent[i] == parent))
+			*best = i;
+	slot = *best % HOLDERS;
+	all->hints[hint_of(owner)] = slot;
+	all->owner[slot] = owner;
+	all->arrived_in[slot] = all->turns;
+	if (!parent || parent != all->parent[slot]) {
+		all->parent[slot] = parent;
+		all->family_arrived_in[slot] = all->turns;
 		all->held[slot] = 0;
-		all->arrived_in[slot] = all->turns;
 	}
-	all->current = slot;
+	all->held_by_siblings[slot] = all->held[slot];
 	return 0;
+}
+
+/* 0 for the root, for idle, and for a task that has just left `owner`. */
+static __always_inline __u64 parent_of(struct task_struct *task, __u64 owner)
+{
+	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+	struct cgroup_subsys_state *parent = cgroup->self.parent;
+
+	return parent && cgroup->kn->id == owner ? parent->cgroup->kn->id : 0;
 }
 
 static __always_inline struct cell *bank_cell(const struct here *here, __u32 slot)
@@ -193,23 +240,34 @@ static __always_inline void enter_queue(struct wait *wait, __u32 cpu, __u64 now,
 	wait->held[all->current % HOLDERS] += now - all->since;
 }
 
-/* Gives each holder `scale` / 2^16 of its time, `left` at most in all. Returns what is still left.
- */
+/* Blames `key` for `scale` / 2^16 of `held`, and `left` at most. Returns what is still left. */
+static __always_inline __u64 blame(__u64 victim, __u64 key, __u64 held, __u64 left, __u64 scale)
+{
+	/* The totals of a migration's target were read without its lock, so `held` may be
+	 * negative or too large. */
+	held = (held & ~(__u64)((__s64)held >> 63)) * scale >> 16;
+	held = held < left ? held : left;
+	add_to_cell(victim, key, held);
+	return left - held;
+}
+
+/* Blames each holder for its part of the wait. Returns what is still left. */
 static __always_inline __u64 split(const struct wait *wait, const struct holders *all, __u64 victim,
 				   __u64 now, __u64 left, __u64 scale)
 {
 	for (__u32 i = 0; i < HOLDERS; i++) {
-		__u64 held = all->held[i];
+		__u64 before, held = all->held[i];
 
 		if (all->last_turn[i] <= wait->turns && i != all->current)
 			continue;
 		held += i == all->current ? now - all->since : 0;
-		held -= all->arrived_in[i] > wait->turns ? 0 : wait->held[i];
-		held = held * scale >> 16;
-		/* The totals of a migration's target were read without its lock. */
-		held = held < left ? held : left;
-		add_to_cell(victim, all->owner[i], held);
-		left -= held;
+		before = all->family_arrived_in[i] > wait->turns ? 0 : wait->held[i];
+		if (all->arrived_in[i] > wait->turns) {
+			left = blame(victim, all->parent[i] | KEY_DESCENDANTS,
+				     all->held_by_siblings[i] - before, left, scale);
+			before = all->held_by_siblings[i];
+		}
+		left = blame(victim, all->owner[i], held - before, left, scale);
 	}
 	return left;
 }

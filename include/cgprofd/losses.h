@@ -29,6 +29,9 @@
 	X(LOSS_CONNECTION_REFUSED, "connection_refused")         \
 	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
 
+/* Those from here on do not affect counts or waits. */
+#define FIRST_LOSS_BESIDE_COUNTS LOSS_SAMPLE_DROPPED
+
 #define LOSS_CONSTANT(constant, name) constant,
 
 enum loss {

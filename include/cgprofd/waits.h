@@ -12,6 +12,7 @@
 #define BANK_CELLS (1U << BANK_CELL_BITS)
 
 /* A cell's key is the owner that held the CPU, or one of these. */
+#define KEY_DESCENDANTS (1ULL << 62) /* added to a cgroup's id: it was some of its children */
 #define KEY_THROTTLED (~0ULL - 1)
 #define KEY_OTHER (~0ULL - 2)
 #define KEY_FIRST_BUCKET (KEY_OTHER - WAIT_BUCKETS)

@@ -92,10 +92,11 @@ void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint
 	     limited = limited->parent)
 		note_throttled(tree, limited);
 	if (kind == CULPRIT_CGROUP) {
-		path = tree_find_path(tree, culprit);
+		path = tree_find_path(tree, culprit & ~KEY_DESCENDANTS);
 		kind = path ? kind : CULPRIT_OTHER;
 	}
-	waits_blame(departed ? &cgroup->departed_waits : &cgroup->waits, kind, path, wait_ns);
+	waits_add(departed ? &cgroup->departed_waits : &cgroup->waits,
+		  (struct culprit){ path, wait_ns, kind, culprit & KEY_DESCENDANTS });
 }
 
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count)

@@ -151,7 +151,7 @@ static bool is_worth_a_note(const struct snapshot_header *header, enum loss loss
 	if (loss == LOSS_WAIT_UNTIMED)
 		return header->losses[loss] >
 		       MAX(header->system[COLUMN_SWITCHES] / NOTICEABLE_PART, NOTICEABLE_WAITS);
-	return loss < LOSS_SAMPLE_DROPPED && header->losses[loss];
+	return loss < FIRST_LOSS_BESIDE_COUNTS && header->losses[loss];
 }
 
 void table_add_loss_notes(struct buffer *out, const struct snapshot_header *header)

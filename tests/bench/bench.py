@@ -232,7 +232,7 @@ def readers(lab):
     routes = [f"/debug/pprof/profile?last=25s&format={name}" for name in ("html", "folded", "pprof", "text")]
     with ThreadPoolExecutor(64) as pool:
         report("64 requests at once: seconds until all are whole",
-               [seconds(lambda: list(pool.map(lambda route: len(daemon.get(route)), routes * 16)))], 1)
+               [seconds(lambda: list(pool.map(lambda route: drain(daemon, route), routes * 16)))], 1)
     report("samples dropped", [daemon.snapshot().losses["sample_dropped"]], 0)
     report("peak resident MiB", [daemon.status("VmHWM") / 1024], 0)
     stop(busy)

@@ -71,7 +71,8 @@ class TestCulprits:
             assert blamed[culprit.path] == pytest.approx(2 * seen.count(culprit, "cpu_ns"), rel=0.1)
         assert blamed[victim.path] == pytest.approx(seen.count(victim, "cpu_ns"), rel=0.1)
         waits = sum(bucket["count"] for bucket in seen.by_path[victim.path][0]["wait_histogram"])
-        assert waits == pytest.approx(seen.count(victim, "switches"), abs=4 + seen.losses["wait_untimed"])
+        switches = seen.count(victim, "switches")
+        assert -4 <= switches - waits <= 4 + min(seen.losses["wait_untimed"], switches // 10)
 
     def test_sleep_is_no_wait_and_idle_is_never_preempted(self, lab):
         daemon = lab.daemon("--sample-hz", 0)
@@ -116,6 +117,17 @@ class TestCulprits:
         assert re.search(rf"% .* {jobs.path}/\* \(smaller descendants\)", daemon.client("blame", victim.path).stdout)
         assert daemon.metrics()[f'cgprofd_cgroup_delayed_seconds{{cgroup="{victim.path}",kind="cgroup",'
                                 f'culprit="{jobs.path}",descendants="true"}}'] > 0
+
+    def test_a_wait_with_more_owners_than_a_cpu_remembers_blames_their_parent(self, lab):
+        daemon, victim, jobs = lab.daemon("--sample-hz", 0), lab.cgroup("victim"), lab.numbered("jobs", 200)
+        task = lab.spin("victim")
+        os.setpriority(os.PRIO_PROCESS, task.pid, 19)
+        lab.work("pin", LAST_CPU, "tour", jobs, 200, 100)
+        freeze(task)
+        seen = daemon.snapshot()
+        blamed = culprits(seen, victim)
+        assert sum(ns for name, ns in blamed.items() if name.startswith(jobs.path + "/")) == \
+            pytest.approx(seen.count(jobs, "cpu_ns", "total"), rel=0.1), blamed
 
     def test_a_parent_names_who_delayed_its_descendants_even_after_they_depart(self, lab):
         daemon, pod, hog = lab.daemon("--sample-hz", 0, "--retain", 0), lab.cgroup("pod"), lab.cgroup("hog")
