@@ -1,5 +1,6 @@
 """What cgprofd costs, beside perf. Each figure is a median with its range. Run it as root on a quiet host."""
 
+import http.client
 import os
 import platform
 import re
@@ -98,6 +99,18 @@ def drain(daemon, route):
         client.sendall(f"GET {route} HTTP/1.0\r\n\r\n".encode())
         piece = bytearray(1 << 20)
         while client.recv_into(piece):
+            pass
+
+
+def read_whole(daemon, route):
+    """Fails on a refusal or a cut reply. The last of a crowd waits for all the others."""
+    connection = http.client.HTTPConnection("localhost")
+    with daemon.connect() as connection.sock:
+        connection.sock.settimeout(600)
+        connection.request("GET", route)
+        reply = connection.getresponse()
+        assert reply.status == 200, reply.read()
+        while reply.read(1 << 20):
             pass
 
 
@@ -232,7 +245,7 @@ def readers(lab):
     routes = [f"/debug/pprof/profile?last=25s&format={name}" for name in ("html", "folded", "pprof", "text")]
     with ThreadPoolExecutor(64) as pool:
         report("64 requests at once: seconds until all are whole",
-               [seconds(lambda: list(pool.map(lambda route: drain(daemon, route), routes * 16)))], 1)
+               [seconds(lambda: list(pool.map(lambda route: read_whole(daemon, route), routes * 16)))], 1)
     report("samples dropped", [daemon.snapshot().losses["sample_dropped"]], 0)
     report("peak resident MiB", [daemon.status("VmHWM") / 1024], 0)
     stop(busy)
@@ -240,7 +253,7 @@ def readers(lab):
     run(STACKS, lab.cgroup("varied"), 25000, "varied")
     before = daemon.resident_mib()
     for route in routes * 25:
-        drain(daemon, route.replace("25s", "15m"))
+        read_whole(daemon, route.replace("25s", "15m"))
     time.sleep(1)
     report("resident memory after 100 renders / before", [daemon.resident_mib() / before])
 
