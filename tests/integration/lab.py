@@ -164,6 +164,14 @@ class Daemon:
         """A number from the daemon's /proc/PID/status."""
         return int(status_of(self.process.pid)[key].split()[0])
 
+    def programs(self):
+        """The ids of its BPF programs. Other descriptors come and go meanwhile."""
+        ids = set()
+        for path in Path(f"/proc/{self.process.pid}/fdinfo").iterdir():
+            with suppress(FileNotFoundError):
+                ids.update(re.findall(r"prog_id:\s+(\d+)", path.read_text()))
+        return ids
+
     def resident_mib(self):
         return self.status("VmRSS") / 1024
 

@@ -8,7 +8,6 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -28,8 +27,7 @@ def test_sigterm_removes_the_socket_and_sigkill_leaves_nothing_attached(lab):
     first = lab.daemon()
     assert stat.S_IMODE(os.stat(first.socket).st_mode) == 0o660
     assert "already running" in one_line_error(CGPROFD, "--socket", first.socket)
-    fdinfo = "".join(path.read_text() for path in Path(f"/proc/{first.process.pid}/fdinfo").iterdir())
-    programs = set(re.findall(r"prog_id:\s+(\d+)", fdinfo))
+    programs = first.programs()
     assert len(programs) >= 5
     first.process.kill()
     first.process.wait()

@@ -169,12 +169,8 @@ class TestCulprits:
         assert sum("wait_duration_seconds_count" in series for series in daemon.metrics()) == 100
 
     def test_no_waits_loads_and_shows_nothing_of_them(self, lab):
-        def programs(daemon):
-            fdinfo = "".join(path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir())
-            return len(set(re.findall(r"prog_id:\s+(\d+)", fdinfo)))
-
         daemon = lab.daemon("--no-waits")
-        assert programs(lab.daemon()) - programs(daemon) == 5
+        assert len(lab.daemon().programs()) - len(daemon.programs()) == 5
         assert "wait_ns" not in daemon.snapshot().document["system"]
         assert not any("wait_seconds" in series for series in daemon.metrics())
         assert "--no-waits" in daemon.client("blame", "/", status=1).stderr
