@@ -27,12 +27,6 @@ def ask(lab, daemon, query):
     return answer
 
 
-def programs(daemon):
-    """The ids of the BPF programs that the daemon holds."""
-    text = run("sh", "-c", f"cat /proc/{daemon.process.pid}/fdinfo/* || true").stdout
-    return set(re.findall(r"^prog_id:\s*(\d+)", text, re.M))
-
-
 @pytest.mark.host_only
 def test_the_oldest_samples_go_first(lab):
     daemon = lab.daemon("--sample-hz", 2999, "--profile-memory", "256K")
@@ -90,15 +84,15 @@ def test_short_sleeps_add_up_to_the_window(lab, tasks):
 @pytest.mark.host_only
 def test_off_cpu_programs_last_no_longer_than_their_reader(lab):
     daemon = lab.daemon()
-    always = programs(daemon)
+    always = daemon.programs()
     profile(daemon, lab.root, "--off-cpu", "--duration", "100ms")
-    assert programs(daemon) == always
+    assert daemon.programs() == always
     route = f"/debug/pprof/profile?off_cpu=1&seconds=900&cgroup={lab.root.path}"
     with daemon.connect() as reader:
         reader.sendall(f"GET {route} HTTP/1.0\r\n\r\n".encode())
-        added = eventually(lambda: programs(daemon) - always, "the programs to load")
+        added = eventually(lambda: daemon.programs() - always, "the programs to load")
     eventually(lambda: not added & set(re.findall(r"^(\d+):", run("bpftool", "prog").stdout, re.M)), "their end")
-    eventually(lambda: programs(daemon) == always, "their descriptors to close")
+    eventually(lambda: daemon.programs() == always, "their descriptors to close")
 
 
 @pytest.mark.host_only
