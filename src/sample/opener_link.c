@@ -69,8 +69,7 @@ struct opener_job *opener_submit(struct opener_link *link, struct job_place plac
 	struct opener_job *job;
 	struct lane *lane;
 
-	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding
-	 */
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no padding */
 	HASH_GET(link->lanes, key, lane);
 	if (!link->child.pid || (lane && (lane->n_late || lane->n_queued >= LANE_LENGTH))) {
 		close_at(&fd);

@@ -30,11 +30,13 @@ SERVICE = Guest("systemd", systemd=True, extra_modules="btrfs", timeout=600, scr
     systemctl stop busy.service
 
     echo 2 >/proc/sys/kernel/perf_event_paranoid
-    kill -STOP "$(pid)"
+    # Nothing slow may lie between these two signals, or the watchdog comes first.
+    pid >pid-stopped
+    read -r stopped <pid-stopped
+    kill -STOP "$stopped"
     for n in 1 2 3; do cgprofd --dump --format json >"waiting-$n.json" & done
     sleep 3
-    pid >pid-stopped
-    systemctl kill -s KILL cgprofd.service
+    kill -KILL "$stopped"
     wait
     pid >pid-restarted
     capabilities >capabilities-lenient
