@@ -45,6 +45,12 @@ def stop(process):
     process.wait()
 
 
+def favour_session(process):
+    """With autogroups, a task's own nice value counts only within its session."""
+    with suppress(FileNotFoundError):
+        Path(f"/proc/{process.pid}/autogroup").write_text("-10")
+
+
 def status_of(pid):
     try:
         return dict(re.findall(r"(\w+):\t(.*)", Path(f"/proc/{pid}/status").read_text(errors="replace")))
@@ -230,8 +236,7 @@ class Lab(ExitStack):
         """A spinner that takes most of its CPU, whatever else the host runs."""
         process = self.spin(name, start_new_session=True)
         os.setpriority(os.PRIO_PROCESS, process.pid, -10)
-        with suppress(FileNotFoundError):
-            Path(f"/proc/{process.pid}/autogroup").write_text("-10")
+        favour_session(process)
         return process
 
     def daemon(self, *flags, prefix=(), path=None, healthy=True):

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from folded import MAIN, STACKS, held, profile
-from lab import BUILD, eventually, run
+from lab import BUILD, eventually, favour_session, run
 
 pytestmark = pytest.mark.host_only
 
@@ -28,8 +28,10 @@ def bytes_read(pid):
 
 @pytest.fixture
 def crowded(lab):
-    """A daemon with 10 MB of folded stacks, which go on coming."""
-    daemon = lab.daemon("--sample-hz", 1999)
+    """A daemon with 10 MB of folded stacks, which go on coming. Unwinding at this rate takes much of a CPU, so
+    the host's other work must yield to it. The daemon's own threads still compete on equal terms."""
+    daemon = lab.daemon("--sample-hz", 1999, prefix=("setsid", "nice", "-n", "-10"))
+    favour_session(daemon.process)
     run(STACKS, lab.cgroup("varied"), 5000, "varied")
     lab.spawn(STACKS, lab.cgroup("varied"), 10**7, "varied")
     return daemon
