@@ -195,20 +195,25 @@ static void doubt(struct process *process, const struct raw_sample *sample)
 	process->code_pages = sample->code_pages;
 }
 
-/* Another image than at the last sample means that records were lost. */
+/* Another image than at the last sample means that records were lost, unless that sample was taken
+ * inside execve(), before the kernel had noted where the new image ends. */
 static bool is_another(const struct process *process, const struct raw_sample *sample)
 {
-	return process->sampled && (process->key.stack_start != sample->stack_start ||
-				    process->key.code_end != sample->code_end ||
-				    process->key.started_ns != sample->started_ns);
+	return process->key.code_end && (process->key.stack_start != sample->stack_start ||
+					 process->key.code_end != sample->code_end ||
+					 process->key.started_ns != sample->started_ns);
 }
 
 struct process *processes_sampled(struct processes *processes, const struct raw_sample *sample)
 {
 	struct process *process = find(processes, sample->pid);
 
-	if (!process || is_another(process, sample))
-		process = begin(processes, sample->pid, 0, sample->time_ns);
+	if (!process || is_another(process, sample)) {
+		bool same_pid = process && process->key.started_ns == sample->started_ns;
+
+		process = begin(processes, sample->pid, same_pid ? process->key.parent : 0,
+				sample->time_ns);
+	}
 	process->sampled = true;
 	process->active_at = sample->time_ns;
 	process->key =

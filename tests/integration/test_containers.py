@@ -91,6 +91,15 @@ def test_a_process_that_is_gone_before_the_daemon_looks(lab, variant):
     profile(daemon, cgroup).assert_all(BURNING, MARKED, at_least=15)
 
 
+def test_a_sample_inside_execve_costs_a_process_no_later_names(lab):
+    daemon, cgroup = lab.daemon("--sample-hz", 2999), lab.cgroup("a")
+    with stopped(daemon):
+        for _ in range(10):
+            run(VARIANTS / "joined", cgroup, 5, "marked")
+    seen = profile(daemon, cgroup)
+    assert seen.weight(MARKED) > 0 and not seen.weight(r"^\[cut: unknown mapping\];$"), seen
+
+
 def test_a_container_that_is_gone_gets_no_names_from_its_parents_root(lab):
     run("objcopy", "--redefine-sym", "marked_first=marked_other", VARIANTS / "joined", other := lab.tmp / "other")
     outer, cgroup = make_root(lab, other, lab.tmp / "outer"), lab.cgroup("a")
