@@ -85,8 +85,9 @@ int parse_duration(const char *text, uint64_t *ns, struct error *error)
 		{ " ms msec ", MILLISECOND },
 		{ "  s sec secs second seconds ", SECOND },
 		{ " m min mins minute minutes ", MINUTE },
-		{ " h hr hour hours ", HOUR },
+		{ " h hr hrs hour hours ", HOUR },
 		{ " d day days ", 24 * HOUR },
+		{ " w week weeks ", 7 * 24 * HOUR },
 		{},
 	};
 	const char *rest = text;
@@ -113,6 +114,7 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error)
 		{ " k kb kib ", 1 << 10 },
 		{ " m mb mib ", 1 << 20 },
 		{ " g gb gib ", 1 << 30 },
+		{ " t tb tib ", UINT64_C(1) << 40 },
 		{},
 	};
 	const char *rest = text;

@@ -36,6 +36,9 @@ TEST(durations_take_units_or_bare_seconds)
 		{ "1h30m", 90 * MINUTE },
 		{ " 2 Min ", 2 * MINUTE },
 		{ "7us", 7 * MICROSECOND },
+		{ "2 hrs", 2 * HOUR },
+		{ "1w", HOUR * 24 * 7 },
+		{ "2 weeks 1d", HOUR * 24 * 15 },
 		{ "365d", HOUR * 24 * 365 },
 	};
 	uint64_t ns;
@@ -81,6 +84,16 @@ TEST(sizes_are_binary)
 	}
 	for (size_t i = 0; i < LENGTH(bad); i++)
 		assert_int_equal(parse_size(bad[i], &bytes, &error), -EINVAL);
+}
+
+TEST(sizes_reach_a_tebibyte)
+{
+	uint64_t bytes;
+
+	assert_int_equal(parse_size("1T", &bytes, &error), 0);
+	assert_int_equal(bytes, UINT64_C(1) << 40);
+	assert_int_equal(parse_size("0.5TiB", &bytes, &error), 0);
+	assert_int_equal(bytes, UINT64_C(1) << 39);
 }
 
 TEST(cpu_lists_read_as_the_kernel_writes_them)
