@@ -77,7 +77,7 @@ static void add_debug_file(const struct process_key *process, const struct elf_c
 				  .symbols_only = true };
 	AUTO_CLOSE int fd = open_debug_file(process, file->build_id);
 
-	if (fd < 0 || copy_file(fd, NULL, to, &debug) < 0)
+	if (fd < 0 || copy_file(fd, NULL, to, &debug) < 0 || !debug.size)
 		return;
 	copies->debug_offset = debug.offset;
 	copies->debug_size = debug.size;
