@@ -43,6 +43,9 @@ int child_start(struct child *child)
 	int ends[2], r;
 	pid_t pid = 0;
 
+	/* If it were ignored, as a parent may leave it, no status could be had: neither a helper's
+	 * here, nor a copier's in the opener. */
+	signal(SIGCHLD, SIG_DFL);
 	child->started_at = now_ns();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -errno;

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import signal
 
 import pytest
 
@@ -96,6 +97,10 @@ def test_statuses_and_the_output_file(lab):
     stat("-o", out, "-e", "cs", "sh", "-c", "kill -KILL $PPID", status=-9)
     assert out.read_text() == result
     assert "cannot run" in stat("no-such-program", status=127)
+
+
+def test_the_command_is_waited_for_though_sigchld_is_ignored(lab):
+    stat("-e", "cs", "sh", "-c", "exit 7", status=7, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
 
 
 def test_check_reports_each_topic_and_each_fault(lab):

@@ -248,6 +248,16 @@ TEST(the_sample_that_was_in_hand_at_a_crash_is_marked)
 	assert_int_equal(lab->losses[LOSS_CUT_UNWINDER_DOWN], 1);
 }
 
+TEST(an_ignored_sigchld_that_was_inherited_costs_no_names)
+{
+	AUTO_LAB *lab = NULL;
+
+	signal(SIGCHLD, SIG_IGN);
+	lab = lab_new(IMAGE_BUDGET);
+	submit(lab);
+	assert_contains(folded(lab), ";outer_function;inner_function 1\n");
+}
+
 TEST(a_new_opener_opens_the_files_again)
 {
 	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);

@@ -103,6 +103,8 @@ static int make_loop(struct run *run, struct error *error)
 	int r = sd_event_new(&run->loop);
 	sigset_t signals;
 
+	/* If it were ignored, as a parent may leave it, the command's end would go unnoticed. */
+	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&signals);
 	for (size_t i = 0; i < LENGTH(handled); i++)
 		sigaddset(&signals, handled[i]);
