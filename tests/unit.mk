@@ -34,6 +34,8 @@ $(SANITIZED)/%.o: %.c | $(SKELETONS)
 
 # The feed's test brings CPUs and buffers of its own.
 $(SANITIZED)/tests/unit/test_feed: LIBRARIES += -Wl,--wrap=perf_ring_open,--wrap=libbpf_num_possible_cpus
+# The symbolizer's test brings its own list of blocked tasks.
+$(SANITIZED)/tests/unit/test_symbolizer: LIBRARIES += -Wl,--wrap=off_cpu_start,--wrap=off_cpu_stop
 # The opener's test brings a debug file of its own.
 $(SANITIZED)/tests/unit/test_opener: LIBRARIES += -Wl,--wrap=procfs_open_in_root
 

@@ -99,6 +99,10 @@ static bool read_sleeper(struct off_cpu_run *run)
 
 	if (run->filled >= SAMPLE_HEAD_SIZE)
 		wanted += run->sleeper.stack_size;
+	if (run->filled == wanted && is_end_of_list(&run->sleeper)) {
+		begin_window(run, true);
+		return false;
+	}
 	if (run->filled == wanted) {
 		blocks_add(&run->blocks, &run->sleeper);
 		run->filled = 0;
@@ -106,7 +110,7 @@ static bool read_sleeper(struct off_cpu_run *run)
 	}
 	size = read(run->sleepers, (char *)&run->sleeper + run->filled, wanted - run->filled);
 	if (size == 0)
-		begin_window(run, true);
+		begin_window(run, false);
 	if (size <= 0)
 		return false;
 	run->filled += size;

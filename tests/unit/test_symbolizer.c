@@ -13,7 +13,9 @@
 #include "output/profile_formats.h"
 #include "sample/blocks.h"
 #include "sample/images.h"
+#include "sample/off_cpu_run.h"
 #include "sample/opener/main.h"
+#include "sample/opener/procfs.h"
 #include "unit.h"
 #include "unwinder/machine.h"
 #include "unwinder/unwinder.h"
@@ -404,4 +406,51 @@ TEST(blocks_count_their_time_within_the_window)
 	FOR_EACH(sum, profile->sums->all)
 		values[samples_task(profile->sums, sum->task).tid] += sum->value;
 	assert_memory_equal(values, ((uint64_t[]){ 0, 0, 100, 7, 30 }), sizeof(values));
+}
+
+static int iterator;
+
+typeof(off_cpu_start) __wrap_off_cpu_start;
+typeof(off_cpu_stop) __wrap_off_cpu_stop;
+
+int __wrap_off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
+			 void (*take)(void *context, const struct raw_sample *sample),
+			 void *context)
+{
+	return iterator;
+}
+
+uint64_t __wrap_off_cpu_stop(struct off_cpu *off_cpu, struct feed *feed)
+{
+	return 0;
+}
+
+/* Takes over `list`, which stands for the BPF iterator. Returns whether that was read in full. */
+static bool trace_blocked(struct lab *lab, int list, struct profile *profile)
+{
+	struct off_cpu_order order = { .duration_ns = MILLISECOND, .blocked = profile };
+	struct off_cpu_run *run;
+
+	iterator = list;
+	run = off_cpu_run_start(&order, NULL, lab->symbolizer);
+	for (; !off_cpu_run_advance(run, now_ns()); usleep(1000))
+		symbolizer_run(lab->symbolizer);
+	flush(lab);
+	off_cpu_run_free(run);
+	assert_int_equal(order.result, 0);
+	return !order.unlisted;
+}
+
+TEST(a_list_of_blocked_tasks_that_breaks_off_is_not_taken_for_whole)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
+	size_t size = SAMPLE_HEAD_SIZE + lab->raw.stack_size;
+
+	lab->raw.kind = SAMPLE_BLOCKED;
+	assert_true(trace_blocked(lab, memory_file(NULL, 0), profile));
+	assert_int_equal(profile->sums->all.count, 0);
+	assert_true(trace_blocked(lab, memory_file(&lab->raw, size), profile));
+	assert_int_equal(profile->sums->all.count, 1);
+	assert_false(trace_blocked(lab, open("/dev/null", O_WRONLY), profile));
 }

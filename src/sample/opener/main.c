@@ -24,13 +24,18 @@ static void pump(int iterator, int pipe)
 {
 	char piece[16384];
 
-	for (;;) {
+	for (bool ended = false; !ended;) {
 		ssize_t size = read(iterator, piece, sizeof(piece));
 
 		/* A read stops with EAGAIN after each million tasks. */
 		if (size < 0 && errno == EAGAIN)
 			continue;
-		if (size <= 0 || write(pipe, piece, size) != size)
+		ended = size == 0;
+		if (ended) {
+			size = SAMPLE_HEAD_SIZE;
+			memset(piece, 0, size);
+		}
+		if (size < 0 || write(pipe, piece, size) != size)
 			return;
 	}
 }

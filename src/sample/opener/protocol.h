@@ -63,6 +63,13 @@ struct opener_request {
 	char name[PATH_MAX]; /* the mapping's; a packet ends after its NUL */
 };
 
+/* An iterator that was read to its end is followed by SAMPLE_HEAD_SIZE zeros. The pipe's own end
+ * proves nothing, since a failed read and the opener's death close it too. */
+static inline bool is_end_of_list(const struct raw_sample *sample)
+{
+	return !sample->tid;
+}
+
 /* What a reply brings is a descriptor, of a file in memory unless said otherwise. */
 struct opener_reply {
 	uint64_t id;
