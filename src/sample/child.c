@@ -74,8 +74,10 @@ static bool reap(struct child *child, pid_t pid, int *status)
 
 void child_revive(struct child *child, uint64_t now)
 {
-	if (child->abandoned.count && reap(child, child->abandoned.items[0], NULL))
-		child->abandoned.items[0] = child->abandoned.items[--child->abandoned.count];
+	for (size_t i = child->abandoned.count; i--;)
+		if (reap(child, child->abandoned.items[i], NULL))
+			child->abandoned.items[i] =
+				child->abandoned.items[--child->abandoned.count];
 	if (!child->pid && now >= child->started_at + RESTART_DELAY_NS &&
 	    child->abandoned.count < MAX_ABANDONED)
 		child_start(child);
