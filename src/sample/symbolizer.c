@@ -1,5 +1,7 @@
 #include "sample/symbolizer.h"
 
+#include <sys/random.h>
+
 #include "base/text.h"
 #include "cgprofd/losses.h"
 #include "sample/opener/main.h"
@@ -13,6 +15,7 @@
 #define WAITING_MEMORY (SYMBOLIZER_MEMORY / 2)
 #define MAX_FILE_REQUESTS 64
 #define MAX_DEATHS 2
+#define SERIAL_BITS 48
 #define REVIEW_INTERVAL_NS (100 * MILLISECOND)
 #define UPKEEP_INTERVAL_NS (2 * SECOND)
 #define UNHEALTHY_SILENCE_NS (10 * SECOND)
@@ -356,6 +359,17 @@ void symbolizer_run(struct symbolizer *symbolizer)
 	do_chores(symbolizer, now);
 }
 
+/* Samples outlive the daemon, so no two runs may share a serial, even if the clock is set back.
+ * The upper half of the range is room to count in. */
+static uint64_t first_serial(void)
+{
+	uint64_t bits;
+
+	if (getrandom(&bits, sizeof(bits), GRND_INSECURE) != sizeof(bits))
+		bits = clock_ns(CLOCK_REALTIME);
+	return bits % (UINT64_C(1) << (SERIAL_BITS - 1));
+}
+
 int symbolizer_new(const struct symbolizer_options *options, struct symbolizer **result,
 		   struct error *error)
 {
@@ -368,9 +382,8 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 	self->unwinder.child.command = UNWINDER_COMMAND;
 	self->images = (struct images){ &self->unwinder, options->losses, options->image_budget };
 	self->files = (struct files){ &self->opener, &self->images };
-	/* Serials begin at the time of day, so that no two runs of the daemon share one. */
-	self->processes = (struct processes){ NULL, &self->files, clock_ns(CLOCK_REALTIME),
-					      name_later, self };
+	self->processes =
+		(struct processes){ NULL, &self->files, first_serial(), name_later, self };
 	self->kallsyms = kallsyms_new();
 	r = child_start(&self->opener.child);
 	if (r == 0)

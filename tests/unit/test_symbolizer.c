@@ -374,6 +374,28 @@ TEST(generated_code_has_the_name_of_its_time_or_one_that_comes_later)
 	remove_temporary_files();
 }
 
+static uint64_t serial_of_a_run(const char *code)
+{
+	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
+	struct stack stack;
+
+	submit_at(lab, code);
+	flush(lab);
+	stack = stacks_get(&lab->samples->stacks, lab->samples->all.items[0].stack);
+	return stacks_frame(&lab->samples->stacks, stack.frames[stack.depth - 1]).process;
+}
+
+TEST(the_serials_of_generated_code_differ_between_runs_and_fit_48_bits)
+{
+	char *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t first = serial_of_a_run(code), second = serial_of_a_run(code);
+
+	assert_in_range(first, 1, (UINT64_C(1) << 48) - 1);
+	assert_in_range(second, 1, (UINT64_C(1) << 48) - 1);
+	assert_int_not_equal(first, second);
+	munmap(code, PAGE);
+}
+
 static void block_event(struct lab *lab, struct blocks *blocks, enum sample_kind kind, uint32_t tid,
 			uint64_t time_ns)
 {
