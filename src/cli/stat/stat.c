@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "daemon/collector.h"
 #include "host/host.h"
+#include "output/table.h"
 
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALLED 128
@@ -191,11 +192,14 @@ static int measure(struct run *run, struct error *error)
 static void report_losses(struct run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *last = collector_snapshot(run->collector);
+	struct snapshot_header header = last->header;
+	AUTO_BUFFER struct buffer note = {};
 
-	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		if (last->header.losses[loss])
-			fprintf(stderr, "# cgprofd: loss %s: %lu\n", loss_names[loss],
-				last->header.losses[loss]);
+	/* No line of stat's is for unattributed usage, so a namespace needs no note. */
+	header.subtree = false;
+	table_add_loss_notes(&note, &header);
+	if (note.size)
+		fprintf(stderr, "# cgprofd: %s", buffer_text(&note));
 }
 
 int stat_main(int argc, char **argv)
