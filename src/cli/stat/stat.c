@@ -177,7 +177,10 @@ static int measure(struct run *run, struct error *error)
 
 	stat_report_restart(run->report, start);
 	if (interval_ns)
-		sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval, run);
+		r = sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval,
+				      run);
+	if (r < 0)
+		return fail(error, -r, "cannot set up the interval's timer: %s", strerror(-r));
 	if (run->options.command && (r = start_command(run, error)) < 0)
 		return r;
 	r = sd_event_loop(run->loop);
