@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "host/host.h"
 #include "sample/feed.h"
 #include "sample/off_cpu.h"
 
@@ -18,8 +19,11 @@ int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
 {
 	AUTO(feed_free) struct feed *feed = NULL;
 	AUTO(sampler_free) struct sampler *sampler = NULL;
-	int r = feed_new(&(struct feed_handlers){ .watched = usable }, &feed);
+	int r = host_check_profiling(error);
 
+	if (r < 0)
+		return r;
+	r = feed_new(&(struct feed_handlers){ .watched = usable }, &feed);
 	if (r < 0)
 		return fail(error, -r,
 			    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit "

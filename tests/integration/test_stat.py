@@ -109,3 +109,5 @@ def test_check_reports_each_topic_and_each_fault(lab):
     assert re.search(r"page-faults: counted; a read costs \d", text)
     text = run("setpriv", "--bounding-set=-all", CGPROFD, "check", status=1).stdout
     assert re.search("FAIL +privileges .*root", text)
+    text = run("setpriv", "--bounding-set=-sys_ptrace", CGPROFD, "check").stdout
+    assert re.search("warn +sampling .*CAP_SYS_PTRACE", text)
