@@ -154,6 +154,14 @@ int feed_new(const struct feed_handlers *handlers, struct feed **result)
 				 &processes);
 }
 
+int feed_fail(struct error *error, int number)
+{
+	return fail(error, number,
+		    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit on open "
+		    "files",
+		    strerror(number));
+}
+
 void feed_free(struct feed *feed)
 {
 	if (!feed)

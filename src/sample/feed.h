@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "base/log.h"
 #include "sample/process_event.h"
 
 struct feed;
@@ -19,6 +20,8 @@ struct feed_handlers {
 
 /* After a failure too, `feed` is to be freed. */
 int feed_new(const struct feed_handlers *handlers, struct feed **feed);
+/* Explains why a feed or a channel did not open. Returns -`number`. */
+int feed_fail(struct error *error, int number);
 /* Its channels must be gone. */
 void feed_free(struct feed *feed);
 const cpu_set_t *feed_watched(const struct feed *feed);

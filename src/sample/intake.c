@@ -222,10 +222,7 @@ static int start(struct intake *intake, struct error *error)
 					 &(struct process_event){ PROCESS_EVENTS_PARTIAL });
 	r = feed_new(&handlers, &intake->feed);
 	if (r < 0 || !intake->inbox)
-		return fail(error, -r,
-			    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit "
-			    "on open files",
-			    strerror(r < 0 ? -r : EMFILE));
+		return feed_fail(error, r < 0 ? -r : EMFILE);
 	r = sampler_new(intake->feed, intake->options.sampler, &intake->options.cpus->sampled,
 			on_sample, intake, &intake->sampler, error);
 	if (r < 0)

@@ -152,9 +152,8 @@ const char *sampler_problem(const struct sampler *sampler)
 	return "no CPU is being sampled; check that those of --sample-cpus are online";
 }
 
-static int load(struct sampler *sampler, struct channel_options channel)
+static int load(struct sampler *sampler)
 {
-	const struct sampler_options *options = sampler->options;
 	struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
 	int r;
 
@@ -163,20 +162,22 @@ static int load(struct sampler *sampler, struct channel_options channel)
 	FEED_PREPARE(bpf);
 	FEED_SET_WATCHED(bpf, sampler->feed);
 	bpf_program__set_autoload(bpf->progs.on_migration, feed_watched(sampler->feed));
-	channel.samples = bpf->maps.samples;
-	channel.alarms = bpf->maps.alarms;
+	r = sampler_bpf__load(bpf);
+	return r < 0 ? r : sampler_bpf__attach(bpf);
+}
+
+static int open_channel(struct sampler *sampler, struct channel_options channel)
+{
+	const struct sampler_options *options = sampler->options;
+
+	channel.samples = sampler->bpf->maps.samples;
+	channel.alarms = sampler->bpf->maps.alarms;
 	channel.cpus = sampler->cpus;
 	channel.ring_size = SMALLEST_RING;
 	while (channel.ring_size < LARGEST_RING &&
 	       (options->period ||
 		channel.ring_size < options->hz * sizeof(struct raw_sample) / 16))
 		channel.ring_size *= 2;
-	r = sampler_bpf__load(bpf);
-	if (r < 0)
-		return r;
-	r = sampler_bpf__attach(bpf);
-	if (r < 0)
-		return r;
 	return feed_open_channel(sampler->feed, &channel, &sampler->channel);
 }
 
@@ -187,9 +188,12 @@ static int start(struct sampler *sampler, struct channel_options channel, struct
 
 	if (r < 0)
 		return r;
-	r = load(sampler, channel);
+	r = load(sampler);
 	if (r < 0)
 		return loader_fail(error, -r, "sampling");
+	r = open_channel(sampler, channel);
+	if (r < 0)
+		return feed_fail(error, -r);
 	r = attach_to(sampler, *sampler->cpus);
 	if (r < 0)
 		return fail(

@@ -25,10 +25,7 @@ int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
 		return r;
 	r = feed_new(&(struct feed_handlers){ .watched = usable }, &feed);
 	if (r < 0)
-		return fail(error, -r,
-			    "cannot open perf buffers: %s; grant CAP_IPC_LOCK, and raise the limit "
-			    "on open files",
-			    strerror(-r));
+		return feed_fail(error, -r);
 	r = sampler_new(feed, options, &cpus->sampled, ignore, NULL, &sampler, error);
 	if (r < 0)
 		return r;
