@@ -43,6 +43,9 @@ int child_start(struct child *child)
 	int ends[2], r;
 	pid_t pid = 0;
 
+	/* If it were ignored, as a parent may leave it, no status could be had: neither a helper's
+	 * here, nor a copier's in the opener. */
+	signal(SIGCHLD, SIG_DFL);
 	child->started_at = now_ns();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -errno;
@@ -71,8 +74,10 @@ static bool reap(struct child *child, pid_t pid, int *status)
 
 void child_revive(struct child *child, uint64_t now)
 {
-	if (child->abandoned.count && reap(child, child->abandoned.items[0], NULL))
-		child->abandoned.items[0] = child->abandoned.items[--child->abandoned.count];
+	for (size_t i = child->abandoned.count; i--;)
+		if (reap(child, child->abandoned.items[i], NULL))
+			child->abandoned.items[i] =
+				child->abandoned.items[--child->abandoned.count];
 	if (!child->pid && now >= child->started_at + RESTART_DELAY_NS &&
 	    child->abandoned.count < MAX_ABANDONED)
 		child_start(child);

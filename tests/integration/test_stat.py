@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import signal
 
 import pytest
 
@@ -98,9 +99,15 @@ def test_statuses_and_the_output_file(lab):
     assert "cannot run" in stat("no-such-program", status=127)
 
 
+def test_the_command_is_waited_for_though_sigchld_is_ignored(lab):
+    stat("-e", "cs", "sh", "-c", "exit 7", status=7, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+
+
 def test_check_reports_each_topic_and_each_fault(lab):
     text = run(CGPROFD, "check").stdout
     assert {"kernel", "BTF", "cgroups", "privileges", "PMUs", "BPF"} <= {line.split()[1] for line in text.splitlines()}
     assert re.search(r"page-faults: counted; a read costs \d", text)
     text = run("setpriv", "--bounding-set=-all", CGPROFD, "check", status=1).stdout
     assert re.search("FAIL +privileges .*root", text)
+    text = run("setpriv", "--bounding-set=-sys_ptrace", CGPROFD, "check").stdout
+    assert re.search("warn +sampling .*CAP_SYS_PTRACE", text)

@@ -13,7 +13,9 @@
 #include "output/profile_formats.h"
 #include "sample/blocks.h"
 #include "sample/images.h"
+#include "sample/off_cpu_run.h"
 #include "sample/opener/main.h"
+#include "sample/opener/procfs.h"
 #include "unit.h"
 #include "unwinder/machine.h"
 #include "unwinder/unwinder.h"
@@ -248,6 +250,16 @@ TEST(the_sample_that_was_in_hand_at_a_crash_is_marked)
 	assert_int_equal(lab->losses[LOSS_CUT_UNWINDER_DOWN], 1);
 }
 
+TEST(an_ignored_sigchld_that_was_inherited_costs_no_names)
+{
+	AUTO_LAB *lab = NULL;
+
+	signal(SIGCHLD, SIG_IGN);
+	lab = lab_new(IMAGE_BUDGET);
+	submit(lab);
+	assert_contains(folded(lab), ";outer_function;inner_function 1\n");
+}
+
 TEST(a_new_opener_opens_the_files_again)
 {
 	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
@@ -362,6 +374,28 @@ TEST(generated_code_has_the_name_of_its_time_or_one_that_comes_later)
 	remove_temporary_files();
 }
 
+static uint64_t serial_of_a_run(const char *code)
+{
+	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
+	struct stack stack;
+
+	submit_at(lab, code);
+	flush(lab);
+	stack = stacks_get(&lab->samples->stacks, lab->samples->all.items[0].stack);
+	return stacks_frame(&lab->samples->stacks, stack.frames[stack.depth - 1]).process;
+}
+
+TEST(the_serials_of_generated_code_differ_between_runs_and_fit_48_bits)
+{
+	char *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t first = serial_of_a_run(code), second = serial_of_a_run(code);
+
+	assert_in_range(first, 1, (UINT64_C(1) << 48) - 1);
+	assert_in_range(second, 1, (UINT64_C(1) << 48) - 1);
+	assert_int_not_equal(first, second);
+	munmap(code, PAGE);
+}
+
 static void block_event(struct lab *lab, struct blocks *blocks, enum sample_kind kind, uint32_t tid,
 			uint64_t time_ns)
 {
@@ -394,4 +428,51 @@ TEST(blocks_count_their_time_within_the_window)
 	FOR_EACH(sum, profile->sums->all)
 		values[samples_task(profile->sums, sum->task).tid] += sum->value;
 	assert_memory_equal(values, ((uint64_t[]){ 0, 0, 100, 7, 30 }), sizeof(values));
+}
+
+static int iterator;
+
+typeof(off_cpu_start) __wrap_off_cpu_start;
+typeof(off_cpu_stop) __wrap_off_cpu_stop;
+
+int __wrap_off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
+			 void (*take)(void *context, const struct raw_sample *sample),
+			 void *context)
+{
+	return iterator;
+}
+
+uint64_t __wrap_off_cpu_stop(struct off_cpu *off_cpu, struct feed *feed)
+{
+	return 0;
+}
+
+/* Takes over `list`, which stands for the BPF iterator. Returns whether that was read in full. */
+static bool trace_blocked(struct lab *lab, int list, struct profile *profile)
+{
+	struct off_cpu_order order = { .duration_ns = MILLISECOND, .blocked = profile };
+	struct off_cpu_run *run;
+
+	iterator = list;
+	run = off_cpu_run_start(&order, NULL, lab->symbolizer);
+	for (; !off_cpu_run_advance(run, now_ns()); usleep(1000))
+		symbolizer_run(lab->symbolizer);
+	flush(lab);
+	off_cpu_run_free(run);
+	assert_int_equal(order.result, 0);
+	return !order.unlisted;
+}
+
+TEST(a_list_of_blocked_tasks_that_breaks_off_is_not_taken_for_whole)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
+	size_t size = SAMPLE_HEAD_SIZE + lab->raw.stack_size;
+
+	lab->raw.kind = SAMPLE_BLOCKED;
+	assert_true(trace_blocked(lab, memory_file(NULL, 0), profile));
+	assert_int_equal(profile->sums->all.count, 0);
+	assert_true(trace_blocked(lab, memory_file(&lab->raw, size), profile));
+	assert_int_equal(profile->sums->all.count, 1);
+	assert_false(trace_blocked(lab, open("/dev/null", O_WRONLY), profile));
 }

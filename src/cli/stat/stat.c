@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "daemon/collector.h"
 #include "host/host.h"
+#include "output/table.h"
 
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALLED 128
@@ -103,6 +104,8 @@ static int make_loop(struct run *run, struct error *error)
 	int r = sd_event_new(&run->loop);
 	sigset_t signals;
 
+	/* If it were ignored, as a parent may leave it, the command's end would go unnoticed. */
+	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&signals);
 	for (size_t i = 0; i < LENGTH(handled); i++)
 		sigaddset(&signals, handled[i]);
@@ -174,7 +177,10 @@ static int measure(struct run *run, struct error *error)
 
 	stat_report_restart(run->report, start);
 	if (interval_ns)
-		sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval, run);
+		r = sd_event_add_time(run->loop, NULL, CLOCK_MONOTONIC, first_us, 1, on_interval,
+				      run);
+	if (r < 0)
+		return fail(error, -r, "cannot set up the interval's timer: %s", strerror(-r));
 	if (run->options.command && (r = start_command(run, error)) < 0)
 		return r;
 	r = sd_event_loop(run->loop);
@@ -189,11 +195,14 @@ static int measure(struct run *run, struct error *error)
 static void report_losses(struct run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *last = collector_snapshot(run->collector);
+	struct snapshot_header header = last->header;
+	AUTO_BUFFER struct buffer note = {};
 
-	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		if (last->header.losses[loss])
-			fprintf(stderr, "# cgprofd: loss %s: %lu\n", loss_names[loss],
-				last->header.losses[loss]);
+	/* No line of stat's is for unattributed usage, so a namespace needs no note. */
+	header.subtree = false;
+	table_add_loss_notes(&note, &header);
+	if (note.size)
+		fprintf(stderr, "# cgprofd: %s", buffer_text(&note));
 }
 
 int stat_main(int argc, char **argv)
