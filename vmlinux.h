@@ -132,6 +132,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct thread_struct thread;
 	int on_cpu;
+	unsigned long nvcsw, nivcsw;
 	int pid;
 	int tgid;
 	struct css_set *cgroups;

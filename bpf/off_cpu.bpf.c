@@ -129,7 +129,20 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
-/* Runs in the opener's system call, for each task, to find those that were blocked already. */
+/* A task sets its state before it leaves the CPU, and the kernel gives no stack for it until then.
+ */
+static __always_inline bool lies_still(struct task_struct *task)
+{
+	return task_state(task) & TASK_ASLEEP && !BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+}
+
+/* Runs in the opener's system call, for each task, to find those that were blocked already. One
+ * that runs meanwhile is left to on_switch. */
 SEC("iter.s/task")
 int list_sleepers(struct bpf_iter__task *context)
 {
@@ -137,9 +150,12 @@ int list_sleepers(struct bpf_iter__task *context)
 	__u32 spare = n_cpus;
 	struct raw_sample *sample = bpf_map_lookup_elem(&scratch, &spare);
 	/* From before the mark, so that the end of this block never seems to come first. */
-	__u64 now = bpf_ktime_get_ns(), size;
+	__u64 now = bpf_ktime_get_ns(), size, switches;
 
-	if (!task || !sample || !(task_state(task) & TASK_ASLEEP))
+	if (!task || !sample)
+		return 0;
+	switches = switches_of(task);
+	if (!lies_still(task))
 		return 0;
 	if (!mask_has(&traced, task_cpu(task)) || !is_chosen(task) || !mark_blocked(task->pid))
 		return 0;
@@ -149,9 +165,11 @@ int list_sleepers(struct bpf_iter__task *context)
 	capture(sample, task, task, SLEEPER_CHUNKS,
 		bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0));
 	sample->time_ns = now;
+	if (!lies_still(task) || switches_of(task) != switches)
+		return 0;
 	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
 	barrier_var(size);
-	if (size <= sizeof(*sample) && task_state(task) & TASK_ASLEEP)
+	if (size <= sizeof(*sample))
 		bpf_seq_write(context->meta->seq, sample, size);
 	return 0;
 }
