@@ -12,6 +12,7 @@
 	X(LOSS_CPU_RESTARTED, "cpu_restarted")                   \
 	X(LOSS_CPU_START_FAILED, "cpu_start_failed")             \
 	X(LOSS_WAIT_UNTIMED, "wait_untimed")                     \
+	X(LOSS_HISTORY_FOLDED, "history_folded")                 \
 	X(LOSS_SAMPLE_DROPPED, "sample_dropped")                 \
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted")                 \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped") \
@@ -26,6 +27,10 @@
 	X(LOSS_CUT_UNKNOWN_MAPPING, "cut_unknown_mapping")       \
 	X(LOSS_CUT_UNWINDER_DOWN, "cut_unwinder_down")           \
 	X(LOSS_CUT_FILE_NOT_READ, "cut_file_not_read")           \
+	X(LOSS_HISTORY_WRITE_FAILED, "history_write_failed")     \
+	X(LOSS_HISTORY_DROPPED, "history_dropped")               \
+	X(LOSS_HISTORY_EVICTED, "history_evicted")               \
+	X(LOSS_HISTORY_DAMAGED, "history_damaged")               \
 	X(LOSS_CONNECTION_REFUSED, "connection_refused")         \
 	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
 

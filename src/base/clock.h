@@ -8,6 +8,7 @@
 #define SECOND (1000 * MILLISECOND)
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
 
 static inline uint64_t clock_ns(clockid_t clock)
 {

@@ -10,7 +10,6 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-#define DAY ((time_t)24 * 3600)
 #define YEAR_2201 ((time_t)7289654400)
 
 #define refuse(typed, format, ...) \

@@ -111,6 +111,19 @@ void workers_wait(struct workers *workers)
 	pthread_mutex_unlock(&workers->lock);
 }
 
+bool workers_wait_for(struct workers *workers, uint64_t ns)
+{
+	const struct timespec deadline = to_timespec(now_ns() + ns);
+	int r = 0;
+
+	pthread_mutex_lock(&workers->lock);
+	while ((workers->queue || workers->running) && r == 0)
+		r = pthread_cond_clockwait(&workers->finished, &workers->lock, CLOCK_MONOTONIC,
+					   &deadline);
+	pthread_mutex_unlock(&workers->lock);
+	return r == 0;
+}
+
 uint64_t workers_stalled_ns(struct workers *workers)
 {
 	uint64_t now, since;

@@ -18,5 +18,7 @@ void workers_free(struct workers *workers);
 void workers_submit(struct workers *workers, callback *run, callback *done, void *context);
 /* Returns once no job is left, though their `done` may still be in the mailbox. */
 void workers_wait(struct workers *workers);
+/* The same for at most `ns`. Returns whether none is left. */
+bool workers_wait_for(struct workers *workers, uint64_t ns);
 /* The longest that a job has been running, or that the queue has stood still. */
 uint64_t workers_stalled_ns(struct workers *workers);

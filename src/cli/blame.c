@@ -29,7 +29,8 @@ int blame_run(struct options *options, struct error *error)
 		return r;
 	if (!measured->header.schema.waits)
 		return fail(error, ENODATA,
-			    "the daemon does not time waits; restart it without --no-waits");
+			    "the daemon %s time waits; restart it without --no-waits",
+			    measured->header.gaps ? "did not then" : "does not");
 	merged = view_by_path(measured);
 	paths = view_total_waits(merged);
 	for (int i = 0; i < paths->n_rows; i++) {
@@ -38,8 +39,7 @@ int blame_run(struct options *options, struct error *error)
 		if (out.size)
 			buffer_putc(&out, '\n');
 		blame_write(paths, i, BLAME_CULPRITS, &out);
-		blame_add_advice(&paths->rows[i],
-				 options->explicit_socket ? options->daemon.socket : NULL, &out);
+		blame_add_advice(paths, i, &client.source, &out);
 	}
 	if (!out.size)
 		return fail(error, ENOENT,

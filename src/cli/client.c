@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/wall_time.h"
 #include "cli/terminal.h"
 #include "count/cgroupfs.h"
 #include "host/host.h"
@@ -76,17 +77,42 @@ static int start_own_daemon(struct client *client, const struct options *options
 	return 0;
 }
 
+/* Without a daemon, a profile's --last stands for --duration. */
+static bool needs_the_past(const struct options *options)
+{
+	if (options->command == COMMAND_PROFILE && options->window.relative)
+		return false;
+	return options->command & (COMMAND_TIMELINE | COMMAND_EXPORT) ||
+	       window_is_typed(&options->typed_window);
+}
+
+static int use_default_history(struct client *client, struct error *error)
+{
+	if (access(DEFAULT_HISTORY, F_OK) < 0)
+		return fail(error, ENOENT,
+			    "no daemon is running at " DEFAULT_SOCKET
+			    ", and nothing was recorded in " DEFAULT_HISTORY
+			    "; start one (systemctl enable --now cgprofd), or give --history");
+	log_line("no daemon is running at " DEFAULT_SOCKET ", so reading " DEFAULT_HISTORY);
+	client->source.history = DEFAULT_HISTORY;
+	return 0;
+}
+
 int client_open(struct client *client, const struct options *options, struct error *error)
 {
 	AUTO_CLOSE int probe = -ENOENT;
 
-	*client = (struct client){ .socket = xstrdup(options->daemon.socket) };
-	if (options->explicit_socket)
+	*client = (struct client){ xstrdup(options->daemon.socket),
+				   { options->explicit_socket ? options->daemon.socket : NULL,
+				     options->history } };
+	if (options->explicit_socket || options->history)
 		return 0;
 	if (!options->measuring)
 		probe = socket_connect_unix(client->socket, SOCK_NONBLOCK);
-	return probe == -ENOENT || probe == -ECONNREFUSED ? start_own_daemon(client, options, error)
-							  : 0;
+	if (probe != -ENOENT && probe != -ECONNREFUSED)
+		return 0;
+	return needs_the_past(options) ? use_default_history(client, error)
+				       : start_own_daemon(client, options, error);
 }
 
 void client_close(struct client *client)
@@ -141,15 +167,20 @@ int client_window(const struct client *client, uint64_t ns, uint64_t linger_ns,
 	return 0;
 }
 
-static int resolve(const struct snapshot *snapshot, const char *typed, struct selector **selector,
-		   struct error *error)
+struct selector *client_selector(const char *typed)
 {
 	struct cgroup_mount mount;
 	struct error ignored;
 
+	return selector_new(typed, cgroupfs_find(&mount, &ignored) == 0 ? mount.path : NULL);
+}
+
+static int resolve(const struct snapshot *snapshot, const char *typed, struct selector **selector,
+		   struct error *error)
+{
 	if (!typed)
 		return 0;
-	*selector = selector_new(typed, cgroupfs_find(&mount, &ignored) == 0 ? mount.path : NULL);
+	*selector = client_selector(typed);
 	return view_resolve(snapshot, *selector, error);
 }
 
@@ -171,11 +202,30 @@ int client_resolve(const struct client *client, const char *typed, struct select
 	return typed ? get_totals(client, typed, &snapshot, selector, error) : 0;
 }
 
+static int get_past(const struct client *client, const struct options *options,
+		    struct snapshot **snapshot, struct selector **selector, struct error *error)
+{
+	AUTO_BUFFER struct buffer notes = {};
+	int r = client_past(client, &options->window, snapshot, &notes, error);
+	const struct snapshot_header *header;
+
+	if (r != 0)
+		return r;
+	log_lines(buffer_text(&notes));
+	header = &(*snapshot)->header;
+	if (!header->elapsed_ns)
+		return fail(error, ENODATA, "nothing was recorded from %s; choose another window",
+			    time_span(header->started_ns, header->time_ns).text);
+	return resolve(*snapshot, options->cgroup, selector, error);
+}
+
 int client_measure(const struct client *client, const struct options *options, uint64_t default_ns,
 		   struct snapshot **snapshot, struct selector **selector, struct error *error)
 {
 	int r;
 
+	if (client->source.history || window_is_typed(&options->typed_window))
+		return get_past(client, options, snapshot, selector, error);
 	if (!options->duration_ns && !client->own_daemon)
 		return get_totals(client, options->cgroup, snapshot, selector, error);
 	r = client_resolve(client, options->cgroup, selector, error);

@@ -1,15 +1,19 @@
-/* Talks to the daemon. Where there is none, the client starts a private one that ends with it. */
+/* Talks to the daemon. Where there is none, the client reads the past from the history's files, and
+ * for the present starts a private daemon that ends with it. */
 #pragma once
 
 #include "cli/options.h"
+#include "daemon/query.h"
 #include "http/client.h"
 #include "model/selector.h"
 #include "model/snapshot.h"
+#include "output/advice.h"
 
 struct client {
 	char *socket;
-	pid_t own_daemon; /* or 0 */
-	bool quiet;	  /* shows no progress */
+	struct source source; /* with a history, it has no daemon */
+	pid_t own_daemon;     /* or 0 */
+	bool quiet;	      /* shows no progress */
 };
 
 int client_open(struct client *client, const struct options *options, struct error *error);
@@ -23,12 +27,25 @@ int client_get(const struct client *client, const char *route, uint64_t wait_ns,
  * the daemon is too old for that. */
 int client_window(const struct client *client, uint64_t ns, uint64_t linger_ns,
 		  struct snapshot **window, struct error *error);
+/* For a cgroup as it is typed on this host. */
+struct selector *client_selector(const char *typed);
 /* Decides a selector among the daemon's cgroups. Does nothing if `typed` is NULL. */
 int client_resolve(const struct client *client, const char *typed, struct selector **selector,
 		   struct error *error);
 
-/* What the options ask for: everything so far, or the next --duration. A private daemon has no
- * past, so there the default is a window of `default_ns`. With a cgroup in the options, `selector`
- * is decided; a mistyped one fails before the wait. */
+/* Asks about the past. The reply's notes are for the user. */
+int client_ask(const struct client *client, const struct query *query, struct reply *reply,
+	       struct error *error);
+/* The snapshot of a window of the past. Appends lines for the user to `notes`. */
+int client_past(const struct client *client, const struct window *window,
+		struct snapshot **snapshot, struct buffer *notes, struct error *error);
+/* The latest `length_ns` that the daemon or a directory has; of a single file, all of it. */
+int client_latest(const struct client *client, uint64_t length_ns, struct window *window,
+		  struct error *error);
+
+/* What the options ask for: everything so far, a window of the past, or the next --duration. A
+ * private daemon has no past, so there the default is a window of `default_ns`. With a cgroup in
+ * the options, `selector` is decided; a mistyped one fails before the wait. A window in which
+ * nothing was recorded gives -ENODATA, and still its snapshot. */
 int client_measure(const struct client *client, const struct options *options, uint64_t default_ns,
 		   struct snapshot **snapshot, struct selector **selector, struct error *error);

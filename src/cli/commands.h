@@ -21,6 +21,8 @@ int dump_run(struct options *options, struct error *error);
 int top_run(struct options *options, struct error *error);
 int blame_run(struct options *options, struct error *error);
 int profile_run(struct options *options, struct error *error);
+int timeline_run(struct options *options, struct error *error);
+int export_run(struct options *options, struct error *error);
 int check_run(struct options *options, struct error *error);
 
 /* stat has options of its own, and returns the exit status. */

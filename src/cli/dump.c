@@ -1,6 +1,8 @@
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/wall_time.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -30,6 +32,10 @@ static int print_table(const struct snapshot *snapshot, const struct options *op
 	fields_list(&fields, &snapshot->header);
 	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
 		usage_error("--sort: %s", error->text);
+	if (snapshot->header.gaps)
+		buffer_printf(
+			&out, "%s\n",
+			time_span(snapshot->header.started_ns, snapshot->header.time_ns).text);
 	buffer_printf(&out, "Over %s, ", human_duration(snapshot->header.elapsed_ns).text);
 	table_add_load(&out, &snapshot->header);
 	buffer_puts(&out, ". 100% is one CPU; rows include descendants.\n");
@@ -99,17 +105,22 @@ int dump_run(struct options *options, struct error *error)
 	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
-	if (format == FORMAT_PROMETHEUS && !options->duration_ns && !client.own_daemon)
+	if (format == FORMAT_PROMETHEUS && !options->duration_ns && !client.own_daemon &&
+	    !client.source.history && !window_is_typed(&options->typed_window))
 		return print_metrics(&client, options, error);
 	r = client_measure(&client, options, SECOND, &measured, &selector, error);
-	if (r < 0)
+	/* JSON can say that all of it is a gap. */
+	if (r < 0 && !(r == -ENODATA && measured && format == FORMAT_JSON && !options->cgroup))
 		return r;
 	shown = view_for(format, measured, selector, (int)options->depth);
 	r = writers[format] ? print_stream(shown, writers[format], error)
 			    : print_table(shown, options, error);
-	if (format == FORMAT_TABLE || format == FORMAT_CSV) {
+	if (shown->header.gaps && format != FORMAT_TABLE && format != FORMAT_JSON)
+		log_line("this covers %s",
+			 time_span(shown->header.started_ns, shown->header.time_ns).text);
+	if (format == FORMAT_TABLE || format == FORMAT_CSV ||
+	    (shown->header.gaps && format == FORMAT_PROMETHEUS))
 		table_add_notes(&notes, &shown->header);
-		log_lines(buffer_text(&notes));
-	}
+	log_lines(buffer_text(&notes));
 	return r;
 }

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "base/wall_time.h"
 #include "cli/commands.h"
+#include "daemon/query.h"
 #include "host/cpus.h"
 #include "model/views.h"
 
@@ -10,10 +12,15 @@
 #define ALL_COMMANDS (~0)
 #define MEASURING (COMMAND_DAEMON | COMMAND_DUMP | COMMAND_TOP)
 #define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE)
+#define READING                                                                            \
+	(COMMAND_DUMP | COMMAND_TOP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TIMELINE | \
+	 COMMAND_EXPORT)
 #define DEFAULT_SAMPLE_HZ 19
 #define BRIEF_SAMPLE_HZ 99
 #define MAX_SAMPLE_HZ 10000
 #define SMALLEST_BUDGET (256 << 10)
+/* "Fri Dec 25 21:00:18 UTC 2026" */
+#define MOST_TIME_WORDS 6
 
 enum {
 	OPTION_SOCKET = 256,
@@ -27,6 +34,12 @@ enum {
 	OPTION_SORT,
 	OPTION_DURATION,
 	OPTION_LAST,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_STEP,
+	OPTION_HISTORY,
+	OPTION_HISTORY_SIZE,
+	OPTION_HISTORY_KEEP,
 	OPTION_OFF_CPU,
 	OPTION_SAMPLE_HZ,
 	OPTION_SAMPLE_CPUS,
@@ -45,16 +58,32 @@ static const struct option_spec {
 	const char *help;
 } specs[] = {
 	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
-	{ 'G', "cgroup", "CGROUP", COMMAND_DUMP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TOP,
-	  "only this cgroup and its descendants" },
+	{ 'G', "cgroup", "CGROUP", READING, "only this cgroup and its descendants" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
 	  "table (default), json, csv or prometheus" },
 	{ OPTION_DEPTH, "depth", "N", COMMAND_DUMP, "only N levels below the top" },
 	{ OPTION_SORT, "sort", "COLUMN", COMMAND_DUMP,
 	  "sort the tree by this column (default: cpu)" },
-	{ OPTION_DURATION, "duration", "TIME", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
-	  "the next TIME alone, such as 10s" },
-	{ OPTION_LAST, "last", "TIME", COMMAND_PROFILE, "the past TIME, up to 15m (default: 1m)" },
+	{ OPTION_DURATION, "duration", "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
+	  "what comes next alone, such as 10s" },
+	{ OPTION_LAST, "last", "DURATION", COMMAND_PROFILE, "the past, up to now (default: 1m)" },
+	{ OPTION_LAST, "last", "DURATION", COMMAND_TIMELINE, "the past, up to now (default: 1h)" },
+	{ OPTION_LAST, "last", "DURATION", READING & ~(COMMAND_PROFILE | COMMAND_TIMELINE),
+	  "the past, up to now, such as 5m or 2d" },
+	{ OPTION_SINCE, "since", "TIME", READING, "from 03:10, 'yesterday 22:00', -5m, ..." },
+	{ OPTION_UNTIL, "until", "TIME", READING, "up to then (default: now)" },
+	{ OPTION_SINCE, "from", "TIME", READING },
+	{ OPTION_UNTIL, "to", "TIME", READING },
+	{ OPTION_STEP, "step", "DURATION", COMMAND_TIMELINE, "of a row (default: for 60 rows)" },
+	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_TIMELINE, "table (default), json or csv" },
+	{ 'o', "output", "FILE", COMMAND_EXPORT, "write there" },
+	{ OPTION_HISTORY, "history", "PATH", READING, "read this directory or export; no daemon" },
+	{ OPTION_HISTORY, "history", "DIR", COMMAND_DAEMON,
+	  "keep the history there, not only in memory" },
+	{ OPTION_HISTORY_SIZE, "history-size", "SIZE", COMMAND_DAEMON,
+	  "the most that it holds (default: 1G)" },
+	{ OPTION_HISTORY_KEEP, "history-keep", "DURATION", COMMAND_DAEMON,
+	  "the oldest that it holds (default: 30d)" },
 	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
 	  "where tasks block in --duration (or 10s)" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_PROFILE,
@@ -64,7 +93,7 @@ static const struct option_spec {
 	  "events to count, as for perf; repeatable" },
 	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
 	  "also serve on TCP; no HOST means loopback" },
-	{ OPTION_RETAIN, "retain", "TIME", COMMAND_DAEMON,
+	{ OPTION_RETAIN, "retain", "DURATION", COMMAND_DAEMON,
 	  "keep removed cgroups listed (default: 5m)" },
 	{ OPTION_CPUS, "cpus", "LIST", COMMAND_DAEMON | COMMAND_CHECK,
 	  "count, sample and run on these CPUs alone" },
@@ -77,7 +106,7 @@ static const struct option_spec {
 	{ OPTION_FORCE_SAMPLING, "force-sampling", NULL, SAMPLING | COMMAND_CHECK,
 	  "even on a kernel that it can deadlock" },
 	{ OPTION_PROFILE_MEMORY, "profile-memory", "SIZE", COMMAND_DAEMON,
-	  "for the past's samples (default: 64M)" },
+	  "for recent samples (default: 64M)" },
 	{ OPTION_NO_WAITS, "no-waits", NULL, COMMAND_DAEMON, "no run-queue accounting" },
 	{ OPTION_METRICS_DEPTH, "metrics-depth", "N", COMMAND_DAEMON,
 	  "no series for cgroups below level N" },
@@ -96,7 +125,7 @@ static void print_help(enum command command)
 						   *spec->name ? " " : "", spec->arguments);
 
 		if (command == COMMAND_DAEMON || spec->command == command)
-			printf("  %-34s %s\n", synopsis, spec->help);
+			printf("  %-36s %s\n", synopsis, spec->help);
 	}
 	puts(command == COMMAND_DAEMON
 		     ? "\nEach command has a --help of its own. The daemon's options:"
@@ -151,11 +180,55 @@ static int apply_sampling(struct recorder_options *recorder, int id, const char 
 		sampler->event = list.events[0];
 		return r == 0 && list.count > 1 ? fail(error, 1, "give one event") : r;
 	default:
-		r = parse_size(value, &recorder->budget, error);
-		return r == 0 && recorder->budget < SMALLEST_BUDGET
+		r = parse_size(value, &recorder->history.stacks_memory, error);
+		return r == 0 && recorder->history.stacks_memory < SMALLEST_BUDGET
 			       ? fail(error, 1, "give 256K or more, such as 64M")
 			       : r;
 	}
+}
+
+static int apply_history(struct options *options, int id, const char *value, struct error *error)
+{
+	struct store_options *store = &options->daemon.recorder.history.store;
+	int r;
+
+	switch (id) {
+	case OPTION_HISTORY_SIZE:
+		r = parse_size(value, &store->size, error);
+		return r == 0 && store->size < SMALLEST_STORE
+			       ? fail(error, 1, "give 1M or more, such as 500M")
+			       : r;
+	case OPTION_HISTORY_KEEP:
+		return parse_window(value, &store->keep_ns, error);
+	default:
+		/* An empty one undoes the unit's. */
+		if (options->command == COMMAND_DAEMON)
+			store->directory = *value ? value : NULL;
+		else
+			options->history = value;
+		return 0;
+	}
+}
+
+/* Takes the words that follow too, if a time such as "yesterday 03:10" was typed without quotes. */
+static const char *whole_time(struct options *options, int argc, char **argv)
+{
+	AUTO_BUFFER struct buffer text = {};
+	const char *longest = optarg;
+	int end = MIN(argc, optind + MOST_TIME_WORDS - 1);
+
+	buffer_puts(&text, optarg);
+	for (int next = optind; next < end && *argv[next] != '-'; next++) {
+		struct error ignored;
+		uint64_t ns;
+
+		buffer_printf(&text, " %s", argv[next]);
+		if (parse_time(buffer_text(&text), clock_ns(CLOCK_REALTIME), &ns, &ignored) == 0) {
+			longest = *PUSH(options->texts, xstrdup(text.data));
+			optind = next + 1;
+		}
+	}
+	return longest;
 }
 
 static int apply(struct options *options, int id, const char *value, struct error *error)
@@ -195,7 +268,18 @@ static int apply(struct options *options, int id, const char *value, struct erro
 	case OPTION_DURATION:
 		return parse_window(value, &options->duration_ns, error);
 	case OPTION_LAST:
-		return parse_window(value, &options->last_ns, error);
+		options->typed_window.last = value;
+		return 0;
+	case OPTION_SINCE:
+		options->typed_window.since = value;
+		return 0;
+	case OPTION_UNTIL:
+		options->typed_window.until = value;
+		return 0;
+	case OPTION_STEP:
+		return query_parse_step(value, &options->step_ns, error);
+	case OPTION_HISTORY ... OPTION_HISTORY_KEEP:
+		return apply_history(options, id, value, error);
 	case OPTION_OFF_CPU:
 		options->off_cpu = true;
 		return 0;
@@ -213,10 +297,9 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return 0;
 	case 'h':
 		print_help(options->command);
-		exit(EXIT_SUCCESS);
+		print_and_exit("");
 	case 'V':
-		puts("cgprofd " VERSION);
-		exit(EXIT_SUCCESS);
+		print_and_exit("cgprofd " VERSION "\n");
 	default:
 		return 0;
 	}
@@ -227,7 +310,7 @@ static const struct option_spec *find_spec(int id, enum command command)
 	const struct option_spec *found = NULL;
 
 	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
-		if (spec->id == id && (!found || spec->commands & command))
+		if (spec->id == id && (!found || (spec->commands & command && spec->help)))
 			found = spec;
 	return found;
 }
@@ -267,6 +350,28 @@ static void check_sampled_cpus(const struct daemon_options *daemon)
 		usage_error("--sample-cpus has a CPU that --cpus leaves out; add it there");
 }
 
+static void check_window(struct options *options)
+{
+	bool past = window_is_typed(&options->typed_window);
+	struct error error;
+
+	if (window_parse(&options->typed_window, clock_ns(CLOCK_REALTIME), &options->window,
+			 &error) < 0)
+		usage_error("%s", error.text);
+	if (past && options->duration_ns)
+		usage_error("--last and --since are the past, and --duration the future; give one "
+			    "of them, or end the past with --until");
+	if (options->history && options->explicit_socket)
+		usage_error("--history reads files and --socket asks a daemon; give one of them");
+	if (options->history && (options->duration_ns || options->off_cpu))
+		usage_error("--history has only the past; leave it out to measure what comes next");
+	/* Without a daemon, a profile's --last stands for --duration. */
+	if (options->measuring && options->command != COMMAND_DAEMON &&
+	    (options->history ||
+	     (past && !(options->command == COMMAND_PROFILE && options->window.relative))))
+		usage_error("%s cannot change the past; leave it out", options->measuring);
+}
+
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
 	struct option known[LENGTH(specs) + 1] = {};
@@ -279,7 +384,9 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    .waits = true,
 			    .retain_ns = 5 * MINUTE,
 			    .metrics_depth = ANY_DEPTH,
-			    .recorder = { .sampler.hz = DEFAULT_SAMPLE_HZ, .budget = 64 << 20 } },
+			    .recorder = { .sampler.hz = DEFAULT_SAMPLE_HZ,
+					  .history = { { .size = 1 << 30, .keep_ns = 30 * DAY },
+						       64 << 20 } } },
 		.depth = ANY_DEPTH,
 	};
 	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
@@ -292,12 +399,15 @@ void options_parse(struct options *options, enum command command, int argc, char
 					    specs[i].id };
 	for (int id; (id = getopt_long(argc, argv, ":e:G:o:hV", known, NULL)) != -1;) {
 		const struct option_spec *spec = find_spec(id, command);
+		const char *value = optarg;
 
 		if (!spec)
 			reject_option(id, argv, command);
 		if (!(spec->commands & command))
 			reject_foreign_option(spec->name);
-		if (apply(options, id, optarg, &error) < 0)
+		if (id == OPTION_SINCE || id == OPTION_UNTIL)
+			value = whole_time(options, argc, argv);
+		if (apply(options, id, value, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
 	}
 	if (find_spec('G', command)->commands & command && optind < argc && !options->cgroup)
@@ -308,6 +418,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 		usage_error("%s cannot change a running daemon; leave out --socket to measure "
 			    "without it",
 			    options->measuring);
+	check_window(options);
 	check_sampled_cpus(&options->daemon);
 	if (!options->daemon.events.count &&
 	    event_list_parse(&options->daemon.events, DEFAULT_EVENTS, &error) < 0)
@@ -318,4 +429,7 @@ void options_release(struct options *options)
 {
 	event_list_release(&options->daemon.events);
 	free(options->daemon.metrics_excluded.items);
+	FOR_EACH(text, options->texts)
+		free(*text);
+	free(options->texts.items);
 }

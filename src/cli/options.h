@@ -4,6 +4,8 @@
 #include "cli/usage.h"
 #include "daemon/daemon.h"
 
+#define DEFAULT_HISTORY "/var/lib/cgprofd"
+
 enum command {
 	COMMAND_DAEMON = 1 << 0,
 	COMMAND_DUMP = 1 << 1,
@@ -12,6 +14,8 @@ enum command {
 	COMMAND_PROFILE = 1 << 4,
 	COMMAND_STAT = 1 << 5,
 	COMMAND_CHECK = 1 << 6,
+	COMMAND_TIMELINE = 1 << 7,
+	COMMAND_EXPORT = 1 << 8,
 };
 
 struct options {
@@ -20,8 +24,12 @@ struct options {
 	bool explicit_socket;
 	const char *measuring; /* an option that only a daemon of the client's own can honour */
 	const char *cgroup, *format, *sort, *output;
-	uint64_t depth, duration_ns, last_ns;
+	const char *history; /* to read, in place of asking a daemon */
+	struct typed_window typed_window;
+	struct window window;
+	uint64_t depth, duration_ns, step_ns;
 	bool off_cpu;
+	ARRAY(char *) texts; /* that it owns */
 };
 
 /* Ends the program after --help, --version or wrong usage. `argv` starts with the command's name.

@@ -9,3 +9,17 @@
 int output_file_check(const char *path, struct error *error);
 /* Empties `content`. */
 int output_file_save(const char *path, struct buffer *content, struct error *error);
+
+/* The same piece by piece, for one file at a time. All zeros is none. */
+struct output_file {
+	const char *path;
+	char *target, *beside; /* NULL if it is written directly */
+	FILE *stream;
+};
+
+int output_file_open(struct output_file *file, const char *path, struct error *error);
+int output_file_commit(struct output_file *file, struct error *error);
+/* Removes what has not been committed. So does a signal that ends the program. */
+void output_file_release(struct output_file *file);
+DEFINE_CLEANUP_IN_PLACE(struct output_file, output_file_release)
+int output_file_refuse(const char *path, int cause, struct error *error);

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
-#include "history/history.h"
+#include "daemon/queries.h"
 
 #define DEFAULT_LAST_NS MINUTE
 #define DEFAULT_DURATION_NS (10 * SECOND)
@@ -40,15 +40,41 @@ static int save(const char *path, struct buffer *content, struct error *error)
 
 static void check_usage(const struct options *options, const char *format)
 {
-	if (options->last_ns && options->duration_ns)
-		usage_error("--last is the past and --duration the future; give one of them");
-	if (options->last_ns && options->off_cpu)
+	if (window_is_typed(&options->typed_window) && options->off_cpu)
 		usage_error(
 			"blocked stacks are taken only on request; give --off-cpu a --duration");
-	if (MAX(options->last_ns, options->duration_ns) > PROFILE_HISTORY_NS)
-		usage_error("a profile covers at most 15m; ask for less");
+	if (options->duration_ns > LONGEST_AHEAD_NS)
+		usage_error("--duration is at most 15m; for more, ask afterwards with --last");
 	if (!options->output && terminal_width() && streq(format, "pprof"))
 		usage_error("pprof is binary; give -o FILE, or redirect the output");
+}
+
+static int profile_ahead(const struct client *client, const struct options *options,
+			 const char *format, struct reply *reply, struct error *error)
+{
+	uint64_t last_ns = options->window.until_ns - options->window.since_ns;
+	uint64_t wait_ns = options->duration_ns ?: MIN(last_ns ?: UINT64_MAX, DEFAULT_DURATION_NS);
+	AUTO_BUFFER struct buffer route = {};
+
+	if (last_ns)
+		log_line("only the daemon knows the past; profiling the next %.3g s instead",
+			 (double)wait_ns / 1e9);
+	buffer_puts(&route, "/debug/pprof/profile");
+	route_add_duration(&route, "seconds", wait_ns);
+	route_add(&route, "format", format);
+	route_add(&route, "cgroup", options->cgroup);
+	route_add(&route, "off_cpu", options->off_cpu ? "1" : NULL);
+	return client_get(client, buffer_text(&route), wait_ns, reply, error);
+}
+
+static int profile_past(const struct client *client, const struct options *options,
+			const char *format, struct reply *reply, struct error *error)
+{
+	struct query query = { QUERY_PROFILE, options->window, options->cgroup, format };
+
+	if (!window_is_typed(&options->typed_window) && !client->source.history)
+		query.window = window_of_last(DEFAULT_LAST_NS, clock_ns(CLOCK_REALTIME));
+	return client_ask(client, &query, reply, error);
 }
 
 int profile_run(struct options *options, struct error *error)
@@ -56,8 +82,6 @@ int profile_run(struct options *options, struct error *error)
 	const char *format = choose_format(options);
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
-	AUTO_BUFFER struct buffer route = {};
-	uint64_t wait_ns = options->duration_ns;
 	int r;
 
 	check_usage(options, format);
@@ -67,20 +91,10 @@ int profile_run(struct options *options, struct error *error)
 	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
-	if (!wait_ns && (client.own_daemon || options->off_cpu))
-		wait_ns = MIN(options->last_ns ?: UINT64_MAX, DEFAULT_DURATION_NS);
-	if (wait_ns && options->last_ns)
-		log_line("only the daemon knows the past; profiling the next %.3g s instead",
-			 (double)wait_ns / 1e9);
-	buffer_puts(&route, "/debug/pprof/profile");
-	if (wait_ns)
-		route_add_duration(&route, "seconds", wait_ns);
+	if (options->duration_ns || options->off_cpu || client.own_daemon)
+		r = profile_ahead(&client, options, format, &reply, error);
 	else
-		route_add_duration(&route, "last", options->last_ns ?: DEFAULT_LAST_NS);
-	route_add(&route, "format", format);
-	route_add(&route, "cgroup", options->cgroup);
-	route_add(&route, "off_cpu", options->off_cpu ? "1" : NULL);
-	r = client_get(&client, buffer_text(&route), wait_ns, &reply, error);
+		r = profile_past(&client, options, format, &reply, error);
 	if (r == 0 && options->output)
 		r = save(options->output, &reply.body, error);
 	else if (r == 0)

@@ -18,6 +18,14 @@ void usage_error(const char *format, ...)
 	exit(EXIT_USAGE);
 }
 
+void print_and_exit(const char *text)
+{
+	if (fputs(text, stdout) != EOF && fflush(stdout) == 0 && !ferror(stdout))
+		exit(EXIT_SUCCESS);
+	log_line("cannot write the output: %m");
+	exit(EXIT_FAILURE);
+}
+
 /* Options of other tools that people try here. */
 static const char *advice_for(const char *name)
 {

@@ -39,7 +39,8 @@ static int start(const struct monitor_options *options, struct monitor **result,
 {
 	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
 	struct snapshot_header *header = &monitor->header;
-	struct tree_options tree = { .retain_ns = options->retain_ns };
+	struct tree_options tree = { .retain_ns = options->retain_ns,
+				     .intervals = options->intervals };
 	cpu_set_t cpus;
 	int r;
 
@@ -165,6 +166,16 @@ struct snapshot *monitor_snapshot(struct monitor *monitor)
 struct tree *monitor_tree(struct monitor *monitor)
 {
 	return monitor->tree;
+}
+
+const struct snapshot_header *monitor_header(const struct monitor *monitor)
+{
+	return &monitor->header;
+}
+
+uint64_t monitor_started_at(const struct monitor *monitor)
+{
+	return monitor->started_at;
 }
 
 struct series_capture *monitor_capture(struct monitor *monitor)

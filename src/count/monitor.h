@@ -15,6 +15,7 @@ struct monitor_options {
 	const struct event_list *events; /* must outlive the monitor */
 	const cpu_set_t *cpus;		 /* NULL for all */
 	bool waits;			 /* if the kernel can time them */
+	bool intervals;			 /* as for the tree */
 	uint64_t retain_ns;
 	struct series_policy series;
 };
@@ -33,8 +34,11 @@ struct snapshot *monitor_snapshot(struct monitor *monitor);
 /* What series_view() needs beside a snapshot. Take it before the next collection. */
 struct series_capture *monitor_capture(struct monitor *monitor);
 
-/* The tree as of the last collection. */
+/* These two are as of the last collection. */
 struct tree *monitor_tree(struct monitor *monitor);
+const struct snapshot_header *monitor_header(const struct monitor *monitor);
+/* The monotonic time from which the header's `elapsed_ns` counts. */
+uint64_t monitor_started_at(const struct monitor *monitor);
 const char *monitor_mount(const struct monitor *monitor);
 /* Why an online CPU does not count all that it could, or NULL. */
 const char *monitor_problem(const struct monitor *monitor);

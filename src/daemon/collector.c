@@ -1,7 +1,7 @@
 #include "daemon/collector.h"
 
-#define TICK_US 500000
-#define TICK_ACCURACY_US 10000
+#define TICK_NS (SECOND / 2)
+#define TICK_ACCURACY_US 1000
 /* Each collection interrupts every CPU, and anyone who may move a task can ask for one. */
 #define BURST_INTERVAL_US 20000
 #define BURST 8
@@ -24,6 +24,14 @@ static int on_ring(sd_event_source *source, int fd, uint32_t events, void *conte
 	return 0;
 }
 
+/* Just after each whole and half second of the wall clock, so that steps have round times. */
+static uint64_t next_tick_us(void)
+{
+	uint64_t left_ns = TICK_NS - clock_ns(CLOCK_REALTIME) % TICK_NS;
+
+	return (now_ns() + left_ns + 2 * MILLISECOND) / MICROSECOND;
+}
+
 static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
 	struct collector *collector = context;
@@ -31,7 +39,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	monitor_collect(collector->monitor);
 	if (collector->tick)
 		collector->tick(collector->context, collector->monitor);
-	return sd_event_source_set_time_relative(source, TICK_US);
+	return sd_event_source_set_time(source, next_tick_us());
 }
 
 static int add_sources(struct collector *collector, sd_event *loop)
@@ -49,8 +57,8 @@ static int add_sources(struct collector *collector, sd_event *loop)
 							  BURST);
 	}
 	if (r >= 0)
-		r = sd_event_add_time_relative(loop, &collector->timer, CLOCK_MONOTONIC, TICK_US,
-					       TICK_ACCURACY_US, on_timer, collector);
+		r = sd_event_add_time(loop, &collector->timer, CLOCK_MONOTONIC, next_tick_us(),
+				      TICK_ACCURACY_US, on_timer, collector);
 	return r < 0 ? r : sd_event_source_set_enabled(collector->timer, SD_EVENT_ON);
 }
 

@@ -9,7 +9,8 @@
 #include "count/quota.h"
 #include "daemon/health.h"
 #include "daemon/own_cost.h"
-#include "daemon/profiles.h"
+#include "daemon/queries.h"
+#include "daemon/query.h"
 #include "daemon/scrapes.h"
 #include "host/cpus.h"
 #include "host/host.h"
@@ -27,7 +28,7 @@ struct daemon {
 	ARRAY(int) listeners;
 	struct recorder recorder;
 	struct scrapes scrapes;
-	struct profiles profiles;
+	struct queries queries;
 	struct watchdog watchdog;
 	struct daemon_figures figures;
 };
@@ -38,7 +39,7 @@ static void finish_requests(struct daemon *daemon)
 	struct services *services = &daemon->services;
 
 	http_stop(services->http);
-	profiles_cancel(&daemon->profiles, true);
+	queries_cancel(&daemon->queries, true);
 	scrapes_cancel(&daemon->scrapes, true);
 	recorder_stop(&daemon->recorder);
 	do {
@@ -71,16 +72,16 @@ static void on_request(void *context, struct request *request)
 	struct daemon *daemon = context;
 	const char *path = request_path(request);
 
-	if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
+	if (query_kind_of(request) != QUERY_KINDS)
+		queries_serve(&daemon->queries, request);
+	else if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
 		scrapes_add(&daemon->scrapes, request);
-	else if (streq(path, "/debug/pprof/profile"))
-		profiles_serve(&daemon->profiles, request);
 	else if (streq(path, "/healthz"))
 		health_serve(&daemon->services, &daemon->recorder, request);
 	else
 		request_reply_text(request, MHD_HTTP_NOT_FOUND,
-				   "no such route; there are /healthz, /v1/snapshot, /metrics and "
-				   "/debug/pprof/profile");
+				   "no such route; there are /healthz, /v1/snapshot, /v1/timeline, "
+				   "/v1/export, /metrics and /debug/pprof/profile");
 }
 
 static void on_caught_up(void *context)
@@ -88,7 +89,7 @@ static void on_caught_up(void *context)
 	struct daemon *daemon = context;
 
 	scrapes_dispatch(&daemon->scrapes);
-	profiles_dispatch(&daemon->profiles);
+	queries_dispatch(&daemon->queries);
 }
 
 static void on_tick(void *context, struct monitor *monitor)
@@ -97,7 +98,7 @@ static void on_tick(void *context, struct monitor *monitor)
 
 	quota_refresh(monitor_tree(monitor));
 	recorder_tick(&daemon->recorder);
-	profiles_cancel(&daemon->profiles, false);
+	queries_cancel(&daemon->queries, false);
 	scrapes_cancel(&daemon->scrapes, false);
 }
 
@@ -113,14 +114,11 @@ static struct snapshot *take_snapshot(void *context)
 	struct snapshot *snapshot = collector_snapshot(daemon->services.collector);
 	struct snapshot_header *header = &snapshot->header;
 
-	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		header->losses[loss] += daemon->services.losses[loss];
+	recorder_add_status(&daemon->recorder, header);
 	own_cost_update(&daemon->figures, &daemon->recorder);
 	header->daemon = daemon->figures;
 	header->daemon.scrapes = daemon->scrapes.count;
 	header->daemon.scrape_ns = daemon->scrapes.busy_ns;
-	snprintf(header->profiling, sizeof(header->profiling), "%.255s",
-		 recorder_problem(&daemon->recorder) ?: "");
 	return snapshot;
 }
 
@@ -184,7 +182,7 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	if (r < 0)
 		return r;
 	daemon->scrapes = (struct scrapes){ services, take_snapshot, daemon };
-	daemon->profiles = (struct profiles){ services, &daemon->recorder };
+	daemon->queries = (struct queries){ services, &daemon->recorder };
 	r = http_new(&(struct http_options){ services->loop, services->reply_workers,
 					     services->losses, on_request, on_caught_up, daemon },
 		     &services->http, error);
@@ -201,6 +199,7 @@ static int start(struct daemon *daemon, struct error *error)
 		.events = &options->events,
 		.cpus = daemon_cpus(options),
 		.waits = options->waits,
+		.intervals = true,
 		.retain_ns = options->retain_ns,
 		.series = { (int)options->metrics_depth, options->metrics_excluded.items,
 			    options->metrics_excluded.count },
@@ -228,8 +227,8 @@ static int start(struct daemon *daemon, struct error *error)
 	r = start_serving(daemon, error);
 	if (r < 0)
 		return r;
-	recorder_start(&daemon->recorder, &options->recorder, counting.cpus, services);
-	return 0;
+	return recorder_start(&daemon->recorder, &options->recorder, counting.cpus, services,
+			      error);
 }
 
 /* A client that measures by itself says this too, as its results do not show it. */

@@ -12,11 +12,13 @@ const char *health_stalled_thread(const struct services *services, const struct 
 {
 	if (recorder->intake && intake_stalled_ns(recorder->intake) >= STALL_NS)
 		return "intake";
-	if (recorder->history && history_stalled_ns(recorder->history) >= STALL_NS)
+	if (history_stalled_ns(recorder->history) >= STALL_NS)
 		return "writer";
 	if (workers_stalled_ns(services->reply_workers) >= STALL_NS)
 		return "reply";
-	if (workers_stalled_ns(services->query_workers) >= QUERY_STALL_NS)
+	/* A restart would not free a worker that the disk holds. */
+	if (workers_stalled_ns(services->query_workers) >= QUERY_STALL_NS &&
+	    !history_disk_is_stuck(recorder->history))
 		return "query";
 	return NULL;
 }
@@ -26,6 +28,7 @@ void health_serve(const struct services *services, const struct recorder *record
 {
 	const char *thread = health_stalled_thread(services, recorder);
 	const char *counting = monitor_problem(collector_monitor(services->collector));
+	const struct error recording = history_problem(recorder->history);
 
 	if (counting)
 		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", counting);
@@ -35,6 +38,9 @@ void health_serve(const struct services *services, const struct recorder *record
 	else if (recorder->options->sampler.hz && recorder_problem(recorder))
 		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
 				   "counting, but not profiling: %s", recorder_problem(recorder));
+	else if (*recording.text)
+		request_reply_text(request, MHD_HTTP_OK, "ok, but not recording: %s",
+				   recording.text);
 	else
 		request_reply_text(request, MHD_HTTP_OK, "ok");
 }

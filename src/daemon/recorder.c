@@ -33,7 +33,7 @@ static void on_samples(void *context, struct samples *samples)
 	struct recorder *recorder = context;
 
 	recorder_name_cgroups(recorder, samples);
-	history_add(recorder->history, samples);
+	history_add_samples(recorder->history, samples);
 }
 
 static int start_sampling(struct recorder *recorder, const cpu_set_t *usable, struct error *error)
@@ -52,19 +52,107 @@ static int start_sampling(struct recorder *recorder, const cpu_set_t *usable, st
 	r = sampler_choose_cpus(&options->sampler, usable, &recorder->cpus, error);
 	if (r < 0)
 		return r;
-	r = history_new(options->budget, services->losses, &recorder->history, error);
-	if (r < 0)
-		return r;
 	return intake_new(&intake, &recorder->intake, error);
 }
 
-void recorder_start(struct recorder *recorder, const struct recorder_options *options,
-		    const cpu_set_t *usable, struct services *services)
+static struct monitor *monitor_of(const struct recorder *recorder)
 {
+	return collector_monitor(recorder->services->collector);
+}
+
+static uint64_t collected_at(const struct recorder *recorder)
+{
+	const struct monitor *monitor = monitor_of(recorder);
+
+	return monitor_started_at(monitor) + monitor_header(monitor)->elapsed_ns;
+}
+
+static void record_sampling(struct recorder *recorder)
+{
+	const struct sampler_options *sampler = &recorder->options->sampler;
+	struct sampling sampling = { .period = sampler_period(sampler) };
+
+	if (sampler->on_event && sampler->event.source != SOURCE_CLOCK)
+		snprintf(sampling.event, sizeof(sampling.event), "%s", sampler->event.name);
+	history_begin_sampling(recorder->history, &sampling,
+			       run_clock_wall(&recorder->clock, now_ns()));
+}
+
+int recorder_start(struct recorder *recorder, const struct recorder_options *options,
+		   const cpu_set_t *usable, struct services *services, struct error *error)
+{
+	const struct clocks now = clocks_read();
+	int r;
+
 	*recorder = (struct recorder){ services, options };
-	recorder->cpu_starts = monitor_cpu_starts(collector_monitor(services->collector));
-	start_sampling(recorder, usable, &recorder->problem);
-	recorder->started_at = now_ns();
+	r = history_new(&options->history, &recorder->history, error);
+	if (r < 0)
+		return r;
+	run_clock_begin(&recorder->clock, &now, monitor_started_at(monitor_of(recorder)));
+	history_begin_run(recorder->history, &recorder->clock.run);
+	recorder->cpu_starts = monitor_cpu_starts(monitor_of(recorder));
+	if (start_sampling(recorder, usable, &recorder->problem) == 0)
+		record_sampling(recorder);
+	return 0;
+}
+
+void recorder_add_status(const struct recorder *recorder, struct snapshot_header *header)
+{
+	AUTO_FREE char *problem = text_valid(history_problem(recorder->history).text);
+	size_t length = MIN(strlen(problem), sizeof(header->recording) - 1);
+
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		header->losses[loss] += recorder->services->losses[loss];
+	history_add_losses(recorder->history, header->losses);
+	snprintf(header->profiling, sizeof(header->profiling), "%.255s",
+		 recorder_problem(recorder) ?: "");
+	while (!text_is_valid(problem, length))
+		length--;
+	*(char *)mempcpy(header->recording, problem, length) = '\0';
+}
+
+static struct interval *make_step(struct recorder *recorder, struct span span,
+				  struct interval *(*make)(struct tree *tree,
+							   const struct snapshot_header *header))
+{
+	struct snapshot_header header = *monitor_header(monitor_of(recorder));
+	struct interval *step;
+
+	recorder_add_status(recorder, &header);
+	step = make(monitor_tree(monitor_of(recorder)), &header);
+	step->header.started_ns = span.from_ns;
+	step->header.time_ns = span.to_ns;
+	return step;
+}
+
+static void end_step(struct recorder *recorder)
+{
+	struct span span = run_clock_end_step(&recorder->clock, collected_at(recorder));
+	uint64_t census_ns = history_census_ns(recorder->history);
+
+	history_add_step(recorder->history, make_step(recorder, span, tree_take_interval));
+	if (span.to_ns / census_ns != span.from_ns / census_ns)
+		tree_list_all(monitor_tree(monitor_of(recorder)));
+}
+
+struct interval *recorder_peek(struct recorder *recorder)
+{
+	monitor_collect(monitor_of(recorder));
+	return make_step(recorder, run_clock_open_step(&recorder->clock, collected_at(recorder)),
+			 tree_peek_interval);
+}
+
+void recorder_follow_clock(struct recorder *recorder)
+{
+	const struct clocks now = clocks_read();
+
+	if (!run_clock_was_set(&recorder->clock, &now))
+		return;
+	monitor_collect(monitor_of(recorder));
+	end_step(recorder);
+	run_clock_begin(&recorder->clock, &now, collected_at(recorder));
+	history_begin_run(recorder->history, &recorder->clock.run);
+	tree_list_all(monitor_tree(monitor_of(recorder)));
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -75,13 +163,21 @@ void recorder_stop(struct recorder *recorder)
 
 void recorder_release(struct recorder *recorder)
 {
+	if (!recorder->history)
+		return;
+	*recorder->problem.text = '\0';
+	monitor_collect(monitor_of(recorder));
+	end_step(recorder);
 	history_free(recorder->history);
 }
 
 void recorder_tick(struct recorder *recorder)
 {
-	uint64_t cpu_starts = monitor_cpu_starts(collector_monitor(recorder->services->collector));
+	uint64_t cpu_starts = monitor_cpu_starts(monitor_of(recorder));
 
+	recorder_follow_clock(recorder);
+	if (run_clock_step_is_over(&recorder->clock, collected_at(recorder)))
+		end_step(recorder);
 	if (recorder->intake && cpu_starts != recorder->cpu_starts)
 		intake_follow_cpus(recorder->intake);
 	recorder->cpu_starts = cpu_starts;

@@ -1,4 +1,4 @@
-/* Carries samples from the intake to the history. They pass through the event loop, since only that
+/* Carries counts and samples to the history. Samples pass through the event loop, since only that
  * knows the cgroups' names. */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct recorder_options {
 	struct sampler_options sampler;
-	uint64_t budget;
+	struct history_options history;
 };
 
 struct recorder {
@@ -18,19 +18,27 @@ struct recorder {
 	struct error problem;
 	struct history *history;
 	struct sampled_cpus cpus;
-	uint64_t started_at, cpu_starts;
+	struct run_clock clock;
+	uint64_t cpu_starts;
 };
 
-/* A failure only sets `problem`: counting goes on without profiles. `usable` is NULL for all CPUs.
- */
-void recorder_start(struct recorder *recorder, const struct recorder_options *options,
-		    const cpu_set_t *usable, struct services *services);
+/* A failure to sample only sets `problem`: counting goes on without profiles. `usable` is NULL for
+ * all CPUs. */
+int recorder_start(struct recorder *recorder, const struct recorder_options *options,
+		   const cpu_set_t *usable, struct services *services, struct error *error);
 /* The last samples, and the ends of all orders, are in the mailbox afterwards. */
 void recorder_stop(struct recorder *recorder);
+/* Records the last step, and closes the history. */
 void recorder_release(struct recorder *recorder);
 
 /* Call it after each timed collection. */
 void recorder_tick(struct recorder *recorder);
+/* Begins a new run if the clock has been set. */
+void recorder_follow_clock(struct recorder *recorder);
+/* Collects, and returns a copy of the step that is still open. */
+struct interval *recorder_peek(struct recorder *recorder);
+/* Adds the losses other than those of counting, and the problems. */
+void recorder_add_status(const struct recorder *recorder, struct snapshot_header *header);
 void recorder_name_cgroups(struct recorder *recorder, struct samples *samples);
 /* Why stacks are not being sampled and named as they should, or NULL. */
 const char *recorder_problem(const struct recorder *recorder);

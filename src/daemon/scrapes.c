@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/parse.h"
-#include "daemon/snapshot_body.h"
+#include "daemon/bodies.h"
 #include "model/views.h"
 
 #define TIMER_ACCURACY_US 1000

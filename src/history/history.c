@@ -1,221 +1,232 @@
-#include "history/history.h"
+#include "history/history_private.h"
+#include "history/thinning.h"
 
-#include <pthread.h>
+#define STEPS_MEMORY (8 << 20)
+#define SETS_MEMORY (4 << 20)
+/* A clock that jumps ahead may be wrong, and expiry cannot be undone. */
+#define DISTRUST_NS HOUR
 
-#include "base/hash.h"
-#include "cgprofd/losses.h"
-#include "history/compress.h"
-#include "history/sample_codec.h"
-
-#define BLOCK_NS (10 * SECOND)
-#define BLOCK_MEMORY (4 << 20)
-
-/* Samples as they came, or packed. */
-struct block {
-	atomic_int references;
-	uint64_t from_ns, to_ns; /* of its samples, and of those that its late names are for */
-	uint64_t count;
-	size_t size;
-	struct samples *samples;
-	char packed[];
-};
-
-typedef ARRAY(struct block *) block_list;
-
-struct history {
-	size_t budget;
-	_Atomic uint64_t *losses;
-	struct workers *writer;
-	pthread_mutex_t lock;
-	block_list blocks; /* oldest first; only the writer takes any away */
-	size_t n_packed, size;
-	uint64_t evicted_until, packed_at;
-};
-
-static void block_unref(struct block *block)
+int history_new(const struct history_options *options, struct history **result, struct error *error)
 {
-	if (--block->references)
-		return;
-	samples_unref(block->samples);
-	free(block);
-}
-
-static void release_blocks(block_list *blocks)
-{
-	FOR_EACH(block, *blocks)
-		block_unref(*block);
-	free(blocks->items);
-}
-
-int history_new(size_t budget, _Atomic uint64_t *losses, struct history **result,
-		struct error *error)
-{
-	AUTO_FREE struct history *history = NEW(struct history);
+	AUTO(history_free) struct history *history = NEW(struct history);
 	int r;
 
-	*history = (struct history){ budget, losses, .lock = PTHREAD_MUTEX_INITIALIZER };
-	r = workers_new("cgprofd-write", 1, NULL, &history->writer, error);
+	*history = (struct history){
+		*options,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.was_loaded = PTHREAD_COND_INITIALIZER,
+		.recent = { { RECENT_COUNTS_MEMORY, options->stacks_memory },
+			    .losses = history->losses,
+			    .has_store = options->store.directory },
+	};
+	r = workers_new("cgprofd-write", 1, NULL, &history->packer, error);
+	if (r == 0 && options->store.directory)
+		r = history_start_storing(history, error);
 	if (r == 0)
 		*result = TAKE(history);
 	return r;
+}
+
+/* Without a directory, this is what makes room for 15 minutes of thousands of cgroups. */
+static void thin_in_memory(struct history *history, uint64_t now_ns)
+{
+	AUTO(block_list_release) block_list finest = {};
+	struct block *sum = NULL;
+	struct error ignored;
+	size_t due;
+	int taken;
+
+	pthread_mutex_lock(&history->lock);
+	recent_list_crowding(&history->recent, &finest);
+	pthread_mutex_unlock(&history->lock);
+	due = thinning_due(&finest, now_ns);
+	taken = due ? thinning_add_up(&finest, due, SIZE_MAX, &sum, &ignored) : 0;
+	if (taken <= 0)
+		return;
+	pthread_mutex_lock(&history->lock);
+	recent_replace(&history->recent, &finest, taken, sum);
+	pthread_mutex_unlock(&history->lock);
+}
+
+static void pack_oldest(void *context)
+{
+	struct history *history = context;
+	block_list blocks = {};
+	struct batch batch;
+
+	pthread_mutex_lock(&history->lock);
+	batch = history->sealed.items[0];
+	pthread_mutex_unlock(&history->lock);
+	batch_pack_counts(&batch, &blocks);
+	batch_pack_stacks(&batch, &blocks);
+	thin_in_memory(history, batch.span.from_ns);
+
+	pthread_mutex_lock(&history->lock);
+	memmove(history->sealed.items, history->sealed.items + 1,
+		--history->sealed.count * sizeof(batch));
+	FOR_EACH(block, blocks)
+		recent_add(&history->recent, *block, history->storer);
+	recent_trim(&history->recent);
+	pthread_mutex_unlock(&history->lock);
+	free(blocks.items);
+	batch_release(&batch);
+	if (history->storer)
+		history_store_soon(history);
+}
+
+/* The lock is held. Samples without a step stay for the next batch. */
+static void seal(struct history *history)
+{
+	struct batch *open = &history->open;
+
+	if (!open->steps.count)
+		return;
+	PUSH(history->sealed, *open);
+	*open = (struct batch){
+		open->run, { open->span.to_ns, open->span.to_ns }, open->sampled, open->sampling
+	};
+	workers_submit(history->packer, pack_oldest, NULL, history);
 }
 
 void history_free(struct history *history)
 {
 	if (!history)
 		return;
-	workers_free(history->writer);
-	release_blocks(&history->blocks);
+	pthread_mutex_lock(&history->lock);
+	seal(history);
+	pthread_mutex_unlock(&history->lock);
+	history->stopping = true;
+	workers_free(history->packer);
+	if (!history_stop_storing(history))
+		return;
+	batch_release(&history->open);
+	free(history->sealed.items);
+	recent_release(&history->recent);
 	free(history);
 }
 
-static void cover(struct block *block, uint64_t from_ns, uint64_t to_ns)
+void history_begin_run(struct history *history, const struct run *run)
 {
-	block->from_ns = MIN(block->from_ns, from_ns);
-	block->to_ns = MAX(block->to_ns, to_ns);
-}
-
-static struct block *block_new(size_t packed_size)
-{
-	struct block *block = xcalloc(1, sizeof(*block) + packed_size);
-
-	block->references = 1;
-	block->from_ns = UINT64_MAX;
-	block->size = packed_size;
-	return block;
-}
-
-static struct block *pack(const block_list *parts)
-{
-	AUTO(samples_unref) struct samples *all = samples_new();
-	AUTO_BUFFER struct buffer plain = {}, packed = {};
-	struct block *block;
-
-	FOR_EACH(part, *parts)
-		samples_append(all, (*part)->samples);
-	samples_encode(all, &plain);
-	block_compress(&plain, &packed);
-	block = block_new(packed.size);
-	memcpy(block->packed, packed.data, packed.size);
-	FOR_EACH(part, *parts) {
-		cover(block, (*part)->from_ns, (*part)->to_ns);
-		block->count += (*part)->count;
-	}
-	return block;
-}
-
-/* The lock is held. Puts `block`, which may be NULL, in the place of `count` others. */
-static void replace(struct history *history, size_t first, size_t count, struct block *block)
-{
-	struct block **at = history->blocks.items + first;
-
-	for (size_t i = 0; i < count; i++) {
-		history->size -= at[i]->size;
-		block_unref(at[i]);
-	}
-	if (block) {
-		history->size += block->size;
-		*at++ = block;
-		first++;
-		count--;
-	}
-	history->blocks.count -= count;
-	memmove(at, at + count, (history->blocks.count - first) * sizeof(*at));
-}
-
-/* A little is kept for longer than promised, as a request for all is answered a moment late. */
-static void trim(struct history *history, uint64_t now)
-{
-	while (history->n_packed) {
-		const struct block *oldest = history->blocks.items[0];
-
-		if (oldest->to_ns + PROFILE_HISTORY_NS + BLOCK_NS > now) {
-			if (history->size <= history->budget)
-				return;
-			history->evicted_until = MAX(history->evicted_until, oldest->to_ns);
-			history->losses[LOSS_SAMPLE_EVICTED] += oldest->count;
-		}
-		replace(history, 0, 1, NULL);
-		history->n_packed--;
-	}
-}
-
-static void write_block(void *context)
-{
-	struct history *history = context;
-	size_t memory = 0, enough = MIN(BLOCK_MEMORY, history->budget / 4);
-	block_list parts = {};
-	struct block *block;
+	struct run *runs = history->runs;
 
 	pthread_mutex_lock(&history->lock);
-	for (size_t i = history->n_packed; i < history->blocks.count && memory < enough; i++)
-		memory += (*PUSH(parts, history->blocks.items[i]))->size;
+	seal(history);
+	if (runs->id && (int64_t)(run->booted_ns - runs->booted_ns) > (int64_t)MINUTE)
+		history->expire_after_ns = run->started_ns + DISTRUST_NS;
+	else if (run->started_ns + DISTRUST_NS < history->expire_after_ns)
+		history->expire_after_ns = 0;
+	memmove(runs + 1, runs, (REMEMBERED_RUNS - 1) * sizeof(*runs));
+	history->open.run = *runs = *run;
+	history->open.span = (struct span){ run->started_ns, run->started_ns };
 	pthread_mutex_unlock(&history->lock);
-	if (memory >= enough || (parts.count && now_ns() >= history->packed_at + BLOCK_NS)) {
-		block = pack(&parts);
-		history->packed_at = now_ns();
-		pthread_mutex_lock(&history->lock);
-		replace(history, history->n_packed++, parts.count, block);
-		trim(history, history->packed_at);
-		pthread_mutex_unlock(&history->lock);
-	}
-	free(parts.items);
 }
 
-void history_add(struct history *history, struct samples *samples)
+void history_begin_sampling(struct history *history, const struct sampling *sampling,
+			    uint64_t wall_ns)
 {
-	struct block *block = block_new(0);
-
-	block->samples = samples;
-	block->size = samples_memory(samples);
-	block->count = samples->all.count;
-	FOR_EACH(sample, samples->all)
-		cover(block, sample->time_ns, sample->time_ns);
-	FOR_EACH(loss, samples->lost)
-		cover(block, loss->time_ns, loss->time_ns);
-	FOR_EACH(name, samples->names)
-		cover(block, name->since_ns - MIN(name->since_ns, SECOND), now_ns());
 	pthread_mutex_lock(&history->lock);
-	PUSH(history->blocks, block);
-	history->size += block->size;
+	history->open.sampled = true;
+	history->open.sampling = *sampling;
+	history->open.sampled_from_ns = wall_ns - wall_ns % MILLISECOND;
 	pthread_mutex_unlock(&history->lock);
-	workers_submit(history->writer, write_block, NULL, history);
+}
+
+void history_add_step(struct history *history, struct interval *step)
+{
+	uint64_t block_ns = tiers[0].block_ns[BLOCK_COUNTS];
+	struct batch *open = &history->open;
+
+	pthread_mutex_lock(&history->lock);
+	batch_add_step(open, step);
+	if (open->span.to_ns / block_ns != open->span.from_ns / block_ns ||
+	    open->steps_memory >= STEPS_MEMORY ||
+	    open->sets_memory >= MIN(SETS_MEMORY, history->options.stacks_memory / 4))
+		seal(history);
+	pthread_mutex_unlock(&history->lock);
+}
+
+void history_add_samples(struct history *history, struct samples *samples)
+{
+	pthread_mutex_lock(&history->lock);
+	batch_add_samples(&history->open, samples);
+	pthread_mutex_unlock(&history->lock);
+}
+
+uint64_t history_census_ns(const struct history *history)
+{
+	return history->storer ? CENSUS_PERIOD_NS : RECENT_CENSUS_NS;
+}
+
+void history_wait(struct history *history)
+{
+	workers_wait(history->packer);
+	if (history->storer)
+		workers_wait(history->storer);
+}
+
+void history_add_losses(const struct history *history, uint64_t losses[])
+{
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		losses[loss] += history->losses[loss];
 }
 
 uint64_t history_stalled_ns(struct history *history)
 {
-	return workers_stalled_ns(history->writer);
+	return workers_stalled_ns(history->packer);
 }
 
-static struct samples *unpack(const struct block *block)
+/* By how much the clock has been set since. A host's sleep is time that really passed. */
+static uint64_t shift_of(void *context, uint64_t id)
 {
-	AUTO_BUFFER struct buffer plain = {};
+	const struct run *runs = context;
 
-	if (block->samples)
-		return samples_ref(block->samples);
-	if (!block_decompress(block->packed, block->size, &plain))
-		return NULL;
-	return samples_decode(plain.data, plain.size);
+	for (int i = 1; i < REMEMBERED_RUNS; i++)
+		if (runs[i].id == id)
+			return runs[0].booted_ns - runs[i].booted_ns;
+	return 0;
 }
 
-uint64_t history_visit(struct history *history, uint64_t from_ns, uint64_t to_ns,
-		       bool (*visit)(void *context, const struct samples *samples), void *context)
+/* The open step may have ended since it was copied, and is then in the batch already. */
+static void bring_up_to_date(struct batch *open, const struct present *present)
 {
-	block_list blocks = {};
-	uint64_t evicted_until;
+	if (present->step && present->step->header.started_ns == open->span.to_ns)
+		batch_add_step(open, interval_ref(present->step));
+	/* Unless the clock has been set in between. */
+	if (present->wall_ns > open->span.to_ns && present->wall_ns - open->span.to_ns < HOUR)
+		open->span.to_ns = roundup(present->wall_ns, MILLISECOND);
+}
+
+/* Memory comes first: a block that leaves it afterwards is in the store by then. */
+struct past *history_past(struct history *history, const struct present *present)
+{
+	AUTO(block_list_release) block_list blocks = {};
+	AUTO_BUFFER struct buffer unusable = {};
+	uint64_t evicted_until_ns[THINNED_KINDS];
+	struct run runs[REMEMBERED_RUNS];
+	ARRAY(struct batch) batches = {};
+	struct past *past;
 
 	pthread_mutex_lock(&history->lock);
-	FOR_EACH(block, history->blocks)
-		if ((*block)->from_ns < to_ns && (*block)->to_ns >= from_ns)
-			(*PUSH(blocks, *block))->references++;
-	evicted_until = history->evicted_until;
+	FOR_EACH(each, history->recent.blocks)
+		PUSH(blocks, block_ref(each->block));
+	FOR_EACH(batch, history->sealed)
+		PUSH(batches, batch_copy(batch));
+	bring_up_to_date(PUSH(batches, batch_copy(&history->open)), present);
+	memcpy(runs, history->runs, sizeof(runs));
+	memcpy(evicted_until_ns, history->recent.evicted_until_ns, sizeof(evicted_until_ns));
 	pthread_mutex_unlock(&history->lock);
-	FOR_EACH(block, blocks) {
-		AUTO(samples_unref) struct samples *samples = unpack(*block);
 
-		if (samples && !visit(context, samples))
-			break;
+	FOR_EACH(batch, batches) {
+		batch_pack_counts(batch, &blocks);
+		if (present->wall_ns)
+			batch_pack_stacks(batch, &blocks);
+		batch_release(batch);
 	}
-	release_blocks(&blocks);
-	return evicted_until;
+	free(batches.items);
+	if (history->storer)
+		history_list_stored(history, &blocks, &unusable);
+	past = past_new(&blocks, present->relative ? shift_of : NULL, runs);
+	memcpy(past->evicted_until_ns, evicted_until_ns, sizeof(evicted_until_ns));
+	buffer_add(&past->unusable, unusable.data, unusable.size);
+	return past;
 }

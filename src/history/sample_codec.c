@@ -65,7 +65,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 /* Column by column, as that compresses best. Times and values are in their largest common units. */
 static void put_samples(const struct samples *samples, struct buffer *out)
 {
-	uint64_t time_unit = 0, value_unit = 0, last = 0;
+	uint64_t time_unit = 0, value_unit = 0, last = 0, last_stack = 0, last_task = 0;
 
 	FOR_EACH(sample, samples->all) {
 		time_unit = common_divisor(sample->time_ns, time_unit);
@@ -80,14 +80,18 @@ static void put_samples(const struct samples *samples, struct buffer *out)
 		varint_put_signed(out, sample->time_ns / time_unit - last);
 		last = sample->time_ns / time_unit;
 	}
-	FOR_EACH(sample, samples->all)
-		varint_put(out, sample->stack);
-	FOR_EACH(sample, samples->all)
-		varint_put(out, sample->task);
 	FOR_EACH(sample, samples->all) {
-		varint_put(out, sample->count);
-		varint_put(out, sample->value / value_unit);
+		varint_put_signed(out, sample->stack - last_stack);
+		last_stack = sample->stack;
 	}
+	FOR_EACH(sample, samples->all) {
+		varint_put_signed(out, sample->task - last_task);
+		last_task = sample->task;
+	}
+	FOR_EACH(sample, samples->all)
+		varint_put(out, sample->count);
+	FOR_EACH(sample, samples->all)
+		varint_put_signed(out, sample->value / value_unit - sample->count);
 }
 
 void samples_encode(const struct samples *samples, struct buffer *out)
@@ -197,25 +201,33 @@ static void get_tasks(struct decoder *decoder)
 	}
 }
 
+/* An id that is written as its difference from the last. */
+static uint32_t get_next_id(struct decoder *decoder, const struct interner *table, uint64_t *last)
+{
+	*last += varint_get_signed(&decoder->in);
+	return *last < interner_count(table) ? *last : reader_fail(&decoder->in);
+}
+
 static void get_samples(struct decoder *decoder)
 {
 	struct samples *samples = decoder->samples;
 	struct reader *in = &decoder->in;
 	size_t count = varint_get_count(in);
-	uint64_t time_unit = varint_get(in), value_unit = varint_get(in), time = 0;
+	uint64_t time_unit = varint_get(in), value_unit = varint_get(in);
+	uint64_t time = 0, stack = 0, task = 0;
 
 	for (; count && goes_on(decoder); count--) {
 		time += varint_get_signed(in);
 		PUSH(samples->all, (struct sample){ time * time_unit });
 	}
 	FOR_EACH(sample, samples->all)
-		sample->stack = get_id(decoder, &samples->stacks.stacks);
+		sample->stack = get_next_id(decoder, &samples->stacks.stacks, &stack);
 	FOR_EACH(sample, samples->all)
-		sample->task = get_id(decoder, &samples->tasks);
-	FOR_EACH(sample, samples->all) {
+		sample->task = get_next_id(decoder, &samples->tasks, &task);
+	FOR_EACH(sample, samples->all)
 		sample->count = varint_get(in);
-		sample->value = varint_get(in) * value_unit;
-	}
+	FOR_EACH(sample, samples->all)
+		sample->value = (sample->count + varint_get_signed(in)) * value_unit;
 }
 
 static void get_names_and_losses(struct decoder *decoder)

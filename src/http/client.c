@@ -29,6 +29,16 @@ void reply_release(struct reply *reply)
 	buffer_release(&reply->notes);
 }
 
+int reply_drain(struct reply *reply, struct error *error)
+{
+	if (reply->sink && reply->sink_result == 0)
+		reply->sink_result = buffer_flush(&reply->body, reply->sink);
+	if (reply->sink_result < 0)
+		return fail(error, -reply->sink_result, "cannot write the output: %s",
+			    strerror(-reply->sink_result));
+	return 0;
+}
+
 void route_add(struct buffer *route, const char *name, const char *value)
 {
 	if (!value)
@@ -70,9 +80,14 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
 static size_t on_body(char *data, size_t size, size_t count, void *context)
 {
 	struct transfer *transfer = context;
+	struct reply *reply = transfer->reply;
+	struct error ignored;
 
+	buffer_add(&reply->body, data, size * count);
+	curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+	if (reply->status == STATUS_OK && reply_drain(reply, &ignored) < 0)
+		return 0;
 	transfer->heard_at = now_ns();
-	buffer_add(&transfer->reply->body, data, size * count);
 	return size * count;
 }
 
@@ -175,6 +190,8 @@ static int judge(struct transfer *transfer, CURLcode code, struct error *error)
 	struct reply *reply = transfer->reply;
 	long number = 0;
 
+	if (reply->sink_result < 0)
+		return reply_drain(reply, error);
 	/* libcurl takes a reply that ends amid its headers for an empty one. */
 	if (code == CURLE_OK && !transfer->headers_ended)
 		code = CURLE_PARTIAL_FILE;

@@ -16,10 +16,15 @@ struct reply {
 	long status; /* 0 if none came */
 	struct buffer body;
 	struct buffer notes; /* a line for each Cgprofd-Note header */
+	FILE *sink;	     /* if the caller sets it, a good body goes there as it comes */
+	int sink_result;     /* 0 or a negative errno */
 };
 
 void reply_release(struct reply *reply);
 DEFINE_CLEANUP_IN_PLACE(struct reply, reply_release)
+
+/* Moves the body so far to the sink, if there is one. */
+int reply_drain(struct reply *reply, struct error *error);
 
 /* Adds "?name=value" or "&name=value" to a route. Does nothing if `value` is NULL. */
 void route_add(struct buffer *route, const char *name, const char *value);

@@ -56,6 +56,7 @@ struct body {
 	const char *type;
 	bool compressed;
 	bool bulky; /* its maker limits their number, so it is outside the server's budget */
+	struct workers *workers; /* for `next`, in place of the server's; with the same mailbox */
 };
 
 /* Takes over `body`. Each line of `notes`, which may be NULL, becomes a Cgprofd-Note header. */

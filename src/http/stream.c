@@ -78,7 +78,8 @@ static void on_piece(void *context)
 static void order_piece(struct stream *stream)
 {
 	stream->making = true;
-	workers_submit(stream->http->options.workers, make_piece, on_piece, stream);
+	workers_submit(stream->body->workers ?: stream->http->options.workers, make_piece, on_piece,
+		       stream);
 }
 
 static void take_piece(struct stream *stream)

@@ -38,6 +38,12 @@ const struct labels *path_labels(const struct path *path);
 /* Replaces all labels of this path alone, while other threads may read them. Earlier sets are kept
  * until the path is freed, so this is for names that seldom change. NULL or "" is no label. */
 void path_relabel(struct path *path, const char *const values[LABEL_COUNT]);
+
+static inline bool path_is_relabelled(const struct path *path)
+{
+	return atomic_load_explicit(&path->relabelled, memory_order_relaxed);
+}
+
 /* Appends the last component, shortened if it stands for a container, a pod or a VM. */
 void path_add_short_name(struct buffer *out, const struct path *path);
 

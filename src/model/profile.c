@@ -29,6 +29,7 @@ void profile_free(struct profile *profile)
 	interner_release(&profile->rows);
 	interner_release(&profile->late_keys);
 	buffer_release(&profile->notes);
+	gaps_unref(profile->gaps);
 	free(profile->event);
 	free(profile->selection);
 	free(profile);
@@ -109,11 +110,6 @@ static void add_late_name(struct profile *profile, const struct samples *samples
 	PUSH(profile->sums->names, name);
 }
 
-static bool is_within(const struct sample_filter *filter, uint64_t time_ns)
-{
-	return time_ns >= filter->from_ns && time_ns < filter->to_ns;
-}
-
 void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter)
 {
@@ -126,7 +122,8 @@ void profile_add(struct profile *profile, const struct samples *samples,
 	FOR_EACH(sample, samples->all) {
 		size_t memory;
 
-		if (!is_within(filter, sample->time_ns) || !is_selected(&addition, sample->task))
+		if (!sample_filter_covers(filter, sample->time_ns) ||
+		    !is_selected(&addition, sample->task))
 			continue;
 		memory = profile_memory(profile);
 		if (memory < profile->budget)
@@ -138,7 +135,7 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		if (name->since_ns < filter->to_ns && profile_memory(profile) < ceiling)
 			add_late_name(profile, samples, *name);
 	FOR_EACH(loss, samples->lost)
-		if (is_within(filter, loss->time_ns))
+		if (sample_filter_covers(filter, loss->time_ns))
 			profile->lost += loss->count;
 	stack_copier_release(&addition.copier);
 }

@@ -1,18 +1,22 @@
 /* A profile: the samples of a window, added up by stack and process, in bounded memory. */
 #pragma once
 
+#include "model/gaps.h"
 #include "model/samples.h"
-#include "model/selector.h"
 
 /* Past this, a new stack keeps only its innermost frame. */
 #define PROFILE_MEMORY (32 << 20)
 
 struct profile {
-	bool off_cpu;	   /* values are the time spent blocked */
-	char *event;	   /* what was sampled on; NULL for the CPU clock, and off-CPU */
-	uint64_t period;   /* the value of one sample; 0 if it varies */
-	uint64_t start_ns; /* since the epoch */
-	uint64_t duration_ns;
+	bool off_cpu;	      /* values are the time spent blocked */
+	char *event;	      /* what was sampled on; NULL for the CPU clock, and off-CPU */
+	uint64_t period;      /* the value of one sample; 0 if it varies */
+	uint64_t start_ns;    /* since the epoch */
+	uint64_t duration_ns; /* for which samples were taken */
+	struct span span;     /* the window's ends, gaps included */
+	struct gaps *gaps;    /* NULL off-CPU */
+	bool mixed_rates;
+	bool mixed_events;   /* the times of all but the first are gaps */
 	char *selection;     /* the cgroup that was asked for; NULL for all */
 	struct buffer notes; /* what the reader should know, a line each */
 
@@ -23,12 +27,6 @@ struct profile {
 	size_t budget;
 	struct interner rows;	   /* numbers the sums */
 	struct interner late_keys; /* numbers `sums->names` */
-};
-
-/* Which samples a profile takes. */
-struct sample_filter {
-	uint64_t from_ns, to_ns;
-	const struct selector *selector; /* decided; NULL for all cgroups */
 };
 
 struct profile *profile_new(void);

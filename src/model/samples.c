@@ -10,13 +10,13 @@ struct samples *samples_new(void)
 
 struct samples *samples_ref(struct samples *samples)
 {
-	samples->references++;
+	reference_take(&samples->references);
 	return samples;
 }
 
 void samples_unref(struct samples *samples)
 {
-	if (!samples || --samples->references)
+	if (!samples || !reference_drop(&samples->references))
 		return;
 	stacks_release(&samples->stacks);
 	interner_release(&samples->tasks);
@@ -84,23 +84,39 @@ uint64_t samples_name_cgroups(struct samples *samples,
 struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to)
 {
 	return (struct stack_copier){ from, to,
+				      xcalloc(interner_count(&from->texts), sizeof(uint32_t)),
 				      xcalloc(interner_count(&from->frames), sizeof(uint32_t)),
 				      xcalloc(interner_count(&from->stacks), sizeof(uint32_t)) };
 }
 
 void stack_copier_release(struct stack_copier *copier)
 {
+	free(copier->texts);
 	free(copier->frames);
 	free(copier->stacks);
 	free(copier->scratch.items);
 }
 
+uint32_t stack_copier_text(struct stack_copier *copier, uint32_t id)
+{
+	if (!copier->texts[id])
+		copier->texts[id] =
+			1 + interner_add(&copier->to->texts, stacks_text(copier->from, id),
+					 interner_size(&copier->from->texts, id));
+	return copier->texts[id] - 1;
+}
+
 uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t id)
 {
 	if (!copier->frames[id]) {
-		struct frame frame = stacks_frame(copier->from, id);
+		struct frame_key key =
+			*(const struct frame_key *)interner_key(&copier->from->frames, id);
 
-		copier->frames[id] = 1 + stacks_add_frame(copier->to, &frame);
+		key.function = stack_copier_text(copier, key.function);
+		key.file = stack_copier_text(copier, key.file);
+		key.build_id = stack_copier_text(copier, key.build_id);
+		key.source = stack_copier_text(copier, key.source);
+		copier->frames[id] = 1 + interner_add(&copier->to->frames, &key, sizeof(key));
 	}
 	return copier->frames[id] - 1;
 }
@@ -119,25 +135,98 @@ uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t id)
 	return copier->stacks[id] - 1;
 }
 
-void samples_append(struct samples *samples, const struct samples *part)
+#define EXCLUDED UINT32_MAX
+
+/* The task's id in `samples` plus one, or EXCLUDED. */
+static uint32_t copy_task(struct samples *samples, const struct samples *part, uint32_t task,
+			  const struct selector *selector)
+{
+	struct task_labels labels = samples_task(part, task);
+
+	if (selector && !selector_includes(selector, labels.cgroup))
+		return EXCLUDED;
+	return 1 + samples_add_task(samples, &labels);
+}
+
+void samples_append(struct samples *samples, const struct samples *part,
+		    const struct sample_filter *filter, uint64_t shift_ns)
 {
 	AUTO(stack_copier_release)
 	struct stack_copier copier = stack_copier_make(&part->stacks, &samples->stacks);
+	AUTO_FREE uint32_t *tasks = xcalloc(interner_count(&part->tasks), sizeof(*tasks));
 
 	FOR_EACH(sample, part->all) {
-		struct task_labels labels = samples_task(part, sample->task);
+		uint32_t *task = &tasks[sample->task];
 		struct sample copy = *sample;
 
+		if (filter && !sample_filter_covers(filter, sample->time_ns))
+			continue;
+		if (!*task)
+			*task = copy_task(samples, part, sample->task,
+					  filter ? filter->selector : NULL);
+		if (*task == EXCLUDED)
+			continue;
+		copy.time_ns += shift_ns;
 		copy.stack = stack_copier_stack(&copier, sample->stack);
-		copy.task = samples_add_task(samples, &labels);
+		copy.task = *task - 1;
 		PUSH(samples->all, copy);
 	}
-	FOR_EACH(name, part->names) {
-		struct late_name *copy = PUSH(samples->names, *name);
-
-		copy->function = stacks_add_text(&samples->stacks,
-						 stacks_text(&part->stacks, name->function));
-	}
 	FOR_EACH(loss, part->lost)
-		PUSH(samples->lost, *loss);
+		if (!filter || sample_filter_covers(filter, loss->time_ns))
+			PUSH(samples->lost, *loss)->time_ns += shift_ns;
+}
+
+void samples_append_name(struct samples *samples, const struct samples *part,
+			 const struct late_name *name, uint64_t shift_ns)
+{
+	struct late_name *copy = PUSH(samples->names, *name);
+
+	copy->since_ns += shift_ns;
+	copy->function =
+		stacks_add_text(&samples->stacks, stacks_text(&part->stacks, name->function));
+}
+
+static int by_time_and_stack(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return COMPARE(a->time_ns, b->time_ns);
+	return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->task, b->task);
+}
+
+static void coarsen_losses(struct samples *samples, uint64_t step_ns)
+{
+	struct sample_loss *last = NULL;
+
+	FOR_EACH(loss, samples->lost) {
+		loss->time_ns -= loss->time_ns % step_ns;
+		if (last && last->time_ns == loss->time_ns) {
+			last->count += loss->count;
+		} else {
+			last = last ? last + 1 : loss;
+			*last = *loss;
+		}
+	}
+	samples->lost.count = last ? last + 1 - samples->lost.items : 0;
+}
+
+void samples_coarsen(struct samples *samples, uint64_t step_ns)
+{
+	struct sample *last = NULL;
+
+	FOR_EACH(sample, samples->all)
+		sample->time_ns -= sample->time_ns % step_ns;
+	SORT(samples->all, by_time_and_stack);
+	FOR_EACH(sample, samples->all) {
+		if (last && by_time_and_stack(last, sample) == 0) {
+			last->count += sample->count;
+			last->value += sample->value;
+		} else {
+			last = last ? last + 1 : sample;
+			*last = *sample;
+		}
+	}
+	samples->all.count = last ? last + 1 - samples->all.items : 0;
+	coarsen_losses(samples, step_ns);
 }

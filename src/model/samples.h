@@ -2,8 +2,8 @@
  * two are ids in the set's own tables. Once a set is shared, it does not change. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "model/references.h"
+#include "model/selector.h"
 #include "model/stacks.h"
 
 /* Stands for the path of a cgroup that could not be named. */
@@ -42,7 +42,7 @@ struct sample_loss {
 };
 
 struct samples {
-	atomic_int references;
+	atomic_uint references;
 	struct stacks stacks;
 	struct interner tasks;
 	ARRAY(struct sample) all; /* roughly in the order of their times */
@@ -70,19 +70,38 @@ struct task_labels samples_task(const struct samples *samples, uint32_t id);
 uint64_t samples_name_cgroups(struct samples *samples,
 			      const char *(*path_of)(void *context, uint64_t id), void *context);
 
-/* Copies frames and stacks from one table to another, each only once. */
+/* Copies texts, frames and stacks from one table to another, each only once. */
 struct stack_copier {
 	const struct stacks *from;
 	struct stacks *to;
-	uint32_t *frames, *stacks; /* the new ids plus one, by the old ones */
+	uint32_t *texts, *frames, *stacks; /* the new ids plus one, by the old ones */
 	ARRAY(uint32_t) scratch;
 };
 
 struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to);
 void stack_copier_release(struct stack_copier *copier);
 DEFINE_CLEANUP_IN_PLACE(struct stack_copier, stack_copier_release)
+uint32_t stack_copier_text(struct stack_copier *copier, uint32_t text);
 uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t frame);
 uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t stack);
 
-/* Adds all that `part` holds. */
-void samples_append(struct samples *samples, const struct samples *part);
+/* Which samples are taken from a set. */
+struct sample_filter {
+	uint64_t from_ns, to_ns;
+	const struct selector *selector; /* decided; NULL for all cgroups */
+};
+
+static inline bool sample_filter_covers(const struct sample_filter *filter, uint64_t time_ns)
+{
+	return time_ns >= filter->from_ns && time_ns < filter->to_ns;
+}
+
+/* Adds the samples and losses of `part` that `filter` takes, or all if that is NULL. Their times
+ * get `shift_ns` added, which may wrap around. */
+void samples_append(struct samples *samples, const struct samples *part,
+		    const struct sample_filter *filter, uint64_t shift_ns);
+/* The same for one of its late names. */
+void samples_append_name(struct samples *samples, const struct samples *part,
+			 const struct late_name *name, uint64_t shift_ns);
+/* Rounds times down to a multiple of `step_ns`, and adds up what is then alike. */
+void samples_coarsen(struct samples *samples, uint64_t step_ns);

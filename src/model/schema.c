@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-const char *const event_status_names[] = { "counted", "multiplexed", "not counted",
-					   "not supported" };
+const char *const event_status_names[] = { "counted", "multiplexed", "not counted", "not supported",
+					   "partly counted" };
 const char *const event_role_names[] = { "", "cycles", "instructions", "cache-misses", "clock" };
 
 #define LOSS_NAME(constant, name) name,

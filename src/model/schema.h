@@ -18,6 +18,7 @@ enum event_status {
 	EVENT_MULTIPLEXED,
 	EVENT_NOT_COUNTED,
 	EVENT_NOT_SUPPORTED,
+	EVENT_PARTLY_COUNTED, /* only in a window of the past */
 	EVENT_STATUSES,
 };
 
@@ -38,11 +39,12 @@ struct event_info {
 	char reason[200]; /* for any status but EVENT_COUNTED */
 	enum event_status status;
 	enum event_role role;
-	int per;	  /* the event that this one is divided by, or NO_EVENT */
-	int group;	  /* of hardware events that run together; NO_GROUP never multiplexes */
-	int column;	  /* set by schema_layout() */
-	bool measured;	  /* it has run at some time, so its count means something */
-	bool multiplexed; /* at some time, so its estimate differs from its count */
+	int per;	      /* the event that this one is divided by, or NO_EVENT */
+	int group;	      /* of hardware events that run together; NO_GROUP never multiplexes */
+	int column;	      /* set by schema_layout() */
+	bool measured;	      /* it has run at some time, so its count means something */
+	bool multiplexed;     /* at some time, so its estimate differs from its count */
+	uint64_t measured_ns; /* in a window of the past, for how much of it the event was on */
 };
 
 struct schema {

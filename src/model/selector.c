@@ -187,6 +187,11 @@ void selector_offer(struct selector *selector, const char *path)
 		selector->more = true;
 }
 
+bool selector_is_exact(const struct selector *selector)
+{
+	return selector->match == MATCH_PATH;
+}
+
 bool selector_needs_another_pass(struct selector *selector)
 {
 	selector->suggesting = selector->match == MATCH_NONE && !selector->suggesting;
@@ -219,6 +224,13 @@ int selector_decide(struct selector *selector, struct error *error)
 const char *selector_path(const struct selector *selector)
 {
 	return selector->match == MATCH_GLOB ? selector->glob : selector->matches[0];
+}
+
+bool selector_chose(const struct selector *selector, const char *path)
+{
+	if (selector->match == MATCH_GLOB)
+		return glob_matches(selector->glob, path);
+	return selector->match != MATCH_NONE && streq(path, selector->matches[0]);
 }
 
 bool selector_includes(const struct selector *selector, const char *path)

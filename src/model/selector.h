@@ -23,6 +23,8 @@ void selector_free(struct selector *selector);
 DEFINE_CLEANUP(struct selector *, selector_free)
 
 void selector_offer(struct selector *selector, const char *path);
+/* Whether the typed text is a path that was offered, so that no further offer matters. */
+bool selector_is_exact(const struct selector *selector);
 /* True once, if nothing matched: the second pass looks for the nearest names, which is slower. */
 bool selector_needs_another_pass(struct selector *selector);
 /* Returns 0, -ENOENT if nothing matched, or -ENOTUNIQ if a name fits several cgroups. */
@@ -30,6 +32,8 @@ int selector_decide(struct selector *selector, struct error *error);
 
 /* The one path that was chosen; for a glob, the pattern. */
 const char *selector_path(const struct selector *selector);
+/* Whether `path` itself was chosen. */
+bool selector_chose(const struct selector *selector, const char *path);
 /* Whether `path` is one that was chosen, or lies below one. A glob also takes paths that were
  * never offered. */
 bool selector_includes(const struct selector *selector, const char *path);

@@ -5,6 +5,7 @@ struct snapshot *snapshot_new(const struct snapshot_header *header, int capacity
 	struct snapshot *snapshot = NEW(struct snapshot);
 
 	snapshot->header = *header;
+	gaps_ref(header->gaps);
 	snapshot->references = 1;
 	snapshot->capacity = capacity;
 	snapshot->rows = xcalloc(capacity, sizeof(*snapshot->rows));
@@ -28,6 +29,7 @@ void snapshot_unref(struct snapshot *snapshot)
 		waits_unref(snapshot->rows[i].departed_waits);
 		waits_unref(snapshot->rows[i].total_waits);
 	}
+	gaps_unref(snapshot->header.gaps);
 	free(snapshot->rows);
 	free(snapshot->usages);
 	free(snapshot);
@@ -51,6 +53,33 @@ struct snapshot_row *snapshot_add(struct snapshot *snapshot, uint64_t id, struct
 		row->depth = snapshot->rows[parent].depth + 1;
 	}
 	return row;
+}
+
+void snapshot_add_up(struct snapshot *snapshot)
+{
+	int width = snapshot->header.schema.width;
+
+	for (int i = snapshot->n_rows - 1; i >= 0; i--) {
+		const struct snapshot_row *row = &snapshot->rows[i];
+
+		usage_add(row->total, row->self, width);
+		usage_add(row->total, row->departed, width);
+		if (row->parent != NO_ROW)
+			usage_add(snapshot->rows[row->parent].total, row->total, width);
+	}
+}
+
+void snapshot_header_subtract(struct snapshot_header *header, const struct snapshot_header *before)
+{
+	int width = header->schema.width;
+
+	header->window = true;
+	header->total_waits = false;
+	header->elapsed_ns -= before->elapsed_ns;
+	usage_subtract(header->system, before->system, width);
+	usage_subtract(header->idle, before->idle, width);
+	usage_subtract(header->unattributed, before->unattributed, width);
+	usage_subtract(header->losses, before->losses, LOSS_COUNT);
 }
 
 size_t snapshot_size(const struct snapshot *snapshot)

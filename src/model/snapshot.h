@@ -2,6 +2,7 @@
  * release it. */
 #pragma once
 
+#include "model/gaps.h"
 #include "model/schema.h"
 #include "model/waits.h"
 
@@ -43,11 +44,15 @@ struct snapshot_header {
 	uint64_t system[MAX_WIDTH], idle[MAX_WIDTH], unattributed[MAX_WIDTH];
 	uint64_t losses[LOSS_COUNT];
 	char profiling[256]; /* why stacks are not being sampled; empty if they are */
+	char recording[256]; /* why the history is not being written; empty if all is well */
 	struct daemon_figures daemon;
-	bool subtree;	  /* a cgroup namespace hides all but a subtree */
-	bool filtered;	  /* rows were left out, so they need not add up */
-	bool total_waits; /* the rows have them */
-	bool window;	  /* the figures cover `elapsed_ns` alone, not all since `started_ns` */
+	/* Only a window of the past has these. It lasts from `started_ns` to `time_ns`. */
+	struct gaps *gaps; /* of which a snapshot holds a reference */
+	uint64_t waits_ns; /* for how much of `elapsed_ns` waits were timed */
+	bool subtree;	   /* a cgroup namespace hides all but a subtree */
+	bool filtered;	   /* rows were left out, so they need not add up */
+	bool total_waits;  /* the rows have them */
+	bool window;	   /* the figures cover `elapsed_ns` alone, not all since `started_ns` */
 };
 
 struct snapshot {
@@ -67,5 +72,9 @@ DEFINE_CLEANUP(struct snapshot *, snapshot_unref)
 /* Appends a row whose usages are zero. */
 struct snapshot_row *snapshot_add(struct snapshot *snapshot, uint64_t id, struct path *path,
 				  int parent);
+/* Works out every row's total, which must be zero so far. */
+void snapshot_add_up(struct snapshot *snapshot);
+/* Makes the header that of the window since `before`. */
+void snapshot_header_subtract(struct snapshot_header *header, const struct snapshot_header *before);
 /* Roughly the memory that keeping the snapshot takes. */
 size_t snapshot_size(const struct snapshot *snapshot);

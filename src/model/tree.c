@@ -76,14 +76,19 @@ static void unlist_path(struct tree *tree, struct listed_path *listed)
 	listed_path_free(listed);
 }
 
-static struct cgroup *insert(struct tree *tree, uint64_t id, struct path *path)
+static struct cgroup *insert(struct tree *tree, uint64_t id, struct path *path,
+			     struct cgroup *parent)
 {
 	struct cgroup *cgroup = cgroup_new(tree);
 
 	cgroup->id = id;
 	cgroup->listed = list_path(tree, path);
+	cgroup->listed->alive++;
+	cgroup->parent = parent;
 	cgroup->seen = true;
 	HASH_PUT(tree->cgroups, id, cgroup);
+	if (tree->interval)
+		tree_interval_list(tree, cgroup);
 	return cgroup;
 }
 
@@ -100,7 +105,9 @@ struct tree *tree_new(const struct schema *schema, uint64_t root_id,
 	tree->has_groups = schema->width > COLUMN_EVENTS + schema->n_events;
 	tree->idle = cgroup_new(tree);
 	tree->unattributed = cgroup_new(tree);
-	insert(tree, root_id, root);
+	if (options->intervals)
+		tree_begin_interval(tree);
+	insert(tree, root_id, root, NULL);
 	return tree;
 }
 
@@ -114,6 +121,8 @@ void tree_free(struct tree *tree)
 	HASH_DESTROY(tree->paths, listed_path_free);
 	for (size_t i = 0; i < LENGTH(tree->departed); i++)
 		path_unref(tree->departed[i].path);
+	interval_unref(tree->interval);
+	free(tree->lineage.items);
 	free(tree->charged.items);
 	free(tree->throttled.items);
 	free(tree);
@@ -137,8 +146,7 @@ bool tree_add(struct tree *tree, uint64_t id, uint64_t parent_id, const char *na
 	}
 	valid_name = text_valid(name);
 	path = path_child(parent->listed->path, valid_name);
-	cgroup = insert(tree, id, path);
-	cgroup->parent = parent;
+	cgroup = insert(tree, id, path, parent);
 	cgroup->depth = parent->depth + 1;
 	parent->live_children++;
 	if (observer->listed && cgroup->listed->cgroups == 1)
@@ -156,6 +164,9 @@ static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 	cgroup->parent->live_children--;
 	DL_APPEND(tree->removed, cgroup);
 	tree->n_removed++;
+	cgroup->listed->alive--;
+	if (tree->interval)
+		tree_interval_list(tree, cgroup);
 }
 
 void tree_remove(struct tree *tree, uint64_t id, uint64_t now)

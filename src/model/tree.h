@@ -2,8 +2,8 @@
  * has landed is ever taken away, which is what keeps the sums exact. */
 #pragma once
 
+#include "model/interval.h"
 #include "model/scaling.h"
-#include "model/snapshot.h"
 
 #define MAX_CGROUPS 250000
 #define MAX_PATH_BYTES (128 << 20)
@@ -33,6 +33,7 @@ struct tree_options {
 	uint64_t retain_ns;
 	int max_cgroups; /* 0 for MAX_CGROUPS */
 	struct tree_observer observer;
+	bool intervals; /* somebody will take them */
 };
 
 /* `schema` must outlive the tree, which also adds to `losses`. */
@@ -63,7 +64,7 @@ void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint6
 size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most);
 void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota);
 
-/* Ends an interval: scales its counts by each event's mode, and lets the removed cgroups that are
+/* Ends a collection: scales its counts by each event's mode, and lets the removed cgroups that are
  * past their time depart. */
 void tree_settle(struct tree *tree, const enum scaling_mode modes[], uint64_t now);
 
@@ -76,3 +77,11 @@ const char *tree_path(const struct tree *tree, uint64_t id);
 
 /* Adds the rows, idle and unattributed to `header`. */
 struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *header);
+
+/* For a settled tree that has intervals: all that was charged since the last was taken, and the
+ * cgroups that came or went. `header` is as for a snapshot; the caller sets the ends. */
+struct interval *tree_take_interval(struct tree *tree, const struct snapshot_header *header);
+/* A copy of the same, which leaves the interval open. */
+struct interval *tree_peek_interval(struct tree *tree, const struct snapshot_header *header);
+/* Lists every cgroup in the open interval, the idle ones too. */
+void tree_list_all(struct tree *tree);

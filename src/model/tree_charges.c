@@ -26,26 +26,47 @@ static struct cgroup *account_of(struct tree *tree, uint64_t owner, bool *depart
 	return tree->unattributed;
 }
 
+static void add_usage(struct tree *tree, struct cgroup *cgroup, bool departed,
+		      const uint64_t *usage)
+{
+	struct tally *recent = tree_interval_tally(tree, cgroup, departed);
+	int width = tree->schema->width;
+
+	usage_add(departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self, usage, width);
+	if (recent)
+		usage_add(recent->usage, usage, width);
+}
+
+/* What little a departed cgroup still uses is not worth scaling. */
+static void charge_departed(struct tree *tree, struct cgroup *ancestor, const uint64_t *usage)
+{
+	const struct schema *schema = tree->schema;
+	uint64_t unscaled[MAX_WIDTH];
+
+	memcpy(unscaled, usage, schema->width * sizeof(uint64_t));
+	for (int i = 0; i < schema->n_events; i++) {
+		int column = schema->events[i].column;
+
+		if (schema->events[i].group == NO_GROUP)
+			continue;
+		unscaled[column + EVENT_ESTIMATE] += usage[column];
+		usage_add(tree->scaled + column, unscaled + column, EVENT_COLUMNS);
+	}
+	add_usage(tree, ancestor, true, unscaled);
+}
+
 void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage)
 {
 	const struct schema *schema = tree->schema;
 	bool departed;
 	struct cgroup *cgroup = account_of(tree, owner, &departed);
 
-	if (!tree->has_groups || departed) {
-		uint64_t *sum = departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self;
-
-		usage_add(sum, usage, schema->width);
-		/* What little a departed cgroup still uses is not worth scaling. */
-		for (int i = 0; tree->has_groups && i < schema->n_events; i++) {
-			int column = schema->events[i].column;
-
-			if (schema->events[i].group == NO_GROUP)
-				continue;
-			sum[column + EVENT_ESTIMATE] += usage[column];
-			usage_add(tree->scaled + column, usage + column, EVENT_COLUMNS);
-			tree->scaled[column + EVENT_ESTIMATE] += usage[column];
-		}
+	if (departed) {
+		charge_departed(tree, cgroup, usage);
+		return;
+	}
+	if (!tree->has_groups) {
+		add_usage(tree, cgroup, false, usage);
 		return;
 	}
 	usage_add(usage_on_demand(tree, &cgroup->pending), usage, schema->width);
@@ -75,36 +96,77 @@ size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most)
 	return count;
 }
 
+static void add_wait_time(uint64_t *usage, enum culprit_kind kind, uint64_t wait_ns)
+{
+	usage[COLUMN_WAIT_NS] += wait_ns;
+	if (kind == CULPRIT_THROTTLED)
+		usage[COLUMN_THROTTLED_NS] += wait_ns;
+}
+
+/* `cgroup` is the culprit, if that is still listed. */
+static void blame_in_interval(struct tree *tree, struct tally *recent, struct cgroup *cgroup,
+			      const struct culprit *culprit)
+{
+	uint32_t key = culprit->kind;
+
+	if (cgroup)
+		key = wait_key(tree_interval_id(tree, cgroup), culprit->descendants);
+	else if (culprit->path)
+		key = wait_key(cgroup_table_add(&tree->interval->cgroups, culprit->path),
+			       culprit->descendants);
+	add_wait_time(recent->usage, culprit->kind, culprit->wait_ns);
+	interval_add_wait(tree->interval, recent, key, culprit->wait_ns);
+}
+
 void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
 		uint64_t wait_ns)
 {
 	bool departed;
-	struct cgroup *cgroup = account_of(tree, victim, &departed);
-	uint64_t *sum = departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self;
-	struct path *path = NULL;
+	struct cgroup *cgroup = account_of(tree, victim, &departed), *holder = NULL;
+	struct tally *recent = tree_interval_tally(tree, cgroup, departed);
+	struct culprit blamed = { NULL, wait_ns, kind, culprit & KEY_DESCENDANTS };
 
-	sum[COLUMN_WAIT_NS] += wait_ns;
-	if (kind == CULPRIT_THROTTLED)
-		sum[COLUMN_THROTTLED_NS] += wait_ns;
+	add_wait_time(departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self, kind,
+		      wait_ns);
 	if (!cgroup->listed)
 		return;
 	for (struct cgroup *limited = cgroup; kind == CULPRIT_THROTTLED && limited->parent;
 	     limited = limited->parent)
 		note_throttled(tree, limited);
 	if (kind == CULPRIT_CGROUP) {
-		path = tree_find_path(tree, culprit & ~KEY_DESCENDANTS);
-		kind = path ? kind : CULPRIT_OTHER;
+		culprit &= ~KEY_DESCENDANTS;
+		holder = tree_find(tree, culprit);
+		blamed.path = holder ? holder->listed->path : tree_find_path(tree, culprit);
+		blamed.kind = blamed.path ? kind : CULPRIT_OTHER;
 	}
-	waits_add(departed ? &cgroup->departed_waits : &cgroup->waits,
-		  (struct culprit){ path, wait_ns, kind, culprit & KEY_DESCENDANTS });
+	waits_add(departed ? &cgroup->departed_waits : &cgroup->waits, blamed);
+	if (recent)
+		blame_in_interval(tree, recent, holder, &blamed);
 }
 
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count)
 {
 	struct cgroup *cgroup = tree_find(tree, victim);
+	struct tally *recent = cgroup ? tree_interval_tally(tree, cgroup, false) : NULL;
 
 	if (cgroup)
 		waits_record(&cgroup->waits, bucket, count);
+	if (recent)
+		interval_add_wait(tree->interval, recent,
+				  WAIT_KEY_BUCKETS + MIN(bucket, WAIT_BUCKETS - 1), count);
+}
+
+/* What the kernel had counted before the first reading belongs to no interval. */
+static void add_quota_growth(struct tree *tree, struct cgroup *cgroup, const struct quota *now)
+{
+	const struct quota *before = cgroup->quota ?: now;
+	struct quota growth = *now;
+
+	usage_subtract(&growth.periods, &before->periods, 1);
+	usage_subtract(&growth.throttled_periods, &before->throttled_periods, 1);
+	usage_subtract(&growth.throttled_us, &before->throttled_us, 1);
+	if (growth.periods || !cgroup->quota)
+		interval_add_quota(tree->interval, tree_interval_list(tree, cgroup), &growth);
 }
 
 void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota)
@@ -113,6 +175,8 @@ void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota)
 
 	if (!cgroup)
 		return;
+	if (tree->interval && quota->period_us)
+		add_quota_growth(tree, cgroup, quota);
 	free(cgroup->quota);
 	cgroup->quota = quota->period_us ? xmemdup(quota, sizeof(*quota)) : NULL;
 	cgroup->throttled = false;
@@ -141,7 +205,7 @@ static void commit_pending(struct tree *tree, struct cgroup *cgroup,
 		for (int j = 0; j < EVENT_COLUMNS; j++)
 			usage[column + j] = total[j] - cgroup->self[column + j];
 	}
-	usage_add(cgroup->self, usage, schema->width);
+	add_usage(tree, cgroup, false, usage);
 	usage_add(tree->scaled, usage, schema->width);
 	cgroup->charged = false;
 }

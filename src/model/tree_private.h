@@ -1,5 +1,5 @@
 /* What the tree's files share: tree.c has its structure and the cgroups' lifetimes, tree_charges.c
- * what is added to them, and tree_snapshot.c the copy that others see. */
+ * what is added to them, and tree_snapshot.c and tree_interval.c the copies that others see. */
 #pragma once
 
 #include "base/hash.h"
@@ -10,7 +10,9 @@
 /* Several listed cgroups have one path if it was removed and made again. */
 struct listed_path {
 	struct path *path;
-	int cgroups;
+	int cgroups, alive;
+	uint64_t interval;    /* the latest that has the path */
+	uint32_t interval_id; /* in that one */
 	UT_hash_handle hh;
 };
 
@@ -50,6 +52,10 @@ struct tree {
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
 	uint64_t scaled[MAX_WIDTH];
 	uint64_t settled_at;
+	struct interval *interval; /* the open one; NULL if nobody takes any */
+	uint64_t n_intervals;
+	struct snapshot_header interval_base; /* the totals at its start */
+	ARRAY(struct cgroup *) lineage;	      /* scratch */
 	struct departed_cgroup departed[1 << DEPARTED_BITS];
 };
 
@@ -67,3 +73,12 @@ struct path *tree_find_path(const struct tree *tree, uint64_t id);
 
 /* Lets the removed cgroups that are past their time depart. Nothing may be pending. */
 void tree_expire(struct tree *tree, uint64_t now);
+/* Adds idle and unattributed. */
+void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header);
+
+void tree_begin_interval(struct tree *tree);
+/* These two need an open interval, and return the cgroup's id in it. */
+uint32_t tree_interval_id(struct tree *tree, struct cgroup *cgroup);
+uint32_t tree_interval_list(struct tree *tree, struct cgroup *cgroup);
+/* NULL without an open interval, and for idle and unattributed, which its header has. */
+struct tally *tree_interval_tally(struct tree *tree, struct cgroup *cgroup, bool departed);

@@ -19,23 +19,20 @@ static void add_row(struct tree *tree, struct snapshot *snapshot, struct cgroup 
 		row->quota = *cgroup->quota;
 }
 
+void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header)
+{
+	header->taken_at = tree->settled_at;
+	usage_add(header->idle, tree->idle->self, tree->schema->width);
+	usage_add(header->unattributed, tree->unattributed->self, tree->schema->width);
+}
+
 struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *header)
 {
 	struct snapshot *snapshot = snapshot_new(header, (int)HASH_COUNT(tree->cgroups));
-	int width = tree->schema->width;
 
-	snapshot->header.taken_at = tree->settled_at;
-	usage_add(snapshot->header.idle, tree->idle->self, width);
-	usage_add(snapshot->header.unattributed, tree->unattributed->self, width);
+	tree_add_ownerless(tree, &snapshot->header);
 	for (struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
 		add_row(tree, snapshot, cgroup);
-	for (int i = snapshot->n_rows - 1; i >= 0; i--) {
-		const struct snapshot_row *row = &snapshot->rows[i];
-
-		usage_add(row->total, row->self, width);
-		usage_add(row->total, row->departed, width);
-		if (row->parent != NO_ROW)
-			usage_add(snapshot->rows[row->parent].total, row->total, width);
-	}
+	snapshot_add_up(snapshot);
 	return snapshot;
 }

@@ -31,19 +31,6 @@ static int moved_parent(const int *moved, const struct snapshot_row *row)
 	return row->parent == NO_ROW ? NO_ROW : moved[row->parent];
 }
 
-static void window_header(struct snapshot_header *header, const struct snapshot_header *before)
-{
-	int width = header->schema.width;
-
-	header->window = true;
-	header->total_waits = false;
-	header->elapsed_ns -= before->elapsed_ns;
-	usage_subtract(header->system, before->system, width);
-	usage_subtract(header->idle, before->idle, width);
-	usage_subtract(header->unattributed, before->unattributed, width);
-	usage_subtract(header->losses, before->losses, LOSS_COUNT);
-}
-
 static bool is_long_gone(const struct snapshot *before, const struct snapshot_row *old,
 			 const struct snapshot_row *row, uint64_t linger_ns)
 {
@@ -86,7 +73,7 @@ static struct snapshot *subtract(const struct snapshot *before, const struct sna
 	struct snapshot *view = snapshot_new(&after->header, after->n_rows);
 	int width = after->header.schema.width;
 
-	window_header(&view->header, &before->header);
+	snapshot_header_subtract(&view->header, &before->header);
 	for (int i = 0; i < after->n_rows; i++) {
 		const struct snapshot_row *row = &after->rows[i];
 		const struct snapshot_row *old =

@@ -2,31 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/wall_time.h"
 #include "output/human.h"
 
 #define BAR "##########"
-#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
-
-/* One word for a shell, whatever it holds. */
-static void put_word(struct buffer *out, const char *valid)
-{
-	AUTO_FREE char *word = text_original(valid);
-
-	if (!word[strspn(word, SHELL_SAFE)]) {
-		buffer_puts(out, word);
-		return;
-	}
-	buffer_puts(out, "$'");
-	for (const unsigned char *c = (const unsigned char *)word; *c; c++) {
-		if (*c == '\\')
-			buffer_puts(out, "\\\\");
-		else if (*c < ' ' || *c > '~' || *c == '\'')
-			buffer_printf(out, "\\x%02x", *c);
-		else
-			buffer_putc(out, (char)*c);
-	}
-	buffer_putc(out, '\'');
-}
 
 static void put_quantile(struct buffer *out, const struct waits *waits, int percent)
 {
@@ -42,8 +21,12 @@ static void put_summary(struct buffer *out, const struct snapshot *snapshot,
 	const uint64_t *usage = row->total;
 
 	text_add_printable(out, row->path->text);
-	buffer_printf(out, "%s\nIn %s it ran for %s and waited %s for a CPU.\n",
-		      row->removed ? " (removed)" : "",
+	buffer_puts(out, row->removed ? " (removed)\n" : "\n");
+	if (snapshot->header.gaps)
+		buffer_printf(
+			out, "%s\n",
+			time_span(snapshot->header.started_ns, snapshot->header.time_ns).text);
+	buffer_printf(out, "In %s it ran for %s and waited %s for a CPU.\n",
 		      human_duration(snapshot->header.elapsed_ns).text,
 		      human_duration(usage[COLUMN_CPU_NS]).text,
 		      human_duration(usage[COLUMN_WAIT_NS]).text);
@@ -102,8 +85,11 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 	}
 }
 
-void blame_add_advice(const struct snapshot_row *row, const char *socket, struct buffer *out)
+void blame_add_advice(const struct snapshot *snapshot, int index, const struct source *source,
+		      struct buffer *out)
 {
+	const struct snapshot_header *header = &snapshot->header;
+	const struct snapshot_row *row = &snapshot->rows[index];
 	AUTO(waits_unref) struct waits *waits = waits_fold(row->total_waits, BLAME_CULPRITS);
 	struct culprit ranked[MAX_RANKED];
 	int count = waits_rank(waits, ranked);
@@ -119,13 +105,9 @@ void blame_add_advice(const struct snapshot_row *row, const char *socket, struct
 	} else {
 		return;
 	}
-	buffer_puts(out, "  cgprofd profile -G ");
-	put_word(out, suspect->text);
-	if (socket) {
-		buffer_puts(out, " --socket ");
-		put_word(out, socket);
-	}
-	buffer_puts(out, " --last 5m\n");
+	advice_add_command(out, "profile", suspect->text, source,
+			   header->gaps ? &(struct span){ header->started_ns, header->time_ns }
+					: NULL);
 }
 
 void blame_write(const struct snapshot *snapshot, int index, size_t most, struct buffer *out)

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "model/snapshot.h"
+#include "output/advice.h"
 
 /* As many cgroups as leave room for the rest on one screen. */
 #define BLAME_CULPRITS 8
 
 /* Names `most` cgroups at the most. */
 void blame_write(const struct snapshot *snapshot, int row, size_t most, struct buffer *out);
-/* Suggests the next command, with `socket` if that is not NULL. */
-void blame_add_advice(const struct snapshot_row *row, const char *socket, struct buffer *out);
+/* Suggests the next command. */
+void blame_add_advice(const struct snapshot *snapshot, int row, const struct source *source,
+		      struct buffer *out);

@@ -10,6 +10,7 @@
 #include "output/json_parse.h"
 
 #define ROWS_KEY "cgroups"
+#define STEPS_KEY "steps"
 
 /* Rows and culprits with the same text share one path. */
 struct known_path {
@@ -21,6 +22,7 @@ struct known_path {
 struct reader {
 	size_t n_rows;
 	struct snapshot *snapshot;
+	struct timeline *timeline;
 	struct known_path *paths;
 	bool malformed;
 };
@@ -111,6 +113,7 @@ static void get_event(struct reader *reader, const struct node *object, const st
 		get_choice(object, "status", event_status_names, EVENT_STATUSES, EVENT_NOT_COUNTED);
 	event->role = get_choice(object, "role", event_role_names, EVENT_ROLES, ROLE_NONE);
 	event->group = NO_GROUP;
+	event->measured_ns = get_count(reader, object, "measured_ns");
 	event->measured = lists_event(system, EVENT_COUNT, event->name);
 	if (has(object, "group", NODE_COUNT)) {
 		event->group = (int)MIN(group, INT_MAX);
@@ -138,32 +141,63 @@ static bool get_schema(struct reader *reader, const struct node *document, struc
 	return true;
 }
 
-static bool read_header(void *context, const struct node *document)
+static struct span get_span(const struct node *object)
+{
+	return (struct span){ get_time(object, "start"), get_time(object, "end") };
+}
+
+static struct gaps *get_gaps(struct reader *reader, const struct node *document)
+{
+	const struct node *list = node_member(document, "gaps");
+	struct gaps *gaps = list ? gaps_new() : NULL;
+
+	for (const struct node *gap = node_first(list); gap; gap = node_next(list, gap))
+		PUSH(gaps->spans, get_span(gap));
+	if (gaps)
+		gaps->doubled_ns = get_count(reader, document, "clock_overlap_ns");
+	return gaps;
+}
+
+static bool get_header(struct reader *reader, const struct node *document, const char *long_key,
+		       struct snapshot_header *header)
 {
 	const struct node *losses = node_member(document, "losses");
-	struct reader *reader = context;
-	struct snapshot_header header = {};
 
 	if (get_count(reader, document, "version") != 1 || !has(document, "events", NODE_ARRAY) ||
-	    !has(document, "system", NODE_OBJECT) || !has(document, ROWS_KEY, NODE_ARRAY))
+	    !has(document, "system", NODE_OBJECT) || !has(document, long_key, NODE_ARRAY))
 		return false;
-	if (reader->n_rows > INT_MAX || !get_schema(reader, document, &header.schema))
+	if (reader->n_rows > INT_MAX || !get_schema(reader, document, &header->schema))
 		return false;
-	header.time_ns = get_time(document, "time");
-	header.started_ns = get_time(document, "started");
-	header.elapsed_ns = get_count(reader, document, "elapsed_ns");
-	header.subtree = has(document, "subtree_only", NODE_TRUE);
-	header.filtered = has(document, "filtered", NODE_TRUE);
-	header.window = has(document, "window", NODE_TRUE);
-	snprintf(header.profiling, sizeof(header.profiling), "%s",
+	header->time_ns = get_time(document, "time");
+	header->started_ns = get_time(document, "started");
+	header->elapsed_ns = get_count(reader, document, "elapsed_ns");
+	header->subtree = has(document, "subtree_only", NODE_TRUE);
+	header->filtered = has(document, "filtered", NODE_TRUE);
+	header->window = has(document, "window", NODE_TRUE);
+	snprintf(header->profiling, sizeof(header->profiling), "%s",
 		 get_string(document, "profiling_problem"));
-	get_usage(reader, document, "system", &header.schema, header.system);
-	get_usage(reader, document, "idle", &header.schema, header.idle);
-	get_usage(reader, document, "unattributed", &header.schema, header.unattributed);
+	get_usage(reader, document, "system", &header->schema, header->system);
+	get_usage(reader, document, "idle", &header->schema, header->idle);
+	get_usage(reader, document, "unattributed", &header->schema, header->unattributed);
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
-		header.losses[loss] = get_count(reader, losses, loss_names[loss]);
-	reader->snapshot = snapshot_new(&header, (int)reader->n_rows);
+		header->losses[loss] = get_count(reader, losses, loss_names[loss]);
+	snprintf(header->recording, sizeof(header->recording), "%s",
+		 get_string(document, "recording_problem"));
+	header->waits_ns = get_count(reader, document, "waits_timed_ns");
+	header->gaps = get_gaps(reader, document);
 	return !reader->malformed;
+}
+
+static bool read_header(void *context, const struct node *document)
+{
+	struct reader *reader = context;
+	struct snapshot_header header = {};
+	bool sound = get_header(reader, document, ROWS_KEY, &header);
+
+	if (sound)
+		reader->snapshot = snapshot_new(&header, (int)reader->n_rows);
+	gaps_unref(header.gaps);
+	return sound;
 }
 
 static struct known_path *find_path(const struct reader *reader, const char *text, size_t length)
@@ -315,24 +349,77 @@ static void reader_release(struct reader *reader)
 {
 	HASH_DESTROY(reader->paths, known_path_free);
 	snapshot_unref(reader->snapshot);
+	timeline_free(reader->timeline);
 }
 DEFINE_CLEANUP_IN_PLACE(struct reader, reader_release)
 
-int json_read(const char *text, size_t size, struct snapshot **result, struct error *error)
+static int read_document(struct reader *reader, const char *text, size_t size, const char *long_key,
+			 node_visitor *read_head, node_visitor *read_element, struct error *error)
 {
-	AUTO(reader_release) struct reader reader = {};
 	enum json_outcome outcome =
-		json_parse_head(text, size, ROWS_KEY, &reader.n_rows, read_header, &reader);
+		json_parse_head(text, size, long_key, &reader->n_rows, read_head, reader);
 
 	if (outcome == PARSED)
-		outcome = json_parse_elements(text, size, ROWS_KEY, read_row, &reader);
+		outcome = json_parse_elements(text, size, long_key, read_element, reader);
 	if (outcome == PARSE_CUT_SHORT)
 		return fail(error, EPROTO, "the daemon's snapshot was cut short; try again");
 	if (outcome != PARSED)
 		return fail(
 			error, EPROTO,
 			"the reply is not a snapshot; check that --socket names cgprofd's socket");
+	return 0;
+}
+
+int json_read(const char *text, size_t size, struct snapshot **result, struct error *error)
+{
+	AUTO(reader_release) struct reader reader = {};
+	int r = read_document(&reader, text, size, ROWS_KEY, read_header, read_row, error);
+
+	if (r != 0)
+		return r;
 	link_rows(reader.snapshot);
 	*result = TAKE(reader.snapshot);
 	return 0;
+}
+
+static bool read_timeline_header(void *context, const struct node *document)
+{
+	struct reader *reader = context;
+	struct timeline *timeline = reader->timeline = NEW(struct timeline);
+
+	timeline->cgroup = xstrdup(get_string(document, "cgroup"));
+	timeline->step_ns = get_count(reader, document, "step_ns");
+	return get_header(reader, document, STEPS_KEY, &timeline->header) && timeline->header.gaps;
+}
+
+static bool read_step(void *context, const struct node *object)
+{
+	struct reader *reader = context;
+	const struct schema *schema = &reader->timeline->header.schema;
+	const struct node *total = node_member(object, "total");
+	struct timeline_step step = {
+		get_span(object),
+		get_count(reader, object, "elapsed_ns"),
+		xcalloc(schema->width, sizeof(uint64_t)),
+		.timed_waits = node_member(total, column_table[COLUMN_WAIT_NS].key),
+	};
+
+	for (int i = 0; i < schema->n_events; i++)
+		step.measured |= (uint32_t)lists_event(total, EVENT_COUNT, schema->events[i].name)
+				 << i;
+	get_usage(reader, object, "total", schema, step.total);
+	get_waits(reader, object, &step.waits);
+	PUSH(reader->timeline->steps, step);
+	return !reader->malformed;
+}
+
+int json_read_timeline(const char *text, size_t size, struct timeline **result, struct error *error)
+{
+	AUTO(reader_release) struct reader reader = {};
+	int r = read_document(&reader, text, size, STEPS_KEY, read_timeline_header, read_step,
+			      error);
+
+	if (r == 0)
+		*result = TAKE(reader.timeline);
+	return r;
 }

@@ -1,7 +1,5 @@
 /* Rows are written by hand: building each as a jansson value first takes ten times as long. */
-#include <inttypes.h>
-
-#include "base/clock.h"
+#include "base/wall_time.h"
 #include "output/quote.h"
 #include "output/stream.h"
 
@@ -83,18 +81,34 @@ static void put_usage(struct buffer *out, const char *key, const struct schema *
 
 static void put_time(struct buffer *out, const char *key, uint64_t ns)
 {
-	time_t seconds = (time_t)(ns / SECOND);
-	char text[32];
-	struct tm utc;
+	put_string(out, key, time_rfc3339(ns).text);
+}
 
-	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &utc));
-	put_key(out, key, "");
-	buffer_printf(out, "\"%s.%06" PRIu64 "Z\"", text, ns % SECOND / MICROSECOND);
+static void put_span(struct buffer *out, struct span span)
+{
+	put_time(out, "start", span.from_ns);
+	put_time(out, "end", span.to_ns);
+}
+
+static void put_past(struct buffer *out, const struct snapshot_header *header)
+{
+	put_key(out, "gaps", "[");
+	FOR_EACH(gap, header->gaps->spans) {
+		separate(out);
+		buffer_putc(out, '{');
+		put_span(out, *gap);
+		buffer_putc(out, '}');
+	}
+	buffer_putc(out, ']');
+	put_number(out, "clock_overlap_ns", header->gaps->doubled_ns);
+	put_number(out, "waits_timed_ns", header->waits_ns);
 }
 
 static void put_event(struct buffer *out, const struct snapshot_header *header,
 		      const struct event_info *event)
 {
+	double share = usage_share(event, header->system);
+
 	separate(out);
 	buffer_putc(out, '{');
 	put_string(out, "name", event->name);
@@ -105,10 +119,15 @@ static void put_event(struct buffer *out, const struct snapshot_header *header,
 		put_string(out, "role", event_role_names[event->role]);
 	if (event->per != NO_EVENT)
 		put_string(out, "per", header->schema.events[event->per].name);
-	if (event->group != NO_GROUP) {
+	if (header->gaps)
+		put_number(out, "measured_ns", event->measured_ns);
+	if (event->group != NO_GROUP)
 		put_number(out, "group", event->group);
+	if (event->status == EVENT_PARTLY_COUNTED)
+		share *= (double)event->measured_ns / (double)MAX(header->elapsed_ns, 1);
+	if (event->group != NO_GROUP || event->status == EVENT_PARTLY_COUNTED) {
 		put_key(out, "counted_share", "");
-		buffer_printf(out, "%.6f", usage_share(event, header->system));
+		buffer_printf(out, "%.6f", share);
 	}
 	buffer_putc(out, '}');
 }
@@ -123,6 +142,9 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	put_key(out, "filtered", header->filtered ? "true" : "false");
 	put_key(out, "window", header->window ? "true" : "false");
 	put_string(out, "profiling_problem", *header->profiling ? header->profiling : NULL);
+	put_string(out, "recording_problem", *header->recording ? header->recording : NULL);
+	if (header->gaps)
+		put_past(out, header);
 	put_key(out, "events", "[");
 	for (int i = 0; i < header->schema.n_events; i++)
 		put_event(out, header, &header->schema.events[i]);
@@ -133,7 +155,7 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	put_key(out, "losses", "{");
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
 		put_number(out, loss_names[loss], header->losses[loss]);
-	buffer_puts(out, "},\"cgroups\":[");
+	buffer_putc(out, '}');
 }
 
 static void put_waits(struct buffer *out, const struct waits *waits)
@@ -214,13 +236,44 @@ bool json_write(const struct snapshot *snapshot, struct cursor *cursor, struct b
 {
 	size_t enough = out->size + PIECE_SIZE;
 
-	if (cursor->section++ == 0)
+	if (cursor->section++ == 0) {
 		put_header(out, &snapshot->header);
+		put_key(out, "cgroups", "[");
+	}
 	for (; cursor->row < snapshot->n_rows; cursor->row++) {
 		if (out->size >= enough)
 			return true;
 		buffer_puts(out, cursor->row ? ",\n" : "\n");
 		put_row(out, &snapshot->header.schema, &snapshot->rows[cursor->row]);
+	}
+	buffer_puts(out, "\n]}\n");
+	return false;
+}
+
+bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor, struct buffer *out)
+{
+	struct schema schema = timeline->header.schema;
+	size_t enough = out->size + PIECE_SIZE;
+
+	if (cursor->section++ == 0) {
+		put_header(out, &timeline->header);
+		put_string(out, "cgroup", timeline->cgroup);
+		put_number(out, "step_ns", timeline->step_ns);
+		put_key(out, "steps", "[");
+	}
+	for (; (size_t)cursor->row < timeline->steps.count; cursor->row++) {
+		const struct timeline_step *step = &timeline->steps.items[cursor->row];
+
+		if (out->size >= enough)
+			return true;
+		buffer_puts(out, cursor->row ? ",\n{" : "\n{");
+		put_span(out, step->span);
+		put_number(out, "elapsed_ns", step->elapsed_ns);
+		timeline_step_schema(step, &schema);
+		put_usage(out, "total", &schema, step->total);
+		if (schema.waits)
+			put_waits(out, step->waits);
+		buffer_putc(out, '}');
 	}
 	buffer_puts(out, "\n]}\n");
 	return false;

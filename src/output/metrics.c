@@ -125,6 +125,7 @@ static void put_daemon(const struct exposition *to, const struct snapshot_header
 		put_value(to->out, false, header->losses[loss]);
 	}
 	put_single(to, "profiling", "Whether stacks are being sampled.", !*header->profiling);
+	put_single(to, "recording", "Whether the history is being kept.", !*header->recording);
 	if (!daemon->start_time_ns)
 		return;
 	put_single(to, "process_start_time_seconds", "When the daemon started, since the epoch.",

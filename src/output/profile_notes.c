@@ -77,7 +77,16 @@ void profile_add_notes(struct profile *profile)
 {
 	struct buffer *notes = &profile->notes;
 
-	if (!profile->sums->all.count)
+	if (profile->mixed_events)
+		buffer_printf(notes,
+			      "the daemon sampled on different events in this window, and all but "
+			      "%s count as gaps; choose a window within one run\n",
+			      profile->event ?: "cpu-clock");
+	if (profile->mixed_rates)
+		buffer_puts(notes,
+			    "the daemon sampled at different rates in this window, so only "
+			    "pprof weighs its samples rightly; choose a window within one run\n");
+	if (!profile->sums->all.count && profile->duration_ns)
 		buffer_printf(
 			notes, "no samples in these %s; %s\n",
 			human_duration(profile->duration_ns).text,

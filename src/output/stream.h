@@ -1,7 +1,7 @@
 /* Formats that are written piece by piece, so that a slow reader holds no more than a snapshot. */
 #pragma once
 
-#include "model/snapshot.h"
+#include "model/timeline.h"
 
 /* A piece ends with the first row that takes it past this size. */
 #define PIECE_SIZE (60 << 10)
@@ -9,6 +9,7 @@
 /* Begins as all zeros. */
 struct cursor {
 	int section, row;
+	size_t gap;		/* the next that a timeline has to list */
 	uint64_t least_wait_ns; /* of the cgroups whose waits the metrics give in detail */
 	int detailed;		/* how many of them the current section has had */
 };
@@ -22,3 +23,8 @@ stream_writer json_write;
 stream_writer csv_write;
 /* These two want one row for each path, as series_view() gives. */
 stream_writer prometheus_write, openmetrics_write;
+
+typedef bool timeline_writer(const struct timeline *timeline, struct cursor *cursor,
+			     struct buffer *out);
+
+timeline_writer json_write_timeline, csv_write_timeline;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "output/gap_notes.h"
 #include "output/outline.h"
 
 #define GAP 2
@@ -137,6 +138,9 @@ void table_add_event_notes(struct buffer *out, const struct snapshot_header *hea
 		if (event->status == EVENT_MULTIPLEXED)
 			buffer_printf(out, " (%.0f%% of the time)",
 				      100 * usage_share(event, header->system));
+		else if (event->status == EVENT_PARTLY_COUNTED)
+			buffer_printf(out, " (%s of %s)", human_duration(event->measured_ns).text,
+				      human_duration(header->elapsed_ns).text);
 		if (event + 1 < end && streq(event->reason, event[1].reason))
 			buffer_puts(out, ", ");
 		else
@@ -158,6 +162,13 @@ void table_add_loss_notes(struct buffer *out, const struct snapshot_header *head
 {
 	bool any_loss = false;
 
+	gaps_add_notes(out, header->gaps, "nothing was recorded");
+	if (header->gaps && header->schema.waits && header->waits_ns < header->elapsed_ns)
+		buffer_printf(out, "waits were timed for only %s of these %s\n",
+			      human_duration(header->waits_ns).text,
+			      human_duration(header->elapsed_ns).text);
+	if (*header->recording)
+		buffer_printf(out, "not recording: %s\n", header->recording);
 	if (header->subtree)
 		buffer_puts(
 			out,

@@ -109,7 +109,7 @@ TEST(a_profile_has_the_sums_of_its_window_however_the_samples_were_grouped)
 					inside * sample->value;
 			}
 			if (n % 2)
-				samples_append(merged, part);
+				samples_append(merged, part, NULL, 0);
 			else
 				profile_add(profile, part, &filter);
 		}

@@ -101,14 +101,6 @@ static int parse_interval(const char *text, uint64_t *ns, struct error *error)
 					   : r;
 }
 
-__attribute__((noreturn)) static void print_and_exit(const char *text)
-{
-	if (fputs(text, stdout) != EOF && fflush(stdout) == 0)
-		exit(EXIT_SUCCESS);
-	log_line("cannot write the output: %m");
-	exit(EXIT_FAILURE);
-}
-
 static int apply(struct stat_options *options, int id, char *value, struct error *error)
 {
 	switch (id) {

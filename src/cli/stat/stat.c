@@ -15,7 +15,7 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALLED 128
 
-struct run {
+struct stat_run {
 	struct stat_options options;
 	sd_event *loop;
 	struct collector *collector;
@@ -29,7 +29,7 @@ struct run {
 	int status, write_error;
 };
 
-static void run_release(struct run *run)
+static void run_release(struct stat_run *run)
 {
 	buffer_release(&run->unwritten);
 	stat_report_free(run->report);
@@ -37,9 +37,9 @@ static void run_release(struct run *run)
 	sd_event_unref(run->loop);
 	stat_options_release(&run->options);
 }
-DEFINE_CLEANUP_IN_PLACE(struct run, run_release)
+DEFINE_CLEANUP_IN_PLACE(struct stat_run, run_release)
 
-static struct snapshot *take_series(struct run *run)
+static struct snapshot *take_series(struct stat_run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *snapshot = collector_snapshot(run->collector);
 	AUTO(series_capture_unref)
@@ -48,7 +48,7 @@ static struct snapshot *take_series(struct run *run)
 	return series_view(snapshot, capture);
 }
 
-static void print_report(struct run *run)
+static void print_report(struct stat_run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *series = take_series(run);
 
@@ -68,7 +68,7 @@ static int rearm(sd_event_source *timer, uint64_t time_us)
 
 static int on_interval(sd_event_source *source, uint64_t time, void *context)
 {
-	struct run *run = context;
+	struct stat_run *run = context;
 
 	print_report(run);
 	if (++run->intervals != run->options.interval_count && !run->write_error)
@@ -80,7 +80,7 @@ static int on_interval(sd_event_source *source, uint64_t time, void *context)
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
 {
-	struct run *run = context;
+	struct stat_run *run = context;
 	int status;
 
 	if (signal->ssi_signo == SIGCHLD) {
@@ -98,7 +98,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
 	return sd_event_exit(run->loop, 0);
 }
 
-static int make_loop(struct run *run, struct error *error)
+static int make_loop(struct stat_run *run, struct error *error)
 {
 	static const int handled[] = { SIGINT, SIGTERM, SIGCHLD };
 	int r = sd_event_new(&run->loop);
@@ -115,7 +115,7 @@ static int make_loop(struct run *run, struct error *error)
 	return r < 0 ? fail(error, -r, "cannot set up the event loop: %s", strerror(-r)) : 0;
 }
 
-static int start_counting(struct run *run, struct error *error)
+static int start_counting(struct stat_run *run, struct error *error)
 {
 	const struct monitor_options counting = { .events = &run->options.events,
 						  .cpus = run->options.cpu_list ? &run->options.cpus
@@ -134,7 +134,7 @@ static int start_counting(struct run *run, struct error *error)
 
 /* Last of all, so that a mistake in the options leaves an earlier result in place. Intervals go
  * straight to their file, where they can be followed. */
-static int open_output(struct run *run, struct error *error)
+static int open_output(struct stat_run *run, struct error *error)
 {
 	const struct stat_options *options = &run->options;
 	char date[32];
@@ -154,7 +154,7 @@ static int open_output(struct run *run, struct error *error)
 	return 0;
 }
 
-static int start_command(struct run *run, struct error *error)
+static int start_command(struct stat_run *run, struct error *error)
 {
 	char **command = run->options.command;
 
@@ -168,7 +168,7 @@ static int start_command(struct run *run, struct error *error)
 	_exit(EXIT_NOT_FOUND);
 }
 
-static int measure(struct run *run, struct error *error)
+static int measure(struct stat_run *run, struct error *error)
 {
 	AUTO(snapshot_unref) struct snapshot *start = take_series(run);
 	uint64_t interval_ns = run->options.interval_ns,
@@ -192,7 +192,7 @@ static int measure(struct run *run, struct error *error)
 }
 
 /* The counts have stderr to themselves unless something was lost. */
-static void report_losses(struct run *run)
+static void report_losses(struct stat_run *run)
 {
 	AUTO(snapshot_unref) struct snapshot *last = collector_snapshot(run->collector);
 	struct snapshot_header header = last->header;
@@ -207,7 +207,7 @@ static void report_losses(struct run *run)
 
 int stat_main(int argc, char **argv)
 {
-	AUTO(run_release) struct run run = {};
+	AUTO(run_release) struct stat_run run = {};
 	struct error error;
 
 	stat_options_parse(&run.options, argc, argv);

@@ -221,7 +221,7 @@ static bool draw_details(struct top *top)
 		blame_write(whole, row, DETAILED_CULPRITS, &text);
 	buffer_printf(&text, "\n%s", top->functions ?: "Reading the hottest functions...\n");
 	if (row < whole->n_rows)
-		blame_add_advice(&whole->rows[row], top->socket, &text);
+		blame_add_advice(whole, row, &(struct source){ top->socket }, &text);
 	return put_page(top, buffer_text(&text));
 }
 

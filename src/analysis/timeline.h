@@ -1,0 +1,11 @@
+/* Makes the timeline of a window. */
+#pragma once
+
+#include "history/past.h"
+#include "model/selector.h"
+#include "model/timeline.h"
+
+/* `selector` is decided, or NULL for all cgroups. With a `step_ns` of 0, it chooses one that gives
+ * at most 60 steps. Returns 0, or -EINVAL if the timeline would be too large. */
+int timeline_make(struct past *past, const struct window *window, const struct selector *selector,
+		  uint64_t step_ns, struct timeline **timeline, struct error *error);

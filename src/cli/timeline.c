@@ -1,0 +1,63 @@
+#include <errno.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "output/advice.h"
+#include "output/json.h"
+#include "output/table.h"
+#include "output/timeline_table.h"
+
+/* In CPUs. Less is not worth a look. */
+#define NOTABLE_WAIT 0.01
+
+static const char *const format_names[] = { "table", "json", "csv", NULL };
+
+static void add_advice(const struct timeline *timeline, const struct client *client,
+		       struct buffer *out)
+{
+	const struct timeline_step *worst = timeline_worst_step(timeline);
+
+	if (!worst ||
+	    (double)worst->total[COLUMN_WAIT_NS] < NOTABLE_WAIT * (double)worst->elapsed_ns)
+		return;
+	buffer_puts(out, "\nSee the step with the most waiting:\n");
+	advice_add_command(out, "blame", timeline->cgroup, &client->source, &worst->span);
+}
+
+static int print_table(struct reply *reply, const struct client *client, struct error *error)
+{
+	AUTO(timeline_free) struct timeline *timeline = NULL;
+	AUTO_BUFFER struct buffer out = {};
+	int r = json_read_timeline(buffer_text(&reply->body), reply->body.size, &timeline, error);
+
+	if (r != 0)
+		return r;
+	timeline_table_write(timeline, terminal_width(), terminal_has_colour(), &out);
+	add_advice(timeline, client, &out);
+	table_add_loss_notes(&reply->notes, &timeline->header);
+	return terminal_print_styled(&out, error);
+}
+
+int timeline_run(struct options *options, struct error *error)
+{
+	const char *format = format_names[options_format(options->format ?: "table", format_names)];
+	struct query query = { QUERY_TIMELINE, options->window, options->cgroup,
+			       streq(format, "csv") ? format : NULL, .step_ns = options->step_ns };
+	AUTO(client_close) struct client client = {};
+	AUTO(reply_release) struct reply reply = {};
+	int r = client_open(&client, options, error);
+
+	if (r == 0 && !window_is_typed(&options->typed_window))
+		r = client_latest(&client, DEFAULT_TIMELINE_NS, &query.window, error);
+	if (r == 0)
+		r = client_ask(&client, &query, &reply, error);
+	if (r < 0)
+		return r;
+	if (streq(format, "table"))
+		r = print_table(&reply, &client, error);
+	else
+		r = terminal_print(&reply.body, error);
+	log_lines(buffer_text(&reply.notes));
+	return r;
+}

@@ -1,0 +1,229 @@
+#include "daemon/answer.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "analysis/timeline.h"
+#include "base/parse.h"
+#include "base/wall_time.h"
+#include "daemon/bodies.h"
+#include "history/past_counts.h"
+#include "history/past_stacks.h"
+#include "model/views.h"
+#include "output/gap_notes.h"
+#include "output/human.h"
+#include "output/profile_notes.h"
+
+void answer_release(struct answer *answer)
+{
+	past_free(TAKE(answer->past));
+	selector_free(TAKE(answer->selector));
+	snapshot_unref(TAKE(answer->live));
+	if (answer->body)
+		answer->body->destroy(TAKE(answer->body));
+	buffer_release(&answer->notes);
+}
+
+static bool has_format(const struct query *query, const char *name)
+{
+	return query->format && strcasecmp(query->format, name) == 0;
+}
+
+static int parse_depth(const struct query *query, uint64_t *depth, struct error *error)
+{
+	struct error cause;
+
+	*depth = ANY_DEPTH;
+	if (query->depth && parse_number(query->depth, 0, ANY_DEPTH, depth, &cause) < 0)
+		return fail(error, EINVAL, "depth: %s", cause.text);
+	return 0;
+}
+
+int answer_check(const struct query *query, struct error *error)
+{
+	uint64_t ignored;
+
+	if (query->kind == QUERY_PROFILE && !profile_format_find(query->format ?: "pprof"))
+		return fail(error, EINVAL, "unknown format; choose pprof, folded, html or text");
+	if (query->kind == QUERY_TIMELINE && query->format && !has_format(query, "json") &&
+	    !has_format(query, "csv"))
+		return fail(error, EINVAL, "unknown format; choose json or csv");
+	return parse_depth(query, &ignored, error);
+}
+
+/* Times that lie ahead hold something only if the clock has been set back. */
+static int end_window(const struct answer *answer, struct window *window, struct error *error)
+{
+	uint64_t now_ns = answer->now_ns ?: clock_ns(CLOCK_REALTIME);
+	uint64_t latest_ns = MAX(now_ns, past_extent(answer->past, BLOCK_COUNTS).to_ns);
+
+	if (window->since_ns >= latest_ns)
+		return fail(error, EINVAL, "%s has not come yet; give an earlier time",
+			    time_local(window->since_ns).text);
+	if (!window->until_ns && window->since_ns && window->since_ns < answer->now_ns)
+		window->until_ns = answer->now_ns;
+	window->until_ns = MIN(window->until_ns, latest_ns);
+	return 0;
+}
+
+static int resolve(struct answer *answer, const struct window *window, struct error *error)
+{
+	struct selector *selector = answer->selector;
+
+	if (!selector || answer->decided)
+		return 0;
+	do {
+		for (int i = 0; answer->live && i < answer->live->n_rows; i++)
+			selector_offer(selector, answer->live->rows[i].path->text);
+		past_offer_cgroups(answer->past, window, selector);
+	} while (selector_needs_another_pass(selector));
+	return selector_decide(selector, error);
+}
+
+/* Where nothing was recorded there is no cgroup either, and the first is what helps to know. */
+static int check_recorded(struct answer *answer, const struct window *window, bool note,
+			  struct error *error)
+{
+	AUTO(steps_release) struct steps steps = { .names_only = true };
+	AUTO(gaps_unref) struct gaps *gaps = NULL;
+	struct span ends, all = past_extent(answer->past, BLOCK_COUNTS);
+
+	steps_begin(&steps, answer->past, window, ANY_STEP);
+	while (steps_next(&steps) && note)
+		;
+	if (steps.measured.count && !note)
+		return 0;
+	gaps = past_gaps(answer->past, BLOCK_COUNTS, window, &steps.measured, &ends);
+	if (!steps.measured.count)
+		return fail(error, ENOENT,
+			    "nothing was recorded from %s; the history reaches from %s",
+			    time_span(ends.from_ns, ends.to_ns).text,
+			    time_span(all.from_ns, all.to_ns).text);
+	buffer_printf(&answer->past->notes, "this covers %s\n",
+		      time_span(ends.from_ns, ends.to_ns).text);
+	gaps_add_notes(&answer->past->notes, gaps, "nothing was recorded");
+	return 0;
+}
+
+static int explain_no_match(struct answer *answer, const struct window *window, int result,
+			    struct error *error)
+{
+	if (result == -ENOENT)
+		check_recorded(answer, window, false, error);
+	return result;
+}
+
+static int make_snapshot(struct answer *answer, const struct window *window, struct error *error)
+{
+	AUTO(snapshot_unref) struct snapshot *whole = past_snapshot(answer->past, window);
+	AUTO(snapshot_unref) struct snapshot *totals = NULL;
+	bool metrics = answer->query->kind == QUERY_METRICS;
+	enum snapshot_format format = metrics ? SNAPSHOT_PROMETHEUS : SNAPSHOT_JSON;
+	uint64_t depth;
+	int r = parse_depth(answer->query, &depth, error);
+
+	if (r == 0 && answer->selector)
+		r = view_resolve(whole, answer->selector, error);
+	if (r < 0)
+		return explain_no_match(answer, window, r, error);
+	if (metrics)
+		totals = view_total_waits(whole);
+	if (metrics && has_format(answer->query, "openmetrics"))
+		format = SNAPSHOT_OPENMETRICS;
+	answer->body = snapshot_body_new(
+		view_select(totals ?: whole, answer->selector, (int)depth, metrics), format, NULL);
+	return 0;
+}
+
+static int make_timeline(struct answer *answer, const struct window *window, struct error *error)
+{
+	struct timeline *timeline;
+	int r = resolve(answer, window, error);
+
+	if (r < 0)
+		return explain_no_match(answer, window, r, error);
+	r = timeline_make(answer->past, window, answer->selector, answer->query->step_ns, &timeline,
+			  error);
+	if (r == 0)
+		answer->body = timeline_body_new(timeline, has_format(answer->query, "csv"));
+	return r;
+}
+
+static void note_profile_window(const struct answer *answer, const struct window *window,
+				struct profile *profile)
+{
+	const span_list *gaps = &profile->gaps->spans;
+	uint64_t evicted_until_ns = answer->past->evicted_until_ns[BLOCK_STACKS];
+	struct buffer *notes = &profile->notes;
+	bool began_late = window->relative && gaps->count == 1 && profile->duration_ns &&
+			  gaps->items[0].from_ns == profile->span.from_ns;
+
+	if (!window->relative || profile->span.from_ns < window->since_ns)
+		buffer_printf(notes, "this covers %s\n",
+			      time_span(profile->span.from_ns, profile->span.to_ns).text);
+	if (evicted_until_ns > window->since_ns && gaps->count)
+		buffer_printf(notes,
+			      "only the last %s fit the memory budget; raise --profile-memory\n",
+			      human_duration(answer->now_ns - MIN(evicted_until_ns, answer->now_ns))
+				      .text);
+	else if (began_late)
+		buffer_printf(notes, "the samples begin only %s ago, so that is the window\n",
+			      human_duration(profile->duration_ns).text);
+	if (!began_late)
+		gaps_add_notes(notes, profile->gaps, "no stacks were recorded");
+}
+
+static int make_profile(struct answer *answer, const struct window *window, struct error *error)
+{
+	struct span grown = past_stacks_span(answer->past, window, ANY_STEP);
+	AUTO(profile_free) struct profile *profile = profile_new();
+	int r = resolve(answer, &(struct window){ grown.from_ns, grown.to_ns }, error);
+
+	if (r < 0)
+		return explain_no_match(answer, window, r, error);
+	if (answer->selector)
+		profile->selection = xstrdup(selector_path(answer->selector));
+	past_read_profile(answer->past, window, answer->selector, profile);
+	if (past_cancelled(answer->past))
+		return 0;
+	note_profile_window(answer, window, profile);
+	buffer_puts(&profile->notes, buffer_text(&answer->past->notes));
+	past_free(TAKE(answer->past));
+	profile_add_notes(profile);
+	answer->body = profile_body_new(TAKE(profile),
+					profile_format_find(answer->query->format ?: "pprof"),
+					&answer->notes);
+	return 0;
+}
+
+static int make_export(struct answer *answer, const struct window *window, struct error *error)
+{
+	int r = check_recorded(answer, window, true, error);
+
+	if (r == 0)
+		r = resolve(answer, window, error);
+	if (r < 0)
+		return r;
+	buffer_puts(&answer->notes, buffer_text(&answer->past->notes));
+	answer->past->cancelled = NULL;
+	answer->body = export_body_new(TAKE(answer->past), window, TAKE(answer->selector));
+	return 0;
+}
+
+int answer_make(struct answer *answer, struct error *error)
+{
+	static int (*const makers[QUERY_KINDS])(struct answer *, const struct window *,
+						struct error *) = {
+		[QUERY_SNAPSHOT] = make_snapshot, [QUERY_METRICS] = make_snapshot,
+		[QUERY_TIMELINE] = make_timeline, [QUERY_PROFILE] = make_profile,
+		[QUERY_EXPORT] = make_export,
+	};
+	struct window window = answer->query->window;
+	int r = end_window(answer, &window, error);
+
+	if (r == 0)
+		r = makers[answer->query->kind](answer, &window, error);
+	if (answer->past)
+		buffer_puts(&answer->notes, buffer_text(&answer->past->notes));
+	return r;
+}

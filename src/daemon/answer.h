@@ -1,0 +1,29 @@
+/* Answers a query from the history. A daemon does so on a worker, and a client that reads the
+ * history's files does so by itself. */
+#pragma once
+
+#include "daemon/query.h"
+#include "history/past.h"
+#include "model/selector.h"
+#include "model/snapshot.h"
+
+/* It owns all but the query. */
+struct answer {
+	const struct query *query;
+	struct past *past;
+	uint64_t now_ns;	   /* 0 if the past is that of files, which may be old */
+	struct selector *selector; /* for the query's cgroup, if it has one */
+	bool decided;
+	struct snapshot *live; /* the cgroups that there are now, or NULL */
+
+	struct body *body;
+	struct buffer notes;
+};
+
+void answer_release(struct answer *answer);
+DEFINE_CLEANUP_IN_PLACE(struct answer, answer_release)
+
+/* Finds what is wrong with a query, without the history. Returns 0 or -EINVAL. */
+int answer_check(const struct query *query, struct error *error);
+/* Makes the body and the notes. */
+int answer_make(struct answer *answer, struct error *error);

@@ -1,0 +1,287 @@
+#include "daemon/queries.h"
+
+#include <errno.h>
+
+#include "base/hash.h"
+#include "base/parse.h"
+#include "daemon/query_job.h"
+
+/* As for Go's own route, which pprof's tools are used to. */
+#define DEFAULT_AHEAD "30"
+/* Large answers that are being made or read. This is what bounds their memory. */
+#define MAX_IN_MEMORY 4
+/* No sample waits longer than this for its names. */
+#define SAMPLES_SETTLE_NS (20 * SECOND)
+
+enum stage {
+	STAGE_BUSY,    /* with a worker or the intake */
+	STAGE_WAITING, /* for the end of its window */
+	STAGE_READY,   /* for a worker */
+};
+
+struct pending_query {
+	struct query_job job;
+	struct queries *queries;
+	struct request *request;
+	enum stage stage;
+	uint64_t ends_at; /* monotonic, for a window that is relative to the present */
+	sd_event_source *timer;
+	struct pending_query *prev, *next;
+};
+
+static void on_done(void *context)
+{
+	struct pending_query *pending = context;
+	struct answer *answer = &pending->job.answer;
+	struct queries *queries = pending->queries;
+
+	if (answer->body && pending->job.query.kind == QUERY_EXPORT)
+		answer->body->workers = queries->services->query_workers;
+	if (answer->body)
+		request_reply(pending->request, TAKE(answer->body), buffer_text(&answer->notes));
+	else
+		request_reply_error(pending->request, pending->job.result, &pending->job.error);
+	answer_release(answer);
+	DL_DELETE(queries->pending, pending);
+	free(pending);
+	queries->n_running--;
+	queries_dispatch(queries);
+}
+
+static bool reads_stacks(const struct query *query)
+{
+	return query->kind == QUERY_PROFILE || query->kind == QUERY_EXPORT;
+}
+
+/* The clock may have been set since the request came. */
+static void catch_up(struct pending_query *pending)
+{
+	struct recorder *recorder = pending->queries->recorder;
+	struct query_job *job = &pending->job;
+	struct window *window = &job->query.window;
+	bool names_cgroup = job->answer.selector && !job->answer.decided;
+
+	if (window->relative)
+		*window = window_of_last(window->until_ns - window->since_ns,
+					 run_clock_wall(&recorder->clock, pending->ends_at));
+	if (names_cgroup && window->relative && job->query.kind == QUERY_PROFILE)
+		job->answer.live = collector_snapshot(pending->queries->services->collector);
+	else if ((names_cgroup || job->query.kind != QUERY_PROFILE) &&
+		 window_span(window).to_ns > recorder->clock.step_from_ns)
+		job->present.step = recorder_peek(recorder);
+	job->answer.now_ns = run_clock_wall(&recorder->clock, now_ns());
+	if (job->present.step)
+		job->answer.now_ns = job->present.step->header.time_ns;
+	job->present.relative = window->relative;
+	job->present.wall_ns = reads_stacks(&job->query) ? job->answer.now_ns : 0;
+}
+
+static void run(struct pending_query *pending)
+{
+	if (pending->job.result == 0 && !pending->job.order.cancelled)
+		catch_up(pending);
+	pending->stage = STAGE_BUSY;
+	pending->queries->n_running++;
+	workers_submit(pending->queries->services->query_workers, query_job_run, on_done, pending);
+}
+
+/* One that has failed or is cancelled makes nothing, so it needs no room. */
+void queries_dispatch(struct queries *queries)
+{
+	struct http *http = queries->services->http;
+
+	for (struct pending_query *each = queries->pending; each; each = each->next) {
+		if (each->stage != STAGE_READY)
+			continue;
+		if (each->job.result < 0 || each->job.order.cancelled) {
+			run(each);
+		} else if (queries->n_running < QUERY_WORKERS) {
+			if (queries->n_running + http_count_bulky(http) >= MAX_IN_MEMORY)
+				http_shed_bulky(http);
+			if (queries->n_running + http_count_bulky(http) < MAX_IN_MEMORY)
+				run(each);
+		}
+	}
+}
+
+static void on_ready(void *context)
+{
+	struct pending_query *pending = context;
+
+	pending->stage = STAGE_READY;
+	queries_dispatch(pending->queries);
+}
+
+static void end_window(struct pending_query *pending)
+{
+	struct recorder *recorder = pending->queries->recorder;
+	const struct query *query = &pending->job.query;
+	uint64_t settled_ns = run_clock_wall(&recorder->clock, now_ns()) - SAMPLES_SETTLE_NS;
+
+	pending->timer = sd_event_source_disable_unref(pending->timer);
+	pending->stage = STAGE_BUSY;
+	if (pending->job.order.cancelled || !recorder->intake || !reads_stacks(query) ||
+	    (!query->window.relative && window_span(&query->window).to_ns < settled_ns))
+		on_ready(pending);
+	else
+		intake_flush(recorder->intake, on_ready, pending);
+}
+
+static int on_timer(sd_event_source *source, uint64_t time, void *context)
+{
+	end_window(context);
+	return 0;
+}
+
+static void on_traced(void *context)
+{
+	struct pending_query *pending = context;
+	struct query_job *job = &pending->job;
+	const struct off_cpu_order *order = &job->order;
+
+	recorder_name_cgroups(pending->queries->recorder, order->blocked->sums);
+	pending->queries->services->losses[LOSS_SAMPLE_DROPPED] += order->dropped;
+	pending->ends_at = order->from_ns + order->duration_ns;
+	if (order->result < 0 && !order->cancelled)
+		job->result = fail(&job->error, EAGAIN,
+				   "cannot trace blocked tasks: %s; grant CAP_IPC_LOCK, and raise "
+				   "the limit on open files",
+				   strerror(-order->result));
+	on_ready(pending);
+}
+
+static void on_prepared(void *context)
+{
+	struct pending_query *pending = context;
+	struct query_job *job = &pending->job;
+
+	if (job->result < 0 || job->order.cancelled) {
+		on_ready(pending);
+	} else if (job->off_cpu) {
+		job->order.duration_ns = job->ahead_ns;
+		job->order.blocked = profile_new();
+		intake_trace(pending->queries->recorder->intake, &job->order, on_traced, pending);
+	} else {
+		pending->stage = STAGE_WAITING;
+		sd_event_add_time(pending->queries->services->loop, &pending->timer,
+				  CLOCK_MONOTONIC, pending->ends_at / MICROSECOND + 1, 1, on_timer,
+				  pending);
+	}
+}
+
+/* A profile without a window of the past is of what comes next. */
+static int parse_ahead(struct pending_query *pending, uint64_t wall_ns)
+{
+	const char *off_cpu = request_parameter(pending->request, "off_cpu");
+	const char *seconds = request_parameter(pending->request, "seconds");
+	struct query_job *job = &pending->job;
+	bool past = job->query.window.since_ns || request_parameter(pending->request, "since") ||
+		    request_parameter(pending->request, "from");
+
+	if (off_cpu && parse_switch(off_cpu, &job->off_cpu, &job->error) < 0)
+		return -EINVAL;
+	if (past && job->off_cpu)
+		return fail(
+			&job->error, EINVAL,
+			"last= and since= are the past, and off_cpu= is the future; give one or "
+			"the other");
+	if (past)
+		return 0;
+	if (parse_duration(seconds ?: DEFAULT_AHEAD, &job->ahead_ns, &job->error) < 0)
+		return -EINVAL;
+	if (!job->ahead_ns || job->ahead_ns > LONGEST_AHEAD_NS)
+		return fail(&job->error, EINVAL,
+			    "seconds= is above zero and at most 15m (900 seconds); for more, ask "
+			    "afterwards with last=");
+	pending->ends_at += job->ahead_ns;
+	job->query.window = window_of_last(job->ahead_ns, wall_ns + job->ahead_ns);
+	return 0;
+}
+
+static int parse(struct pending_query *pending)
+{
+	uint64_t wall_ns = run_clock_wall(&pending->queries->recorder->clock, pending->ends_at);
+	struct query_job *job = &pending->job;
+	int r = query_parse(&job->query, pending->request, wall_ns, &job->error);
+
+	if (r == 0)
+		r = answer_check(&job->query, &job->error);
+	if (r == 0 && job->query.kind == QUERY_PROFILE)
+		r = parse_ahead(pending, wall_ns);
+	return r;
+}
+
+/* A directory may have the stacks of a daemon that did sample. */
+static int admit(struct queries *queries, struct query_job *job)
+{
+	const struct recorder *recorder = queries->recorder;
+	int all = 0, off_cpu = 0;
+
+	if (job->query.kind == QUERY_PROFILE && !recorder->intake &&
+	    (job->ahead_ns || !recorder->options->history.store.directory))
+		return fail(&job->error, EAGAIN, "%s", recorder->problem.text);
+	queries_cancel(queries, false);
+	for (const struct pending_query *other = queries->pending; other; other = other->next) {
+		all++;
+		off_cpu += other->job.off_cpu && !other->job.order.cancelled;
+	}
+	if (all >= MAX_QUERIES || (job->off_cpu && off_cpu >= MAX_OFF_CPU_RUNS))
+		return fail(
+			&job->error, EAGAIN,
+			"too many profiles and windows at once: the limit is %d, and %d of them "
+			"off-CPU; try again",
+			MAX_QUERIES, MAX_OFF_CPU_RUNS);
+	return 0;
+}
+
+static void begin(struct pending_query *pending)
+{
+	struct services *services = pending->queries->services;
+	struct query_job *job = &pending->job;
+	const char *cgroup = job->query.cgroup;
+
+	if (cgroup)
+		job->answer.selector = selector_new(cgroup, collector_mount(services->collector));
+	if (!job->ahead_ns) {
+		end_window(pending);
+		return;
+	}
+	if (cgroup)
+		job->answer.live = collector_snapshot(services->collector);
+	workers_submit(services->query_workers, query_job_prepare, on_prepared, pending);
+}
+
+void queries_serve(struct queries *queries, struct request *request)
+{
+	AUTO_FREE struct pending_query *pending = NEW(struct pending_query);
+	struct query_job *job = &pending->job;
+	int r;
+
+	recorder_follow_clock(queries->recorder);
+	pending->queries = queries;
+	pending->request = request;
+	pending->ends_at = now_ns();
+	job->recorder = queries->recorder;
+	job->answer.query = &job->query;
+	r = parse(pending);
+	if (r == 0)
+		r = admit(queries, job);
+	if (r < 0) {
+		request_reply_error(request, r, &job->error);
+		return;
+	}
+	DL_APPEND(queries->pending, pending);
+	begin(TAKE(pending));
+}
+
+void queries_cancel(struct queries *queries, bool all)
+{
+	for (struct pending_query *each = queries->pending; each; each = each->next) {
+		if (!all && !request_abandoned(each->request))
+			continue;
+		each->job.order.cancelled = true;
+		if (each->stage == STAGE_WAITING)
+			end_window(each);
+	}
+	queries_dispatch(queries);
+}

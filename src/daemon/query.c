@@ -1,0 +1,104 @@
+#include "daemon/query.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "http/client.h"
+
+static const char *const routes[QUERY_KINDS] = {
+	[QUERY_SNAPSHOT] = "/v1/snapshot", [QUERY_METRICS] = "/metrics",
+	[QUERY_TIMELINE] = "/v1/timeline", [QUERY_PROFILE] = "/debug/pprof/profile",
+	[QUERY_EXPORT] = "/v1/export",
+};
+
+static struct typed_window window_of(struct request *request)
+{
+	const char *from = request_parameter(request, "from"),
+		   *to = request_parameter(request, "to");
+
+	return (struct typed_window){ request_parameter(request, "last"),
+				      request_parameter(request, "since") ?: from,
+				      request_parameter(request, "until") ?: to, true };
+}
+
+enum query_kind query_kind_of(struct request *request)
+{
+	enum query_kind kind = 0;
+	struct typed_window window;
+
+	while (kind < QUERY_KINDS && !streq(request_path(request), routes[kind]))
+		kind++;
+	if (kind != QUERY_SNAPSHOT && kind != QUERY_METRICS)
+		return kind;
+	window = window_of(request);
+	return window_is_typed(&window) ? kind : QUERY_KINDS;
+}
+
+int query_parse_step(const char *text, uint64_t *step_ns, struct error *error)
+{
+	int r = parse_duration(text, step_ns, error);
+
+	if (r == 0 && (!*step_ns || *step_ns % SECOND))
+		return fail(error, EINVAL,
+			    "a step is a whole number of seconds, such as 10s or 5m");
+	return r;
+}
+
+int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error)
+{
+	struct typed_window window = window_of(request);
+	const char *step = NULL;
+	struct error cause;
+
+	*query = (struct query){ query_kind_of(request),
+				 .cgroup = request_parameter(request, "cgroup") };
+	if (query->kind == QUERY_SNAPSHOT || query->kind == QUERY_METRICS)
+		query->depth = request_parameter(request, "depth");
+	else if (query->kind != QUERY_EXPORT)
+		query->format = request_parameter(request, "format");
+	if (query->kind == QUERY_METRICS &&
+	    request_accepts(request, "Accept", "application/openmetrics-text"))
+		query->format = "openmetrics";
+	if (query->kind == QUERY_TIMELINE)
+		step = request_parameter(request, "step");
+	if (step && *step && query_parse_step(step, &query->step_ns, &cause) < 0)
+		return fail(error, EINVAL, "step: %s", cause.text);
+	if (window_is_typed(&window) && request_parameter(request, "seconds"))
+		return fail(
+			error, EINVAL,
+			"last= and since= are the past, and seconds= is the future; give one or "
+			"the other");
+	if (query->kind == QUERY_TIMELINE && !window_is_typed(&window)) {
+		query->window = window_of_last(DEFAULT_TIMELINE_NS, now_ns);
+		return 0;
+	}
+	return window_parse(&window, now_ns, &query->window, error);
+}
+
+static void add_time(struct buffer *route, const char *name, uint64_t ns)
+{
+	AUTO_FREE char *text = xprintf("@%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
+
+	route_add(route, name, text);
+}
+
+void query_add_route(const struct query *query, struct buffer *route)
+{
+	const struct window *window = &query->window;
+
+	buffer_puts(route, routes[query->kind]);
+	if (window->relative)
+		route_add_duration(route, "last", window->until_ns - window->since_ns);
+	else
+		add_time(route, "since", window->since_ns);
+	if (!window->relative && window->until_ns)
+		add_time(route, "until", window->until_ns);
+	route_add(route, "cgroup", query->cgroup);
+	route_add(route, "format", query->format);
+	route_add(route, "depth", query->depth);
+	if (query->step_ns)
+		route_add_duration(route, "step", query->step_ns);
+}

@@ -1,0 +1,34 @@
+/* A question about the past, and its form as a route. */
+#pragma once
+
+#include "history/window.h"
+#include "http/server.h"
+
+enum query_kind {
+	QUERY_SNAPSHOT,
+	QUERY_METRICS,
+	QUERY_TIMELINE,
+	QUERY_PROFILE,
+	QUERY_EXPORT,
+	QUERY_KINDS,
+};
+
+#define DEFAULT_TIMELINE_NS HOUR
+
+/* It borrows its texts. */
+struct query {
+	enum query_kind kind;
+	struct window window;
+	const char *cgroup; /* as typed; NULL for all */
+	const char *format; /* NULL for the route's default */
+	const char *depth;  /* likewise */
+	uint64_t step_ns;   /* of a timeline; 0 for a fitting one */
+};
+
+/* The kind of query that a request is, or QUERY_KINDS. Without a window, snapshots and metrics are
+ * of the present. */
+enum query_kind query_kind_of(struct request *request);
+/* Returns 0 or -EINVAL. */
+int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error);
+int query_parse_step(const char *text, uint64_t *step_ns, struct error *error);
+void query_add_route(const struct query *query, struct buffer *route);

@@ -1,0 +1,109 @@
+#include "history/batch.h"
+
+#include "history/counts_codec.h"
+
+struct batch batch_copy(const struct batch *batch)
+{
+	struct batch copy = { batch->run, batch->span, batch->sampled, batch->sampling,
+			      batch->sampled_from_ns };
+
+	FOR_EACH(step, batch->steps)
+		PUSH(copy.steps, interval_ref(*step));
+	FOR_EACH(set, batch->sets)
+		PUSH(copy.sets, samples_ref(*set));
+	return copy;
+}
+
+void batch_release(struct batch *batch)
+{
+	FOR_EACH(step, batch->steps)
+		interval_unref(*step);
+	FOR_EACH(set, batch->sets)
+		samples_unref(*set);
+	free(batch->steps.items);
+	free(batch->sets.items);
+}
+
+void batch_add_step(struct batch *batch, struct interval *step)
+{
+	PUSH(batch->steps, step);
+	batch->span.to_ns = step->header.time_ns;
+	batch->steps_memory += interval_memory(step);
+}
+
+void batch_add_samples(struct batch *batch, struct samples *samples)
+{
+	PUSH(batch->sets, samples);
+	batch->sets_memory += samples_memory(samples);
+}
+
+static void encode_step(struct counts_encoder *encoder, const struct interval *step)
+{
+	AUTO(interval_unref) struct interval *smaller = NULL;
+
+	if (interval_memory(step) > STEP_MEMORY) {
+		smaller = interval_new(NULL);
+		interval_add(smaller, step);
+		interval_shrink(smaller, STEP_MEMORY);
+	}
+	counts_encoder_add(encoder, smaller ?: step);
+}
+
+void batch_pack_counts(const struct batch *batch, block_list *blocks)
+{
+	struct counts_encoder encoder;
+
+	counts_encoder_init(&encoder);
+	FOR_EACH(step, batch->steps)
+		encode_step(&encoder, *step);
+	if (encoder.n_steps)
+		PUSH(*blocks, counts_encoder_pack(&encoder, batch->run.id, 0));
+	counts_encoder_release(&encoder);
+}
+
+static void reach_to(struct span *reach, uint64_t time_ns)
+{
+	reach->from_ns = MIN(reach->from_ns, time_ns);
+	reach->to_ns = MAX(reach->to_ns, time_ns + MILLISECOND);
+}
+
+static void pack_names(const struct batch *batch, block_list *blocks)
+{
+	struct block_info info = { BLOCK_NAMES, LAST_TIER, batch->run.id, batch->span,
+				   batch->span };
+	AUTO(samples_unref) struct samples *all = samples_new();
+
+	FOR_EACH(set, batch->sets)
+		FOR_EACH(name, (*set)->names)
+			samples_append_name(all, *set, name, batch->run.offset_ns);
+	FOR_EACH(name, all->names) {
+		name->since_ns -= name->since_ns % MILLISECOND;
+		reach_to(&info.reach, name->since_ns);
+	}
+	/* The samples that they name may be of the second that is still open. */
+	info.reach.to_ns += SECOND;
+	if (all->names.count)
+		PUSH(*blocks, stacks_block_pack(&info, &batch->sampling, all));
+}
+
+void batch_pack_stacks(const struct batch *batch, block_list *blocks)
+{
+	struct block_info info = { BLOCK_STACKS, 0, batch->run.id, batch->span, batch->span };
+	AUTO(samples_unref) struct samples *all = NULL;
+
+	if (!batch->sampled || batch->span.from_ns == batch->span.to_ns)
+		return;
+	info.span.from_ns =
+		MIN(MAX(info.span.from_ns, batch->sampled_from_ns), info.span.to_ns - MILLISECOND);
+	all = samples_new();
+	FOR_EACH(set, batch->sets)
+		samples_append(all, *set, NULL, batch->run.offset_ns);
+	FOR_EACH(sample, all->all)
+		reach_to(&info.reach, sample->time_ns);
+	FOR_EACH(loss, all->lost) {
+		loss->time_ns -= loss->time_ns % MILLISECOND;
+		reach_to(&info.reach, loss->time_ns);
+	}
+	PUSH(*blocks, stacks_block_pack(&info, &batch->sampling, all));
+	pack_names(batch, blocks);
+}

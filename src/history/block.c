@@ -1,0 +1,164 @@
+#include "history/block.h"
+
+#include <zstd.h>
+
+/* The finest blocks are many, and soon gone. */
+#define QUICK_LEVEL 1
+#define LEVEL 3
+/* Later than any clock, and far from wrapping around. */
+#define END_OF_TIME_NS (UINT64_C(1) << 63)
+
+DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
+
+void block_info_to_fields(const struct block_info *info, uint64_t fields[BLOCK_INFO_FIELDS])
+{
+	const uint64_t all[BLOCK_INFO_FIELDS] = { info->kind,	    info->tier,
+						  info->run,	    info->span.from_ns,
+						  info->span.to_ns, info->reach.from_ns,
+						  info->reach.to_ns };
+
+	memcpy(fields, all, sizeof(all));
+}
+
+bool block_info_from_fields(struct block_info *info, const uint64_t fields[BLOCK_INFO_FIELDS])
+{
+	*info = (struct block_info){
+		fields[0], fields[1], fields[2], { fields[3], fields[4] }, { fields[5], fields[6] }
+	};
+	return info->kind < BLOCK_KINDS && info->tier < N_TIERS &&
+	       info->reach.from_ns <= info->span.from_ns &&
+	       info->span.from_ns <= info->span.to_ns && info->span.to_ns <= info->reach.to_ns &&
+	       info->reach.to_ns < END_OF_TIME_NS;
+}
+
+struct block_file *block_file_new(const char *path, bool is_export)
+{
+	struct block_file *file = xcalloc(1, sizeof(*file) + strlen(path) + 1);
+
+	file->references = 1;
+	file->is_export = is_export;
+	memcpy(file->path, path, strlen(path) + 1);
+	return file;
+}
+
+void block_file_unref(struct block_file *file)
+{
+	if (file && reference_drop(&file->references))
+		free(file);
+}
+
+/* A file's index has no checksum, so the block repeats what that says of it. */
+static void put_info(const struct block_info *info, struct buffer *out)
+{
+	uint64_t fields[BLOCK_INFO_FIELDS];
+
+	block_info_to_fields(info, fields);
+	for (int i = 0; i < BLOCK_INFO_FIELDS; i++)
+		varint_put(out, fields[i]);
+}
+
+struct block *block_pack(const struct block_info *info, const struct buffer *content)
+{
+	AUTO(ZSTD_freeCCtx) ZSTD_CCtx *context = ZSTD_createCCtx();
+	AUTO_BUFFER struct buffer plain = {};
+	struct block *block;
+	size_t room, size;
+
+	put_info(info, &plain);
+	buffer_add(&plain, content->data, content->size);
+	room = ZSTD_compressBound(plain.size);
+	block = xrealloc(NULL, 1, sizeof(*block) + room);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, info->tier ? LEVEL : QUICK_LEVEL);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+	size = ZSTD_compress2(context, block->packed, room, plain.data, plain.size);
+	/* With that much room, it fails only for want of memory. */
+	if (ZSTD_isError(size))
+		abort();
+	*block = (struct block){ 1, *info, .size = size };
+	return xrealloc(block, 1, sizeof(*block) + size);
+}
+
+struct block *block_in_file(const struct block_info *info, struct block_file *file, uint64_t place,
+			    size_t size)
+{
+	struct block *block = NEW(struct block);
+
+	reference_take(&file->references);
+	*block = (struct block){ 1, *info, file, place, .size = size };
+	return block;
+}
+
+struct block *block_ref(struct block *block)
+{
+	reference_take(&block->references);
+	return block;
+}
+
+void block_unref(struct block *block)
+{
+	if (!block || !reference_drop(&block->references))
+		return;
+	block_file_unref(block->file);
+	free(block);
+}
+
+bool block_unpack(const struct block *block, const char *packed, struct buffer *plain,
+		  struct reader *content)
+{
+	unsigned long long size = ZSTD_getFrameContentSize(packed, block->size);
+	AUTO_BUFFER struct buffer info = {};
+
+	put_info(&block->info, &info);
+	plain->size = 0;
+	if (size > MAX_BLOCK_SIZE || size < info.size ||
+	    ZSTD_decompress(buffer_reserve(plain, size), size, packed, block->size) != size)
+		return false;
+	*content = (struct reader){ plain->data + info.size, plain->data + size };
+	return memcmp(plain->data, info.data, info.size) == 0;
+}
+
+/* Of two copies, the one in memory comes first. */
+int block_compare(const struct block *a, const struct block *b)
+{
+	const int orders[] = {
+		COMPARE(a->info.kind, b->info.kind),
+		COMPARE(a->info.run, b->info.run),
+		COMPARE(a->info.span.from_ns, b->info.span.from_ns),
+		COMPARE(b->info.tier, a->info.tier),
+		COMPARE(b->info.span.to_ns, a->info.span.to_ns),
+	};
+
+	for (size_t i = 0; i < LENGTH(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return COMPARE(a->file != NULL, b->file != NULL);
+}
+
+void block_list_release(block_list *list)
+{
+	block_list_remove(list, 0, list->count);
+	free(list->items);
+	*list = (block_list){};
+}
+
+void block_list_remove(block_list *list, size_t first, size_t count)
+{
+	if (!count)
+		return;
+	for (size_t i = first; i < first + count; i++)
+		block_unref(list->items[i]);
+	list->count -= count;
+	memmove(list->items + first, list->items + first + count,
+		(list->count - first) * sizeof(struct block *));
+}
+
+static int in_order(const void *a, const void *b)
+{
+	return block_compare(*(struct block *const *)a, *(struct block *const *)b);
+}
+
+void block_list_sort(block_list *list)
+{
+	if (list->count)
+		qsort(list->items, list->count, sizeof(struct block *), in_order);
+}

@@ -1,0 +1,71 @@
+/* The unit of the history, in memory, on disk and in an export: some time's counts, stacks or late
+ * names, whole in itself, under zstd with a checksum. It never changes, and any thread may use it.
+ */
+#pragma once
+
+#include "base/varint.h"
+#include "history/tiers.h"
+#include "model/gaps.h"
+
+/* Of the blocks and of both kinds of file. docs/history-format.md describes it. */
+#define HISTORY_VERSION 1
+#define MAX_BLOCK_SIZE (64 << 20)
+/* Of one directory or export. */
+#define MAX_BLOCKS 500000
+
+struct block_info {
+	uint64_t kind, tier;
+	uint64_t run;	   /* one daemon's time between two steps of the clock */
+	struct span span;  /* that it measured; a run's blocks are nested by this */
+	struct span reach; /* of what it holds, since samples arrive late */
+};
+
+#define BLOCK_INFO_FIELDS 7
+
+/* As files have it. The second returns false if it makes no sense. */
+void block_info_to_fields(const struct block_info *info, uint64_t fields[BLOCK_INFO_FIELDS]);
+bool block_info_from_fields(struct block_info *info, const uint64_t fields[BLOCK_INFO_FIELDS]);
+
+struct block_file {
+	atomic_uint references;
+	atomic_bool damaged; /* or gone; set by whoever finds out */
+	bool is_export;
+	char path[];
+};
+
+struct block_file *block_file_new(const char *path, bool is_export);
+void block_file_unref(struct block_file *file);
+DEFINE_CLEANUP(struct block_file *, block_file_unref)
+
+struct block {
+	atomic_uint references;
+	struct block_info info;
+	struct block_file *file; /* NULL if it is in memory */
+	uint64_t place;		 /* in the file: a row, or an offset */
+	uint64_t n_samples;	 /* known only in memory */
+	size_t size;		 /* packed */
+	char packed[];
+};
+
+struct block *block_pack(const struct block_info *info, const struct buffer *content);
+struct block *block_in_file(const struct block_info *info, struct block_file *file, uint64_t place,
+			    size_t size);
+struct block *block_ref(struct block *block);
+void block_unref(struct block *block);
+DEFINE_CLEANUP(struct block *, block_unref)
+
+/* `content` is left pointing into `plain`. False if the bytes are damaged, too many, or those of
+ * another block. */
+bool block_unpack(const struct block *block, const char *packed, struct buffer *plain,
+		  struct reader *content);
+
+/* By kind, run and time, with each block before those that it is the sum of. */
+int block_compare(const struct block *a, const struct block *b);
+
+/* It holds a reference to each. */
+typedef ARRAY(struct block *) block_list;
+
+void block_list_release(block_list *list);
+DEFINE_CLEANUP_IN_PLACE(block_list, block_list_release)
+void block_list_remove(block_list *list, size_t first, size_t count);
+void block_list_sort(block_list *list);

@@ -1,0 +1,292 @@
+#include "history/block_db.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+#define APPLICATION_ID 1667723378 /* "cgpr" */
+#define PAGE_SIZE 4096
+#define BUSY_TIMEOUT_MS 1000
+#define FILE_MODE 0640
+
+/* The index is a table of its own, so that listing a file reads a few pages and no more. */
+#define TABLES                                                                                    \
+	"CREATE TABLE blocks(id INTEGER PRIMARY KEY, kind, tier, run, from_ns, to_ns, first_ns, " \
+	"last_ns, size);"                                                                         \
+	"CREATE TABLE contents(id INTEGER PRIMARY KEY, packed BLOB)"
+
+struct block_db {
+	sqlite3 *sql;
+};
+
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
+DEFINE_CLEANUP(sqlite3_blob *, sqlite3_blob_close)
+
+void block_db_close(struct block_db *db)
+{
+	if (db)
+		sqlite3_close(db->sql);
+	free(db);
+}
+
+static int damaged(struct error *error, const char *cause)
+{
+	return fail(error, EBADMSG, "it is damaged (%s)", cause);
+}
+
+static int failure(const struct block_db *db, struct error *error)
+{
+	int cause = sqlite3_system_errno(db->sql);
+
+	switch (sqlite3_errcode(db->sql)) {
+	case SQLITE_CORRUPT:
+	case SQLITE_NOTADB:
+	case SQLITE_ERROR:
+	case SQLITE_TOOBIG:
+		return damaged(error, sqlite3_errstr(sqlite3_errcode(db->sql)));
+	case SQLITE_FULL:
+		return fail(error, ENOSPC, "%s", strerror(ENOSPC));
+	case SQLITE_IOERR:
+	case SQLITE_CANTOPEN:
+		return fail(error, cause ?: EIO, "%s", strerror(cause ?: EIO));
+	default:
+		return fail(error, EIO, "%s", sqlite3_errmsg(db->sql));
+	}
+}
+
+static int run(const struct block_db *db, const char *statements, struct error *error)
+{
+	return sqlite3_exec(db->sql, statements, NULL, NULL, NULL) ? failure(db, error) : 0;
+}
+
+static int open_uri(const char *path, const char *parameters, struct block_db **result,
+		    struct error *error)
+{
+	AUTO(block_db_close) struct block_db *db = NEW(struct block_db);
+	AUTO_BUFFER struct buffer uri = {};
+
+	buffer_puts(&uri, "file:");
+	for (const char *c = path; *c; c++)
+		buffer_printf(&uri, strchr("%?#/", *c) ? "%%%02X" : "%c", *c);
+	buffer_printf(&uri, "?%s", parameters);
+	if (sqlite3_open_v2(buffer_text(&uri), &db->sql,
+			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL))
+		return failure(db, error);
+	sqlite3_db_config(db->sql, SQLITE_DBCONFIG_LOOKASIDE, NULL, 0, 0);
+	sqlite3_db_config(db->sql, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_limit(db->sql, SQLITE_LIMIT_LENGTH, 2 * MAX_BLOCK_SIZE);
+	sqlite3_busy_timeout(db->sql, BUSY_TIMEOUT_MS);
+	*result = TAKE(db);
+	return 0;
+}
+
+/* SQLite gives its own two files the mode of this one. */
+static int make_empty(const char *path, struct error *error)
+{
+	AUTO(block_db_close) struct block_db *db = NULL;
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, FILE_MODE);
+	int r;
+
+	if (fd < 0 || fchmod(fd, FILE_MODE) < 0)
+		return fail(error, errno, "%m");
+	r = open_uri(path, "mode=rw", &db, error);
+	if (r < 0)
+		return r;
+	return run(
+		db,
+		"PRAGMA page_size=" STRINGIFY(PAGE_SIZE) ";PRAGMA journal_mode=OFF;BEGIN;" TABLES ";PRAGMA application_id=" STRINGIFY(
+			APPLICATION_ID) ";PRAGMA user_version=" STRINGIFY(HISTORY_VERSION) ";COMMIT"
+											   ";"
+											   "PRAGMA "
+											   "journal"
+											   "_mode="
+											   "WAL",
+		error);
+}
+
+int block_db_create(const char *path, size_t log_size, struct block_db **result,
+		    struct error *error)
+{
+	AUTO(block_db_close) struct block_db *db = NULL;
+	AUTO_FREE char *draft = xprintf("%s" NEW_SUFFIX, path);
+	AUTO_FREE char *settings = xprintf("PRAGMA synchronous=NORMAL;PRAGMA cache_size=-64;"
+					   "PRAGMA wal_autocheckpoint=%zu;"
+					   "PRAGMA journal_size_limit=%zu",
+					   log_size / PAGE_SIZE, 2 * log_size);
+	int r = make_empty(draft, error);
+
+	if (r == 0 && rename(draft, path) < 0)
+		r = fail(error, errno, "%m");
+	if (r < 0) {
+		unlink(draft);
+		return r;
+	}
+	r = open_uri(path, "mode=rw", &db, error);
+	if (r == 0)
+		r = run(db, settings, error);
+	if (r == 0)
+		*result = TAKE(db);
+	return r;
+}
+
+static int insert(const struct block_db *db, const struct block *block, struct error *error)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *index = NULL, *content = NULL;
+	uint64_t fields[BLOCK_INFO_FIELDS];
+
+	if (sqlite3_prepare_v2(db->sql, "INSERT INTO blocks VALUES(NULL,?,?,?,?,?,?,?,?)", -1,
+			       &index, NULL) ||
+	    sqlite3_prepare_v2(db->sql, "INSERT INTO contents VALUES(last_insert_rowid(),?)", -1,
+			       &content, NULL))
+		return failure(db, error);
+	block_info_to_fields(&block->info, fields);
+	for (int i = 0; i < BLOCK_INFO_FIELDS; i++)
+		sqlite3_bind_int64(index, i + 1, (int64_t)fields[i]);
+	sqlite3_bind_int64(index, BLOCK_INFO_FIELDS + 1, (int64_t)block->size);
+	sqlite3_bind_blob64(content, 1, block->packed, block->size, SQLITE_STATIC);
+	if (sqlite3_step(index) != SQLITE_DONE || sqlite3_step(content) != SQLITE_DONE)
+		return failure(db, error);
+	return 0;
+}
+
+int block_db_append(struct block_db *db, struct block_file *file, const block_list *blocks,
+		    block_list *stored, struct error *error)
+{
+	size_t before = stored->count;
+	int r = run(db, "BEGIN IMMEDIATE", error);
+
+	for (size_t i = 0; i < blocks->count && r == 0; i++) {
+		const struct block *block = blocks->items[i];
+
+		r = insert(db, block, error);
+		PUSH(*stored, block_in_file(&block->info, file, sqlite3_last_insert_rowid(db->sql),
+					    block->size));
+	}
+	if (r == 0)
+		r = run(db, "COMMIT", error);
+	if (r < 0)
+		block_list_remove(stored, before, stored->count - before);
+	return r;
+}
+
+static bool has_log(const char *path)
+{
+	AUTO_FREE char *log = xprintf("%s" WAL_SUFFIX, path);
+
+	return access(log, F_OK) == 0;
+}
+
+void block_db_finish(const char *path)
+{
+	AUTO(block_db_close) struct block_db *db = NULL;
+	struct error ignored;
+
+	if (has_log(path) && open_uri(path, "mode=rw", &db, &ignored) == 0)
+		run(db, "PRAGMA wal_checkpoint", &ignored);
+}
+
+/* Leaves the statement at its first row. */
+static int ask(const struct block_db *db, const char *question, sqlite3_stmt **answer,
+	       struct error *error)
+{
+	if (sqlite3_prepare_v2(db->sql, question, -1, answer, NULL) ||
+	    sqlite3_step(*answer) != SQLITE_ROW)
+		return failure(db, error);
+	return 0;
+}
+
+/* With no schema but ours, a file cannot make SQLite compute anything. */
+static int check_format(const struct block_db *db, struct error *error)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *id = NULL, *version = NULL, *schema = NULL;
+	int r = ask(db, "PRAGMA application_id", &id, error);
+
+	if (r == 0)
+		r = ask(db, "PRAGMA user_version", &version, error);
+	if (r < 0)
+		return r;
+	if (sqlite3_column_int(id, 0) != APPLICATION_ID)
+		return damaged(error, "it has no header of cgprofd's");
+	if (sqlite3_column_int(version, 0) > HISTORY_VERSION)
+		return fail(error, EPROTONOSUPPORT,
+			    "it is of version %d, and this cgprofd reads up to %d; use a newer one",
+			    sqlite3_column_int(version, 0), HISTORY_VERSION);
+	r = ask(db, "SELECT group_concat(sql, ';') FROM (SELECT sql FROM sqlite_master LIMIT 3)",
+		&schema, error);
+	if (r == 0 && !streq((const char *)sqlite3_column_text(schema, 0) ?: "", TABLES))
+		return damaged(error, "it has other tables");
+	return r;
+}
+
+static int open_checked(const char *path, bool logged, struct block_db **result,
+			struct error *error)
+{
+	AUTO(block_db_close) struct block_db *db = NULL;
+	int r = open_uri(path, logged ? "mode=ro" : "mode=ro&immutable=1", &db, error);
+
+	if (r == 0)
+		r = check_format(db, error);
+	if (r == 0)
+		r = run(db, "PRAGMA cell_size_check=ON;PRAGMA cache_size=-32", error);
+	if (r == 0)
+		*result = TAKE(db);
+	return r;
+}
+
+/* A file without a log is finished. SQLite must be told so, or it would want to make one. */
+int block_db_open(const char *path, struct block_db **db, struct error *error)
+{
+	bool logged = has_log(path);
+	struct stat status;
+	int r;
+
+	if (stat(path, &status) < 0)
+		return fail(error, errno, "%m");
+	if (!S_ISREG(status.st_mode))
+		return damaged(error, "it is no regular file");
+	r = open_checked(path, logged, db, error);
+	if (r < 0 && has_log(path) != logged)
+		r = open_checked(path, !logged, db, error);
+	return r;
+}
+
+int block_db_list(struct block_db *db, struct block_file *file, block_list *blocks,
+		  struct error *error)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
+	int result;
+
+	if (sqlite3_prepare_v2(db->sql, "SELECT * FROM blocks", -1, &rows, NULL))
+		return failure(db, error);
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
+		uint64_t fields[BLOCK_INFO_FIELDS];
+		uint64_t size = sqlite3_column_int64(rows, BLOCK_INFO_FIELDS + 1);
+		struct block_info info;
+
+		for (int i = 0; i < BLOCK_INFO_FIELDS; i++)
+			fields[i] = sqlite3_column_int64(rows, i + 1);
+		if (!block_info_from_fields(&info, fields) || size > MAX_BLOCK_SIZE)
+			return damaged(error, "its index makes no sense");
+		if (blocks->count >= MAX_BLOCKS)
+			return fail(error, E2BIG, "there are over %d blocks", MAX_BLOCKS);
+		PUSH(*blocks, block_in_file(&info, file, sqlite3_column_int64(rows, 0), size));
+	}
+	return result == SQLITE_DONE ? 0 : failure(db, error);
+}
+
+int block_db_read(struct block_db *db, const struct block *block, struct buffer *packed,
+		  struct error *error)
+{
+	AUTO(sqlite3_blob_close) sqlite3_blob *blob = NULL;
+
+	packed->size = 0;
+	if (sqlite3_blob_open(db->sql, "main", "contents", "packed", (int64_t)block->place, false,
+			      &blob) ||
+	    sqlite3_blob_read(blob, buffer_reserve(packed, block->size), (int)block->size, 0))
+		return failure(db, error);
+	packed->size = block->size;
+	return 0;
+}

@@ -1,0 +1,97 @@
+#include "history/block_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "history/export_file.h"
+
+#define MAX_OPEN_FILES 200
+
+struct open_file {
+	struct block_file *file;
+	struct block_db *db;
+	int fd; /* of an export */
+};
+
+static void close_files(struct block_reader *reader)
+{
+	FOR_EACH(open, reader->files) {
+		block_db_close(open->db);
+		close_at(&open->fd);
+		block_file_unref(open->file);
+	}
+	reader->files.count = 0;
+}
+
+void block_reader_release(struct block_reader *reader)
+{
+	close_files(reader);
+	free(reader->files.items);
+	buffer_release(&reader->packed);
+	buffer_release(&reader->plain);
+}
+
+static int find_file(struct block_reader *reader, struct block_file *file,
+		     struct open_file **result, struct error *error)
+{
+	struct open_file opened = { file, .fd = -1 };
+	int r = 0;
+
+	FOR_EACH(open, reader->files) {
+		*result = open;
+		if (open->file == file)
+			return 0;
+	}
+	if (reader->files.count == MAX_OPEN_FILES)
+		close_files(reader);
+	if (!file->is_export)
+		r = block_db_open(file->path, &opened.db, error);
+	else if ((opened.fd = open(file->path, O_RDONLY | O_CLOEXEC)) < 0)
+		r = fail(error, errno, "%m");
+	if (r != 0)
+		return r;
+	reference_take(&file->references);
+	*result = PUSH(reader->files, opened);
+	return 0;
+}
+
+int block_reader_hold(struct block_reader *reader, const struct block *block, struct error *error)
+{
+	struct open_file *ignored;
+
+	return block->file ? find_file(reader, block->file, &ignored, error) : 0;
+}
+
+static int read_packed(struct block_reader *reader, const struct block *block, struct error *error)
+{
+	struct open_file *open;
+	int r = find_file(reader, block->file, &open, error);
+
+	if (r == 0 && open->db)
+		r = block_db_read(open->db, block, &reader->packed, error);
+	else if (r == 0)
+		r = export_file_read(open->fd, block, &reader->packed, error);
+	if (r == -EBADMSG || r == -ENOENT)
+		block->file->damaged = true;
+	return r;
+}
+
+int block_reader_load(struct block_reader *reader, const struct block *block,
+		      struct reader *content, const char **packed, struct error *error)
+{
+	int r = block->file ? read_packed(reader, block, error) : 0;
+	const char *bytes = block->file ? reader->packed.data : block->packed;
+
+	if (r < 0)
+		return r;
+	if (packed)
+		*packed = bytes;
+	return block_unpack(block, bytes, &reader->plain, content) ? 0 : block_refuse(block, error);
+}
+
+int block_refuse(const struct block *block, struct error *error)
+{
+	if (block->file)
+		block->file->damaged = true;
+	return fail(error, EBADMSG, "it is damaged (a block fails its checks)");
+}

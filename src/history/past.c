@@ -1,0 +1,120 @@
+#include "history/past.h"
+
+#include "base/wall_time.h"
+
+#define MAX_FAILURE_NOTES 3
+
+static struct span shifted(struct span span, uint64_t shift_ns)
+{
+	return (struct span){ span.from_ns + shift_ns, span.to_ns + shift_ns };
+}
+
+struct past *past_new(block_list *blocks, uint64_t (*shift_of)(void *context, uint64_t run),
+		      void *context)
+{
+	struct past *past = NEW(struct past);
+
+	block_list_sort(blocks);
+	FOR_EACH(each, *blocks) {
+		const struct block_info *info = &(*each)->info;
+		uint64_t shift_ns = shift_of ? shift_of(context, info->run) : 0;
+		struct past_block block = { *each, shift_ns, shifted(info->span, shift_ns),
+					    shifted(info->reach, shift_ns) };
+
+		/* A clock that was set to 1970 has no times for what came before. */
+		if ((int64_t)block.reach.from_ns > 0)
+			PUSH(past->blocks, block);
+		else
+			block_unref(*each);
+	}
+	blocks->count = 0;
+	return past;
+}
+
+void past_free(struct past *past)
+{
+	if (!past)
+		return;
+	FOR_EACH(each, past->blocks)
+		block_unref(each->block);
+	free(past->blocks.items);
+	block_reader_release(&past->reader);
+	buffer_release(&past->notes);
+	buffer_release(&past->unusable);
+	free(past);
+}
+
+struct span past_extent(const struct past *past, enum block_kind kind)
+{
+	struct span extent = {};
+
+	FOR_EACH(each, past->blocks) {
+		if (each->block->info.kind != kind)
+			continue;
+		extent.from_ns = MIN(extent.from_ns ?: UINT64_MAX, each->span.from_ns);
+		extent.to_ns = MAX(extent.to_ns, each->span.to_ns);
+	}
+	return extent;
+}
+
+static struct span whole_gap(const struct past *past, enum block_kind kind, struct span asked)
+{
+	struct span gap = { 0, UINT64_MAX };
+
+	FOR_EACH(each, past->blocks) {
+		if (each->block->info.kind != kind)
+			continue;
+		if (spans_overlap(each->span, asked))
+			return asked;
+		if (each->span.to_ns <= asked.from_ns)
+			gap.from_ns = MAX(gap.from_ns, each->span.to_ns);
+		else
+			gap.to_ns = MIN(gap.to_ns, each->span.from_ns);
+	}
+	return (struct span){ gap.from_ns ?: asked.from_ns,
+			      gap.to_ns == UINT64_MAX ? asked.to_ns : gap.to_ns };
+}
+
+static struct span find_ends(const struct past *past, enum block_kind kind,
+			     const struct window *window, const span_list *measured)
+{
+	struct span extent = past_extent(past, kind);
+	struct span ends = { window->since_ns ?: extent.from_ns, window->until_ns ?: extent.to_ns };
+
+	if (ends.from_ns > ends.to_ns)
+		ends.from_ns = ends.to_ns = window->since_ns ?: window->until_ns;
+	if (!measured->count)
+		return whole_gap(past, kind, ends);
+	FOR_EACH(span, *measured) {
+		ends.from_ns = MIN(ends.from_ns, span->from_ns);
+		ends.to_ns = MAX(ends.to_ns, span->to_ns);
+	}
+	return ends;
+}
+
+struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct window *window,
+		       span_list *measured, struct span *ends)
+{
+	struct span extent = past_extent(past, kind);
+	struct gaps *gaps;
+
+	*ends = find_ends(past, kind, window, measured);
+	gaps = gaps_between(measured, *ends);
+	if (gaps->spans.count || !measured->count)
+		buffer_add(&past->notes, past->unusable.data, past->unusable.size);
+	if (!measured->count && extent.to_ns)
+		buffer_printf(&past->notes, "the history %s %s\n",
+			      kind == BLOCK_STACKS ? "has stacks from" : "reaches from",
+			      time_span(extent.from_ns, extent.to_ns).text);
+	return gaps;
+}
+
+void past_note_failure(struct past *past, const struct block *block, const struct error *error)
+{
+	if (past->n_failed && block->file == past->last_failed)
+		return;
+	past->last_failed = block->file;
+	if (past->n_failed++ < MAX_FAILURE_NOTES)
+		buffer_printf(&past->notes, "cannot read all of %s: %s\n",
+			      block->file ? block->file->path : "the recent past", error->text);
+}

@@ -1,0 +1,66 @@
+/* One reader's view of the history: the blocks that there were when it began, wherever they are. */
+#pragma once
+
+#include "history/block_reader.h"
+#include "history/window.h"
+
+struct past_block {
+	struct block *block;
+	uint64_t shift_ns; /* from its times to the reader's; it may wrap around */
+	struct span span, reach;
+};
+
+struct past {
+	ARRAY(struct past_block) blocks; /* as block_compare() has them */
+	struct block_reader reader;
+	const atomic_bool *cancelled;		  /* may be NULL */
+	uint64_t evicted_until_ns[THINNED_KINDS]; /* the memory was full; 0 if it never was */
+	struct buffer notes;			  /* what the answer's reader should know */
+	struct buffer unusable;			  /* files; for notes, if the answer has gaps */
+	const struct block_file *last_failed;
+	int n_failed;
+};
+
+/* Takes the blocks, and sorts them. `shift_of` may be NULL. */
+struct past *past_new(block_list *blocks, uint64_t (*shift_of)(void *context, uint64_t run),
+		      void *context);
+void past_free(struct past *past);
+DEFINE_CLEANUP(struct past *, past_free)
+
+/* A directory, one of its files or an export. It is untrusted, and is only read. */
+int past_open(const char *path, struct past **past, struct error *error);
+
+static inline bool past_cancelled(const struct past *past)
+{
+	return past->cancelled && *past->cancelled;
+}
+
+/* From the first block of this kind to the last; empty if there is none. */
+struct span past_extent(const struct past *past, enum block_kind kind);
+/* Works out the ends and gaps of a window, from what was `measured` in it. One in which nothing was
+ * grows to the whole gap. Notes what may explain the gaps. */
+struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct window *window,
+		       span_list *measured, struct span *ends);
+/* Notes that a block could not be used. */
+void past_note_failure(struct past *past, const struct block *block, const struct error *error);
+
+/* Goes through the fewest blocks that hold a stretch of time once. */
+struct walk {
+	struct past *past;
+	enum block_kind kind;
+	struct span wanted;
+	uint64_t step_ns; /* each step should go into this; or one of these two: */
+#define ANY_STEP 0
+#define FINEST_STEP 1
+	uint64_t only_run; /* 0 for all */
+
+	size_t next, work;
+	const struct past_block *last;
+	struct reader content; /* of the block that walk_next() has just returned */
+	const char *packed;
+};
+
+/* NULL at the end. Where a block cannot be read, finer ones take its place if there are any. */
+const struct past_block *walk_next(struct walk *walk);
+/* The same without reading it. */
+const struct past_block *walk_plan(struct walk *walk);

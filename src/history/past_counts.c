@@ -1,0 +1,181 @@
+#include "history/past_counts.h"
+
+#include "base/wall_time.h"
+
+/* A time just after a whole second may lie in the step that is said to end on it. */
+static struct span wanted_by(const struct window *window)
+{
+	struct span wanted = window_span(window);
+
+	if (wanted.from_ns % SECOND && wanted.from_ns % SECOND < STEP_SLACK_NS)
+		wanted.from_ns -= MIN(wanted.from_ns, STEP_SLACK_NS);
+	return wanted;
+}
+
+void steps_begin(struct steps *steps, struct past *past, const struct window *window,
+		 uint64_t step_ns)
+{
+	steps->walk = (struct walk){ past, BLOCK_COUNTS, wanted_by(window), step_ns };
+}
+
+void steps_release(struct steps *steps)
+{
+	counts_decoder_release(&steps->decoder);
+	free(steps->measured.items);
+}
+
+bool steps_next_block(struct steps *steps)
+{
+	counts_decoder_release(&steps->decoder);
+	steps->block = walk_next(&steps->walk);
+	if (!steps->block)
+		return false;
+	steps->needs_idle =
+		steps->with_idle && steps->block->span.from_ns <= steps->walk.wanted.from_ns;
+	return true;
+}
+
+static struct interval *decode_step(struct steps *steps)
+{
+	struct interval *step;
+	struct error error;
+
+	if (!steps->decoder.step)
+		counts_decoder_init(&steps->decoder, steps->walk.content, steps->block->span,
+				    steps->selector);
+	step = counts_decoder_next(&steps->decoder, steps->walk.wanted, !steps->names_only);
+	if (step) {
+		span_list_add(&steps->measured, interval_span(step));
+	} else if (steps->decoder.in.failed) {
+		block_refuse(steps->block->block, &error);
+		past_note_failure(steps->walk.past, steps->block->block, &error);
+	}
+	return step;
+}
+
+/* Replays what was made and removed since the last census. The block that `steps` is in has the
+ * reader's buffer, so the replay gets another. */
+static void add_idle(struct steps *steps, struct interval *step)
+{
+	AUTO(interval_unref) struct interval *earlier = interval_new(NULL);
+	AUTO(steps_release) struct steps replay = { steps->selector, .names_only = true };
+	struct past *past = steps->walk.past;
+	struct buffer plain = past->reader.plain;
+	uint64_t start_ns = step->header.started_ns;
+	uint64_t since_census_ns = (start_ns - steps->block->shift_ns) % CENSUS_PERIOD_NS;
+
+	past->reader.plain = (struct buffer){};
+	replay.walk = (struct walk){ past,
+				     BLOCK_COUNTS,
+				     { start_ns - MIN(start_ns, since_census_ns), start_ns },
+				     .only_run = steps->block->block->info.run };
+	while (since_census_ns && steps_next_block(&replay)) {
+		for (const struct interval *each; (each = decode_step(&replay));) {
+			interval_add_names(earlier, each, false);
+			interval_shrink(earlier, STEP_MEMORY / 2);
+		}
+	}
+	buffer_release(&past->reader.plain);
+	past->reader.plain = plain;
+	interval_add_names(step, earlier, true);
+}
+
+const struct interval *steps_next_in_block(struct steps *steps)
+{
+	struct interval *step = decode_step(steps);
+
+	if (step && steps->needs_idle)
+		add_idle(steps, step);
+	steps->needs_idle = false;
+	return step;
+}
+
+const struct interval *steps_next(struct steps *steps)
+{
+	do {
+		const struct interval *step = steps->block ? steps_next_in_block(steps) : NULL;
+
+		if (step)
+			return step;
+	} while (steps_next_block(steps));
+	return NULL;
+}
+
+void steps_finish(struct steps *steps, const struct window *window, struct interval *sum)
+{
+	struct past *past = steps->walk.past;
+	uint64_t evicted_until_ns = past->evicted_until_ns[BLOCK_COUNTS];
+	struct span ends;
+
+	sum->header.gaps = past_gaps(past, BLOCK_COUNTS, window, &steps->measured, &ends);
+	sum->header.started_ns = ends.from_ns;
+	sum->header.time_ns = ends.to_ns;
+	interval_judge_events(sum);
+	if (sum->too_many_events)
+		buffer_printf(&past->notes,
+			      "the window has over %d events, and the later ones are left out; "
+			      "choose a shorter one\n",
+			      MAX_EVENTS);
+	if (evicted_until_ns > window->since_ns && sum->header.gaps->spans.count)
+		buffer_printf(&past->notes,
+			      "counts up to %s did not fit in memory; give the daemon a --history "
+			      "that it can write\n",
+			      time_local(evicted_until_ns).text);
+}
+
+/* An ancestor of a selection has only a part of its figures, so it is not there to be chosen. */
+static void offer_step(const struct interval *step, bool *offered, struct selector *selector,
+		       struct buffer *text)
+{
+	for (uint32_t listed = 0; listed < step->rows.count; listed++) {
+		uint32_t id = listed;
+
+		while (step->rows.items[listed].listed && !offered[id]) {
+			offered[id] = true;
+			selector_offer(selector, cgroup_table_text(&step->cgroups, id, text));
+			if (!step->header.filtered)
+				id = cgroup_table_parent(&step->cgroups, id);
+		}
+	}
+}
+
+void past_offer_cgroups(struct past *past, const struct window *window, struct selector *selector)
+{
+	AUTO(steps_release) struct steps steps = { .names_only = true, .with_idle = true };
+	AUTO_BUFFER struct buffer text = {};
+
+	steps_begin(&steps, past, window, ANY_STEP);
+	while (!selector_is_exact(selector) && steps_next_block(&steps)) {
+		const struct interval *step = steps_next_in_block(&steps);
+		AUTO_FREE bool *offered =
+			step ? xcalloc(cgroup_table_count(&step->cgroups), sizeof(bool)) : NULL;
+
+		for (; step; step = steps_next_in_block(&steps))
+			offer_step(step, offered, selector, &text);
+	}
+}
+
+/* A run begins by listing every cgroup, so one that it leaves out went in between. */
+static void forget_who_is_alive(struct interval *sum)
+{
+	for (size_t id = ROOT_CGROUP + 1; id < sum->rows.count; id++)
+		sum->rows.items[id].removed = sum->rows.items[id].listed;
+}
+
+struct snapshot *past_snapshot(struct past *past, const struct window *window)
+{
+	AUTO(interval_unref) struct interval *sum = interval_new(NULL);
+	AUTO(steps_release) struct steps steps = { .with_idle = true };
+	uint64_t run = 0;
+
+	steps_begin(&steps, past, window, ANY_STEP);
+	for (const struct interval *step; (step = steps_next(&steps));) {
+		if (steps.block->block->info.run != run)
+			forget_who_is_alive(sum);
+		run = steps.block->block->info.run;
+		interval_add(sum, step);
+		interval_shrink(sum, WINDOW_MEMORY);
+	}
+	steps_finish(&steps, window, sum);
+	return interval_snapshot(sum);
+}

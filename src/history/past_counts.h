@@ -1,0 +1,39 @@
+/* The counts and waits of a window. */
+#pragma once
+
+#include "history/counts_codec.h"
+#include "history/past.h"
+
+/* Beyond this, a window's smallest cgroups go to their ancestors' `departed`. */
+#define WINDOW_MEMORY (48 << 20)
+
+/* Goes through a window's steps, run by run. Set the options, and the rest by steps_begin(). */
+struct steps {
+	const struct selector *selector; /* decided; NULL for all cgroups */
+	bool names_only;
+	bool with_idle; /* the first step also lists the cgroups that were there, and idle */
+
+	struct walk walk;
+	const struct past_block *block;
+	struct counts_decoder decoder;
+	bool needs_idle;
+	span_list measured;
+};
+
+/* `step_ns` is as for a walk. */
+void steps_begin(struct steps *steps, struct past *past, const struct window *window,
+		 uint64_t step_ns);
+void steps_release(struct steps *steps);
+DEFINE_CLEANUP_IN_PLACE(struct steps, steps_release)
+/* It lasts until the next. NULL at the end. */
+const struct interval *steps_next(struct steps *steps);
+/* The same in two loops. */
+bool steps_next_block(struct steps *steps);
+const struct interval *steps_next_in_block(struct steps *steps);
+
+/* Gives the sum of all steps its ends, its gaps and its events' statuses. */
+void steps_finish(struct steps *steps, const struct window *window, struct interval *sum);
+
+/* Offers the cgroups that existed in the window. */
+void past_offer_cgroups(struct past *past, const struct window *window, struct selector *selector);
+struct snapshot *past_snapshot(struct past *past, const struct window *window);

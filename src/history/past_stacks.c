@@ -1,0 +1,124 @@
+#include "history/past_stacks.h"
+
+#include "base/text.h"
+
+/* Growing to one block's step can reach into another's, but only so many times. */
+#define GROWTHS (2 * N_TIERS)
+
+static uint64_t step_of(const struct past_block *block)
+{
+	return tiers[block->block->info.tier].step_ns[BLOCK_STACKS];
+}
+
+/* How far a time of the reader's lies into one of the block's steps. */
+static uint64_t into_step(const struct past_block *block, uint64_t time_ns)
+{
+	return (time_ns - block->shift_ns) % step_of(block);
+}
+
+static void grow_to_steps(struct span *span, const struct past_block *block)
+{
+	uint64_t early_ns = into_step(block, span->from_ns),
+		 late_ns = into_step(block, span->to_ns);
+
+	if (span->from_ns > block->reach.from_ns)
+		span->from_ns -= MIN(early_ns, span->from_ns - block->reach.from_ns);
+	if (span->to_ns < block->reach.to_ns && late_ns)
+		span->to_ns += MIN(step_of(block) - late_ns, block->reach.to_ns - span->to_ns);
+}
+
+struct span past_stacks_span(struct past *past, const struct window *window, uint64_t step_ns)
+{
+	struct span span = window_span(window);
+
+	for (int i = 0; i < GROWTHS; i++) {
+		struct walk walk = { past, BLOCK_STACKS, span, step_ns };
+
+		for (const struct past_block *block; (block = walk_plan(&walk));)
+			grow_to_steps(&span, block);
+		if (span.from_ns == walk.wanted.from_ns && span.to_ns == walk.wanted.to_ns)
+			break;
+	}
+	return span;
+}
+
+/* In the block's own times, in which a sample has the time at which its step began. */
+static struct sample_filter filter_for(const struct past_block *block, struct span wanted)
+{
+	struct sample_filter filter = { 0, UINT64_MAX };
+
+	if (wanted.from_ns > block->reach.from_ns)
+		filter.from_ns =
+			wanted.from_ns - block->shift_ns - into_step(block, wanted.from_ns);
+	if (wanted.to_ns < block->reach.to_ns)
+		filter.to_ns = wanted.to_ns - block->shift_ns;
+	return filter;
+}
+
+bool walk_next_samples(struct walk *walk, struct walked_samples *walked)
+{
+	samples_unref(TAKE(walked->samples));
+	while ((walked->block = walk_next(walk))) {
+		struct error error;
+
+		walked->samples = stacks_block_decode(walk->content, &walked->sampling);
+		walked->filter = filter_for(walked->block, walk->wanted);
+		if (walked->samples)
+			return true;
+		block_refuse(walked->block->block, &error);
+		past_note_failure(walk->past, walked->block->block, &error);
+	}
+	return false;
+}
+
+void past_read_names(struct past *past, struct span window, struct profile *profile)
+{
+	struct walk walk = { past, BLOCK_NAMES, window };
+
+	for (struct walked_samples walked = {}; walk_next_samples(&walk, &walked);)
+		profile_add(profile, walked.samples, &walked.filter);
+}
+
+/* Samples of different events do not add up, so a profile has those of its first. */
+static bool goes_with(struct profile *profile, const struct sampling *sampling, bool first)
+{
+	if (first) {
+		profile->event = *sampling->event ? xstrdup(sampling->event) : NULL;
+		profile->period = sampling->period;
+	}
+	if (!streq(sampling->event, profile->event ?: "")) {
+		profile->mixed_events = true;
+		return false;
+	}
+	if (sampling->period != profile->period) {
+		profile->mixed_rates = true;
+		profile->period = 0;
+	}
+	return true;
+}
+
+void past_read_profile(struct past *past, const struct window *window,
+		       const struct selector *selector, struct profile *profile)
+{
+	struct span span = past_stacks_span(past, window, ANY_STEP), ends;
+	struct walk walk = { past, BLOCK_STACKS, span };
+	span_list measured = {};
+	bool first = true;
+
+	for (struct walked_samples walked = {}; walk_next_samples(&walk, &walked); first = false) {
+		if (!goes_with(profile, &walked.sampling, first))
+			continue;
+		walked.filter.selector = selector;
+		profile_add(profile, walked.samples, &walked.filter);
+		span_list_add(&measured,
+			      (struct span){ MAX(walked.block->span.from_ns, span.from_ns),
+					     MIN(walked.block->span.to_ns, span.to_ns) });
+	}
+	past_read_names(past, span, profile);
+	profile->gaps = past_gaps(past, BLOCK_STACKS, window, &measured, &ends);
+	profile->span = ends;
+	profile->start_ns = measured.count ? measured.items[0].from_ns : ends.from_ns;
+	FOR_EACH(each, measured)
+		profile->duration_ns += each->to_ns - each->from_ns;
+	free(measured.items);
+}

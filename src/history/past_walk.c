@@ -1,0 +1,80 @@
+/* Choosing among the tiers. A block is followed by the finer ones that it is the sum of, so passing
+ * it over leads to those. */
+#include "history/past.h"
+
+/* Honest blocks are looked at once for each tier above them. */
+#define WORK_PER_BLOCK (2 * N_TIERS)
+
+static bool is_inside(const struct past_block *inner, const struct past_block *outer)
+{
+	return inner->block->info.kind == outer->block->info.kind &&
+	       inner->block->info.run == outer->block->info.run &&
+	       inner->span.from_ns < outer->span.to_ns;
+}
+
+static bool finer_is_better(const struct walk *walk, const struct past_block *block)
+{
+	const struct tier *tier = &tiers[block->block->info.tier];
+
+	if (tier == tiers || walk->kind >= THINNED_KINDS)
+		return false;
+	return walk->step_ns % tier->step_ns[walk->kind] ||
+	       block->reach.from_ns < walk->wanted.from_ns ||
+	       block->reach.to_ns > walk->wanted.to_ns;
+}
+
+/* Where only its late samples are wanted, those are in the block at that edge. */
+static bool finer_are_there(struct walk *walk, const struct past_block *block)
+{
+	const struct past_block *end = walk->past->blocks.items + walk->past->blocks.count;
+	uint64_t from_ns =
+		MIN(MAX(walk->wanted.from_ns, block->span.from_ns), block->span.to_ns - 1);
+	uint64_t to_ns = MAX(MIN(walk->wanted.to_ns, block->span.to_ns), from_ns + 1);
+
+	for (const struct past_block *finer = block + 1;
+	     finer < end && is_inside(finer, block) && finer->span.from_ns <= from_ns; finer++) {
+		if (++walk->work > WORK_PER_BLOCK * walk->past->blocks.count)
+			return false;
+		if (finer->block->info.tier < block->block->info.tier &&
+		    !(finer->block->file && finer->block->file->damaged))
+			from_ns = MAX(from_ns, finer->span.to_ns);
+		if (from_ns >= to_ns)
+			return true;
+	}
+	return false;
+}
+
+static const struct past_block *candidate(struct walk *walk)
+{
+	while (walk->next < walk->past->blocks.count && !past_cancelled(walk->past)) {
+		const struct past_block *block = &walk->past->blocks.items[walk->next++];
+		const struct block_info *info = &block->block->info;
+
+		if (info->kind != walk->kind || !spans_overlap(block->reach, walk->wanted) ||
+		    (walk->only_run && info->run != walk->only_run))
+			continue;
+		if (walk->last && is_inside(block, walk->last))
+			continue;
+		if (!finer_is_better(walk, block) || !finer_are_there(walk, block))
+			return block;
+	}
+	return NULL;
+}
+
+const struct past_block *walk_plan(struct walk *walk)
+{
+	return walk->last = candidate(walk);
+}
+
+const struct past_block *walk_next(struct walk *walk)
+{
+	for (const struct past_block *block; (block = candidate(walk));) {
+		struct error error;
+
+		if (block_reader_load(&walk->past->reader, block->block, &walk->content,
+				      &walk->packed, &error) == 0)
+			return walk->last = block;
+		past_note_failure(walk->past, block->block, &error);
+	}
+	return NULL;
+}

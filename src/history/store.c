@@ -1,0 +1,263 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "cgprofd/losses.h"
+#include "history/store_private.h"
+#include "history/thinning.h"
+
+#define DIRECTORY_MODE 0750
+/* Only its owner can open it, so no reader can keep the daemon from starting. */
+#define LOCK_MODE 0600
+/* A file is at most this part of the size, or of the time, so that expiry takes little at once. */
+#define SIZE_PARTS 32
+#define TIME_PARTS 8
+#define SMALLEST_FILE (128 << 10)
+#define SMALLEST_LOG (16 << 10)
+#define LARGEST_LOG (1 << 20)
+/* More than SQLite adds to a block, and than an empty file takes with its log's index. */
+#define BLOCK_OVERHEAD (24 << 10)
+#define FILE_OVERHEAD (48 << 10)
+#define MAX_FILE_NOTES 3
+
+static char *lock_path(const struct store *store)
+{
+	return xprintf("%s/lock", store->options.directory);
+}
+
+static int take_lock(struct store *store, struct error *error)
+{
+	const char *directory = store->options.directory;
+	AUTO_FREE char *path = lock_path(store);
+	AUTO_CLOSE int fd = -1;
+
+	if (mkdir(directory, DIRECTORY_MODE) == 0)
+		chmod(directory, DIRECTORY_MODE);
+	else if (errno != EEXIST)
+		return fail(error, errno, "cannot make %s: %m", directory);
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, LOCK_MODE);
+	if (fd < 0)
+		return fail(error, errno, "cannot write in %s: %m", directory);
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+		store->lock_fd = take_fd(&fd);
+		return 0;
+	}
+	if (errno == EWOULDBLOCK)
+		return fail(error, EBUSY, "another cgprofd is recording in %s", directory);
+	return fail(error, errno, "cannot lock %s: %m", path);
+}
+
+static bool may_pass(int result)
+{
+	return result == -ENOSPC || result == -EDQUOT || result == -EROFS || result == -EIO;
+}
+
+int store_open(const struct store_options *options, _Atomic uint64_t *losses, struct store **result,
+	       struct error *error)
+{
+	AUTO(store_close) struct store *store = NEW(struct store);
+	struct error cause;
+	int r;
+
+	*store = (struct store){ *options, losses, -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	r = take_lock(store, &cause);
+	if (r == -EBUSY)
+		return fail(error, EBUSY, "%s; stop it, or give another --history", cause.text);
+	if (r < 0 && !may_pass(r))
+		return fail(error, -r, "%s; give --history a directory that the daemon can write",
+			    cause.text);
+	*result = TAKE(store);
+	return 0;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	while (store->files.count)
+		store_drop_file(store, store->files.items[store->files.count - 1], false);
+	for (int kind = 0; kind < THINNED_KINDS; kind++)
+		for (int tier = 0; tier < LAST_TIER; tier++)
+			block_list_release(&store->unthinned[kind][tier]);
+	free(store->files.items);
+	close_at(&store->lock_fd);
+	free(store);
+}
+
+/* The directory may have been removed or replaced, or have become writable. */
+static int keep_lock(struct store *store, struct error *error)
+{
+	AUTO_FREE char *path = lock_path(store);
+	struct stat held, named;
+	int r;
+
+	if (fstat(store->lock_fd, &held) == 0) {
+		if (stat(path, &named) < 0 ? errno != ENOENT : named.st_ino == held.st_ino)
+			return 0;
+	}
+	close_at(&store->lock_fd);
+	r = take_lock(store, error);
+	if (r == 0)
+		store_load(store);
+	return r;
+}
+
+static bool is_full(const struct store *store, const struct stored_file *file,
+		    const struct block *next)
+{
+	uint64_t most_ns = MIN(tiers[file->tier].file_ns, store->options.keep_ns / TIME_PARTS);
+
+	/* The difference wraps around if the clock was set back, which also ends the file. */
+	return file->size >= MAX(store->options.size / SIZE_PARTS, SMALLEST_FILE) ||
+	       next->info.span.from_ns - file->span.from_ns >= most_ns;
+}
+
+/* A file that was not made whole is removed as the store is next loaded. */
+static int begin_file(struct store *store, int tier, struct error *error)
+{
+	AUTO_FREE char *path = directory_path(store->options.directory, store->next_serial++, tier);
+	size_t log_size = MIN(MAX(store->options.size / 256, SMALLEST_LOG), LARGEST_LOG);
+	struct stored_file *file = store_add_file(store, path, tier);
+
+	store->writing[tier] = file;
+	return block_db_create(path, log_size, &file->db, error);
+}
+
+static int append(struct store *store, int tier, const block_list *blocks, struct error *error)
+{
+	block_list stored = {};
+	struct stored_file *file;
+	int r = store->writing[tier] ? 0 : begin_file(store, tier, error);
+
+	file = store->writing[tier];
+	if (r == 0)
+		r = block_db_append(file->db, file->file, blocks, &stored, error);
+	FOR_EACH(block, stored)
+		if (tier < LAST_TIER && (*block)->info.kind < THINNED_KINDS)
+			PUSH(store->unthinned[(*block)->info.kind][tier], block_ref(*block));
+	store_add_blocks(store, file, &stored);
+	if (r == 0)
+		stored_file_measure(file);
+	else if (file->blocks.count)
+		store_finish_file(store, file);
+	else if (store_drop_file(store, file, true) < 0)
+		store_finish_file(store, file);
+	return r;
+}
+
+/* A block is in the log, and then in the file too. */
+static uint64_t room_for(const block_list *blocks)
+{
+	uint64_t size = 0;
+
+	FOR_EACH(block, *blocks)
+		size += (*block)->size + (*block)->size / 32 + BLOCK_OVERHEAD;
+	return 2 * size + FILE_OVERHEAD;
+}
+
+static const char *remedy_for(int result)
+{
+	if (result == -ENOSPC || result == -EDQUOT)
+		return "free some space there";
+	return result == -EROFS || result == -EACCES ? "make it writable" : "check the disk";
+}
+
+int store_write(struct store *store, const block_list *blocks, struct error *error)
+{
+	int tier = (int)blocks->items[0]->info.tier;
+	struct stored_file *file;
+	struct error cause;
+	int r = keep_lock(store, &cause);
+
+	if (r < 0)
+		return fail(error, -r, "%s; %s", cause.text,
+			    r == -EBUSY ? "stop one of the two" : remedy_for(r));
+	file = store->writing[tier];
+	if (file && !stored_file_measure(file))
+		store_set_aside(store, file, "");
+	else if (file && is_full(store, file, blocks->items[0]))
+		store_finish_file(store, file);
+	r = store_make_room(store, room_for(blocks), error);
+	if (r < 0)
+		return r;
+	r = append(store, tier, blocks, &cause);
+	if (r < 0)
+		return fail(error, r == -EFBIG ? EIO : -r, "cannot write in %s: %s; %s",
+			    store->options.directory, cause.text, remedy_for(r));
+	return 0;
+}
+
+static bool is_older(const struct block *block, uint64_t age_ns, uint64_t now_ns)
+{
+	return now_ns > block->info.span.to_ns && now_ns - block->info.span.to_ns > age_ns;
+}
+
+/* Making room may have taken some of them away meanwhile. */
+static void mark_thinned(block_list *unthinned, const struct block_info *sum)
+{
+	size_t count = 0;
+
+	while (count < unthinned->count && unthinned->items[count]->info.run == sum->run &&
+	       unthinned->items[count]->info.span.from_ns < sum->span.to_ns)
+		count++;
+	block_list_remove(unthinned, 0, count);
+}
+
+/* A block that cannot be read is tried again, unless it is damaged or its time is up. */
+static int thin(struct store *store, block_list *unthinned, size_t count, uint64_t now_ns,
+		struct error *error)
+{
+	const struct block *first = unthinned->items[0];
+	AUTO(block_unref) struct block *sum = NULL;
+	struct error cause;
+	int r = thinning_add_up(unthinned, count, store->options.size / SIZE_PARTS, &sum, &cause);
+
+	if (r < 0 && !first->file->damaged &&
+	    !is_older(first, tiers[first->info.tier].keep_ns, now_ns))
+		return fail(error, -r, "cannot read %s: %s; check the disk", first->file->path,
+			    cause.text);
+	if (r <= 0) {
+		store->losses[LOSS_HISTORY_DROPPED]++;
+		block_list_remove(unthinned, 0, 1);
+		return 1;
+	}
+	r = store_write(store, &(block_list){ &sum, 1 }, error);
+	if (r < 0 && r != -EFBIG)
+		return r;
+	store->losses[LOSS_HISTORY_DROPPED] += r == -EFBIG;
+	mark_thinned(unthinned, &sum->info);
+	return 1;
+}
+
+int store_thin(struct store *store, uint64_t now_ns, struct error *error)
+{
+	for (int tier = 0; tier < LAST_TIER && store->lock_fd >= 0; tier++) {
+		for (int kind = 0; kind < THINNED_KINDS; kind++) {
+			block_list *unthinned = &store->unthinned[kind][tier];
+			size_t count = thinning_due(unthinned, now_ns);
+
+			if (count)
+				return thin(store, unthinned, count, now_ns, error);
+		}
+	}
+	return 0;
+}
+
+void store_list(struct store *store, block_list *blocks, struct buffer *notes)
+{
+	int noted = 0;
+
+	pthread_mutex_lock(&store->lock);
+	FOR_EACH(each, store->files) {
+		const struct stored_file *file = *each;
+
+		FOR_EACH(block, file->blocks)
+			PUSH(*blocks, block_ref(*block));
+		if (file->state != FILE_SOUND && noted++ < MAX_FILE_NOTES)
+			buffer_printf(notes, "%s %s\n", file->file->path,
+				      file->state == FILE_NEWER ? "is of a newer version"
+								: "cannot be read");
+	}
+	pthread_mutex_unlock(&store->lock);
+}

@@ -1,0 +1,35 @@
+/* The history's directory: its files, their thinning and expiry, and the cap on their size. One
+ * thread uses it, which may block for as long as the disk does; store_list() is for any other. */
+#pragma once
+
+#include "base/log.h"
+#include "history/block.h"
+
+#define SMALLEST_STORE (1 << 20)
+
+struct store_options {
+	const char *directory; /* must outlive the store */
+	uint64_t size, keep_ns;
+};
+
+struct store;
+
+/* Fails if the path is wrong or another daemon has it, but not for a disk that may recover. */
+int store_open(const struct store_options *options, _Atomic uint64_t *losses, struct store **store,
+	       struct error *error);
+void store_close(struct store *store);
+DEFINE_CLEANUP(struct store *, store_close)
+
+/* Finds what the directory holds, and sets damaged files aside. It comes before all below. */
+void store_load(struct store *store);
+/* Writes blocks of one tier, all or none. -EFBIG means that they will never fit. */
+int store_write(struct store *store, const block_list *blocks, struct error *error);
+/* Makes one coarser block that is due. Returns 1 if more may be, 0, or a negative errno. */
+int store_thin(struct store *store, uint64_t now_ns, struct error *error);
+/* Removes the files that are past their time. */
+void store_expire(struct store *store, uint64_t now_ns);
+/* Sets aside the files in which a reader has found damage. */
+void store_check(struct store *store);
+
+/* Appends every block, and a line for each file that holds others but cannot be used. */
+void store_list(struct store *store, block_list *blocks, struct buffer *notes);

@@ -1,0 +1,212 @@
+/* Taking stock of the directory. No file can make it fail. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "cgprofd/losses.h"
+#include "history/block_reader.h"
+#include "history/store_private.h"
+
+/* A crash tears what was written last, so that much is read through. Damage in the rest is found by
+ * whoever reads it. */
+#define VERIFIED_SIZE (32 << 20)
+
+struct stored_file *store_add_file(struct store *store, const char *path, int tier)
+{
+	struct stored_file *file = NEW(struct stored_file);
+
+	file->file = block_file_new(path, false);
+	file->tier = tier;
+	pthread_mutex_lock(&store->lock);
+	PUSH(store->files, file);
+	pthread_mutex_unlock(&store->lock);
+	return file;
+}
+
+void store_add_blocks(struct store *store, struct stored_file *file, block_list *blocks)
+{
+	pthread_mutex_lock(&store->lock);
+	FOR_EACH(block, *blocks) {
+		struct span span = (*block)->info.span;
+
+		if (!file->blocks.count)
+			file->span = span;
+		file->span.from_ns = MIN(file->span.from_ns, span.from_ns);
+		file->span.to_ns = MAX(file->span.to_ns, span.to_ns);
+		PUSH(file->blocks, *block);
+	}
+	pthread_mutex_unlock(&store->lock);
+	free(blocks->items);
+}
+
+static void set_state(struct store *store, struct stored_file *file, enum file_state state)
+{
+	pthread_mutex_lock(&store->lock);
+	file->state = state;
+	pthread_mutex_unlock(&store->lock);
+}
+
+static void date_by_last_write(struct stored_file *file)
+{
+	struct stat status;
+
+	if (stat(file->file->path, &status) == 0)
+		file->span.from_ns = file->span.to_ns = status.st_mtime * SECOND;
+}
+
+static void add_set_aside(struct store *store, const char *path)
+{
+	struct stored_file *file = store_add_file(store, path, LAST_TIER);
+
+	set_state(store, file, FILE_SET_ASIDE);
+	date_by_last_write(file);
+	stored_file_measure(file);
+}
+
+/* Its log goes with it, since somebody may want to mend it. */
+void store_set_aside(struct store *store, struct stored_file *file, const char *cause)
+{
+	AUTO_FREE char *path = xstrdup(file->file->path);
+	AUTO_FREE char *aside = xprintf("%s" DAMAGED_SUFFIX, path);
+	AUTO_FREE char *log = xprintf("%s" WAL_SUFFIX, path);
+	AUTO_FREE char *log_aside = xprintf("%s" WAL_SUFFIX, aside);
+	int r;
+
+	store->losses[LOSS_HISTORY_DAMAGED]++;
+	store_finish_file(store, file);
+	file->file->damaged = false;
+	r = store->lock_fd < 0 ? -EROFS : rename(path, aside) < 0 ? -errno : 0;
+	if (r < 0 && r != -ENOENT) {
+		log_line("%s: %s; it cannot be set aside: %s", path, cause, strerror(-r));
+		pthread_mutex_lock(&store->lock);
+		block_list_release(&file->blocks);
+		file->state = FILE_UNREADABLE;
+		pthread_mutex_unlock(&store->lock);
+		return;
+	}
+	if (r == 0) {
+		rename(log, log_aside);
+		add_set_aside(store, aside);
+		log_line("%s: %s; it is set aside as %s", path, cause, strrchr(aside, '/') + 1);
+	} else {
+		log_line("%s has been removed; what only it held is a gap", path);
+	}
+	if (store_drop_file(store, file, true) < 0)
+		store_drop_file(store, file, false);
+}
+
+void store_check(struct store *store)
+{
+	for (size_t i = store->files.count; i--;)
+		if (store->files.items[i]->file->damaged)
+			store_set_aside(store, store->files.items[i], "it is damaged");
+}
+
+static int list_blocks(struct stored_file *file, block_list *blocks, struct error *error)
+{
+	AUTO(block_db_close) struct block_db *db = NULL;
+	int r = block_db_open(file->file->path, &db, error);
+
+	return r < 0 ? r : block_db_list(db, file->file, blocks, error);
+}
+
+static void load_file(struct store *store, const struct directory_entry *entry)
+{
+	struct stored_file *file = store_add_file(store, entry->path, entry->tier);
+	block_list blocks = {};
+	struct error error;
+	int r = list_blocks(file, &blocks, &error);
+
+	date_by_last_write(file);
+	if (r == 0 && store->lock_fd >= 0)
+		block_db_finish(entry->path);
+	stored_file_measure(file);
+	if (r == 0) {
+		store_add_blocks(store, file, &blocks);
+		return;
+	}
+	block_list_release(&blocks);
+	if (r == -EBADMSG) {
+		store_set_aside(store, file, error.text);
+		return;
+	}
+	set_state(store, file, r == -EPROTONOSUPPORT ? FILE_NEWER : FILE_UNREADABLE);
+	log_line("%s is left alone: %s", entry->path, error.text);
+}
+
+/* A file's log or index whose file is gone, or a file that was never made whole. */
+static bool is_leftover(const struct directory_entry *entry)
+{
+	AUTO_FREE char *owner = xstrdup(entry->path);
+
+	if (after_prefix(entry->suffix, NEW_SUFFIX))
+		return true;
+	if (!ends_with(owner, WAL_SUFFIX) && !ends_with(owner, SHM_SUFFIX))
+		return false;
+	*strrchr(owner, '-') = '\0';
+	return access(owner, F_OK) < 0 && errno == ENOENT;
+}
+
+static void verify_newest(struct store *store)
+{
+	AUTO(block_reader_release) struct block_reader reader = {};
+	uint64_t verified = 0;
+
+	for (size_t i = store->files.count; i-- && verified < VERIFIED_SIZE;) {
+		FOR_EACH(block, store->files.items[i]->blocks) {
+			struct reader content;
+			struct error ignored;
+
+			if (block_reader_load(&reader, *block, &content, NULL, &ignored) < 0)
+				break;
+			verified += (*block)->size;
+		}
+	}
+}
+
+/* Those that no coarser block covers. */
+static void find_unthinned(struct store *store)
+{
+	AUTO(block_list_release) block_list all = {};
+	AUTO_BUFFER struct buffer ignored = {};
+	const struct block_info *cover = NULL;
+
+	store_list(store, &all, &ignored);
+	block_list_sort(&all);
+	FOR_EACH(block, all) {
+		const struct block_info *info = &(*block)->info;
+
+		if (cover && cover->kind == info->kind && cover->run == info->run &&
+		    info->span.from_ns < cover->span.to_ns)
+			continue;
+		cover = info;
+		if (info->kind < THINNED_KINDS && info->tier < LAST_TIER)
+			PUSH(store->unthinned[info->kind][info->tier], block_ref(*block));
+	}
+}
+
+void store_load(struct store *store)
+{
+	AUTO(directory_list_release) directory_list entries = {};
+	int r = directory_read(store->options.directory, &entries);
+
+	while (store->files.count)
+		store_drop_file(store, store->files.items[store->files.count - 1], false);
+	/* Without knowing what is there, nothing may be written. */
+	if (r < 0) {
+		close_at(&store->lock_fd);
+		return;
+	}
+	FOR_EACH(entry, entries) {
+		store->next_serial = MAX(store->next_serial, entry->serial + 1);
+		if (!*entry->suffix)
+			load_file(store, entry);
+		else if (streq(entry->suffix, DAMAGED_SUFFIX))
+			add_set_aside(store, entry->path);
+		else if (store->lock_fd >= 0 && is_leftover(entry))
+			unlink(entry->path);
+	}
+	verify_newest(store);
+	store_check(store);
+	find_unthinned(store);
+}

@@ -1,0 +1,52 @@
+/* What the store's files share: store.c writes, store_load.c finds what is there, and store_room.c
+ * removes. */
+#pragma once
+
+#include <pthread.h>
+
+#include "history/block_db.h"
+#include "history/directory.h"
+#include "history/store.h"
+
+enum file_state {
+	FILE_SOUND,
+	FILE_UNREADABLE, /* perhaps only for now */
+	FILE_SET_ASIDE,
+	FILE_NEWER, /* never touched */
+};
+
+struct stored_file {
+	struct block_file *file;
+	enum file_state state;
+	int tier;
+	uint64_t size;	  /* the most that it can take without a further write */
+	struct span span; /* of its blocks; without any, it ends when it was last written */
+	block_list blocks;
+	struct block_db *db; /* while it is being written */
+};
+
+struct store {
+	struct store_options options;
+	_Atomic uint64_t *losses;
+	int lock_fd; /* -1 while the directory cannot be written to */
+	uint64_t next_serial;
+	struct stored_file *writing[N_TIERS];
+	block_list unthinned[THINNED_KINDS][LAST_TIER]; /* oldest first */
+
+	pthread_mutex_t lock; /* for changing the list of files, their states and their blocks */
+	ARRAY(struct stored_file *) files; /* oldest first */
+};
+
+struct stored_file *store_add_file(struct store *store, const char *path, int tier);
+/* Takes over the references. */
+void store_add_blocks(struct store *store, struct stored_file *file, block_list *blocks);
+/* Ends the writing, and reads its size anew. */
+void store_finish_file(struct store *store, struct stored_file *file);
+/* Forgets it, and with `unlink` removes it. Returns 0 or a negative errno. */
+int store_drop_file(struct store *store, struct stored_file *file, bool unlink);
+void store_set_aside(struct store *store, struct stored_file *file, const char *cause);
+/* Returns false if it is gone. */
+bool stored_file_measure(struct stored_file *file);
+
+/* Removes files until the directory can grow by `size`. */
+int store_make_room(struct store *store, uint64_t size, struct error *error);
