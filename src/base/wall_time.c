@@ -10,6 +10,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 
+#define DAY_SECONDS ((time_t)24 * 3600)
 #define YEAR_2201 ((time_t)7289654400)
 
 #define refuse(typed, format, ...) \
@@ -263,7 +264,7 @@ static time_t wall_at(const struct typed *typed, time_t second)
 
 static time_t midnight(time_t wall)
 {
-	return wall - (wall % DAY + DAY) % DAY;
+	return wall - (wall % DAY_SECONDS + DAY_SECONDS) % DAY_SECONDS;
 }
 
 /* Whether `year` has the typed day. */
@@ -286,8 +287,8 @@ static bool has_name(const struct typed *typed, time_t second)
 static struct passes find_passes(const struct typed *typed, time_t day)
 {
 	time_t wall = day + 3600 * typed->hour + 60 * typed->minute + typed->second;
-	time_t early = wall - (wall_at(typed, wall - DAY) - (wall - DAY));
-	time_t late = wall - (wall_at(typed, wall + DAY) - (wall + DAY));
+	time_t early = wall - (wall_at(typed, wall - DAY_SECONDS) - (wall - DAY_SECONDS));
+	time_t late = wall - (wall_at(typed, wall + DAY_SECONDS) - (wall + DAY_SECONDS));
 	bool is_early = wall_at(typed, early) == wall, is_late = wall_at(typed, late) == wall;
 
 	if (is_early && is_late && has_name(typed, early) != has_name(typed, late)) {
@@ -315,11 +316,11 @@ static bool passed_by(const struct typed *typed, const struct passes *passes, ti
 static struct passes latest_passes(const struct typed *typed, time_t now)
 {
 	/* From tomorrow, since a clock that was set back may have been there already. */
-	time_t day = midnight(wall_at(typed, now)) + DAY;
-	int year = local_at(day + DAY).tm_year + 1900;
+	time_t day = midnight(wall_at(typed, now)) + DAY_SECONDS;
+	int year = local_at(day + DAY_SECONDS).tm_year + 1900;
 	struct passes passes;
 
-	for (;; day -= DAY) {
+	for (;; day -= DAY_SECONDS) {
 		if ((typed->parts & DATE) && !find_date(typed, year--, &day))
 			continue;
 		passes = find_passes(typed, day);
@@ -333,7 +334,7 @@ static struct passes latest_passes(const struct typed *typed, time_t now)
 
 static struct passes next_passes(const struct typed *typed, time_t since)
 {
-	for (time_t day = midnight(wall_at(typed, since)) - DAY;; day += DAY) {
+	for (time_t day = midnight(wall_at(typed, since)) - DAY_SECONDS;; day += DAY_SECONDS) {
 		struct passes passes = find_passes(typed, day);
 
 		passes.count = MIN(passes.count, 1);
@@ -388,7 +389,8 @@ static time_t second_of(const struct typed *typed, uint64_t ns)
 
 static int resolve(const struct typed *typed, uint64_t now, const uint64_t *since, uint64_t *ns)
 {
-	time_t day = midnight(wall_at(typed, (time_t)(now / SECOND))) - typed->days_ago * DAY;
+	time_t day =
+		midnight(wall_at(typed, (time_t)(now / SECOND))) - typed->days_ago * DAY_SECONDS;
 	struct passes passes;
 
 	/* RFC 3339 allows a leap second. The epoch's count makes it the next minute's first. */
