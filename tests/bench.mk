@@ -3,9 +3,13 @@ PERF ?= perf
 
 .PHONY: bench
 
-bench: all workloads $(BUILD)/bench/with_bpf
+bench: all workloads $(BUILD)/bench/with_bpf $(BUILD)/bench/made_month
 	BUILD=$(abspath $(BUILD)) PERF="$(PERF)" PYTHONPATH=tests/integration $(PYTHON) -B tests/bench/bench.py $(BENCH)
 
 $(BUILD)/bench/with_bpf: tests/bench/with_bpf.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) -O2 -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)
+
+$(BUILD)/bench/made_month: tests/bench/made_month.c tests/bench/made_host.c $(BUILD)/libcgprofd.a
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -o $@ $^ $(LIBRARIES) -lm

@@ -27,6 +27,7 @@
 	X(LOSS_CUT_UNKNOWN_MAPPING, "cut_unknown_mapping")       \
 	X(LOSS_CUT_UNWINDER_DOWN, "cut_unwinder_down")           \
 	X(LOSS_CUT_FILE_NOT_READ, "cut_file_not_read")           \
+	X(LOSS_CUT_THINNED_OUT, "cut_thinned_out")               \
 	X(LOSS_HISTORY_WRITE_FAILED, "history_write_failed")     \
 	X(LOSS_HISTORY_DROPPED, "history_dropped")               \
 	X(LOSS_HISTORY_EVICTED, "history_evicted")               \

@@ -55,18 +55,28 @@ static void grow(struct interner *interner)
 	}
 }
 
+void interner_append(struct interner *interner, const void *key, size_t size)
+{
+	size_t padded = size + ALIGNMENT - size % ALIGNMENT;
+	char *place = buffer_reserve(&interner->bytes, padded);
+
+	PUSH(interner->keys, ((struct interned){ interner->bytes.size, size }));
+	memset(place + padded - ALIGNMENT, 0, ALIGNMENT);
+	if (size)
+		memcpy(place, key, size);
+	interner->bytes.size += padded;
+}
+
 uint32_t interner_add(struct interner *interner, const void *key, size_t size)
 {
-	static const char padding[ALIGNMENT];
 	uint32_t hash = hash_of(key, size), *slot;
 
 	if (2 * interner->keys.count >= interner->n_slots)
 		grow(interner);
 	slot = slot_of(interner, key, size, hash);
 	if (!*slot) {
-		PUSH(interner->keys, ((struct interned){ interner->bytes.size, size, hash }));
-		buffer_add(&interner->bytes, key, size);
-		buffer_add(&interner->bytes, padding, ALIGNMENT - size % ALIGNMENT);
+		interner_append(interner, key, size);
+		interner->keys.items[interner->keys.count - 1].hash = hash;
 		*slot = interner->keys.count;
 	}
 	return *slot - 1;

@@ -23,6 +23,8 @@ DEFINE_CLEANUP_IN_PLACE(struct interner, interner_release)
 
 /* A new key gets interner_count() as its id. `key` must not lie in the interner itself. */
 uint32_t interner_add(struct interner *interner, const void *key, size_t size);
+/* Takes a key as new without looking, which is far quicker. Such a table can only be read by id. */
+void interner_append(struct interner *interner, const void *key, size_t size);
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size);
 size_t interner_memory(const struct interner *interner);
 

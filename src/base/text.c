@@ -75,6 +75,9 @@ bool text_is_valid(const char *bytes, size_t size)
 	uint32_t code;
 
 	for (size_t at = 0, length; at < size; at += length) {
+		length = 1;
+		if ((signed char)bytes[at] > 0)
+			continue;
 		length = decode(bytes + at, size - at, &code);
 		if (!length || !code)
 			return false;

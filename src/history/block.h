@@ -40,10 +40,10 @@ DEFINE_CLEANUP(struct block_file *, block_file_unref)
 struct block {
 	atomic_uint references;
 	struct block_info info;
-	struct block_file *file; /* NULL if it is in memory */
-	uint64_t place;		 /* in the file: a row, or an offset */
-	uint64_t n_samples;	 /* known only in memory */
-	size_t size;		 /* packed */
+	struct block_file *file;	 /* NULL if it is in memory */
+	uint64_t place;			 /* in the file: a row, or an offset */
+	uint64_t n_samples, n_shortened; /* known only in memory; the second, by thinning */
+	size_t size;			 /* packed */
 	char packed[];
 };
 

@@ -62,15 +62,52 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 	return a;
 }
 
+/* A stack mostly comes from the task that it came from before, and a new one from the last task. */
+struct task_guesser {
+	uint32_t *by_stack; /* plus one */
+	uint32_t last;
+};
+
+static uint64_t guess_task(const struct task_guesser *guesser, uint32_t stack)
+{
+	return guesser->by_stack[stack] ? guesser->by_stack[stack] - 1 : guesser->last;
+}
+
+static void learn_task(struct task_guesser *guesser, const struct sample *sample)
+{
+	guesser->by_stack[sample->stack] = sample->task + 1;
+	guesser->last = sample->task;
+}
+
+static uint32_t *room_to_guess(const struct samples *samples)
+{
+	return xcalloc(interner_count(&samples->stacks.stacks) + 1, sizeof(uint32_t));
+}
+
+static void put_sampled_tasks(const struct samples *samples, struct buffer *out)
+{
+	AUTO_FREE uint32_t *by_stack = room_to_guess(samples);
+	struct task_guesser guesser = { by_stack };
+
+	FOR_EACH(sample, samples->all) {
+		varint_put_signed(out, sample->task - guess_task(&guesser, sample->stack));
+		learn_task(&guesser, sample);
+	}
+}
+
 /* Column by column, as that compresses best. Times and values are in their largest common units. */
 static void put_samples(const struct samples *samples, struct buffer *out)
 {
-	uint64_t time_unit = 0, value_unit = 0, last = 0, last_stack = 0, last_task = 0;
+	uint64_t time_unit = 0, value_unit = 0, last = 0, last_stack = 0;
 
 	FOR_EACH(sample, samples->all) {
-		time_unit = common_divisor(sample->time_ns, time_unit);
-		value_unit = common_divisor(sample->value, value_unit);
+		if (sample->time_ns != last)
+			time_unit = common_divisor(sample->time_ns, time_unit);
+		if (sample->value != value_unit)
+			value_unit = common_divisor(sample->value, value_unit);
+		last = sample->time_ns;
 	}
+	last = 0;
 	time_unit = MAX(time_unit, 1);
 	value_unit = MAX(value_unit, 1);
 	varint_put(out, samples->all.count);
@@ -84,10 +121,7 @@ static void put_samples(const struct samples *samples, struct buffer *out)
 		varint_put_signed(out, sample->stack - last_stack);
 		last_stack = sample->stack;
 	}
-	FOR_EACH(sample, samples->all) {
-		varint_put_signed(out, sample->task - last_task);
-		last_task = sample->task;
-	}
+	put_sampled_tasks(samples, out);
 	FOR_EACH(sample, samples->all)
 		varint_put(out, sample->count);
 	FOR_EACH(sample, samples->all)
@@ -135,15 +169,6 @@ static uint32_t get_text(struct decoder *decoder)
 	return get_id(decoder, &decoder->samples->stacks.texts);
 }
 
-/* Ids are places in a table, so a repeated key would shift all that follow. */
-static void add_new(struct decoder *decoder, struct interner *table, const void *key, size_t size)
-{
-	uint32_t count = interner_count(table);
-
-	if (interner_add(table, key, size) != count)
-		reader_fail(&decoder->in);
-}
-
 static void get_texts(struct decoder *decoder)
 {
 	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
@@ -152,7 +177,7 @@ static void get_texts(struct decoder *decoder)
 
 		if (!text_is_valid(text, size))
 			reader_fail(&decoder->in);
-		add_new(decoder, &decoder->samples->stacks.texts, text, size);
+		interner_append(&decoder->samples->stacks.texts, text, size);
 	}
 }
 
@@ -169,7 +194,7 @@ static void get_frames(struct decoder *decoder)
 		frame.kind = varint_get_below(&decoder->in, FRAME_KINDS);
 		frame.offset = varint_get(&decoder->in);
 		frame.process = varint_get(&decoder->in);
-		add_new(decoder, &decoder->samples->stacks.frames, &frame, sizeof(frame));
+		interner_append(&decoder->samples->stacks.frames, &frame, sizeof(frame));
 	}
 }
 
@@ -183,7 +208,7 @@ static void get_stacks(struct decoder *decoder)
 
 		for (size_t i = 0; i < depth; i++)
 			frames[i] = get_id(decoder, &stacks->frames);
-		add_new(decoder, &stacks->stacks, frames, depth * sizeof(*frames));
+		interner_append(&stacks->stacks, frames, depth * sizeof(*frames));
 	}
 }
 
@@ -197,15 +222,16 @@ static void get_tasks(struct decoder *decoder)
 		task.pid = varint_get(&decoder->in);
 		task.ns_pid = varint_get(&decoder->in) ^ task.pid;
 		task.tid = varint_get(&decoder->in) ^ task.pid;
-		add_new(decoder, &decoder->samples->tasks, &task, sizeof(task));
+		interner_append(&decoder->samples->tasks, &task, sizeof(task));
 	}
 }
 
-/* An id that is written as its difference from the last. */
-static uint32_t get_next_id(struct decoder *decoder, const struct interner *table, uint64_t *last)
+/* An id that is written as its difference from `base`. */
+static uint32_t get_near_id(struct decoder *decoder, const struct interner *table, uint64_t base)
 {
-	*last += varint_get_signed(&decoder->in);
-	return *last < interner_count(table) ? *last : reader_fail(&decoder->in);
+	uint64_t id = base + varint_get_signed(&decoder->in);
+
+	return id < interner_count(table) ? id : reader_fail(&decoder->in);
 }
 
 static void get_samples(struct decoder *decoder)
@@ -214,16 +240,26 @@ static void get_samples(struct decoder *decoder)
 	struct reader *in = &decoder->in;
 	size_t count = varint_get_count(in);
 	uint64_t time_unit = varint_get(in), value_unit = varint_get(in);
-	uint64_t time = 0, stack = 0, task = 0;
+	AUTO_FREE uint32_t *by_stack = room_to_guess(samples);
+	struct task_guesser guesser = { by_stack };
+	uint64_t time = 0, stack = 0;
 
-	for (; count && goes_on(decoder); count--) {
+	samples->all.count = count;
+	if (!goes_on(decoder))
+		samples->all.count = 0;
+	samples->all.capacity = samples->all.count;
+	samples->all.items = xcalloc(samples->all.count, sizeof(struct sample));
+	FOR_EACH(sample, samples->all) {
 		time += varint_get_signed(in);
-		PUSH(samples->all, (struct sample){ time * time_unit });
+		sample->time_ns = time * time_unit;
 	}
 	FOR_EACH(sample, samples->all)
-		sample->stack = get_next_id(decoder, &samples->stacks.stacks, &stack);
-	FOR_EACH(sample, samples->all)
-		sample->task = get_next_id(decoder, &samples->tasks, &task);
+		stack = sample->stack = get_near_id(decoder, &samples->stacks.stacks, stack);
+	FOR_EACH(sample, samples->all) {
+		sample->task =
+			get_near_id(decoder, &samples->tasks, guess_task(&guesser, sample->stack));
+		learn_task(&guesser, sample);
+	}
 	FOR_EACH(sample, samples->all)
 		sample->count = varint_get(in);
 	FOR_EACH(sample, samples->all)

@@ -226,6 +226,7 @@ static int thin(struct store *store, block_list *unthinned, size_t count, uint64
 	if (r < 0 && r != -EFBIG)
 		return r;
 	store->losses[LOSS_HISTORY_DROPPED] += r == -EFBIG;
+	store->losses[LOSS_CUT_THINNED_OUT] += sum->n_shortened;
 	mark_thinned(unthinned, &sum->info);
 	return 1;
 }

@@ -4,9 +4,9 @@
 #include "history/counts_codec.h"
 #include "history/stacks_block.h"
 
-/* What decoding the sum may take. */
+/* What decoding the sum may take; for stacks, half as much again at the worst. */
 #define COUNTS_MEMORY (16 << 20)
-#define STACKS_MEMORY (32 << 20)
+#define STACKS_MEMORY (40 << 20)
 
 struct thinning {
 	const block_list *blocks;
@@ -117,13 +117,56 @@ static int load_stacks(struct thinning *thinning, const struct block *block,
 	return *samples ? 0 : block_refuse(block, error);
 }
 
+struct stacks_sum {
+	struct samples *samples;
+	uint64_t step_ns, shortened;
+	size_t room;
+	size_t coarsened; /* how many of the samples are so */
+};
+
+static void coarsen(struct stacks_sum *sum)
+{
+	samples_coarsen(sum->samples, sum->step_ns);
+	sum->coarsened = sum->samples->all.count;
+}
+
+static size_t unyielding_memory(const struct samples *samples)
+{
+	return samples_memory(samples) - stacks_memory(&samples->stacks);
+}
+
+/* The second tier has every stack whole, in as many blocks as that takes. In the later ones, rare
+ * stacks make way, or a varied host's would never take less room, and would crowd all else out.
+ * Half of the room is then enough for the stacks, but samples and tasks cannot give way. */
+static bool has_room(struct stacks_sum *sum, const struct samples *part, int tier)
+{
+	const struct samples *all = sum->samples;
+
+	if (tier > 1)
+		return unyielding_memory(all) + unyielding_memory(part) <= sum->room;
+	if (samples_memory(all) + samples_memory(part) > sum->room &&
+	    all->all.count > sum->coarsened + sum->coarsened / 8)
+		coarsen(sum);
+	return samples_memory(all) + samples_memory(part) <= sum->room;
+}
+
+static void make_fit(struct stacks_sum *sum)
+{
+	coarsen(sum);
+	if (samples_memory(sum->samples) <= sum->room ||
+	    stacks_memory(&sum->samples->stacks) <= sum->room / 2)
+		return;
+	sum->shortened += samples_shorten(sum->samples, sum->room / 3);
+	coarsen(sum);
+}
+
 static int add_up_stacks(struct thinning *thinning, struct block **result, struct error *error)
 {
-	uint64_t step_ns = tiers[thinning->tier].step_ns[BLOCK_STACKS];
 	struct block_info info = thinning->blocks->items[0]->info;
-	AUTO(samples_unref) struct samples *sum = samples_new();
+	AUTO(samples_unref) struct samples *all = samples_new();
 	/* Packed, samples take less than an eighth of their memory. */
-	size_t room = MIN(STACKS_MEMORY / 8, thinning->most_bytes) * 8;
+	struct stacks_sum sum = { all, tiers[thinning->tier].step_ns[BLOCK_STACKS],
+				  .room = MIN(STACKS_MEMORY / 8, thinning->most_bytes) * 8 };
 	struct sampling sampling = {}, same;
 	int taken = 0, r = 0;
 
@@ -132,22 +175,22 @@ static int add_up_stacks(struct thinning *thinning, struct block **result, struc
 		AUTO(samples_unref) struct samples *part = NULL;
 
 		r = load_stacks(thinning, block, taken ? &same : &sampling, &part, error);
-		if (r != 0)
+		if (r != 0 || (taken && !has_room(&sum, part, thinning->tier)))
 			break;
-		if (samples_memory(sum) + samples_memory(part) > room)
-			samples_coarsen(sum, step_ns);
-		if (taken && samples_memory(sum) + samples_memory(part) > room)
-			break;
-		samples_append(sum, part, NULL, 0);
+		samples_append(all, part, NULL, 0);
+		samples_unref(TAKE(part));
+		if (thinning->tier > 1)
+			make_fit(&sum);
 		info.span.to_ns = block->info.span.to_ns;
 		info.reach.from_ns = MIN(info.reach.from_ns, block->info.reach.from_ns);
 		info.reach.to_ns = MAX(info.reach.to_ns, block->info.reach.to_ns);
 	}
 	if (!taken)
 		return r;
-	samples_coarsen(sum, step_ns);
+	coarsen(&sum);
 	info.tier = thinning->tier;
-	*result = stacks_block_pack(&info, &sampling, sum);
+	*result = stacks_block_pack(&info, &sampling, all);
+	(*result)->n_shortened = sum.shortened;
 	return taken;
 }
 

@@ -1,6 +1,7 @@
 #include "history/tiers.h"
 
-/* Stored files depend on the steps. The rest may change. */
+/* Stored files depend on the steps. The rest may change. Blocks of stacks are long, since each
+ * has to name its frames anew. */
 const struct tier tiers[N_TIERS] = {
 	{ .name = "1s",
 	  .step_ns = { SECOND, MILLISECOND },
@@ -10,13 +11,13 @@ const struct tier tiers[N_TIERS] = {
 	  .percent = 10 },
 	{ .name = "10s",
 	  .step_ns = { 10 * SECOND, 10 * SECOND },
-	  .block_ns = { MINUTE, 10 * MINUTE },
+	  .block_ns = { MINUTE, 30 * MINUTE },
 	  .file_ns = 2 * HOUR,
 	  .keep_ns = DAY,
 	  .percent = 30 },
 	{ .name = "1m",
 	  .step_ns = { MINUTE, 10 * MINUTE },
-	  .block_ns = { 10 * MINUTE, HOUR },
+	  .block_ns = { 10 * MINUTE, 3 * HOUR },
 	  .file_ns = 12 * HOUR,
 	  .keep_ns = 7 * DAY,
 	  .percent = 35 },

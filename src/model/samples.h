@@ -105,3 +105,6 @@ void samples_append_name(struct samples *samples, const struct samples *part,
 			 const struct late_name *name, uint64_t shift_ns);
 /* Rounds times down to a multiple of `step_ns`, and adds up what is then alike. */
 void samples_coarsen(struct samples *samples, uint64_t step_ns);
+/* Keeps the stacks that were sampled most, in about `room`. The others keep their innermost frame
+ * if that is common enough, under a mark. Returns how many samples lost frames. */
+uint64_t samples_shorten(struct samples *samples, size_t room);

@@ -110,7 +110,9 @@ static void blame_in_interval(struct tree *tree, struct tally *recent, struct cg
 	uint32_t key = culprit->kind;
 
 	if (cgroup)
-		key = wait_key(tree_interval_id(tree, cgroup), culprit->descendants);
+		key = wait_key(tree_interval_has(tree, cgroup) ? cgroup->listed->interval_id
+							       : tree_interval_id(tree, cgroup),
+			       culprit->descendants);
 	else if (culprit->path)
 		key = wait_key(cgroup_table_add(&tree->interval->cgroups, culprit->path),
 			       culprit->descendants);

@@ -1,16 +1,12 @@
 /* What the tree was charged since the last interval ended. Only what changes costs anything. */
 #include "model/tree_private.h"
 
-static bool has_id(const struct tree *tree, const struct cgroup *cgroup)
-{
-	return cgroup->listed->interval == tree->n_intervals;
-}
-
 uint32_t tree_interval_id(struct tree *tree, struct cgroup *cgroup)
 {
 	struct cgroup_table *table = &tree->interval->cgroups;
 
-	for (struct cgroup *each = cgroup; each && !has_id(tree, each); each = each->parent)
+	for (struct cgroup *each = cgroup; each && !tree_interval_has(tree, each);
+	     each = each->parent)
 		PUSH(tree->lineage, each);
 	while (tree->lineage.count) {
 		struct cgroup *each = tree->lineage.items[--tree->lineage.count];
@@ -18,6 +14,7 @@ uint32_t tree_interval_id(struct tree *tree, struct cgroup *cgroup)
 		const char *name = path_last_component(listed->path->text);
 
 		listed->interval = tree->n_intervals;
+		listed->recent = NULL;
 		listed->interval_id = ROOT_CGROUP;
 		if (each->parent)
 			listed->interval_id = cgroup_table_child(
@@ -35,11 +32,14 @@ uint32_t tree_interval_list(struct tree *tree, struct cgroup *cgroup)
 	return id;
 }
 
-struct tally *tree_interval_tally(struct tree *tree, struct cgroup *cgroup, bool departed)
+struct tally *tree_interval_find_tally(struct tree *tree, struct cgroup *cgroup, bool departed)
 {
-	if (!tree->interval || !cgroup->listed)
-		return NULL;
-	return interval_tally(tree->interval, tree_interval_list(tree, cgroup), departed);
+	struct tally *tally =
+		interval_tally(tree->interval, tree_interval_list(tree, cgroup), departed);
+
+	if (!departed)
+		cgroup->listed->recent = tally;
+	return tally;
 }
 
 void tree_list_all(struct tree *tree)

@@ -13,6 +13,7 @@ struct listed_path {
 	int cgroups, alive;
 	uint64_t interval;    /* the latest that has the path */
 	uint32_t interval_id; /* in that one */
+	struct tally *recent; /* its own there, or NULL */
 	UT_hash_handle hh;
 };
 
@@ -77,8 +78,23 @@ void tree_expire(struct tree *tree, uint64_t now);
 void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header);
 
 void tree_begin_interval(struct tree *tree);
-/* These two need an open interval, and return the cgroup's id in it. */
+/* These need an open interval. The first two return the cgroup's id in it. */
 uint32_t tree_interval_id(struct tree *tree, struct cgroup *cgroup);
 uint32_t tree_interval_list(struct tree *tree, struct cgroup *cgroup);
+struct tally *tree_interval_find_tally(struct tree *tree, struct cgroup *cgroup, bool departed);
+
+static inline bool tree_interval_has(const struct tree *tree, const struct cgroup *cgroup)
+{
+	return cgroup->listed->interval == tree->n_intervals;
+}
+
 /* NULL without an open interval, and for idle and unattributed, which its header has. */
-struct tally *tree_interval_tally(struct tree *tree, struct cgroup *cgroup, bool departed);
+static inline struct tally *tree_interval_tally(struct tree *tree, struct cgroup *cgroup,
+						bool departed)
+{
+	if (!tree->interval || !cgroup->listed)
+		return NULL;
+	if (!departed && tree_interval_has(tree, cgroup) && cgroup->listed->recent)
+		return cgroup->listed->recent;
+	return tree_interval_find_tally(tree, cgroup, departed);
+}

@@ -1,0 +1,16 @@
+/* A made-up host of services that all delay each other, for the history's benchmark. */
+#pragma once
+
+#include "model/samples.h"
+#include "model/tree.h"
+
+#define MADE_HZ 19
+
+struct made_host;
+
+struct made_host *made_host_new(int n_cgroups);
+/* Charges some seconds to a tree that made_host_tree() gave, and to its header. */
+void made_host_charge(struct tree *tree, struct snapshot_header *header, int n_cgroups,
+		      uint64_t seconds);
+struct tree *made_host_tree(int n_cgroups, struct snapshot_header *header, bool intervals);
+struct samples *made_host_sample(struct made_host *host, struct span span);

@@ -1,0 +1,198 @@
+/* made_month DIRECTORY CGROUPS END: writes the history of the 30 days up to END, in seconds since
+ * the epoch, which must be a multiple of six hours. Six hours are made up and thinned, and then
+ * stand for every other six hours too; blocks are whole in themselves, so that saves no space. The
+ * last hour is recorded as a daemon does it, and its cost is printed. */
+#include <stdio.h>
+
+#include "base/file.h"
+#include "history/counts_codec.h"
+#include "history/history.h"
+#include "history/thinning.h"
+#include "made_host.h"
+
+#define RUN 1
+#define TIMED_STEPS 600
+#define PERIOD_NS (6 * HOUR)
+/* The six hours that are made up begin here. */
+#define ORIGIN_NS DAY
+
+static struct history_options options = { { .size = UINT64_C(64) << 30, .keep_ns = 30 * DAY },
+					  64 << 20 };
+static struct snapshot_header header;
+static struct made_host *host;
+static struct tree *tree;
+static struct error error;
+static int n_cgroups;
+
+static const struct sampling sampling = { .period = SECOND / MADE_HZ };
+
+static int check(int result)
+{
+	if (result < 0) {
+		log_line("%s", error.text);
+		exit(EXIT_FAILURE);
+	}
+	return result;
+}
+
+static struct interval *make_step(uint64_t from_ns, uint64_t length_ns)
+{
+	struct interval *step;
+
+	made_host_charge(tree, &header, n_cgroups, length_ns / SECOND);
+	step = tree_take_interval(tree, &header);
+	step->header.started_ns = from_ns;
+	step->header.time_ns = from_ns + length_ns;
+	return step;
+}
+
+/* Blocks of the first tier, though of a minute, since nothing finer than the second is kept. */
+static void make_minute(block_list finest[THINNED_KINDS], uint64_t from_ns)
+{
+	const struct span span = { from_ns, from_ns + MINUTE };
+	AUTO(samples_unref) struct samples *samples = made_host_sample(host, span);
+	AUTO(counts_encoder_release) struct counts_encoder encoder;
+	uint64_t step_ns = tiers[1].step_ns[BLOCK_COUNTS];
+
+	counts_encoder_init(&encoder);
+	for (; from_ns < span.to_ns; from_ns += step_ns) {
+		AUTO(interval_unref) struct interval *step = make_step(from_ns, step_ns);
+
+		counts_encoder_add(&encoder, step);
+	}
+	PUSH(finest[BLOCK_COUNTS], counts_encoder_pack(&encoder, RUN, 0));
+	PUSH(finest[BLOCK_STACKS],
+	     stacks_block_pack(&(struct block_info){ BLOCK_STACKS, 0, RUN, span, span }, &sampling,
+			       samples));
+}
+
+static void thin_all(block_list finer, block_list *coarser)
+{
+	while (finer.count) {
+		struct block *sum;
+		int taken = check(thinning_add_up(&finer, thinning_due(&finer, UINT64_MAX),
+						  SIZE_MAX / 8, &sum, &error));
+
+		PUSH(*coarser, sum);
+		finer.items += taken;
+		finer.count -= taken;
+	}
+}
+
+static struct block *moved(const struct block *block, uint64_t shift_ns)
+{
+	struct span span = { block->info.span.from_ns + shift_ns,
+			     block->info.span.to_ns + shift_ns };
+	const struct block_info info = { block->info.kind, block->info.tier, RUN, span, span };
+	AUTO(samples_unref) struct samples *samples = NULL;
+	AUTO_BUFFER struct buffer plain = {};
+	struct reader content;
+
+	if (!block_unpack(block, block->packed, &plain, &content))
+		abort();
+	if (info.kind == BLOCK_COUNTS)
+		return block_pack(&info, &(struct buffer){ (char *)content.next,
+							   content.end - content.next });
+	samples = stacks_block_decode(content, &(struct sampling){});
+	FOR_EACH(sample, samples->all)
+		sample->time_ns += shift_ns;
+	return stacks_block_pack(&info, &sampling, samples);
+}
+
+/* Those of the last hour are left to the recording. */
+static void put_period(struct store *store, block_list blocks[THINNED_KINDS], uint64_t from_ns,
+		       uint64_t end_ns)
+{
+	for (int kind = 0; kind < THINNED_KINDS; kind++) {
+		FOR_EACH(each, blocks[kind]) {
+			AUTO(block_unref) struct block *block = moved(*each, from_ns - ORIGIN_NS);
+
+			if (block->info.span.to_ns <= end_ns - HOUR)
+				check(store_write(store, &(block_list){ &block, 1 }, &error));
+		}
+	}
+}
+
+static void put_older(uint64_t end_ns)
+{
+	static block_list made[N_TIERS][THINNED_KINDS];
+	static _Atomic uint64_t losses[LOSS_COUNT];
+	AUTO(store_close) struct store *store = NULL;
+
+	for (uint64_t at_ns = 0; at_ns < PERIOD_NS; at_ns += MINUTE)
+		make_minute(made[0], ORIGIN_NS + at_ns);
+	check(store_open(&options.store, losses, &store, &error));
+	store_load(store);
+	for (int tier = 1; tier < N_TIERS; tier++) {
+		for (int kind = 0; kind < THINNED_KINDS; kind++)
+			thin_all(made[tier - 1][kind], &made[tier][kind]);
+		for (uint64_t at_ns = end_ns - MIN(tiers[tier].keep_ns, options.store.keep_ns);
+		     at_ns < end_ns; at_ns += PERIOD_NS)
+			put_period(store, made[tier], at_ns, end_ns);
+	}
+}
+
+static double bytes_written(void)
+{
+	AUTO_FREE char *io = read_file("/proc/self/io");
+
+	return strtod(strstr(io, "wchar:") + strlen("wchar:"), NULL);
+}
+
+static uint64_t others_cpu_ns(void)
+{
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void record_hour(uint64_t end_ns)
+{
+	AUTO(history_free) struct history *history = NULL;
+	uint64_t cpu_ns;
+	double bytes;
+
+	check(history_new(&options, &history, &error));
+	history_begin_run(history, &(struct run){ RUN, .started_ns = end_ns - HOUR });
+	history_begin_sampling(history, &sampling, 0);
+	history_wait(history);
+	cpu_ns = others_cpu_ns();
+	bytes = bytes_written();
+	for (uint64_t at_ns = end_ns - HOUR; at_ns < end_ns; at_ns += SECOND) {
+		history_add_samples(history,
+				    made_host_sample(host, (struct span){ at_ns, at_ns + SECOND }));
+		history_add_step(history, make_step(at_ns, SECOND));
+		history_wait(history);
+	}
+	printf("threads_ns %lu\nbytes %.0f\n", others_cpu_ns() - cpu_ns, bytes_written() - bytes);
+}
+
+/* Of an hour's two collections a second. */
+static double charging_ns(bool intervals)
+{
+	static struct snapshot_header totals;
+	AUTO(tree_free) struct tree *timed = made_host_tree(n_cgroups, &totals, intervals);
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for (int i = 0; i < 2 * TIMED_STEPS; i++) {
+		made_host_charge(timed, &totals, n_cgroups, 1);
+		if (intervals && i % 2)
+			interval_unref(tree_take_interval(timed, &totals));
+	}
+	return (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * 3600 / TIMED_STEPS;
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t end_ns;
+
+	if (argc != 4)
+		return EXIT_FAILURE;
+	options.store.directory = argv[1];
+	n_cgroups = (int)strtol(argv[2], NULL, 10);
+	end_ns = strtoull(argv[3], NULL, 10) * SECOND;
+	host = made_host_new(n_cgroups);
+	tree = made_host_tree(n_cgroups, &header, true);
+	put_older(end_ns);
+	record_hour(end_ns);
+	printf("loop_ns %.0f\n", charging_ns(true) - charging_ns(false));
+	return 0;
+}
