@@ -1,6 +1,8 @@
 #include "base/interner.h"
 
 #include <sys/auxv.h>
+/* Most keys are short, and a call would cost as much as hashing them. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define ALIGNMENT 8
@@ -26,32 +28,36 @@ static uint32_t hash_of(const void *key, size_t size)
 }
 
 /* The key's slot, or the empty one where it belongs. */
-static uint32_t *slot_of(const struct interner *interner, const void *key, size_t size,
-			 uint32_t hash)
+static struct interner_slot *slot_of(const struct interner *interner, const void *key, size_t size,
+				     uint32_t hash)
 {
 	for (size_t at = hash;; at++) {
-		uint32_t *slot = &interner->slots[at & (interner->n_slots - 1)];
-		const struct interned *there = *slot ? &interner->keys.items[*slot - 1] : NULL;
+		struct interner_slot *slot = &interner->slots[at & (interner->n_slots - 1)];
+		uint32_t id = slot->id_plus_one - 1;
 
-		if (!there)
+		if (!slot->id_plus_one)
 			return slot;
-		if (there->hash == hash && there->size == size &&
-		    (!size || memcmp(interner->bytes.data + there->offset, key, size) == 0))
+		if (slot->hash == hash && interner_size(interner, id) == size &&
+		    (!size || memcmp(interner_key(interner, id), key, size) == 0))
 			return slot;
 	}
 }
 
 static void grow(struct interner *interner)
 {
-	free(interner->slots);
-	interner->n_slots = MAX(2 * interner->n_slots, 16);
-	interner->slots = xcalloc(interner->n_slots, sizeof(*interner->slots));
-	for (uint32_t id = 0; id < interner->keys.count; id++) {
-		size_t at = interner->keys.items[id].hash;
+	AUTO_FREE struct interner_slot *old = interner->slots;
+	size_t n_old = interner->n_slots;
 
-		while (interner->slots[at & (interner->n_slots - 1)])
+	interner->n_slots = MAX(2 * n_old, 16);
+	interner->slots = xcalloc(interner->n_slots, sizeof(*interner->slots));
+	for (size_t i = 0; i < n_old; i++) {
+		size_t at = old[i].hash;
+
+		if (!old[i].id_plus_one)
+			continue;
+		while (interner->slots[at & (interner->n_slots - 1)].id_plus_one)
 			at++;
-		interner->slots[at & (interner->n_slots - 1)] = id + 1;
+		interner->slots[at & (interner->n_slots - 1)] = old[i];
 	}
 }
 
@@ -69,24 +75,24 @@ void interner_append(struct interner *interner, const void *key, size_t size)
 
 uint32_t interner_add(struct interner *interner, const void *key, size_t size)
 {
-	uint32_t hash = hash_of(key, size), *slot;
+	uint32_t hash = hash_of(key, size);
+	struct interner_slot *slot;
 
-	if (2 * interner->keys.count >= interner->n_slots)
+	if (3 * interner->keys.count >= 2 * interner->n_slots)
 		grow(interner);
 	slot = slot_of(interner, key, size, hash);
-	if (!*slot) {
+	if (!slot->id_plus_one) {
 		interner_append(interner, key, size);
-		interner->keys.items[interner->keys.count - 1].hash = hash;
-		*slot = interner->keys.count;
+		*slot = (struct interner_slot){ interner->keys.count, hash };
 	}
-	return *slot - 1;
+	return slot->id_plus_one - 1;
 }
 
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size)
 {
 	if (!interner->n_slots)
 		return NOT_INTERNED;
-	return *slot_of(interner, key, size, hash_of(key, size)) - 1;
+	return slot_of(interner, key, size, hash_of(key, size))->id_plus_one - 1;
 }
 
 size_t interner_memory(const struct interner *interner)

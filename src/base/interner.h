@@ -7,14 +7,18 @@
 #define NOT_INTERNED UINT32_MAX
 
 struct interned {
-	size_t offset;
-	uint32_t size, hash;
+	size_t offset, size;
+};
+
+/* With the hash at hand, a search reads no key but the one that it finds. */
+struct interner_slot {
+	uint32_t id_plus_one, hash;
 };
 
 struct interner {
 	struct buffer bytes;
 	ARRAY(struct interned) keys;
-	uint32_t *slots; /* each an id plus one */
+	struct interner_slot *slots;
 	size_t n_slots;
 };
 

@@ -1,6 +1,8 @@
 /* Numbers in as few bytes as they need: seven bits to a byte, the lowest first. */
 #pragma once
 
+#include <endian.h>
+
 #include "base/buffer.h"
 
 static inline void varint_put(struct buffer *out, uint64_t number)
@@ -38,6 +40,24 @@ static inline uint64_t reader_fail(struct reader *reader)
 	return 0;
 }
 
+/* Without a branch on the length, which is hard to predict. False for more than eight bytes. */
+static inline bool varint_get_short(struct reader *reader, uint64_t *number)
+{
+	uint64_t word, ends;
+
+	memcpy(&word, reader->next, sizeof(word));
+	word = le64toh(word);
+	ends = ~word & 0x8080808080808080;
+	if (!ends)
+		return false;
+	reader->next += __builtin_ctzll(ends) / 8 + 1;
+	word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7f;
+	word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+	word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+	*number = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+	return true;
+}
+
 static inline uint64_t varint_get(struct reader *reader)
 {
 	uint64_t number = 0;
@@ -50,6 +70,16 @@ static inline uint64_t varint_get(struct reader *reader)
 			return number;
 	}
 	return reader_fail(reader);
+}
+
+/* The same, but quicker for numbers whose lengths vary. */
+static inline uint64_t varint_get_any(struct reader *reader)
+{
+	uint64_t number;
+
+	if (reader->end - reader->next >= 8 && varint_get_short(reader, &number))
+		return number;
+	return varint_get(reader);
 }
 
 static inline uint64_t varint_get_signed(struct reader *reader)

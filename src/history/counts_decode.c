@@ -133,8 +133,11 @@ static struct reader get_part(struct reader *in)
 
 static void get_numbers(struct reader *in, uint64_t *numbers, size_t count)
 {
+	struct reader local = *in;
+
 	for (size_t i = 0; i < count; i++)
-		numbers[i] = varint_get(in);
+		numbers[i] = varint_get_any(&local);
+	*in = local;
 }
 
 static void get_losses(struct reader *in, uint64_t *losses)
@@ -151,9 +154,24 @@ static void get_losses(struct reader *in, uint64_t *losses)
 	}
 }
 
+/* A reader of its own can stay in registers. */
+static void get_entries(struct reader *in, struct wait_entry *entries, size_t count,
+			uint64_t n_keys)
+{
+	struct reader local = *in;
+	uint64_t least = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		entries[i].key = least + varint_get_below(&local, n_keys - least);
+		least = MIN(entries[i].key + 1, n_keys);
+	}
+	for (size_t i = 0; i < count; i++)
+		entries[i].amount = varint_get_any(&local);
+	*in = local;
+}
+
 static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally)
 {
-	uint64_t n_keys = wait_key(decoder->n_cgroups, false), least = 0;
 	wait_list *waits = &tally->waits;
 
 	get_numbers(in, tally->usage, decoder->step->header.schema.width);
@@ -164,12 +182,7 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 		waits->capacity = waits->count;
 		waits->items = xrealloc(waits->items, waits->count, sizeof(*waits->items));
 	}
-	FOR_EACH(entry, *waits) {
-		entry->key = least + varint_get_below(in, n_keys - least);
-		least = MIN(entry->key + 1, n_keys);
-	}
-	FOR_EACH(entry, *waits)
-		entry->amount = varint_get(in);
+	get_entries(in, waits->items, waits->count, wait_key(decoder->n_cgroups, false));
 }
 
 static void get_quota(struct counts_decoder *decoder, struct reader *in, uint32_t id)

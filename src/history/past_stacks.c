@@ -61,8 +61,9 @@ bool walk_next_samples(struct walk *walk, struct walked_samples *walked)
 	while ((walked->block = walk_next(walk))) {
 		struct error error;
 
-		walked->samples = stacks_block_decode(walk->content, &walked->sampling);
 		walked->filter = filter_for(walked->block, walk->wanted);
+		walked->samples =
+			stacks_block_decode_some(walk->content, &walked->sampling, &walked->filter);
 		if (walked->samples)
 			return true;
 		block_refuse(walked->block->block, &error);

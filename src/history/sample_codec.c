@@ -159,14 +159,9 @@ static bool goes_on(struct decoder *decoder)
 	return !decoder->in.failed;
 }
 
-static uint32_t get_id(struct decoder *decoder, const struct interner *table)
-{
-	return varint_get_below(&decoder->in, interner_count(table));
-}
-
 static uint32_t get_text(struct decoder *decoder)
 {
-	return get_id(decoder, &decoder->samples->stacks.texts);
+	return varint_get_below(&decoder->in, interner_count(&decoder->samples->stacks.texts));
 }
 
 static void get_texts(struct decoder *decoder)
@@ -201,13 +196,15 @@ static void get_frames(struct decoder *decoder)
 static void get_stacks(struct decoder *decoder)
 {
 	struct stacks *stacks = &decoder->samples->stacks;
-	uint32_t frames[MAX_DEPTH];
+	uint32_t frames[MAX_DEPTH], n_frames = interner_count(&stacks->frames);
 
 	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
-		size_t depth = varint_get_below(&decoder->in, MAX_DEPTH);
+		struct reader in = decoder->in;
+		size_t depth = varint_get_below(&in, MAX_DEPTH);
 
 		for (size_t i = 0; i < depth; i++)
-			frames[i] = get_id(decoder, &stacks->frames);
+			frames[i] = varint_get_below(&in, n_frames);
+		decoder->in = in;
 		interner_append(&stacks->stacks, frames, depth * sizeof(*frames));
 	}
 }
@@ -227,43 +224,60 @@ static void get_tasks(struct decoder *decoder)
 }
 
 /* An id that is written as its difference from `base`. */
-static uint32_t get_near_id(struct decoder *decoder, const struct interner *table, uint64_t base)
+static inline uint32_t get_near_id(struct reader *in, uint32_t count, uint64_t base)
 {
-	uint64_t id = base + varint_get_signed(&decoder->in);
+	uint64_t id = base + varint_get_signed(in);
 
-	return id < interner_count(table) ? id : reader_fail(&decoder->in);
+	return id < count ? id : reader_fail(in);
 }
 
-static void get_samples(struct decoder *decoder)
+/* Returns a reader for the next `count` numbers, and passes over them. */
+static struct reader take_column(struct reader *in, size_t count)
+{
+	struct reader column = *in;
+	const char *at = in->next;
+
+	while (count && at < in->end)
+		count -= (unsigned char)*at++ < 0x80;
+	column.end = in->next = at;
+	if (count)
+		reader_fail(in);
+	return column;
+}
+
+/* All columns at once, so that what is not wanted takes no memory. */
+static void get_samples(struct decoder *decoder, const struct sample_filter *filter)
 {
 	struct samples *samples = decoder->samples;
 	struct reader *in = &decoder->in;
 	size_t count = varint_get_count(in);
-	uint64_t time_unit = varint_get(in), value_unit = varint_get(in);
+	uint64_t time_unit = varint_get(in), value_unit = varint_get(in), time = 0;
+	struct reader times = take_column(in, count), stacks = take_column(in, count);
+	struct reader tasks = take_column(in, count), counts = take_column(in, count);
+	struct reader values = take_column(in, count);
+	uint32_t n_stacks = interner_count(&samples->stacks.stacks);
+	uint32_t n_tasks = interner_count(&samples->tasks);
 	AUTO_FREE uint32_t *by_stack = room_to_guess(samples);
 	struct task_guesser guesser = { by_stack };
-	uint64_t time = 0, stack = 0;
+	struct sample sample = {};
 
-	samples->all.count = count;
-	if (!goes_on(decoder))
-		samples->all.count = 0;
-	samples->all.capacity = samples->all.count;
-	samples->all.items = xcalloc(samples->all.count, sizeof(struct sample));
-	FOR_EACH(sample, samples->all) {
-		time += varint_get_signed(in);
-		sample->time_ns = time * time_unit;
+	if (!goes_on(decoder) || samples_memory(samples) + count * sizeof(sample) > MAX_MEMORY)
+		count = reader_fail(in);
+	samples->all.capacity = count;
+	samples->all.items = xcalloc(count, sizeof(sample));
+	while (count--) {
+		time += varint_get_signed(&times);
+		sample.time_ns = time * time_unit;
+		sample.stack = get_near_id(&stacks, n_stacks, sample.stack);
+		sample.task = get_near_id(&tasks, n_tasks, guess_task(&guesser, sample.stack));
+		sample.count = varint_get(&counts);
+		sample.value = (sample.count + varint_get_signed(&values)) * value_unit;
+		learn_task(&guesser, &sample);
+		if (!filter || sample_filter_covers(filter, sample.time_ns))
+			samples->all.items[samples->all.count++] = sample;
 	}
-	FOR_EACH(sample, samples->all)
-		stack = sample->stack = get_near_id(decoder, &samples->stacks.stacks, stack);
-	FOR_EACH(sample, samples->all) {
-		sample->task =
-			get_near_id(decoder, &samples->tasks, guess_task(&guesser, sample->stack));
-		learn_task(&guesser, sample);
-	}
-	FOR_EACH(sample, samples->all)
-		sample->count = varint_get(in);
-	FOR_EACH(sample, samples->all)
-		sample->value = (sample->count + varint_get_signed(in)) * value_unit;
+	if (times.failed || stacks.failed || tasks.failed || counts.failed || values.failed)
+		reader_fail(in);
 }
 
 static void get_names_and_losses(struct decoder *decoder)
@@ -286,7 +300,8 @@ static void get_names_and_losses(struct decoder *decoder)
 	}
 }
 
-struct samples *samples_decode(const char *data, size_t size)
+struct samples *samples_decode_some(const char *data, size_t size,
+				    const struct sample_filter *filter)
 {
 	AUTO(samples_unref) struct samples *samples = samples_new();
 	struct decoder decoder = { { data, data + size }, samples };
@@ -295,7 +310,7 @@ struct samples *samples_decode(const char *data, size_t size)
 	get_frames(&decoder);
 	get_stacks(&decoder);
 	get_tasks(&decoder);
-	get_samples(&decoder);
+	get_samples(&decoder, filter);
 	get_names_and_losses(&decoder);
 	return decoder.in.failed || decoder.in.next != decoder.in.end ? NULL : TAKE(samples);
 }

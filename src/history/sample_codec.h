@@ -5,5 +5,12 @@
 
 /* Its cgroups must have been named. */
 void samples_encode(const struct samples *samples, struct buffer *out);
-/* The bytes are untrusted. NULL if they are not a sound set. Nothing can be added to it. */
-struct samples *samples_decode(const char *data, size_t size);
+/* The bytes are untrusted. NULL if they are not a sound set. Nothing can be added to it. It has
+ * only the samples of the times that `filter`, if any, covers. */
+struct samples *samples_decode_some(const char *data, size_t size,
+				    const struct sample_filter *filter);
+
+static inline struct samples *samples_decode(const char *data, size_t size)
+{
+	return samples_decode_some(data, size, NULL);
+}

@@ -18,7 +18,8 @@ struct block *stacks_block_pack(const struct block_info *info, const struct samp
 	return block;
 }
 
-struct samples *stacks_block_decode(struct reader content, struct sampling *sampling)
+struct samples *stacks_block_decode_some(struct reader content, struct sampling *sampling,
+					 const struct sample_filter *filter)
 {
 	size_t size;
 	const char *event = varint_get_bytes(&content, &size);
@@ -27,5 +28,5 @@ struct samples *stacks_block_decode(struct reader content, struct sampling *samp
 	if (content.failed || size >= sizeof(sampling->event) || !text_is_valid(event, size))
 		return NULL;
 	memcpy(sampling->event, event, size);
-	return samples_decode(content.next, content.end - content.next);
+	return samples_decode_some(content.next, content.end - content.next, filter);
 }

@@ -12,5 +12,11 @@ struct sampling {
 
 struct block *stacks_block_pack(const struct block_info *info, const struct sampling *sampling,
 				const struct samples *samples);
-/* NULL if the content is not sound. */
-struct samples *stacks_block_decode(struct reader content, struct sampling *sampling);
+/* NULL if the content is not sound. `filter` is as for samples_decode_some(). */
+struct samples *stacks_block_decode_some(struct reader content, struct sampling *sampling,
+					 const struct sample_filter *filter);
+
+static inline struct samples *stacks_block_decode(struct reader content, struct sampling *sampling)
+{
+	return stacks_block_decode_some(content, sampling, NULL);
+}

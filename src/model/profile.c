@@ -10,6 +10,11 @@ struct addition {
 	const struct selector *selector;
 	struct stack_copier copier;
 	uint32_t *tasks; /* the new ids plus one, by the old ones; or EXCLUDED */
+	/* By the old stack: where its latest sample went, as the next is mostly of the same task.
+	 */
+	struct latest_sum {
+		uint32_t task, row_plus_one;
+	} * latest;
 };
 
 struct profile *profile_new(void)
@@ -41,15 +46,25 @@ size_t profile_memory(const struct profile *profile)
 	       interner_memory(&profile->late_keys);
 }
 
-void profile_count(struct profile *profile, const struct sample *sample)
+static uint32_t row_for(struct profile *profile, const struct sample *sample)
 {
 	const uint32_t key[] = { sample->stack, sample->task };
 	uint32_t row = interner_add(&profile->rows, key, sizeof(key));
 
 	if (row == profile->sums->all.count)
 		PUSH(profile->sums->all, ((struct sample){ 0, sample->stack, sample->task }));
+	return row;
+}
+
+static void add_to_row(struct profile *profile, uint32_t row, const struct sample *sample)
+{
 	profile->sums->all.items[row].count += sample->count;
 	profile->sums->all.items[row].value += sample->value;
+}
+
+void profile_count(struct profile *profile, const struct sample *sample)
+{
+	add_to_row(profile, row_for(profile, sample), sample);
 }
 
 static bool is_selected(struct addition *addition, uint32_t task)
@@ -62,8 +77,10 @@ static bool is_selected(struct addition *addition, uint32_t task)
 
 static void add_whole(struct addition *addition, struct sample sample)
 {
+	struct latest_sum *latest = &addition->latest[sample.stack];
 	uint32_t *task = &addition->tasks[sample.task];
 
+	latest->task = sample.task;
 	if (!*task) {
 		struct task_labels labels = samples_task(addition->samples, sample.task);
 
@@ -72,7 +89,8 @@ static void add_whole(struct addition *addition, struct sample sample)
 	}
 	sample.task = *task - 1;
 	sample.stack = stack_copier_stack(&addition->copier, sample.stack);
-	profile_count(addition->profile, &sample);
+	latest->row_plus_one = 1 + row_for(addition->profile, &sample);
+	add_to_row(addition->profile, latest->row_plus_one - 1, &sample);
 }
 
 /* Keeps the cgroup, the thread's name and the innermost frame; or with `bare`, only the weight. */
@@ -114,9 +132,14 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter)
 {
 	AUTO_FREE uint32_t *tasks = xcalloc(interner_count(&samples->tasks), sizeof(*tasks));
-	struct addition addition = { profile, samples, filter->selector,
+	AUTO_FREE struct latest_sum *latest =
+		xcalloc(interner_count(&samples->stacks.stacks), sizeof(*latest));
+	struct addition addition = { profile,
+				     samples,
+				     filter->selector,
 				     stack_copier_make(&samples->stacks, &profile->sums->stacks),
-				     tasks };
+				     tasks,
+				     latest };
 	size_t ceiling = profile->budget + profile->budget / 4;
 
 	FOR_EACH(sample, samples->all) {
@@ -125,6 +148,11 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		if (!sample_filter_covers(filter, sample->time_ns) ||
 		    !is_selected(&addition, sample->task))
 			continue;
+		if (latest[sample->stack].row_plus_one &&
+		    latest[sample->stack].task == sample->task) {
+			add_to_row(profile, latest[sample->stack].row_plus_one - 1, sample);
+			continue;
+		}
 		memory = profile_memory(profile);
 		if (memory < profile->budget)
 			add_whole(&addition, *sample);

@@ -50,6 +50,7 @@ struct graph {
 	uint64_t least;	  /* a lighter branch is merged */
 	uint64_t merged;  /* the weight of those */
 	struct interner labels;
+	uint32_t *own_labels;	  /* the ids in `labels` plus one, by those of `sorted` */
 	ARRAY(struct node) nodes; /* the root first, and each parent before its children */
 	ARRAY(struct branch) pending;
 };
@@ -95,21 +96,24 @@ static uint32_t add_node(struct graph *graph, uint32_t parent, const char *label
 	return graph->nodes.count - 1;
 }
 
+static uint32_t own_label(struct graph *graph, uint32_t label)
+{
+	if (!graph->own_labels[label])
+		graph->own_labels[label] =
+			1 + interner_add_text(&graph->labels,
+					      interner_key(&graph->sorted.labels, label));
+	return graph->own_labels[label] - 1;
+}
+
 /* Where the lines end that have the label of `first` at the branch's level. */
 static size_t end_of_run(const struct graph *graph, const struct branch *branch, size_t first)
 {
-	uint32_t label = sorted_stacks_label(&graph->sorted, first, branch->level);
-	size_t low = first + 1, high = branch->end;
+	const struct sorted_line *lines = graph->sorted.lines.items;
+	size_t end = first + 1;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (sorted_stacks_label(&graph->sorted, middle, branch->level) == label)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	while (end < branch->end && lines[end].shared > branch->level)
+		end++;
+	return end;
 }
 
 static void add_children(struct graph *graph, struct branch branch)
@@ -123,12 +127,13 @@ static void add_children(struct graph *graph, struct branch branch)
 		end = end_of_run(graph, &branch, first);
 		weight = graph->before[end] - graph->before[first];
 		if (label == END_OF_LINE) {
-			graph->nodes.items[branch.parent].self = weight;
+			graph->nodes.items[branch.parent].self += weight;
 		} else if (weight < graph->least) {
 			thin += weight;
 		} else {
-			node = add_node(graph, branch.parent,
-					interner_key(&graph->sorted.labels, label), 0);
+			node = graph->nodes.count;
+			PUSH(graph->nodes,
+			     ((struct node){ branch.parent, own_label(graph, label) }));
 			PUSH(graph->pending,
 			     ((struct branch){ first, end, branch.level + 1, node }));
 		}
@@ -141,6 +146,10 @@ static void add_children(struct graph *graph, struct branch branch)
 /* Returns false if the tree would be too large. */
 static bool build_tree(struct graph *graph)
 {
+	AUTO_FREE uint32_t *own_labels =
+		xcalloc(interner_count(&graph->sorted.labels), sizeof(*own_labels));
+
+	graph->own_labels = own_labels;
 	interner_release(&graph->labels);
 	graph->nodes.count = graph->pending.count = graph->merged = 0;
 	add_node(graph, 0, "g/\n", 0);

@@ -1,46 +1,45 @@
 #include "output/sorted_stacks.h"
 
-/* One sum's labels: its task's, and then its frames'. */
-struct line {
-	const uint32_t *head;
-	size_t head_length;
-	struct stack stack;
-};
-
-static struct line line_of(const struct sorted_stacks *sorted, uint32_t index)
+static struct sorted_line line_of(const struct sorted_stacks *sorted, uint32_t index)
 {
 	const struct sample *sum = &sorted->profile->sums->all.items[index];
 	const uint32_t *start = &sorted->task_starts[sum->task];
+	struct stack stack = profile_stack(sorted->profile, sum);
 
-	return (struct line){ sorted->of_tasks.items + start[0], start[1] - start[0],
-			      profile_stack(sorted->profile, sum) };
+	return (struct sorted_line){ sorted->of_tasks.items + start[0], stack.frames,
+				     start[1] - start[0], stack.depth, index };
 }
 
-static uint32_t label_at(const struct sorted_stacks *sorted, const struct line *line, size_t level)
+static inline uint32_t label_at(const struct sorted_stacks *sorted, const struct sorted_line *line,
+				size_t level)
 {
 	if (level < line->head_length)
 		return line->head[level];
 	level -= line->head_length;
-	if (level < line->stack.depth)
-		return sorted->frame_labels[line->stack.frames[level]];
-	return END_OF_LINE;
+	return level < line->depth ? sorted->frame_labels[line->frames[level]] : END_OF_LINE;
+}
+
+static inline size_t count_shared(const struct sorted_stacks *sorted, const struct sorted_line *a,
+				  const struct sorted_line *b)
+{
+	size_t level = 0;
+
+	while (label_at(sorted, a, level) == label_at(sorted, b, level) &&
+	       level < a->head_length + a->depth)
+		level++;
+	return level;
 }
 
 /* A line comes before those that continue it. */
 static int by_labels(const void *left, const void *right, void *context)
 {
 	const struct sorted_stacks *sorted = context;
-	struct line first = line_of(sorted, *(const uint32_t *)left);
-	struct line second = line_of(sorted, *(const uint32_t *)right);
+	size_t level = count_shared(sorted, left, right);
+	uint32_t a = label_at(sorted, left, level), b = label_at(sorted, right, level);
 
-	for (size_t level = 0;; level++) {
-		uint32_t a = label_at(sorted, &first, level), b = label_at(sorted, &second, level);
-
-		if (a == END_OF_LINE || b == END_OF_LINE)
-			return COMPARE(b, a);
-		if (a != b)
-			return COMPARE(sorted->ranks[a], sorted->ranks[b]);
-	}
+	if (a == END_OF_LINE || b == END_OF_LINE)
+		return COMPARE(b, a);
+	return COMPARE(sorted->ranks[a], sorted->ranks[b]);
 }
 
 static int by_text(const void *left, const void *right, void *labels)
@@ -103,10 +102,13 @@ void sorted_stacks_make(struct sorted_stacks *sorted, const struct profile *prof
 	rank_labels(sorted);
 	for (uint32_t i = 0; i < profile->sums->all.count; i++)
 		if (profile_weight(profile, &profile->sums->all.items[i]))
-			PUSH(sorted->lines, i);
+			PUSH(sorted->lines, line_of(sorted, i));
 	if (sorted->lines.count)
-		qsort_r(sorted->lines.items, sorted->lines.count, sizeof(uint32_t), by_labels,
-			sorted);
+		qsort_r(sorted->lines.items, sorted->lines.count, sizeof(struct sorted_line),
+			by_labels, sorted);
+	FOR_EACH(line, sorted->lines)
+		if (line != sorted->lines.items)
+			line->shared = count_shared(sorted, line - 1, line);
 }
 
 void sorted_stacks_release(struct sorted_stacks *sorted)
@@ -121,15 +123,13 @@ void sorted_stacks_release(struct sorted_stacks *sorted)
 
 uint32_t sorted_stacks_label(const struct sorted_stacks *sorted, size_t index, size_t level)
 {
-	struct line line = line_of(sorted, sorted->lines.items[index]);
-
-	return label_at(sorted, &line, level);
+	return label_at(sorted, &sorted->lines.items[index], level);
 }
 
 uint64_t sorted_stacks_weight(const struct sorted_stacks *sorted, size_t line)
 {
 	return profile_weight(sorted->profile,
-			      &sorted->profile->sums->all.items[sorted->lines.items[line]]);
+			      &sorted->profile->sums->all.items[sorted->lines.items[line].sum]);
 }
 
 bool sorted_stacks_equal(const struct sorted_stacks *sorted, size_t line, size_t other)

@@ -11,14 +11,22 @@ struct labeller {
 	void (*frame)(struct buffer *out, const struct frame *frame);
 };
 
+/* One sum's labels: its task's, and then its frames'. */
+struct sorted_line {
+	const uint32_t *head, *frames;
+	uint32_t head_length, depth;
+	uint32_t sum;
+	uint32_t shared; /* how many labels at its start the line before has too */
+};
+
 struct sorted_stacks {
 	const struct profile *profile;
 	struct interner labels;
-	uint32_t *ranks;	  /* by label */
-	uint32_t *frame_labels;	  /* by frame */
-	uint32_t *task_starts;	  /* by task, and one more: where its labels are in... */
-	ARRAY(uint32_t) of_tasks; /* ...this list */
-	ARRAY(uint32_t) lines;	  /* the sums that have any weight, sorted */
+	uint32_t *ranks;		 /* by label */
+	uint32_t *frame_labels;		 /* by frame */
+	uint32_t *task_starts;		 /* by task, and one more: where its labels are in... */
+	ARRAY(uint32_t) of_tasks;	 /* ...this list */
+	ARRAY(struct sorted_line) lines; /* the sums that have any weight */
 };
 
 #define END_OF_LINE UINT32_MAX
