@@ -3,20 +3,30 @@
 import os
 import re
 import shlex
+import shutil
+import socket
+import socketserver
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime
 
 import pytest
 
 from folded import STACKS
-from lab import CGPROFD, LAST_CPU, eventually, run, stop
+from lab import CGPROFD, LAST_CPU, PATIENCE, eventually, run, stop
 
 pytestmark = pytest.mark.host_only
 
 
 class Top:
-    def __init__(self, lab, daemon):
-        self.tmux = "tmux", "-u", "-f", os.devnull, "-S", lab.tmp / "tmux"
-        command = shlex.join([str(CGPROFD), "top", "--socket", daemon.socket, "-G", lab.root.path])
-        run(*self.tmux, "new-session", "-d", "-x", 80, "-y", 24, f"LC_ALL=C.UTF-8 {command}; echo status $?; sleep 60")
+    def __init__(self, lab, path, *flags, cgroup=None, program=(CGPROFD,)):
+        self.tmux = "tmux", "-u", "-f", os.devnull, "-S", lab.tmp / f"tmux{time.monotonic_ns() % 10**9}"
+        source = ("--socket", path) if path else ()
+        command = shlex.join(map(str, [*program, "top", *source, "-G", cgroup or lab.root.path, *flags]))
+        run(*self.tmux, "new-session", "-d", "-x", 80, "-y", 24,
+            f"LC_ALL=C.UTF-8 TZ=UTC {command}; echo status $?; sleep 60")
         lab.callback(run, *self.tmux, "kill-server")
 
     def screen(self):
@@ -31,13 +41,71 @@ class Top:
     def hides(self, text):
         eventually(lambda: text not in self.screen(), f"{text!r} to go")
 
+    def window(self):
+        """The banner's ends, rounded outward to seconds since the epoch; None if live or still reading."""
+        found = re.match(r"NOT LIVE  (\S+) (\S+) to (?:(\S+) )?(\S+) UTC \(.* ago", self.screen())
+        return found and tuple(int(datetime.fromisoformat(f"{day}T{clock}+00:00").timestamp())
+                               for day, clock in [(found[1], found[2]), (found[3] or found[1], found[4])])
+
+    def reaches(self, since, until):
+        eventually(lambda: self.window() == (since, until), f"the window from {since} to {until}")
+
+    def go_to(self, second):
+        self.press("t", f"@{second}", "Enter")
+
+
+class Relay(socketserver.ThreadingUnixStreamServer):
+    """Stands before a daemon. It lists the windows of the past that are asked for, and can hold them up, or drop
+    them from the request as a daemon without a history would."""
+
+    daemon_threads = True
+
+    def __init__(self, lab, daemon):
+        self.daemon, self.older, self.asked, self.open = daemon, False, [], threading.Event()
+        self.path = str(lab.tmp / "relay")
+        super().__init__(self.path, None)
+        self.open.set()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        for step in self.server_close, self.shutdown, self.open.set:
+            lab.callback(step)
+
+    def finish_request(self, client, _):
+        with suppress(OSError), client.makefile("rb") as lines, self.daemon.connect() as upstream:
+            route = next(lines).split()[1]
+            while lines.readline().strip():
+                pass
+            if found := re.match(rb"/v1/snapshot\?since=(?:@|%40)(\d{10})", route):
+                self.asked.append(int(found[1]))
+                self.open.wait(PATIENCE)
+            if self.older and b"since=" in route:
+                route = route.split(b"?")[0]
+            upstream.sendall(b"GET " + route + b" HTTP/1.0\r\n\r\n")
+            while data := upstream.recv(1 << 16):
+                client.sendall(data)
+            client.shutdown(socket.SHUT_WR)
+
+
+def step_ends(daemon, count):
+    """Waits for `count` whole steps in a row, and returns their ends. A late step does not end on its second."""
+    def whole():
+        now = int(time.time())
+        seconds = range(now - count, now + 1)
+        for second in seconds[:-1]:
+            step = daemon.snapshot(f"?since=@{second}&until=@{second + 1}").document
+            ends = [datetime.fromisoformat(step[key].replace("Z", "+00:00")).timestamp() for key in ("started", "time")]
+            if step["gaps"] or ends != [second, second + 1]:
+                return None
+        return seconds
+
+    return eventually(whole, f"{count} whole steps")
+
 
 def test_keys(lab):
     daemon = lab.daemon("--sample-hz", 99)
     lab.spawn("taskset", "-c", LAST_CPU, STACKS, lab.cgroup("zoo/victim"), 10**7, "marked")
     lab.hog("zoo/hog")
     lab.cgroup("attic/\x1b]0;x\a\x1b[2J\u202e\u4e16\u754c")
-    top = Top(lab, daemon)
+    top = Top(lab, daemon.socket)
     top.shows(r"CPU%.*WAIT.*DELAYED BY.*zoo.*victim[^\n]*hog.*attic.*\\x1b\]0;x")
     top.press("N")
     top.shows("by name.*attic.*zoo")
@@ -64,7 +132,7 @@ def test_keys(lab):
 
 
 def test_a_note_about_events_gives_its_line_back(lab):
-    top = Top(lab, lab.daemon("--sample-hz", 0, "-e", "node-prefetch-misses"))
+    top = Top(lab, lab.daemon("--sample-hz", 0, "-e", "node-prefetch-misses").socket)
     top.shows(r"% busy on .*node-prefetch-misses: not ")
     top.hides("node-prefetch-misses")
     top.press("F1")
@@ -73,7 +141,7 @@ def test_a_note_about_events_gives_its_line_back(lab):
 
 def test_resize_removal_and_a_restart_of_the_daemon(lab):
     daemon, brief = lab.daemon("--sample-hz", 0), lab.cgroup("brief")
-    top = Top(lab, daemon)
+    top = Top(lab, daemon.socket)
     top.shows("brief")
     os.rmdir(str(brief))
     top.shows(r"brief \(removed\)")
@@ -89,9 +157,123 @@ def test_resize_removal_and_a_restart_of_the_daemon(lab):
 
 def test_ten_thousand_cgroups(lab):
     lab.numbered("many", 10000)
-    top = Top(lab, lab.daemon("--sample-hz", 0))
+    top = Top(lab, lab.daemon("--sample-hz", 0).socket)
     top.shows("10002 cgroups")
     top.press("End")
     top.shows("9999")
     top.press("/", "y/4711")
     top.shows("many[^\n]*\n[^\n]*4711 ")
+
+
+def test_travel_with_a_daemon(lab):
+    lab.cgroup("attic/box")
+    lab.spawn("taskset", "-c", LAST_CPU, STACKS, lab.cgroup("zoo/victim"), 10**7, "marked")
+    lab.hog("zoo/hog")
+    daemon = lab.daemon("--sample-hz", 99)
+    relay = Relay(lab, daemon)
+    top = Top(lab, relay.path)
+    top.shows(r"victim.*\[ Past")
+    top.press("N", "Down", "-", "End", "t", "soon", "Enter")
+    top.shows(r"'soon' is not a time.*or now\nGo to: soon_")
+    top.press("C-u", "2199-01-01", "Enter")
+    top.shows("has not come yet.*Go to: 2199-01-01_")
+    top.press("Escape")
+    top.hides("Go to")
+
+    relay.older = True
+    top.press("[")
+    top.shows("keeps no history")
+    lab.cgroup("later")
+    top.shows("later")
+    assert "NOT LIVE" not in top.screen()
+    relay.older = False
+    ends = step_ends(daemon, 3)
+
+    # Steps that are taken during a request add up to one more request.
+    relay.open.clear()
+    top.go_to(ends[2])
+    top.press("[", "[", "]", "[", "F1")
+    top.shows("this help.*Reading the history")
+    relay.open.set()
+    top.reaches(ends[0], ends[1])
+    assert relay.asked == [ends[2], ends[0]]
+    top.press("Escape")
+    top.shows(r"attic \[\+\].*\[ \] Step.*L Live")
+    top.press("]", "Enter")
+    top.reaches(ends[1], ends[2])
+    top.shows(r"^NOT LIVE.*zoo/victim\n.*Hottest functions around it, from .* [0-9.]+  burn ")
+    top.press("End")
+    top.shows(r"cgprofd profile -G.*--socket.*--since.*--until")
+    top.press("q", "{")
+    top.shows("start of the history")
+    top.press(")")
+    eventually(lambda: (top.window() or (0, 0))[1] >= ends[3], "a longer window")
+
+    # A reply that comes after L is dropped.
+    relay.open.clear()
+    relay.asked.clear()
+    top.go_to(ends[0])
+    eventually(lambda: relay.asked, "the request")
+    top.press("L")
+    top.hides("NOT LIVE")
+    relay.open.set()
+    top.press("Z", "[")
+    assert eventually(top.window, "the past")[0] >= ends[1]
+    top.press("}")
+    top.hides("NOT LIVE")
+    assert "PAUSED" not in top.screen()
+
+    Top(lab, daemon.socket, "--since", f"@{ends[0]}", "--until", f"@{ends[2]}").reaches(ends[0], ends[2])
+
+
+def test_travel_in_files(lab):
+    home = lab.enter_context(tempfile.TemporaryDirectory())
+    history, export, lasting = f"{home}/history", f"{home}/export", lab.cgroup("lasting")
+
+    def record(*flags):
+        daemon = lab.daemon("--sample-hz", 0, "--history", history, *flags)
+        ends = step_ends(daemon, 1)
+        daemon.process.terminate()
+        daemon.process.wait(PATIENCE)
+        return ends
+
+    early = record()
+    stopped = int(time.time())
+    lab.cgroup("new\x1b[2Jcomer")
+    eventually(lambda: time.time() >= stopped + 2, "a whole second without a daemon")
+    late = record("-e", "minor-faults")
+    run(CGPROFD, "export", "--history", history, "-o", export)
+    program = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", shutil.copy(CGPROFD, home)
+    run("chmod", "-R", "a+rX", home)
+
+    top = Top(lab, None, "--history", history, program=program)
+    top.shows(r"^NOT LIVE.*minor-faults.*new\\x1b\[2Jcomer.*L Latest")
+    latest = top.window()
+    assert latest[1] >= late[1]
+    top.press("N", "End")
+    top.go_to(stopped + 1)
+    top.shows("nothing was recorded from")
+    assert "CPU%" not in top.screen() and lasting.path not in top.screen()
+    gap = top.window()
+    top.press("[")
+    top.shows("CPU%.*lasting")
+    assert "comer" not in top.screen() and "minor-faults" not in top.screen()
+    assert early[1] <= top.window()[1] <= gap[0] + 1
+    top.press("L")
+    top.reaches(*latest)
+    top.press("Enter")
+    top.shows(r"^NOT LIVE[^\n]*\n[^\n]*comer\n")
+    top.press("q", "]")
+    top.shows("end of the history")
+
+    top = Top(lab, None, "--history", export, program=program)
+    top.shows(r"^NOT LIVE.*lasting.*nothing was recorded for.*F1: more")
+    assert top.window()[0] <= early[0] and top.window()[1] == latest[1]
+    top.press("F1")
+    top.shows(r"minor-faults \([^\n]* of ")
+
+    top = Top(lab, None, "--history", export, "--last", "1s", "--until", f"@{early[0] - 100}", cgroup="lasting")
+    top.shows("nothing was recorded from.*before the start of the history")
+    top.press("]")
+    top.shows("1 cgroups.*lasting")
+    Top(lab, None, "--history", export, cgroup="absent").shows("no cgroup matches 'absent'.*status 1")

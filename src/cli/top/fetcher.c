@@ -5,7 +5,8 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-#include "base/clock.h"
+#include "base/text.h"
+#include "base/wall_time.h"
 
 #define INTERVAL_NS SECOND
 /* A removed cgroup stays on the screen for this long. */
@@ -13,10 +14,14 @@
 
 struct fetcher {
 	struct client client;
-	int news_fd, wake_fd; /* the second asks for the hottest functions */
+	int news_fd, watch_fd, trip_fd; /* the last two wake a thread each */
 	pthread_mutex_t lock;
 	struct fetched news;
 	char *watched;
+	struct watch watch; /* its path is `watched` */
+	struct trip trip;
+	bool trip_due;
+	unsigned watches, trips; /* so far; a reply counts only if there has been no other since */
 };
 
 int fetch_window(const struct client *client, uint64_t ns, struct snapshot **window,
@@ -27,29 +32,66 @@ int fetch_window(const struct client *client, uint64_t ns, struct snapshot **win
 	return client_window(&quiet, ns, LINGER_NS, window, error);
 }
 
+/* Old stacks have coarser steps than counts, so the reply knows best what it covers. Returns the
+ * rest of the notes. */
+static const char *add_heading(struct buffer *out, const struct watch *watch, const char *notes)
+{
+	const struct time_text asked = time_span(watch->span.from_ns, watch->span.to_ns);
+	const struct time_text shown = time_span(watch->window.from_ns, watch->window.to_ns);
+	const char *covered = after_prefix(notes, "this covers ");
+	AUTO_FREE char *span = covered ? xprintf("%.*s", (int)strcspn(covered, "\n"), covered)
+				       : xstrdup(asked.text);
+
+	if (streq(span, shown.text))
+		buffer_puts(out, "Hottest functions in this window:\n");
+	else
+		buffer_printf(out, "Hottest functions around it, from %s:\n", span);
+	if (!covered)
+		return notes;
+	notes = covered + strlen(span);
+	return notes + (*notes == '\n');
+}
+
+static char *read_functions(const struct client *client, const struct watch *watch)
+{
+	struct query query = {
+		QUERY_PROFILE, { watch->span.from_ns, watch->span.to_ns }, watch->path, "text"
+	};
+	AUTO(reply_release) struct reply reply = {};
+	struct buffer text = {};
+	struct error error;
+	const char *notes;
+
+	if (!watch->span.to_ns)
+		query.window = window_of_last(MINUTE, clock_ns(CLOCK_REALTIME));
+	if (client_ask(client, &query, &reply, &error) < 0)
+		return xprintf("%s\n", error.text);
+	notes = buffer_text(&reply.notes);
+	if (watch->span.to_ns)
+		notes = add_heading(&text, watch, notes);
+	buffer_printf(&text, "%s%s", buffer_text(&reply.body), notes);
+	return buffer_text(&text);
+}
+
 static void fetch_functions(struct fetcher *fetcher)
 {
-	AUTO(reply_release) struct reply reply = {};
-	AUTO_BUFFER struct buffer route = {};
-	struct error error;
-	char *path, *text;
+	AUTO_FREE char *path = NULL, *text = NULL;
+	struct watch watch;
+	unsigned serial;
 
 	pthread_mutex_lock(&fetcher->lock);
-	path = fetcher->watched ? xstrdup(fetcher->watched) : NULL;
+	watch = fetcher->watch;
+	watch.path = path = fetcher->watched ? xstrdup(fetcher->watched) : NULL;
+	serial = fetcher->watches;
 	pthread_mutex_unlock(&fetcher->lock);
 	if (!path)
 		return;
-	buffer_puts(&route, "/debug/pprof/profile?last=1m&format=text");
-	route_add(&route, "cgroup", path);
-	if (client_get(&fetcher->client, buffer_text(&route), 0, &reply, &error) < 0)
-		text = xprintf("%s\n", error.text);
-	else
-		text = xprintf("%s%s", buffer_text(&reply.body), buffer_text(&reply.notes));
+	text = read_functions(&fetcher->client, &watch);
 	pthread_mutex_lock(&fetcher->lock);
-	free(fetcher->news.functions_of);
-	free(fetcher->news.functions);
-	fetcher->news.functions_of = path;
-	fetcher->news.functions = text;
+	if (serial == fetcher->watches) {
+		free(fetcher->news.functions);
+		fetcher->news.functions = TAKE(text);
+	}
 	pthread_mutex_unlock(&fetcher->lock);
 	eventfd_write(fetcher->news_fd, 1);
 }
@@ -59,8 +101,41 @@ static void *run_functions(void *context)
 	struct fetcher *fetcher = context;
 	eventfd_t ignored;
 
-	while (eventfd_read(fetcher->wake_fd, &ignored) == 0 || errno == EINTR)
+	while (eventfd_read(fetcher->watch_fd, &ignored) == 0 || errno == EINTR)
 		fetch_functions(fetcher);
+	return NULL;
+}
+
+static void fetch_trip(struct fetcher *fetcher)
+{
+	AUTO(arrival_free) struct arrival *arrival = NULL;
+	struct trip trip;
+	unsigned serial;
+	bool due;
+
+	pthread_mutex_lock(&fetcher->lock);
+	trip = fetcher->trip;
+	due = fetcher->trip_due;
+	fetcher->trip_due = false;
+	serial = fetcher->trips;
+	pthread_mutex_unlock(&fetcher->lock);
+	if (!due)
+		return;
+	arrival = trip_make(&fetcher->client, &trip);
+	pthread_mutex_lock(&fetcher->lock);
+	if (serial == fetcher->trips)
+		fetcher->news.arrival = TAKE(arrival);
+	pthread_mutex_unlock(&fetcher->lock);
+	eventfd_write(fetcher->news_fd, 1);
+}
+
+static void *run_trips(void *context)
+{
+	struct fetcher *fetcher = context;
+	eventfd_t ignored;
+
+	while (eventfd_read(fetcher->trip_fd, &ignored) == 0 || errno == EINTR)
+		fetch_trip(fetcher);
 	return NULL;
 }
 
@@ -78,9 +153,10 @@ static void *run_windows(void *context)
 		snapshot_unref(fetcher->news.window);
 		fetcher->news.window = window;
 		fetcher->news.result = r;
+		if (!fetcher->watch.span.to_ns)
+			eventfd_write(fetcher->watch_fd, 1);
 		pthread_mutex_unlock(&fetcher->lock);
 		eventfd_write(fetcher->news_fd, 1);
-		eventfd_write(fetcher->wake_fd, 1);
 		if (r < 0)
 			nanosleep(&pause, NULL);
 	}
@@ -106,15 +182,20 @@ static int start_thread(void *(*run)(void *), struct fetcher *fetcher)
 struct fetcher *fetcher_start(const struct client *client, struct error *error)
 {
 	struct fetcher *fetcher = NEW(struct fetcher);
+	const char *history = client->source.history;
 	int r;
 
-	*fetcher = (struct fetcher){ { xstrdup(client->socket) },
+	*fetcher = (struct fetcher){ { xstrdup(client->socket),
+				       { .history = history ? xstrdup(history) : NULL } },
 				     eventfd(0, EFD_NONBLOCK),
 				     eventfd(0, 0),
+				     eventfd(0, 0),
 				     PTHREAD_MUTEX_INITIALIZER };
-	r = start_thread(run_windows, fetcher);
+	r = history ? 0 : start_thread(run_windows, fetcher);
 	if (r == 0)
 		r = start_thread(run_functions, fetcher);
+	if (r == 0)
+		r = start_thread(run_trips, fetcher);
 	if (r == 0)
 		return fetcher;
 	error_set(error, "cannot start a thread: %s; raise the limit on tasks", strerror(r));
@@ -139,11 +220,25 @@ struct fetched fetcher_take(struct fetcher *fetcher)
 	return news;
 }
 
-void fetcher_watch(struct fetcher *fetcher, const char *path)
+void fetcher_watch(struct fetcher *fetcher, const struct watch *watch)
 {
 	pthread_mutex_lock(&fetcher->lock);
 	free(fetcher->watched);
-	fetcher->watched = path ? xstrdup(path) : NULL;
+	fetcher->watch = *watch;
+	fetcher->watch.path = fetcher->watched = watch->path ? xstrdup(watch->path) : NULL;
+	fetcher->watches++;
+	free(TAKE(fetcher->news.functions));
 	pthread_mutex_unlock(&fetcher->lock);
-	eventfd_write(fetcher->wake_fd, 1);
+	eventfd_write(fetcher->watch_fd, 1);
+}
+
+void fetcher_travel(struct fetcher *fetcher, const struct trip *trip)
+{
+	pthread_mutex_lock(&fetcher->lock);
+	fetcher->trip = trip ? *trip : (struct trip){};
+	fetcher->trip_due = trip != NULL;
+	fetcher->trips++;
+	arrival_free(TAKE(fetcher->news.arrival));
+	pthread_mutex_unlock(&fetcher->lock);
+	eventfd_write(fetcher->trip_fd, 1);
 }

@@ -1,15 +1,22 @@
 /* Fetches for top on threads of its own, so that keys are answered while a window is measured. */
 #pragma once
 
-#include "cli/client.h"
+#include "cli/top/trip.h"
 
 struct fetcher;
 
 /* The taker owns all of it. */
 struct fetched {
-	struct snapshot *window;	/* or NULL */
-	int result;			/* of the latest fetch_window() */
-	char *functions_of, *functions; /* a cgroup and its hottest functions, or NULL */
+	struct snapshot *window; /* or NULL */
+	int result;		 /* of the latest fetch_window() */
+	struct arrival *arrival; /* of the latest trip, or NULL */
+	char *functions;	 /* the hottest of the latest watch, or NULL */
+};
+
+struct watch {
+	const char *path;   /* of a cgroup; NULL for none */
+	struct span span;   /* of the stacks; all zeros follows the last minute */
+	struct span window; /* that is shown, within `span` */
 };
 
 /* Waits for one window, in which cgroups that were removed lately still have a row. */
@@ -20,5 +27,6 @@ int fetch_window(const struct client *client, uint64_t ns, struct snapshot **win
 struct fetcher *fetcher_start(const struct client *client, struct error *error);
 int fetcher_fd(const struct fetcher *fetcher);
 struct fetched fetcher_take(struct fetcher *fetcher);
-/* Also fetches this cgroup's hottest functions from now on; NULL for none. */
-void fetcher_watch(struct fetcher *fetcher, const char *path);
+/* Each replaces the one before it, of which nothing is taken afterwards. `trip` may be NULL. */
+void fetcher_watch(struct fetcher *fetcher, const struct watch *watch);
+void fetcher_travel(struct fetcher *fetcher, const struct trip *trip);

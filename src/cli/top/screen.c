@@ -1,9 +1,9 @@
 #include "cli/top/screen.h"
 
 #include <curses.h>
-#include <errno.h>
 
 #include "cli/terminal.h"
+#include "cli/top/captions.h"
 #include "output/blame.h"
 #include "output/table.h"
 
@@ -13,8 +13,6 @@
 #define CULPRIT_WIDTH 18
 /* Few enough to leave half of a small screen to the hottest functions. */
 #define DETAILED_CULPRITS 4
-/* After this many, notes about events are left to the help. */
-#define WINDOWS_WITH_EVENT_NOTES 5
 
 enum {
 	PAIR_BAR = 1,
@@ -22,20 +20,10 @@ enum {
 	PAIR_WARNING,
 };
 
-static const char help[] =
-	"Figures are for the last interval, and include descendants. 100% is one CPU.\n"
-	"IPC: instructions per cycle. MPKI: cache misses per thousand instructions.\n"
-	"WAIT: time spent runnable without a CPU. DELAYED BY: who held it most.\n\n"
-	"Arrows j k PgUp PgDn Home End   move\n"
-	"Enter                           culprits and hottest functions; Esc goes back\n"
-	"- + Left Right                  collapse and expand;  * all\n"
-	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
-	"F6 > <                          sort by the next or previous column\n"
-	"P W N                           sort by CPU%, wait or name\n"
-	"I                               invert the order\n"
-	"Z p Space                       pause\n"
-	"F1 h ?                          this help\n"
-	"F10 q                           quit\n";
+/* The lines between the banner and the message; the last is not part of it. */
+struct area {
+	int top, bottom;
+};
 
 bool top_screen_open(void)
 {
@@ -61,9 +49,9 @@ void top_screen_close(void)
 	endwin();
 }
 
-int top_screen_page(void)
+int top_screen_page(const struct top *top)
 {
-	return MAX(LINES - TREE_TOP - 1, 1);
+	return MAX(LINES - top_shows_past(top) - TREE_TOP - 1, 1);
 }
 
 static void put_line(int y, attr_t style, const char *text)
@@ -76,24 +64,35 @@ static void put_line(int y, attr_t style, const char *text)
 	mvaddstr(y, 0, buffer_text(&fitted));
 }
 
-/* Fills the screen with a text that scrolls. Returns whether it goes on below. */
-static bool put_page(struct top *top, char *text)
+/* Returns how many lines it appended. */
+static int wrap(struct buffer *wrapped, const char *original)
 {
-	AUTO_BUFFER struct buffer wrapped = {};
-	int count = 0, page = MAX(LINES - 1, 1), y;
-	char *line;
+	AUTO_FREE char *copy = xstrdup(original);
+	char *text = copy, *line;
+	int count = 0;
 
 	while ((line = strsep(&text, "\n")) && (text || *line)) {
 		AUTO_BUFFER struct buffer printable = {};
 
 		text_add_printable(&printable, line);
-		count += text_add_wrapped(&wrapped, buffer_text(&printable), COLS);
+		count += text_add_wrapped(wrapped, buffer_text(&printable), COLS);
 	}
+	return count;
+}
+
+/* Fills the area with a text that scrolls. Returns whether it goes on below. */
+static bool put_page(struct top *top, struct area area, char *text)
+{
+	AUTO_BUFFER struct buffer wrapped = {};
+	int count = wrap(&wrapped, text), page = MAX(area.bottom - area.top, 1);
+	char *line;
+
 	top->scroll = MIN(top->scroll, MAX(count - page, 0));
 	text = buffer_text(&wrapped);
-	for (y = -top->scroll; y < page && (line = strsep(&text, "\n")); y++)
+	attrset(A_NORMAL);
+	for (int y = -top->scroll; y < page && (line = strsep(&text, "\n")); y++)
 		if (y >= 0)
-			mvaddstr(y, 0, line);
+			mvaddstr(area.top + y, 0, line);
 	return top->scroll + page < count;
 }
 
@@ -140,7 +139,7 @@ static void put_row(const struct top *top, const struct layout *layout, int y, a
 		mvchgat(y, x, width, A_REVERSE | A_BOLD, PAIR_CURSOR, NULL);
 }
 
-static void draw_summary(const struct top *top)
+static void draw_summary(const struct top *top, int y)
 {
 	const struct snapshot_header *header = &top->shown->header;
 	AUTO_BUFFER struct buffer line = {};
@@ -154,38 +153,39 @@ static void draw_summary(const struct top *top)
 			field_text(&top->fields, DEFAULT_SORT_FIELD, header->unattributed).text);
 	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
 		      top->paused ? "  PAUSED" : "");
-	put_line(0, A_BOLD, buffer_text(&line));
+	put_line(y, A_BOLD, buffer_text(&line));
 }
 
-/* Takes the line above the keys, if there is something to say. Returns the lines that it took. */
-static int draw_note(const struct top *top)
+/* Takes the area's last line, if there is something to say. */
+static void draw_note(const struct top *top, struct area *area)
 {
-	const struct snapshot_header *header = &top->shown->header;
-	AUTO_BUFFER struct buffer notes = {};
-	bool estimates = false;
+	AUTO_BUFFER struct buffer note = {};
 
-	for (int i = 0; i < header->schema.n_events; i++)
-		estimates |= header->schema.events[i].status == EVENT_MULTIPLEXED;
-	table_add_loss_notes(&notes, header);
-	if (estimates || top->windows <= WINDOWS_WITH_EVENT_NOTES)
-		table_add_event_notes(&notes, header);
-	if (!notes.size)
-		return 0;
-	*strchrnul(buffer_text(&notes), '\n') = '\0';
-	put_line(LINES - 2, A_DIM, notes.data);
-	return 1;
+	caption_add_note(&note, top);
+	if (note.size)
+		put_line(--area->bottom, A_DIM, buffer_text(&note));
 }
 
-static void draw_tree(struct top *top)
+static void draw_no_rows(struct top *top, struct area area)
+{
+	if (top->cgroup && !top->selector)
+		put_page(top, area, top->unmatched.text);
+	else
+		put_line(area.top, A_NORMAL,
+			 top_shows_past(top) ? "No cgroup matches in this window."
+					     : "No cgroup matches.");
+}
+
+static void draw_tree(struct top *top, struct area area)
 {
 	struct layout layout = lay_out(top);
-	int page = MAX(top_screen_page() - draw_note(top), 1);
+	int y = area.top + TREE_TOP, page = MAX(area.bottom - y, 1);
 	int count = (int)top->outline.lines.count;
 
 	top->first_line = MIN(top->first_line, MIN(top->cursor, MAX(count - page, 0)));
 	top->first_line = MAX(top->first_line, top->cursor - page + 1);
-	draw_summary(top);
-	put_row(top, &layout, TREE_TOP - 1, A_REVERSE | COLOR_PAIR(PAIR_BAR), "CGROUP", NULL,
+	draw_summary(top, area.top);
+	put_row(top, &layout, y - 1, A_REVERSE | COLOR_PAIR(PAIR_BAR), "CGROUP", NULL,
 		"DELAYED BY");
 	for (int i = top->first_line; i < MIN(count, top->first_line + page); i++) {
 		const struct outline_line *line = &top->outline.lines.items[i];
@@ -197,15 +197,30 @@ static void draw_tree(struct top *top)
 		if (line->has_children && top->collapsed_rows[line->row])
 			buffer_puts(&name, " [+]");
 		table_add_top_culprit(&culprit, row);
-		put_row(top, &layout, TREE_TOP + i - top->first_line,
+		put_row(top, &layout, y + i - top->first_line,
 			i == top->cursor ? A_REVERSE | COLOR_PAIR(PAIR_CURSOR) : style,
 			buffer_text(&name), row->total, buffer_text(&culprit));
 	}
 	if (!count)
-		put_line(TREE_TOP, A_NORMAL, "No cgroup matches.");
+		draw_no_rows(top, (struct area){ y, area.bottom });
 }
 
-static bool draw_details(struct top *top)
+/* The command is for the same stretch as the functions above it. */
+static void add_advice(struct buffer *out, const struct top *top, int row)
+{
+	struct snapshot around = { top->whole->header, .n_rows = top->whole->n_rows,
+				   .rows = top->whole->rows };
+
+	if (top_shows_past(top)) {
+		struct span span = travel_profile_span(&top->travel);
+
+		around.header.started_ns = span.from_ns;
+		around.header.time_ns = span.to_ns;
+	}
+	blame_add_advice(&around, row, &top->source, out);
+}
+
+static bool draw_details(struct top *top, struct area area)
 {
 	const struct snapshot *whole = top->whole;
 	AUTO_BUFFER struct buffer text = {};
@@ -213,67 +228,73 @@ static bool draw_details(struct top *top)
 
 	while (row < whole->n_rows && !path_equal(whole->rows[row].path, top->selected))
 		row++;
+	if (row == whole->n_rows && top_shows_past(top)) {
+		text_add_printable(&text, top->selected->text);
+		buffer_puts(&text, "\nThis cgroup is not in this window.\n");
+		return put_page(top, area, buffer_text(&text));
+	}
 	if (row == whole->n_rows)
 		buffer_puts(&text, "This cgroup is gone.\n");
 	else if (!whole->header.schema.waits)
-		buffer_puts(&text, "The daemon runs with --no-waits, so there are no culprits.\n");
+		buffer_printf(&text, "The daemon %s with --no-waits, so there are no culprits.\n",
+			      top_shows_past(top) ? "ran" : "runs");
 	else
 		blame_write(whole, row, DETAILED_CULPRITS, &text);
 	buffer_printf(&text, "\n%s", top->functions ?: "Reading the hottest functions...\n");
 	if (row < whole->n_rows)
-		blame_add_advice(whole, row, &(struct source){ top->socket }, &text);
-	return put_page(top, buffer_text(&text));
+		add_advice(&text, top, row);
+	return put_page(top, area, buffer_text(&text));
 }
 
-static bool draw_help(struct top *top)
+/* Returns whether it goes on below. */
+static bool draw_body(struct top *top, struct area area)
 {
 	AUTO_BUFFER struct buffer text = {};
 
-	buffer_printf(&text, "%s\n", help);
-	table_add_notes(&text, &top->shown->header);
-	return put_page(top, buffer_text(&text));
+	if (top->screen == SCREEN_HELP) {
+		caption_add_help(&text, top);
+	} else if (top_shows_gap(top)) {
+		caption_add_gap(&text, top);
+	} else if (top->screen == SCREEN_DETAILS) {
+		if (top_shows_past(top))
+			draw_note(top, &area);
+		return draw_details(top, area);
+	} else {
+		draw_note(top, &area);
+		draw_tree(top, area);
+		return false;
+	}
+	return put_page(top, area, buffer_text(&text));
 }
 
-static void draw_status(struct top *top, bool more)
+/* Takes as many of the area's last lines as it needs. */
+static void draw_message(const struct top *top, struct area *area)
 {
-	const char *filter = buffer_text(&top->filter);
-	AUTO_FREE char *typed =
-		xprintf("Filter: %s%s", filter, top->typing ? "_" : "   (Esc clears it)");
-	attr_t style = A_REVERSE | COLOR_PAIR(PAIR_BAR);
+	AUTO_BUFFER struct buffer wrapped = {};
+	int count = MIN(wrap(&wrapped, top->message ?: ""), MAX(area->bottom - area->top, 0));
+	char *text = buffer_text(&wrapped);
 
-	if (top->typing)
-		put_line(LINES - 1, style, typed);
-	else if (top->fetch_result == -EPROTONOSUPPORT)
-		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
-			 "The daemon is older than this program; restart it. These figures are "
-			 "old.");
-	else if (top->fetch_result < 0)
-		put_line(LINES - 1, A_REVERSE | COLOR_PAIR(PAIR_WARNING),
-			 "The daemon does not answer; these figures are old. Retrying...");
-	else if (top->screen != SCREEN_TREE)
-		put_line(LINES - 1, style,
-			 more ? "Esc Back  Z Pause  F10 Quit  Down More"
-			      : "Esc Back  Z Pause  F10 Quit");
-	else
-		put_line(LINES - 1, style,
-			 *filter ? typed
-				 : "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Collapse  Z "
-				   "Pause  "
-				   "F10 Quit");
+	area->bottom -= count;
+	for (int i = 0; i < count; i++)
+		put_line(area->bottom + i, A_BOLD | COLOR_PAIR(PAIR_WARNING), strsep(&text, "\n"));
 }
 
 void top_screen_draw(struct top *top)
 {
-	bool more = false;
+	AUTO_BUFFER struct buffer banner = {}, status = {};
+	struct area area = { 0, LINES - 1 };
+	bool warning;
 
 	attrset(A_NORMAL);
 	erase();
-	if (top->screen == SCREEN_HELP)
-		more = draw_help(top);
-	else if (top->screen == SCREEN_DETAILS)
-		more = draw_details(top);
-	else
-		draw_tree(top);
-	draw_status(top, more);
+	if (top_shows_past(top)) {
+		caption_add_banner(&banner, top);
+		put_line(area.top++, A_REVERSE | A_BOLD | COLOR_PAIR(PAIR_WARNING),
+			 buffer_text(&banner));
+	}
+	draw_message(top, &area);
+	warning = caption_add_status(&status, top, draw_body(top, area));
+	put_line(LINES - 1, A_REVERSE | COLOR_PAIR(warning ? PAIR_WARNING : PAIR_BAR),
+		 buffer_text(&status));
 	refresh();
 }

@@ -7,4 +7,4 @@ bool top_screen_open(void);
 void top_screen_close(void);
 void top_screen_draw(struct top *top);
 /* How many of the tree's lines fit. */
-int top_screen_page(void);
+int top_screen_page(const struct top *top);

@@ -16,28 +16,64 @@ static void collapsed_path_free(struct collapsed_path *entry)
 
 void top_release(struct top *top)
 {
+	selector_free(top->selector);
+	snapshot_unref(top->newest);
 	snapshot_unref(top->whole);
 	snapshot_unref(top->shown);
 	outline_release(&top->outline);
 	HASH_DESTROY(top->collapsed_paths, collapsed_path_free);
 	path_unref(top->selected);
+	path_unref(top->missed);
 	buffer_release(&top->filter);
+	buffer_release(&top->time);
+	free(top->notes);
+	free(top->message);
 	free(top->collapsed_rows);
 	free(top->functions);
 }
 
-void top_update(struct top *top, struct snapshot *window)
+bool top_shows_past(const struct top *top)
+{
+	return top->whole->header.gaps;
+}
+
+bool top_shows_gap(const struct top *top)
+{
+	return top_shows_past(top) && !top->whole->header.elapsed_ns;
+}
+
+void top_say(struct top *top, const char *message)
+{
+	free(top->message);
+	top->message = message ? xstrdup(message) : NULL;
+}
+
+/* A gap has no cgroups, so when top starts in one, -G waits for a later window. */
+static void look_up_cgroup(struct top *top)
+{
+	if (!top->cgroup || top->selector || top_shows_gap(top))
+		return;
+	top->selector = client_selector(top->cgroup);
+	if (view_resolve(top->whole, top->selector, &top->unmatched) < 0)
+		selector_free(TAKE(top->selector));
+}
+
+void top_update(struct top *top, struct snapshot *window, const char *notes)
 {
 	AUTO(snapshot_unref) struct snapshot *merged = NULL;
 
-	if (top->paused)
-		return;
+	free(top->notes);
+	top->notes = notes ? xstrdup(notes) : NULL;
 	top->windows++;
 	snapshot_unref(top->whole);
 	snapshot_unref(top->shown);
 	merged = view_by_path(window);
 	top->whole = view_total_waits(merged);
-	top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
+	look_up_cgroup(top);
+	if (top_shows_gap(top) || (top->cgroup && !top->selector))
+		top->shown = snapshot_new(&top->whole->header, 0);
+	else
+		top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
 	fields_list(&top->fields, &top->shown->header);
 	/* Over one interval it would repeat CPU%, and be taken for the running total of top(1). */
 	fields_remove(&top->fields, column_table[COLUMN_CPU_NS].sort_key);
@@ -70,6 +106,17 @@ int top_sort_field(const struct top *top)
 	return field < 0 ? DEFAULT_SORT_FIELD : field;
 }
 
+static bool put_cursor_on(struct top *top, const struct path *path)
+{
+	FOR_EACH(line, top->outline.lines) {
+		if (path_equal(top->shown->rows[line->row].path, path)) {
+			top->cursor = (int)(line - top->outline.lines.items);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* A filter keeps the ancestors of what it matches, and expands them. */
 void top_arrange(struct top *top)
 {
@@ -91,17 +138,36 @@ void top_arrange(struct top *top)
 	outline_make(&top->outline, shown,
 		     &(struct outline_options){ &top->fields, top_sort_field(top), top->reversed,
 						omitted, top->collapsed_rows });
-	FOR_EACH(line, top->outline.lines)
-		if (path_equal(shown->rows[line->row].path, top->selected))
-			top->cursor = (int)(line - top->outline.lines.items);
+	if (top->missed && put_cursor_on(top, top->missed))
+		top_keep_selection(top);
+	else
+		put_cursor_on(top, top->selected);
 	if (top->screen != SCREEN_DETAILS)
 		top_move(top, 0);
+}
+
+void top_keep_selection(struct top *top)
+{
+	if (top->outline.lines.count)
+		path_unref(TAKE(top->missed));
+}
+
+static bool has_row(const struct snapshot *snapshot, const struct path *path)
+{
+	for (int i = 0; i < snapshot->n_rows; i++)
+		if (path_equal(snapshot->rows[i].path, path))
+			return true;
+	return false;
 }
 
 void top_move(struct top *top, int lines)
 {
 	int count = (int)top->outline.lines.count;
 
+	if (lines)
+		top_keep_selection(top);
+	else if (top->selected && !top->missed && !has_row(top->shown, top->selected))
+		top->missed = TAKE(top->selected);
 	top->cursor = MAX(MIN(top->cursor + lines, count - 1), 0);
 	path_unref(top->selected);
 	top->selected =
@@ -125,6 +191,7 @@ static void set_collapsed(struct top *top, struct path *path, bool collapsed)
 
 void top_collapse(struct top *top, bool collapsed)
 {
+	top_keep_selection(top);
 	if (top->selected)
 		set_collapsed(top, top->selected, collapsed);
 	top_arrange(top);

@@ -1,6 +1,7 @@
 /* What top shows. Selected and collapsed rows are kept by path, so they outlast each window. */
 #pragma once
 
+#include "cli/top/travel.h"
 #include "model/selector.h"
 #include "output/outline.h"
 
@@ -10,21 +11,35 @@ enum top_screen {
 	SCREEN_HELP,
 };
 
+enum top_prompt {
+	PROMPT_NONE,
+	PROMPT_FILTER,
+	PROMPT_TIME,
+};
+
 struct top {
-	const struct selector *selector; /* of -G, or NULL */
-	const char *socket;		 /* if one was given */
-	struct snapshot *whole, *shown;	 /* the last window by path, and -G's part */
+	const char *cgroup;	   /* -G as typed, or NULL */
+	struct selector *selector; /* of -G; NULL until a window has had a match */
+	struct error unmatched;	   /* why not */
+	struct source source;
+	struct travel travel;
+	struct snapshot *newest;	/* live window, shown or not; or NULL */
+	struct snapshot *whole, *shown; /* the window on the screen by path, and -G's part */
+	char *notes;			/* that came with it, or NULL */
 	struct fields fields;
 	struct outline outline;
 	bool *collapsed_rows;
 	struct collapsed_path *collapsed_paths;
 	struct path *selected;
+	struct path *missed; /* was selected until a window lacked it; or NULL */
 	int cursor, first_line;
 	int scroll;		    /* the first line of the details or the help */
 	int windows;		    /* how many have been shown */
 	char sort[EVENT_NAME_SIZE]; /* a field's key */
-	bool reversed, paused, typing;
-	struct buffer filter;
+	bool reversed, paused;
+	enum top_prompt prompt;
+	struct buffer filter, time; /* as typed */
+	char *message;		    /* an answer to the last key, or NULL */
 	enum top_screen screen;
 	char *functions;  /* the selected cgroup's hottest; NULL until they arrive */
 	int fetch_result; /* of the latest attempt to get a window */
@@ -33,11 +48,17 @@ struct top {
 void top_release(struct top *top);
 DEFINE_CLEANUP_IN_PLACE(struct top, top_release)
 
-/* Shows a new window, unless paused. Nothing else may be called before the first. */
-void top_update(struct top *top, struct snapshot *window);
+/* Shows a window. `notes` may be NULL. Nothing else may be called before the first. */
+void top_update(struct top *top, struct snapshot *window, const char *notes);
+bool top_shows_past(const struct top *top);
+bool top_shows_gap(const struct top *top);
+/* Replaces the message; NULL for none. */
+void top_say(struct top *top, const char *message);
 /* Lays the tree out again, after a change of its order, its filter or what is collapsed. */
 void top_arrange(struct top *top);
 void top_move(struct top *top, int lines);
+/* The user acts on the row under the cursor, so one that was missed stays forgotten. */
+void top_keep_selection(struct top *top);
 int top_sort_field(const struct top *top);
 /* Collapses or expands the selected row, or every row below the top. */
 void top_collapse(struct top *top, bool collapsed);

@@ -7,27 +7,47 @@
 #include "cli/commands.h"
 #include "cli/top/fetcher.h"
 #include "cli/top/screen.h"
-#include "model/views.h"
+#include "cli/top/time_keys.h"
 
 #define FIRST_WINDOW_NS (300 * MILLISECOND)
 #define KEY_ESCAPE 27
 #define KEY_DELETE 127
 #define FAR (INT32_MAX / 2)
+#define KEY_CONTROL_U 21
+/* The banner's age moves on without any news. */
+#define REDRAW_MS 1000
 
-static void type(struct top *top, int key)
+static bool is_enter(int key)
 {
-	struct buffer *filter = &top->filter;
+	return key == '\n' || key == KEY_ENTER;
+}
 
+static void edit(struct buffer *text, int key)
+{
 	if (key == KEY_BACKSPACE || key == KEY_DELETE || key == '\b') {
-		while (filter->size && (filter->data[--filter->size] & 0xc0) == 0x80)
+		while (text->size && (text->data[--text->size] & 0xc0) == 0x80)
 			;
-	} else if (key == KEY_ESCAPE) {
-		filter->size = 0;
+	} else if (key == KEY_ESCAPE || key == KEY_CONTROL_U) {
+		text->size = 0;
 	} else if (key >= ' ' && key <= UINT8_MAX) {
-		buffer_putc(filter, (char)key);
+		buffer_putc(text, (char)key);
 	}
-	top->typing = key != KEY_ESCAPE && key != '\n' && key != KEY_ENTER;
+}
+
+static void type_filter(struct top *top, int key)
+{
+	edit(&top->filter, key);
+	if (key == KEY_ESCAPE || is_enter(key))
+		top->prompt = PROMPT_NONE;
 	top_arrange(top);
+}
+
+/* Esc leaves the prompt empty, which goes nowhere. */
+static void type_time(struct top *top, struct fetcher *fetcher, int key)
+{
+	edit(&top->time, key);
+	if (key == KEY_ESCAPE || is_enter(key))
+		time_keys_enter(top, fetcher);
 }
 
 static void sort_by(struct top *top, const char *key)
@@ -45,14 +65,14 @@ static void sort_by_neighbour(struct top *top, int step)
 }
 
 /* By how many lines a key moves the cursor. */
-static int movement(int key)
+static int movement(const struct top *top, int key)
 {
 	const int moves[][2] = { { KEY_UP, -1 },
 				 { 'k', -1 },
 				 { KEY_DOWN, 1 },
 				 { 'j', 1 },
-				 { KEY_PPAGE, -top_screen_page() },
-				 { KEY_NPAGE, top_screen_page() },
+				 { KEY_PPAGE, -top_screen_page(top) },
+				 { KEY_NPAGE, top_screen_page(top) },
 				 { KEY_HOME, -FAR },
 				 { KEY_END, FAR } };
 
@@ -69,18 +89,18 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 	case KEY_ENTER:
 		if (top->selected) {
 			top->screen = SCREEN_DETAILS;
-			free(TAKE(top->functions));
-			fetcher_watch(fetcher, top->selected->text);
+			top_keep_selection(top);
+			time_keys_watch(top, fetcher);
 		}
 		break;
 	case '/':
 	case '\\':
 	case KEY_F(3):
 	case KEY_F(4):
-		top->typing = true;
+		top->prompt = PROMPT_FILTER;
 		break;
 	case KEY_ESCAPE:
-		type(top, key);
+		type_filter(top, key);
 		break;
 	case '-':
 	case KEY_LEFT:
@@ -114,7 +134,28 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 		top_arrange(top);
 		break;
 	default:
-		top_move(top, movement(key));
+		top_move(top, movement(top, key));
+	}
+}
+
+static void press_outside_prompt(struct top *top, struct fetcher *fetcher, int key)
+{
+	top_say(top, NULL);
+	if (time_keys_press(top, fetcher, key))
+		return;
+	if (key == 'Z' || key == 'p' || key == ' ') {
+		top->paused = !top->paused && !top_shows_past(top);
+	} else if (top->screen != SCREEN_TREE && movement(top, key)) {
+		top->scroll = MAX(MIN(top->scroll, FAR) + movement(top, key), 0);
+	} else if (top->screen != SCREEN_TREE) {
+		top->screen = SCREEN_TREE;
+		top->scroll = 0;
+		time_keys_watch(top, fetcher);
+		top_move(top, 0);
+	} else if (key == KEY_F(1) || key == 'h' || key == '?') {
+		top->screen = SCREEN_HELP;
+	} else {
+		press_in_tree(top, fetcher, key);
 	}
 }
 
@@ -123,41 +164,35 @@ static bool press(struct top *top, struct fetcher *fetcher, int key)
 {
 	if (key == KEY_RESIZE)
 		return true;
-	if (key == KEY_F(10) || (key == 'q' && !top->typing && top->screen == SCREEN_TREE))
+	if (key == KEY_F(10) || (key == 'q' && !top->prompt && top->screen == SCREEN_TREE))
 		return false;
-	if (top->typing && !(key >= KEY_MIN && movement(key))) {
-		type(top, key);
-	} else if (key == 'Z' || key == 'p' || key == ' ') {
-		top->paused = !top->paused;
-	} else if (top->screen != SCREEN_TREE && movement(key)) {
-		top->scroll = MAX(MIN(top->scroll, FAR) + movement(key), 0);
-	} else if (top->screen != SCREEN_TREE) {
-		top->screen = SCREEN_TREE;
-		top->scroll = 0;
-		fetcher_watch(fetcher, NULL);
-		top_move(top, 0);
-	} else if (key == KEY_F(1) || key == 'h' || key == '?') {
-		top->screen = SCREEN_HELP;
-	} else {
-		press_in_tree(top, fetcher, key);
-	}
+	if (top->prompt == PROMPT_TIME)
+		type_time(top, fetcher, key);
+	else if (top->prompt == PROMPT_FILTER && !(key >= KEY_MIN && movement(top, key)))
+		type_filter(top, key);
+	else
+		press_outside_prompt(top, fetcher, key);
 	return true;
 }
 
+/* The functions come first: they belong to the window on the screen, and go when that does. */
 static void take_news(struct top *top, struct fetcher *fetcher)
 {
 	struct fetched news = fetcher_take(fetcher);
 
 	top->fetch_result = news.result;
-	if (news.window)
-		top_update(top, news.window);
-	snapshot_unref(news.window);
-	if (news.functions && top->selected && streq(news.functions_of, top->selected->text) &&
-	    !(top->paused && top->functions)) {
+	if (news.functions && !(top->paused && top->functions)) {
 		free(top->functions);
 		top->functions = TAKE(news.functions);
 	}
-	free(news.functions_of);
+	if (news.arrival)
+		time_keys_arrive(top, fetcher, news.arrival);
+	if (news.window) {
+		snapshot_unref(top->newest);
+		top->newest = news.window;
+		time_keys_follow_live(top, fetcher);
+	}
+	arrival_free(news.arrival);
 	free(news.functions);
 }
 
@@ -170,19 +205,71 @@ static void interact(struct top *top, struct fetcher *fetcher)
 			if (!press(top, fetcher, key))
 				return;
 		top_screen_draw(top);
-		if (poll(fds, LENGTH(fds), -1) > 0 && fds[1].revents)
+		if (poll(fds, LENGTH(fds), top_shows_past(top) ? REDRAW_MS : -1) > 0 &&
+		    fds[1].revents)
 			take_news(top, fetcher);
 	}
+}
+
+static int begin_live(struct top *top, const struct client *client, struct error *error)
+{
+	int r = client_resolve(client, top->cgroup, &top->selector, error);
+
+	if (r == 0)
+		r = fetch_window(client, FIRST_WINDOW_NS, &top->newest, error);
+	if (r != 0)
+		return r;
+	travel_to_latest(&top->travel);
+	travel_show_live(&top->travel, &top->newest->header);
+	top_update(top, top->newest, NULL);
+	return 0;
+}
+
+/* Without a window in the options: a directory's latest step, or all of a single file. */
+static int plan_first_trip(const struct client *client, const struct options *options,
+			   struct trip *trip, struct error *error)
+{
+	const struct window *window = &options->window;
+	int r;
+
+	*trip = (struct trip){ TRIP_EXACT, *window };
+	if (window->until_ns)
+		trip->length_ns = roundup(window->until_ns - window->since_ns, SECOND);
+	if (window_is_typed(&options->typed_window))
+		return 0;
+	r = client_latest(client, SECOND, &trip->window, error);
+	if (trip->window.since_ns)
+		*trip = (struct trip){ TRIP_LATEST, .length_ns = SECOND };
+	return r;
+}
+
+static int begin_in_past(struct top *top, const struct client *client,
+			 const struct options *options, struct error *error)
+{
+	AUTO(arrival_free) struct arrival *arrival = NULL;
+	struct travel *travel = &top->travel;
+	int r = plan_first_trip(client, options, &travel->trip, error);
+
+	if (r != 0)
+		return r;
+	travel->files = client->source.history;
+	travel->length_ns = travel->trip.length_ns;
+	arrival = trip_make(client, &travel->trip);
+	if (arrival->result != 0) {
+		*error = arrival->error;
+		return arrival->result;
+	}
+	travel_arrive(travel, arrival);
+	top_update(top, arrival->snapshot, buffer_text(&arrival->notes));
+	if (top->cgroup && !top->selector && !top_shows_gap(top))
+		return fail(error, ENOENT, "%s", top->unmatched.text);
+	return 0;
 }
 
 int top_run(struct options *options, struct error *error)
 {
 	AUTO(client_close) struct client client = {};
-	AUTO(selector_free) struct selector *selector = NULL;
-	AUTO(top_release)
-	struct top top = { .sort = "cpu",
-			   .socket = options->explicit_socket ? options->daemon.socket : NULL };
-	AUTO(snapshot_unref) struct snapshot *first = NULL;
+	AUTO(top_release) struct top top = { .sort = "cpu", .cgroup = options->cgroup };
 	struct fetcher *fetcher;
 	int r;
 
@@ -192,15 +279,13 @@ int top_run(struct options *options, struct error *error)
 	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
-	r = client_resolve(&client, options->cgroup, &selector, error);
-	if (r < 0)
-		return r;
-	r = fetch_window(&client, FIRST_WINDOW_NS, &first, error);
+	top.source = client.source;
+	if (client.source.history || window_is_typed(&options->typed_window))
+		r = begin_in_past(&top, &client, options, error);
+	else
+		r = begin_live(&top, &client, error);
 	if (r != 0)
 		return r;
-	top.selector = selector;
-	top_update(&top, first);
-	snapshot_unref(TAKE(first));
 	fetcher = fetcher_start(&client, error);
 	if (!fetcher)
 		return -EAGAIN;
