@@ -5,6 +5,7 @@ _cgprofd()
 {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local sampling='--sample-hz --sample-cpus --sample-event --sample-period --force-sampling'
+	local past='--cgroup --last --since --until --history'
 	local common='--socket --help --version' command=daemon words word
 
 	# Readline splits --format=json at the sign.
@@ -23,13 +24,15 @@ _cgprofd()
 	case $command in
 	daemon)
 		words="--dump --events --listen --retain --cpus --no-waits $sampling --profile-memory
-			--metrics-depth --metrics-exclude $common"
-		((COMP_CWORD == 1)) && words+=' top blame profile stat check'
+			--history --history-size --history-keep --metrics-depth --metrics-exclude $common"
+		((COMP_CWORD == 1)) && words+=' top blame profile timeline export stat check'
 		;;
-	dump) words="--cgroup --format --depth --sort --duration --events $common" ;;
-	top) words="--cgroup --events $common" ;;
-	blame) words="--cgroup --duration $common" ;;
-	profile) words="--cgroup --last --duration --off-cpu --format --output $sampling $common" ;;
+	dump) words="$past --format --depth --sort --duration --events $common" ;;
+	top) words="$past --events $common" ;;
+	blame) words="$past --duration $common" ;;
+	profile) words="$past --duration --off-cpu --format --output $sampling $common" ;;
+	timeline) words="$past --step --format $common" ;;
+	export) words="$past --output $common" ;;
 	check) words="--events --cpus --force-sampling $common" ;;
 	stat)
 		words='--event --cgroup --for-each-cgroup --cpu --interval-print --interval-count
@@ -43,18 +46,20 @@ _cgprofd()
 		case $command in
 		dump) words='table json csv prometheus' ;;
 		profile) words='html pprof folded text' ;;
+		timeline) words='table json csv' ;;
 		*) words= ;;
 		esac
 		;;
 	--sort) words='name cpu time ipc mpki wait switches' ;;
-	-o | --output | --socket)
+	--since | --until | --from | --to) words='now today yesterday' ;;
+	-o | --output | --socket | --history)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
 		return 0
 		;;
 	-[eGCIx] | --event | --events | --cgroup | --for-each-cgroup | --cpu | --interval-* | \
 		--field-separator | --depth | --duration | --last | --listen | --retain | \
-		--cpus | --sample-* | --profile-memory | --metrics-*)
+		--cpus | --sample-* | --profile-memory | --metrics-* | --history-* | --step)
 		words=
 		;;
 	esac

@@ -52,9 +52,25 @@ tests:
       - {series: 'cgprofd_losses_total{cause="spill_ring_full"}', values: 0+9x30}
       - {series: 'cgprofd_losses_total{cause="cpu_restarted"}', values: 0 1+0x29}
       - {series: 'cgprofd_losses_total{cause="cut_no_unwind_rules"}', values: 0+9x30}
+      - {series: 'cgprofd_losses_total{cause="history_evicted"}', values: 0+1x30}
+      - {series: 'cgprofd_losses_total{cause="history_write_failed"}', values: 0+12x30}
     alert_rule_test:
       - alertname: CgprofdLosingDetail
         eval_time: 20m
         exp_alerts:
           - exp_labels: {cause: spill_ring_full, severity: warning}
             exp_annotations: {summary: "cgprofd keeps losing detail: spill_ring_full"}
+
+  - name: a lasting fault of the history's disk, until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'cgprofd_recording{instance="full"}', values: 1+0x4 0+0x14 1+0x9}
+      - {series: 'cgprofd_recording{instance="brief"}', values: 1+0x9 0+0x2 1+0x16}
+      - {series: 'cgprofd_recording{instance="sound"}', values: 1+0x29}
+    alert_rule_test:
+      - alertname: CgprofdNotRecording
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: full, severity: warning}
+            exp_annotations: {summary: cgprofd on full cannot write its history; its log says why}
+      - {alertname: CgprofdNotRecording, eval_time: 25m, exp_alerts: []}

@@ -33,11 +33,21 @@ groups:
         annotations:
           summary: "{{ $labels.cgroup }} waits for a CPU; cgprofd blame names the cause"
 
-      # A few cut stacks and unreadable files are normal on any host.
+      # A few cut stacks and unreadable files are normal on any host, and so is a history that has
+      # reached its size. Failed writes have the next alert.
       - alert: CgprofdLosingDetail
-        expr: rate(cgprofd_losses_total{cause!~"cut_.*|file_unreadable"}[5m]) > 0
+        expr: rate(cgprofd_losses_total{cause!~"cut_.*|file_unreadable|history_evicted|history_write_failed"}[5m]) > 0
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "cgprofd keeps losing detail: {{ $labels.cause }}"
+
+      # Meanwhile the data waits in memory, so a short fault loses nothing.
+      - alert: CgprofdNotRecording
+        expr: cgprofd_recording == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "cgprofd on {{ $labels.instance }} cannot write its history; its log says why"
