@@ -20,7 +20,7 @@ struct export
 static void hold_files(struct past *past, struct span wanted)
 {
 	for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++) {
-		struct walk walk = { past, kind, wanted, FINEST_STEP };
+		struct walk walk = { past, kind, wanted, FINEST_STEP, .trusting = true };
 		struct error ignored;
 
 		for (const struct past_block *block; (block = walk_plan(&walk));)

@@ -8,6 +8,7 @@ struct past_block {
 	struct block *block;
 	uint64_t shift_ns; /* from its times to the reader's; it may wrap around */
 	struct span span, reach;
+	bool is_sound; /* it has been read, and passed its checksum */
 };
 
 struct past {
@@ -53,6 +54,7 @@ struct walk {
 #define ANY_STEP 0
 #define FINEST_STEP 1
 	uint64_t only_run; /* 0 for all */
+	bool trusting;	   /* that finer blocks can be read, without trying */
 
 	size_t next, work;
 	const struct past_block *last;
@@ -60,7 +62,7 @@ struct walk {
 	const char *packed;
 };
 
-/* NULL at the end. Where a block cannot be read, finer ones take its place if there are any. */
+/* NULL at the end. Where a block cannot be read, finer or coarser ones take its place. */
 const struct past_block *walk_next(struct walk *walk);
-/* The same without reading it. */
+/* The same without its content. */
 const struct past_block *walk_plan(struct walk *walk);

@@ -23,21 +23,36 @@ static bool finer_is_better(const struct walk *walk, const struct past_block *bl
 	       block->reach.to_ns > walk->wanted.to_ns;
 }
 
+/* Once a coarser block has been passed over, there is no way back to it. */
+static bool can_be_read(const struct walk *walk, struct past_block *block)
+{
+	const struct block_file *file = block->block->file;
+	struct reader content;
+	struct error ignored;
+
+	if (file && file->damaged)
+		return false;
+	if (file && !walk->trusting && !block->is_sound)
+		block->is_sound = block_reader_load(&walk->past->reader, block->block, &content,
+						    NULL, &ignored) == 0;
+	return !file || walk->trusting || block->is_sound;
+}
+
 /* Where only its late samples are wanted, those are in the block at that edge. */
-static bool finer_are_there(struct walk *walk, const struct past_block *block)
+static bool finer_are_there(struct walk *walk, struct past_block *block)
 {
 	const struct past_block *end = walk->past->blocks.items + walk->past->blocks.count;
 	uint64_t from_ns =
 		MIN(MAX(walk->wanted.from_ns, block->span.from_ns), block->span.to_ns - 1);
 	uint64_t to_ns = MAX(MIN(walk->wanted.to_ns, block->span.to_ns), from_ns + 1);
 
-	for (const struct past_block *finer = block + 1;
+	for (struct past_block *finer = block + 1;
 	     finer < end && is_inside(finer, block) && finer->span.from_ns <= from_ns; finer++) {
 		if (++walk->work > WORK_PER_BLOCK * walk->past->blocks.count)
 			return false;
 		if (finer->block->info.tier < block->block->info.tier &&
-		    !(finer->block->file && finer->block->file->damaged))
-			from_ns = MAX(from_ns, finer->span.to_ns);
+		    finer->span.to_ns > from_ns && can_be_read(walk, finer))
+			from_ns = finer->span.to_ns;
 		if (from_ns >= to_ns)
 			return true;
 	}
@@ -47,7 +62,7 @@ static bool finer_are_there(struct walk *walk, const struct past_block *block)
 static const struct past_block *candidate(struct walk *walk)
 {
 	while (walk->next < walk->past->blocks.count && !past_cancelled(walk->past)) {
-		const struct past_block *block = &walk->past->blocks.items[walk->next++];
+		struct past_block *block = &walk->past->blocks.items[walk->next++];
 		const struct block_info *info = &block->block->info;
 
 		if (info->kind != walk->kind || !spans_overlap(block->reach, walk->wanted) ||
