@@ -13,7 +13,7 @@ struct export
 	struct steps steps;
 	struct walk walk; /* of the stacks, and then of the names */
 	struct walked_samples walked;
-	struct interner processes; /* with nameless frames in what has been exported */
+	struct interner nameless; /* the process and address of each such frame that was exported */
 };
 
 /* The daemon removes a file when its time is up, and the export may take long. */
@@ -46,7 +46,7 @@ void export_free(struct export *export)
 		return;
 	steps_release(&export->steps);
 	samples_unref(export->walked.samples);
-	interner_release(&export->processes);
+	interner_release(&export->nameless);
 	free(export);
 }
 
@@ -104,13 +104,14 @@ static struct span clipped(struct span span, struct span wanted, uint64_t shift_
 			      MIN(MAX(span.to_ns, wanted.from_ns), wanted.to_ns) - shift_ns };
 }
 
-static void note_processes(struct export *export, const struct stacks *stacks)
+static void note_nameless(struct export *export, const struct stacks *stacks)
 {
 	for (uint32_t id = 0; id < interner_count(&stacks->frames); id++) {
-		uint64_t process = stacks_frame(stacks, id).process;
+		struct frame frame = stacks_frame(stacks, id);
+		const uint64_t key[] = { frame.process, frame.offset };
 
-		if (process)
-			interner_add(&export->processes, &process, sizeof(process));
+		if (frame.process)
+			interner_add(&export->nameless, key, sizeof(key));
 	}
 }
 
@@ -122,14 +123,14 @@ static void put_stacks(struct export *export, struct buffer *out)
 	struct block_info info = block->block->info;
 
 	if (is_whole(export, block, export->walk.wanted)) {
-		note_processes(export, &walked->samples->stacks);
+		note_nameless(export, &walked->samples->stacks);
 		export_file_put_block(out, block->block, export->walk.packed);
 		return;
 	}
 	chosen = samples_new();
 	walked->filter.selector = export->selector;
 	samples_append(chosen, walked->samples, &walked->filter, 0);
-	note_processes(export, &chosen->stacks);
+	note_nameless(export, &chosen->stacks);
 	info.span = clipped(block->span, export->walk.wanted, block->shift_ns);
 	info.reach = clipped(block->reach, export->walk.wanted, block->shift_ns);
 	put_new_block(out, stacks_block_pack(&info, &walked->sampling, chosen));
@@ -141,10 +142,12 @@ static void put_names(struct export *export, struct buffer *out)
 	const struct walked_samples *walked = &export->walked;
 	AUTO(samples_unref) struct samples *chosen = samples_new();
 
-	FOR_EACH(name, walked->samples->names)
-		if (interner_find(&export->processes, &name->process, sizeof(name->process)) !=
-		    NOT_INTERNED)
+	FOR_EACH(name, walked->samples->names) {
+		const uint64_t key[] = { name->process, name->address };
+
+		if (interner_find(&export->nameless, key, sizeof(key)) != NOT_INTERNED)
 			samples_append_name(chosen, walked->samples, name, 0);
+	}
 	if (chosen->names.count)
 		put_new_block(out, stacks_block_pack(&walked->block->block->info, &walked->sampling,
 						     chosen));

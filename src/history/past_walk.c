@@ -68,7 +68,9 @@ static const struct past_block *candidate(struct walk *walk)
 		if (info->kind != walk->kind || !spans_overlap(block->reach, walk->wanted) ||
 		    (walk->only_run && info->run != walk->only_run))
 			continue;
-		if (walk->last && is_inside(block, walk->last))
+		/* An export's block may have no time of its own, only samples that were early. */
+		if (walk->last && is_inside(block, walk->last) &&
+		    block->span.from_ns < block->span.to_ns)
 			continue;
 		if (!finer_is_better(walk, block) || !finer_are_there(walk, block))
 			return block;
