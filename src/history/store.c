@@ -71,15 +71,20 @@ int store_open(const struct store_options *options, _Atomic uint64_t *losses, st
 	return 0;
 }
 
+void store_forget_unthinned(struct store *store)
+{
+	for (int kind = 0; kind < THINNED_KINDS; kind++)
+		for (int tier = 0; tier < LAST_TIER; tier++)
+			block_list_release(&store->unthinned[kind][tier]);
+}
+
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
 	while (store->files.count)
 		store_drop_file(store, store->files.items[store->files.count - 1], false);
-	for (int kind = 0; kind < THINNED_KINDS; kind++)
-		for (int tier = 0; tier < LAST_TIER; tier++)
-			block_list_release(&store->unthinned[kind][tier]);
+	store_forget_unthinned(store);
 	free(store->files.items);
 	close_at(&store->lock_fd);
 	free(store);
@@ -174,10 +179,12 @@ int store_write(struct store *store, const block_list *blocks, struct error *err
 		return fail(error, -r, "%s; %s", cause.text,
 			    r == -EBUSY ? "stop one of the two" : remedy_for(r));
 	file = store->writing[tier];
-	if (file && !stored_file_measure(file))
-		store_set_aside(store, file, "");
-	else if (file && is_full(store, file, blocks->items[0]))
+	if (file && !stored_file_measure(file)) {
+		file->file->damaged = true;
+		store_check(store);
+	} else if (file && is_full(store, file, blocks->items[0])) {
 		store_finish_file(store, file);
+	}
 	r = store_make_room(store, room_for(blocks), error);
 	if (r < 0)
 		return r;
@@ -193,15 +200,18 @@ static bool is_older(const struct block *block, uint64_t age_ns, uint64_t now_ns
 	return now_ns > block->info.span.to_ns && now_ns - block->info.span.to_ns > age_ns;
 }
 
-/* Making room may have taken some of them away meanwhile. */
+/* Writing the sum may have taken some of them away, or brought older ones back. */
 static void mark_thinned(block_list *unthinned, const struct block_info *sum)
 {
-	size_t count = 0;
+	size_t kept = 0;
 
-	while (count < unthinned->count && unthinned->items[count]->info.run == sum->run &&
-	       unthinned->items[count]->info.span.from_ns < sum->span.to_ns)
-		count++;
-	block_list_remove(unthinned, 0, count);
+	FOR_EACH(block, *unthinned) {
+		if ((*block)->info.run == sum->run && spans_overlap((*block)->info.span, sum->span))
+			block_unref(*block);
+		else
+			unthinned->items[kept++] = *block;
+	}
+	unthinned->count = kept;
 }
 
 /* A block that cannot be read is tried again, unless it is damaged or its time is up. */

@@ -28,7 +28,7 @@ int store_write(struct store *store, const block_list *blocks, struct error *err
 int store_thin(struct store *store, uint64_t now_ns, struct error *error);
 /* Removes the files that are past their time. */
 void store_expire(struct store *store, uint64_t now_ns);
-/* Sets aside the files in which a reader has found damage. */
+/* Sets aside the files in which a reader has found damage. What they summed up is thinned again. */
 void store_check(struct store *store);
 
 /* Appends every block, and a line for each file that holds others but cannot be used. */

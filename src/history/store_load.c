@@ -64,7 +64,7 @@ static void add_set_aside(struct store *store, const char *path)
 }
 
 /* Its log goes with it, since somebody may want to mend it. */
-void store_set_aside(struct store *store, struct stored_file *file, const char *cause)
+static void set_aside(struct store *store, struct stored_file *file, const char *cause)
 {
 	AUTO_FREE char *path = xstrdup(file->file->path);
 	AUTO_FREE char *aside = xprintf("%s" DAMAGED_SUFFIX, path);
@@ -95,11 +95,45 @@ void store_set_aside(struct store *store, struct stored_file *file, const char *
 		store_drop_file(store, file, false);
 }
 
+/* Those that no coarser block covers. */
+static void find_unthinned(struct store *store)
+{
+	AUTO(block_list_release) block_list all = {};
+	AUTO_BUFFER struct buffer ignored = {};
+	const struct block_info *cover = NULL;
+
+	store_forget_unthinned(store);
+	store_list(store, &all, &ignored);
+	block_list_sort(&all);
+	FOR_EACH(block, all) {
+		const struct block_info *info = &(*block)->info;
+
+		if (cover && cover->kind == info->kind && cover->run == info->run &&
+		    info->span.from_ns < cover->span.to_ns)
+			continue;
+		cover = info;
+		if (info->kind < THINNED_KINDS && info->tier < LAST_TIER)
+			PUSH(store->unthinned[info->kind][info->tier], block_ref(*block));
+	}
+}
+
+static bool set_damaged_aside(struct store *store)
+{
+	bool any = false;
+
+	for (size_t i = store->files.count; i--;) {
+		if (store->files.items[i]->file->damaged) {
+			set_aside(store, store->files.items[i], "it is damaged");
+			any = true;
+		}
+	}
+	return any;
+}
+
 void store_check(struct store *store)
 {
-	for (size_t i = store->files.count; i--;)
-		if (store->files.items[i]->file->damaged)
-			store_set_aside(store, store->files.items[i], "it is damaged");
+	if (set_damaged_aside(store))
+		find_unthinned(store);
 }
 
 static int list_blocks(struct stored_file *file, block_list *blocks, struct error *error)
@@ -127,7 +161,7 @@ static void load_file(struct store *store, const struct directory_entry *entry)
 	}
 	block_list_release(&blocks);
 	if (r == -EBADMSG) {
-		store_set_aside(store, file, error.text);
+		set_aside(store, file, error.text);
 		return;
 	}
 	set_state(store, file, r == -EPROTONOSUPPORT ? FILE_NEWER : FILE_UNREADABLE);
@@ -164,27 +198,6 @@ static void verify_newest(struct store *store)
 	}
 }
 
-/* Those that no coarser block covers. */
-static void find_unthinned(struct store *store)
-{
-	AUTO(block_list_release) block_list all = {};
-	AUTO_BUFFER struct buffer ignored = {};
-	const struct block_info *cover = NULL;
-
-	store_list(store, &all, &ignored);
-	block_list_sort(&all);
-	FOR_EACH(block, all) {
-		const struct block_info *info = &(*block)->info;
-
-		if (cover && cover->kind == info->kind && cover->run == info->run &&
-		    info->span.from_ns < cover->span.to_ns)
-			continue;
-		cover = info;
-		if (info->kind < THINNED_KINDS && info->tier < LAST_TIER)
-			PUSH(store->unthinned[info->kind][info->tier], block_ref(*block));
-	}
-}
-
 void store_load(struct store *store)
 {
 	AUTO(directory_list_release) directory_list entries = {};
@@ -207,6 +220,6 @@ void store_load(struct store *store)
 			unlink(entry->path);
 	}
 	verify_newest(store);
-	store_check(store);
+	set_damaged_aside(store);
 	find_unthinned(store);
 }

@@ -44,7 +44,7 @@ void store_add_blocks(struct store *store, struct stored_file *file, block_list 
 void store_finish_file(struct store *store, struct stored_file *file);
 /* Forgets it, and with `unlink` removes it. Returns 0 or a negative errno. */
 int store_drop_file(struct store *store, struct stored_file *file, bool unlink);
-void store_set_aside(struct store *store, struct stored_file *file, const char *cause);
+void store_forget_unthinned(struct store *store);
 /* Returns false if it is gone. */
 bool stored_file_measure(struct stored_file *file);
 
