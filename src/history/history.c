@@ -152,9 +152,18 @@ void history_add_samples(struct history *history, struct samples *samples)
 	pthread_mutex_unlock(&history->lock);
 }
 
+/* Once a census has expired, idle cgroups are unknown up to the next. Each period goes into the
+ * longest, which is as far as readers look back. */
 uint64_t history_census_ns(const struct history *history)
 {
-	return history->storer ? CENSUS_PERIOD_NS : RECENT_CENSUS_NS;
+	static const uint64_t periods[] = { CENSUS_PERIOD_NS, HOUR, RECENT_CENSUS_NS, 30 * SECOND };
+
+	if (!history->storer)
+		return RECENT_CENSUS_NS;
+	for (size_t i = 0; i < LENGTH(periods); i++)
+		if (periods[i] <= history->options.store.keep_ns / TIME_PARTS)
+			return periods[i];
+	return tiers[0].block_ns[BLOCK_COUNTS];
 }
 
 void history_wait(struct history *history)

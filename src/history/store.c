@@ -10,9 +10,8 @@
 #define DIRECTORY_MODE 0750
 /* Only its owner can open it, so no reader can keep the daemon from starting. */
 #define LOCK_MODE 0600
-/* A file is at most this part of the size, or of the time, so that expiry takes little at once. */
+/* A file is at most this part of the size, so that making room takes little at once. */
 #define SIZE_PARTS 32
-#define TIME_PARTS 8
 #define SMALLEST_FILE (128 << 10)
 #define SMALLEST_LOG (16 << 10)
 #define LARGEST_LOG (1 << 20)
@@ -240,6 +239,12 @@ static int thin(struct store *store, block_list *unthinned, size_t count, uint64
 	return 1;
 }
 
+/* A block expires as a whole, so a long one would hold on to what is far past its time. */
+static bool is_worth_making(const struct store *store, int tier, enum block_kind kind)
+{
+	return tiers[tier].block_ns[kind] <= store->options.keep_ns / TIME_PARTS;
+}
+
 int store_thin(struct store *store, uint64_t now_ns, struct error *error)
 {
 	for (int tier = 0; tier < LAST_TIER && store->lock_fd >= 0; tier++) {
@@ -247,7 +252,7 @@ int store_thin(struct store *store, uint64_t now_ns, struct error *error)
 			block_list *unthinned = &store->unthinned[kind][tier];
 			size_t count = thinning_due(unthinned, now_ns);
 
-			if (count)
+			if (count && is_worth_making(store, tier + 1, kind))
 				return thin(store, unthinned, count, now_ns, error);
 		}
 	}

@@ -6,6 +6,8 @@
 #include "history/block.h"
 
 #define SMALLEST_STORE (1 << 20)
+/* Nothing that expires as a whole lasts longer than this part of the time that is kept. */
+#define TIME_PARTS 8
 
 struct store_options {
 	const char *directory; /* must outlive the store */
