@@ -30,9 +30,12 @@ static void add_entry(directory_list *list, const char *directory, const char *n
 	entry.serial = strtoull(digits, &rest, 10);
 	if (*rest != '-' || entry.serial > INT64_MAX)
 		return;
-	for (int tier = 0; tier < N_TIERS; tier++)
-		if (after_prefix(rest + 1, tiers[tier].name) == extension)
+	for (int tier = 0; tier < N_TIERS; tier++) {
+		if (after_prefix(rest + 1, tiers[tier].name) == extension) {
 			entry.tier = tier;
+			entry.is_known = true;
+		}
+	}
 	entry.path = xprintf("%s/%s", directory, name);
 	entry.suffix = entry.path + strlen(entry.path) - strlen(extension + strlen(EXTENSION));
 	PUSH(*list, entry);

@@ -9,6 +9,7 @@ struct directory_entry {
 	char *path;
 	uint64_t serial;    /* the order in which files were made */
 	int tier;	    /* the last, if the name has none that this version knows */
+	bool is_known;	    /* it has a name that this version gives */
 	const char *suffix; /* what follows ".db" in `path` */
 };
 

@@ -151,6 +151,12 @@ static void load_file(struct store *store, const struct directory_entry *entry)
 	struct error error;
 	int r = list_blocks(file, &blocks, &error);
 
+	/* Another name is a newer version's, or a person's. */
+	if (!entry->is_known && r != -EPROTONOSUPPORT) {
+		block_list_release(&blocks);
+		store_drop_file(store, file, false);
+		return;
+	}
 	date_by_last_write(file);
 	if (r == 0 && store->lock_fd >= 0)
 		block_db_finish(entry->path);
@@ -168,14 +174,20 @@ static void load_file(struct store *store, const struct directory_entry *entry)
 	log_line("%s is left alone: %s", entry->path, error.text);
 }
 
+static bool is_sqlites(const char *suffix)
+{
+	return streq(suffix, WAL_SUFFIX) || streq(suffix, SHM_SUFFIX);
+}
+
 /* A file's log or index whose file is gone, or a file that was never made whole. */
 static bool is_leftover(const struct directory_entry *entry)
 {
+	const char *of_draft = after_prefix(entry->suffix, NEW_SUFFIX);
 	AUTO_FREE char *owner = xstrdup(entry->path);
 
-	if (after_prefix(entry->suffix, NEW_SUFFIX))
-		return true;
-	if (!ends_with(owner, WAL_SUFFIX) && !ends_with(owner, SHM_SUFFIX))
+	if (of_draft)
+		return !*of_draft || is_sqlites(of_draft);
+	if (!is_sqlites(after_prefix(entry->suffix, DAMAGED_SUFFIX) ?: entry->suffix))
 		return false;
 	*strrchr(owner, '-') = '\0';
 	return access(owner, F_OK) < 0 && errno == ENOENT;
@@ -214,9 +226,9 @@ void store_load(struct store *store)
 		store->next_serial = MAX(store->next_serial, entry->serial + 1);
 		if (!*entry->suffix)
 			load_file(store, entry);
-		else if (streq(entry->suffix, DAMAGED_SUFFIX))
+		else if (entry->is_known && streq(entry->suffix, DAMAGED_SUFFIX))
 			add_set_aside(store, entry->path);
-		else if (store->lock_fd >= 0 && is_leftover(entry))
+		else if (entry->is_known && store->lock_fd >= 0 && is_leftover(entry))
 			unlink(entry->path);
 	}
 	verify_newest(store);
