@@ -61,10 +61,14 @@ void batch_pack_counts(const struct batch *batch, block_list *blocks)
 	counts_encoder_release(&encoder);
 }
 
-static void reach_to(struct span *reach, uint64_t time_ns)
+/* Rounds a time as the block has it. What was sampled just before the clock was set to 1970 would
+ * be earlier than any. */
+static void reach_to(struct span *reach, uint64_t *time_ns)
 {
-	reach->from_ns = MIN(reach->from_ns, time_ns);
-	reach->to_ns = MAX(reach->to_ns, time_ns + MILLISECOND);
+	*time_ns = MAX((int64_t)*time_ns, (int64_t)STEP_SLACK_NS);
+	*time_ns -= *time_ns % MILLISECOND;
+	reach->from_ns = MIN(reach->from_ns, *time_ns);
+	reach->to_ns = MAX(reach->to_ns, *time_ns + MILLISECOND);
 }
 
 static void pack_names(const struct batch *batch, block_list *blocks)
@@ -76,10 +80,8 @@ static void pack_names(const struct batch *batch, block_list *blocks)
 	FOR_EACH(set, batch->sets)
 		FOR_EACH(name, (*set)->names)
 			samples_append_name(all, *set, name, batch->run.offset_ns);
-	FOR_EACH(name, all->names) {
-		name->since_ns -= name->since_ns % MILLISECOND;
-		reach_to(&info.reach, name->since_ns);
-	}
+	FOR_EACH(name, all->names)
+		reach_to(&info.reach, &name->since_ns);
 	/* The samples that they name may be of the second that is still open. */
 	info.reach.to_ns += SECOND;
 	if (all->names.count)
@@ -99,11 +101,9 @@ void batch_pack_stacks(const struct batch *batch, block_list *blocks)
 	FOR_EACH(set, batch->sets)
 		samples_append(all, *set, NULL, batch->run.offset_ns);
 	FOR_EACH(sample, all->all)
-		reach_to(&info.reach, sample->time_ns);
-	FOR_EACH(loss, all->lost) {
-		loss->time_ns -= loss->time_ns % MILLISECOND;
-		reach_to(&info.reach, loss->time_ns);
-	}
+		reach_to(&info.reach, &sample->time_ns);
+	FOR_EACH(loss, all->lost)
+		reach_to(&info.reach, &loss->time_ns);
 	PUSH(*blocks, stacks_block_pack(&info, &batch->sampling, all));
 	pack_names(batch, blocks);
 }

@@ -34,7 +34,9 @@ void run_clock_begin(struct run_clock *clock, const struct clocks *now, uint64_t
 	run->id = MAX(run->id + 1, now->wall_ns);
 	run->offset_ns = in_milliseconds(now->wall_ns - now->monotonic_ns);
 	run->booted_ns = in_milliseconds(now->wall_ns - now->boot_ns);
-	run->started_ns = clock->step_from_ns = boundary_at(run_clock_wall(clock, at_ns));
+	/* A time of 0 means none, and there are no earlier ones. */
+	run->started_ns = clock->step_from_ns =
+		boundary_at(MAX((int64_t)run_clock_wall(clock, at_ns), (int64_t)STEP_SLACK_NS));
 }
 
 bool run_clock_was_set(const struct run_clock *clock, const struct clocks *now)
