@@ -87,6 +87,11 @@ static int open_uri(const char *path, const char *parameters, struct block_db **
 static int make_empty(const char *path, struct error *error)
 {
 	AUTO(block_db_close) struct block_db *db = NULL;
+	AUTO_FREE char *statements =
+		xprintf("PRAGMA page_size=%d;PRAGMA journal_mode=OFF;BEGIN;%s;"
+			"PRAGMA application_id=%d;PRAGMA user_version=%d;COMMIT;"
+			"PRAGMA journal_mode=WAL",
+			PAGE_SIZE, TABLES, APPLICATION_ID, HISTORY_VERSION);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, FILE_MODE);
 	int r;
 
@@ -95,16 +100,7 @@ static int make_empty(const char *path, struct error *error)
 	r = open_uri(path, "mode=rw", &db, error);
 	if (r < 0)
 		return r;
-	return run(
-		db,
-		"PRAGMA page_size=" STRINGIFY(PAGE_SIZE) ";PRAGMA journal_mode=OFF;BEGIN;" TABLES ";PRAGMA application_id=" STRINGIFY(
-			APPLICATION_ID) ";PRAGMA user_version=" STRINGIFY(HISTORY_VERSION) ";COMMIT"
-											   ";"
-											   "PRAGMA "
-											   "journal"
-											   "_mode="
-											   "WAL",
-		error);
+	return run(db, statements, error);
 }
 
 int block_db_create(const char *path, size_t log_size, struct block_db **result,
