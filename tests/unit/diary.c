@@ -1,0 +1,321 @@
+#include "diary.h"
+
+#include "made_samples.h"
+
+/* These and the paths after them are never used. */
+#define FIRST_IDLE 9
+#define UPTIME HOUR
+#define LATEST_SAMPLE_NS (3 * SECOND)
+
+const char *const diary_paths[N_PATHS] = {
+	"/",  "/a",	    "/a/x",	       "/a/x/deep", "/a/y",	 "/ab", "/ab/x",
+	HOSTILE_PATH, HOSTILE_PATH "/ x", "/idle",	    "/idle/too", "/a/idle",
+};
+
+const struct event_info diary_events[N_EVENTS] = {
+	{ "page-faults", .group = NO_GROUP },
+	{ "cycles", .role = ROLE_CYCLES, .group = 1 },
+	{ "instructions", .role = ROLE_INSTRUCTIONS, .group = 1 },
+	{ "migrations", .group = NO_GROUP },
+};
+
+void diary_release(struct diary *diary)
+{
+	FOR_EACH(step, diary->steps)
+		free(step->amounts.items);
+	free(diary->steps.items);
+	free(diary->samples.items);
+}
+
+int diary_path(const char *text)
+{
+	int path = 0;
+
+	while (path < N_PATHS - 1 && !streq(text, diary_paths[path]))
+		path++;
+	assert_string_equal(text, diary_paths[path]);
+	return path;
+}
+
+unsigned diary_subtree(int path)
+{
+	unsigned paths = 0;
+
+	for (int other = 0; other < N_PATHS; other++)
+		paths |= (unsigned)path_is_within(diary_paths[other], diary_paths[path]) << other;
+	return paths;
+}
+
+int diary_figure(const struct schema *schema, int column)
+{
+	const struct event_info *event = schema->events;
+	int known = 0;
+
+	if (column < COLUMN_EVENTS)
+		return column;
+	while (event + 1 < schema->events + schema->n_events && event[1].column <= column)
+		event++;
+	while (known < N_EVENTS - 1 && !streq(event->name, diary_events[known].name))
+		known++;
+	assert_string_equal(event->name, diary_events[known].name);
+	return COLUMN_EVENTS + known * EVENT_COLUMNS + column - event->column;
+}
+
+/* Removes a cgroup with its descendants, or makes it with its ancestors. */
+static void make_or_remove(struct diary *diary)
+{
+	int path = 1 + (int)random_below(N_PATHS - 1);
+
+	if (diary->alive >> path & 1) {
+		diary->alive &= ~diary_subtree(path);
+		return;
+	}
+	for (int above = 0; above < N_PATHS; above++)
+		diary->alive |= (diary_subtree(above) >> path & 1) << above;
+}
+
+static void choose_events(struct schema *schema)
+{
+	uint64_t first = random_below(N_EVENTS);
+
+	*schema = (struct schema){ .waits = random_below(4) };
+	for (int i = 0; i < N_EVENTS; i++) {
+		struct event_info event = diary_events[(first + i) % N_EVENTS];
+
+		event.per = NO_EVENT;
+		event.measured = random_below(6);
+		event.status = event.measured ? EVENT_COUNTED : EVENT_NOT_SUPPORTED;
+		if (random_below(4))
+			schema->events[schema->n_events++] = event;
+	}
+	schema_layout(schema);
+}
+
+void diary_begin_run(struct diary *diary)
+{
+	uint64_t booted_ns = diary->run.booted_ns ?: diary->now_ns - UPTIME;
+
+	diary->run = (struct run){ diary->now_ns, booted_ns, booted_ns, diary->now_ns };
+	diary->alive = diary->alive ?: ALL_PATHS;
+	make_or_remove(diary);
+	choose_events(&diary->schema);
+	diary->census_is_due = true;
+	history_begin_run(diary->history, &diary->run);
+	history_begin_sampling(diary->history, &(struct sampling){}, diary->now_ns);
+}
+
+/* One step, as it is written down in both ways. */
+struct entry {
+	struct diary *diary;
+	struct interval *step;
+	struct sums sums;
+	unsigned existed;
+};
+
+static uint32_t id_of(const struct entry *entry, int index)
+{
+	AUTO(path_unref) struct path *path = path_new(diary_paths[index]);
+	char unit[16];
+
+	snprintf(unit, sizeof(unit), "%u", entry->diary->label);
+	if (index == RELABELLED && entry->diary->label)
+		path_relabel(path, (const char *[LABEL_COUNT]){ [LABEL_UNIT] = unit });
+	return cgroup_table_add(&entry->step->cgroups, path);
+}
+
+static void charge(struct entry *entry, int column, uint64_t amount, uint64_t *usage,
+		   uint64_t *figures)
+{
+	int figure = diary_figure(&entry->diary->schema, column);
+
+	usage[column] += amount;
+	entry->step->header.system[column] += amount;
+	figures[figure] += amount;
+	entry->sums.system[figure] += amount;
+}
+
+static void use(struct entry *entry, uint64_t *usage, uint64_t *figures)
+{
+	const struct schema *schema = &entry->diary->schema;
+
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if (column != COLUMN_WAIT_NS)
+			charge(entry, column, random_below(SECOND), usage, figures);
+	for (const struct event_info *event = schema->events;
+	     event < schema->events + schema->n_events; event++)
+		for (int i = 0; event->measured && i < (event->group == NO_GROUP ? 1 : EVENT_COLUMNS); i++)
+			charge(entry, event->column + i, random_below(SECOND), usage, figures);
+}
+
+static void wait_once(struct entry *entry, struct tally *tally, struct figures *figures)
+{
+	uint32_t kind = random_below(2) ? CULPRIT_CGROUP : random_below(CULPRIT_KINDS);
+	uint32_t bucket = random_below(WAIT_BUCKETS);
+	int culprit = (int)random_below(N_PATHS);
+	uint64_t wait_ns = 1 + random_below(SECOND);
+
+	charge(entry, COLUMN_WAIT_NS, wait_ns, tally->usage, figures->usage);
+	interval_add_wait(entry->step, tally, WAIT_KEY_BUCKETS + bucket, 1);
+	figures->buckets[bucket]++;
+	if (kind == CULPRIT_CGROUP) {
+		interval_add_wait(entry->step, tally, wait_key(id_of(entry, culprit), false), wait_ns);
+		figures->culprits[culprit] += wait_ns;
+	} else {
+		interval_add_wait(entry->step, tally, kind, wait_ns);
+		figures->kinds[kind] += wait_ns;
+	}
+}
+
+static void keep_busy(struct entry *entry, int path)
+{
+	struct row_sums *row = &entry->sums.rows[path];
+	bool departed = !random_below(8);
+	struct figures *figures = departed ? &row->departed : &row->self;
+	struct tally *tally = interval_tally(entry->step, id_of(entry, path), departed);
+
+	use(entry, tally->usage, figures->usage);
+	for (uint64_t n = entry->diary->schema.waits ? random_below(4) : 0; n; n--)
+		wait_once(entry, tally, figures);
+	if (random_below(4))
+		return;
+	row->periods = random_below(10);
+	row->throttled_periods = random_below(10);
+	row->throttled_us = random_below(1000);
+	interval_add_quota(entry->step, id_of(entry, path),
+			   &(struct quota){ 50000, 100000, row->periods, row->throttled_periods,
+					    row->throttled_us });
+}
+
+static void fill_rows(struct entry *entry)
+{
+	struct diary *diary = entry->diary;
+	unsigned before = diary->alive, listed = diary->census_is_due ? before : 0;
+
+	if (!random_below(6))
+		make_or_remove(diary);
+	entry->existed = before | diary->alive;
+	listed |= before ^ diary->alive;
+	if (diary->alive >> RELABELLED & 1 && !random_below(8)) {
+		diary->label++;
+		listed |= 1U << RELABELLED;
+	}
+	for (int path = 0; path < N_PATHS; path++) {
+		if (path < FIRST_IDLE && entry->existed >> path & 1 && !random_below(3))
+			keep_busy(entry, path);
+		if (listed >> path & 1)
+			interval_row(entry->step, id_of(entry, path))->removed =
+				!(diary->alive >> path & 1);
+	}
+}
+
+static void fill_header(struct entry *entry, struct span span)
+{
+	struct snapshot_header *header = &entry->step->header;
+	const struct schema *schema = &header->schema;
+	uint64_t loss = random_below(LOSS_COUNT);
+
+	header->started_ns = span.from_ns;
+	header->time_ns = span.to_ns;
+	entry->sums.elapsed_ns = header->elapsed_ns = span.to_ns - span.from_ns + random_below(999);
+	entry->sums.waits_ns = schema->waits ? header->elapsed_ns : 0;
+	entry->sums.losses[loss] = header->losses[loss] = random_below(3);
+	for (int i = 0; i < N_EVENTS; i++) {
+		int event = schema_find(schema, diary_events[i].name);
+
+		if (event != NO_EVENT && schema->events[event].measured)
+			entry->sums.measured_ns[i] = header->elapsed_ns;
+	}
+	use(entry, header->idle, entry->sums.idle);
+	use(entry, header->unattributed, entry->sums.unattributed);
+}
+
+/* One process serves all cgroups, so only the address tells whose a late name is. */
+static void name_earlier_samples(struct diary *diary, struct samples *set)
+{
+	for (; diary->named < diary->samples.count; diary->named++) {
+		const struct diary_sample *sample = &diary->samples.items[diary->named];
+		AUTO_FREE char *name = NULL;
+
+		if (sample->path < 0 || sample->function)
+			continue;
+		name = xprintf(LATE_PREFIX "%s", diary_paths[sample->path]);
+		PUSH(set->names, ((struct late_name){ 7, diary->named + 1,
+						      sample->time_ns - diary->run.offset_ns,
+						      stacks_add_text(&set->stacks, name) }));
+	}
+}
+
+static void take_sample(struct diary *diary, struct samples *set, uint64_t time_ns)
+{
+	struct diary_sample sample = { time_ns - time_ns % MILLISECOND, 1 + random_below(1000) };
+	struct frame frame = { NULL, JIT_OTHER, "", diary->samples.count + 1, 7 };
+	struct sample *added;
+	char name[16];
+
+	sample.path = (int)random_below(FIRST_IDLE + 1) - 1;
+	sample.function = (int)random_below(N_FUNCTIONS);
+	PUSH(diary->samples, sample);
+	time_ns = sample.time_ns - diary->run.offset_ns;
+	if (sample.path < 0) {
+		PUSH(set->lost, ((struct sample_loss){ time_ns, 1 }));
+		return;
+	}
+	snprintf(name, sizeof(name), "%d", sample.function);
+	if (sample.function)
+		frame = (struct frame){ name, "file" };
+	added = add_sample(set, &(struct task_labels){ diary_paths[sample.path], "comm", 1, 1, 1 },
+			   (const struct frame *[]){ &frame, NULL });
+	added->time_ns = time_ns;
+	added->value = sample.value;
+}
+
+/* Some are late, and some are of the step that is about to begin. */
+static void take_samples(struct diary *diary, struct samples *set, struct span span)
+{
+	uint64_t late_ns = random_below(LATEST_SAMPLE_NS);
+
+	if (random_below(2))
+		take_sample(diary, set, MAX(span.from_ns - late_ns, diary->run.started_ns));
+	if (random_below(2))
+		take_sample(diary, set, span.to_ns + random_below(STEP_SLACK_NS));
+	for (uint64_t n = random_below(3); n; n--)
+		take_sample(diary, set,
+			    span.from_ns + random_below((span.to_ns - span.from_ns) / MILLISECOND) *
+						   MILLISECOND);
+}
+
+static void record(struct diary *diary, uint64_t length_ns, bool sampled)
+{
+	struct span span = { diary->now_ns, diary->now_ns + length_ns };
+	struct entry entry = { diary, interval_new(&diary->schema) };
+	uint64_t census_ns = history_census_ns(diary->history);
+	const uint64_t *numbers = (const uint64_t *)&entry.sums;
+	struct samples *set = samples_new();
+	struct diary_step step;
+
+	fill_header(&entry, span);
+	fill_rows(&entry);
+	step = (struct diary_step){ span, entry.existed, diary->alive, diary->label };
+	for (size_t i = 0; i < sizeof(entry.sums) / sizeof(*numbers); i++)
+		if (numbers[i])
+			PUSH(step.amounts, ((struct amount){ i, numbers[i] }));
+	PUSH(diary->steps, step);
+	name_earlier_samples(diary, set);
+	if (sampled)
+		take_samples(diary, set, span);
+	history_add_samples(diary->history, set);
+	history_add_step(diary->history, entry.step);
+	history_wait(diary->history);
+	diary->census_is_due = span.to_ns / census_ns != span.from_ns / census_ns;
+	diary->now_ns = span.to_ns;
+}
+
+void diary_step(struct diary *diary, uint64_t length_ns)
+{
+	record(diary, length_ns, true);
+}
+
+void diary_settle(struct diary *diary)
+{
+	record(diary, SECOND, false);
+}

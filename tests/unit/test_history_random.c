@@ -1,0 +1,223 @@
+/* Random histories, with every kind of answer held against the diary. Set FUZZ_SEED for others. */
+#include "diary_checks.h"
+#include "history/past_stacks.h"
+
+#define KEEP_NS (10 * DAY)
+#define RUNS 6
+#define BURSTS 7
+
+static uint64_t first_seed(void)
+{
+	return strtoull(getenv("FUZZ_SEED") ?: "1", NULL, 10);
+}
+
+static uint64_t random_time(uint64_t below_ns)
+{
+	return random_below(below_ns / MILLISECOND) * MILLISECOND;
+}
+
+/* As the run's clock does, it leaves the slack after a whole second alone. */
+static uint64_t at_boundary(uint64_t time_ns)
+{
+	return time_ns % SECOND < STEP_SLACK_NS ? time_ns - time_ns % SECOND : time_ns;
+}
+
+static void step_by(struct diary *diary, uint64_t most_ns)
+{
+	uint64_t end_ns = diary->now_ns + SECOND + random_time(most_ns);
+
+	diary_step(diary, (random_below(8) ? end_ns - end_ns % SECOND : at_boundary(end_ns)) -
+				  diary->now_ns);
+}
+
+/* Long steps let the days pass, and short ones give the tiers something to add up. */
+static void record_burst(struct diary *diary, bool leap)
+{
+	static const uint64_t scales[] = { MILLISECOND, MILLISECOND, 8 * SECOND, MINUTE, 10 * MINUTE };
+	uint64_t scale_ns = scales[random_below(LENGTH(scales))];
+
+	if (leap)
+		step_by(diary, 16 * HOUR);
+	for (uint64_t n = scale_ns < SECOND ? 25 : 6; n; n--)
+		step_by(diary, scale_ns);
+}
+
+/* Mostly near a step, as the bursts are a small part of the time. */
+static uint64_t time_within(const struct diary *diary, struct span range)
+{
+	for (int tries = 0; tries < 100; tries++) {
+		uint64_t time_ns = diary->steps.items[random_below(diary->steps.count)].span.from_ns;
+
+		if (random_below(2))
+			time_ns += random_time(random_below(4) ? 3 * SECOND : HOUR);
+		if (time_ns >= range.from_ns && time_ns < range.to_ns)
+			return time_ns;
+	}
+	return range.from_ns;
+}
+
+static struct span window_within(const struct diary *diary, struct span range)
+{
+	static const uint64_t lengths[] = { 3 * SECOND, MINUTE, HOUR, 4 * DAY };
+	uint64_t from_ns = time_within(diary, range);
+	uint64_t to_ns = from_ns + MILLISECOND + random_time(lengths[random_below(LENGTH(lengths))]);
+
+	return (struct span){ from_ns, MIN(to_ns, range.to_ns) };
+}
+
+/* Each part agrees with the diary, so they add up if the second begins where the first ends. */
+static void check_split(const struct diary *diary, struct past *past, struct span asked, int path)
+{
+	unsigned paths = diary_subtree(path);
+	struct span first = { asked.from_ns, time_within(diary, asked) + MILLISECOND };
+	struct span second = { check_snapshot(diary, past, first, paths).to_ns, asked.to_ns };
+
+	if (second.from_ns < second.to_ns) {
+		AUTO_SNAPSHOT *rest = snapshot_of(past, second);
+
+		if (rest->header.elapsed_ns)
+			assert_int_equal(check_snapshot(diary, past, second, paths).from_ns,
+					 second.from_ns);
+	}
+	second.from_ns = check_profile(diary, past, first, path).to_ns;
+	if (second.from_ns < second.to_ns) {
+		AUTO(profile_free) struct profile *rest = profile_of(past, second, NULL);
+
+		if (rest->duration_ns)
+			assert_int_equal(check_profile(diary, past, second, path).from_ns,
+					 second.from_ns);
+	}
+}
+
+/* `past` has the subtree of `path`. */
+static void check_window(const struct diary *diary, struct past *past, struct span asked, int path)
+{
+	static const uint64_t steps[] = { 0, SECOND, 7 * SECOND, MINUTE, 10 * MINUTE, DAY };
+	int below = (int)random_below(N_PATHS);
+
+	if (!(diary_subtree(path) >> below & 1) || random_below(2))
+		below = path;
+	check_snapshot(diary, past, asked, diary_subtree(path));
+	check_names(diary, past, asked, diary_subtree(path));
+	check_profile(diary, past, asked, below);
+	check_timeline(diary, past, asked, below, steps[random_below(LENGTH(steps))]);
+	check_split(diary, past, asked, path);
+	assert_lacks(buffer_text(&past->notes), "cannot read");
+}
+
+static void assert_no_other_stacks(struct past *past, int path)
+{
+	for (enum block_kind kind = BLOCK_STACKS; kind < BLOCK_KINDS; kind++) {
+		struct walk walk = { past, kind, { 0, UINT64_MAX } };
+
+		for (struct walked_samples walked = {}; walk_next_samples(&walk, &walked);) {
+			const struct stacks *stacks = &walked.samples->stacks;
+
+			for (uint32_t id = 0; id < interner_count(&stacks->texts); id++) {
+				const char *text = stacks_text(stacks, id);
+
+				text = after_prefix(text, LATE_PREFIX) ?: text;
+				assert_true(*text != '/' || path_is_within(text, diary_paths[path]));
+			}
+		}
+	}
+}
+
+static void check_export(const struct diary *diary, struct past *past, struct span asked,
+			 bool whole, int path)
+{
+	AUTO(selector_free) struct selector *selector = path ? diary_selector(path) : NULL;
+	AUTO_BUFFER struct buffer bytes = export_of(past, whole ? (struct span){} : asked, selector);
+	AUTO_SNAPSHOT *source = snapshot_of(past, asked);
+	AUTO_SCRATCH scratch = scratch_make();
+	AUTO_FREE char *file = xprintf("%s/export", scratch.path);
+	AUTO_PAST *copy = NULL;
+
+	if (!source->header.elapsed_ns)
+		return;
+	file_save(file, bytes.data, bytes.size);
+	copy = past_at(file);
+	if (!whole) {
+		struct span ends = check_snapshot(diary, copy, asked, diary_subtree(path));
+
+		assert_span_equal(ends, ends_of(&source->header));
+	}
+	check_window(diary, copy, asked, path);
+	check_window(diary, copy, window_within(diary, asked), path);
+	assert_no_other_stacks(copy, path);
+}
+
+/* The oldest day may have lost its census. */
+static void check_all(const struct diary *diary, struct past *past, uint64_t kept_ns, int windows)
+{
+	struct span range = { MAX(diary->steps.items[0].span.from_ns, diary->now_ns - kept_ns),
+			      diary->now_ns };
+
+	check_window(diary, past, range, 0);
+	check_export(diary, past, range, true, 0);
+	for (int i = 0; i < windows; i++) {
+		check_window(diary, past, window_within(diary, range), 0);
+		check_export(diary, past, window_within(diary, range), false,
+			     i % 2 ? (int)random_below(N_PATHS) : 0);
+	}
+}
+
+static void check_live(struct diary *diary, uint64_t kept_ns, int windows)
+{
+	AUTO_PAST *past = NULL;
+
+	diary_settle(diary);
+	past = history_past(diary->history, &(struct present){ diary->now_ns });
+	check_all(diary, past, kept_ns, windows);
+}
+
+static void assert_all_tiers_expired(const struct diary *diary, const struct past *past)
+{
+	uint64_t oldest_ns[N_TIERS] = {};
+
+	FOR_EACH(each, past->blocks) {
+		uint64_t *oldest = &oldest_ns[each->block->info.tier];
+
+		*oldest = MIN(*oldest ?: UINT64_MAX, each->span.from_ns);
+	}
+	assert_true(oldest_ns[LAST_TIER] > diary->steps.items[0].span.from_ns);
+	for (int tier = 0; tier < LAST_TIER; tier++)
+		assert_true(oldest_ns[tier] > oldest_ns[tier + 1]);
+}
+
+TEST(a_directory_agrees_with_the_diary_at_every_age)
+{
+	AUTO(diary_release) struct diary diary = { .now_ns = DAWN };
+	AUTO_SCRATCH scratch = scratch_make();
+	AUTO_PAST *reopened = NULL;
+
+	random_seed(first_seed());
+	for (int run = 0; run < RUNS || diary.now_ns < DAWN + KEEP_NS + 3 * DAY; run++) {
+		AUTO_HISTORY *history = diary.history = history_in(&scratch, KEEP_NS);
+
+		diary.now_ns = at_boundary(diary.now_ns + SECOND +
+					   random_time(run % 2 ? 20 * SECOND : 5 * HOUR));
+		diary_begin_run(&diary);
+		for (int burst = 0; burst < BURSTS; burst++)
+			record_burst(&diary, burst < BURSTS - 2);
+		check_live(&diary, KEEP_NS - DAY, 4);
+	}
+	reopened = past_at(scratch.path);
+	check_all(&diary, reopened, KEEP_NS - DAY, 16);
+	assert_all_tiers_expired(&diary, reopened);
+}
+
+TEST(the_memory_agrees_with_the_diary)
+{
+	AUTO(diary_release) struct diary diary = { .now_ns = DAWN - 20 * MINUTE };
+	AUTO_HISTORY *history = diary.history = history_in(NULL, 0);
+
+	random_seed(first_seed());
+	for (int run = 0; run < 2; run++) {
+		diary.now_ns += 3 * SECOND;
+		diary_begin_run(&diary);
+		for (int i = 0; i < 200; i++)
+			step_by(&diary, i / 50 % 2 ? MILLISECOND : 30 * SECOND);
+		check_live(&diary, 15 * MINUTE - 30 * SECOND, 10);
+	}
+}
