@@ -53,6 +53,29 @@ static struct interval *decode_step(struct steps *steps)
 	return step;
 }
 
+/* A coarse step may end after `until_ns`, and then whoever went in it may have been there still. */
+static void replay_step(struct interval *earlier, struct interval *step, uint64_t until_ns)
+{
+	if (step->header.time_ns > until_ns)
+		FOR_EACH(row, step->rows)
+			row->removed = false;
+	interval_add_names(earlier, step, false);
+	interval_shrink(earlier, STEP_MEMORY / 2);
+}
+
+/* The step's own labels are the later ones. */
+static void list_survivors(struct interval *step, const struct interval *earlier)
+{
+	uint32_t count = cgroup_table_count(&step->cgroups);
+	AUTO_FREE struct cgroup_entry *own =
+		xmemdup(step->cgroups.entries.items, count * sizeof(*own));
+
+	interval_add_names(step, earlier, true);
+	for (uint32_t id = 0; id < count; id++)
+		if (own[id].labels != IMPLIED_LABELS)
+			step->cgroups.entries.items[id].labels = own[id].labels;
+}
+
 /* Replays what was made and removed since the last census. The block that `steps` is in has the
  * reader's buffer, so the replay gets another. */
 static void add_idle(struct steps *steps, struct interval *step)
@@ -69,15 +92,12 @@ static void add_idle(struct steps *steps, struct interval *step)
 				     BLOCK_COUNTS,
 				     { start_ns - MIN(start_ns, since_census_ns), start_ns },
 				     .only_run = steps->block->block->info.run };
-	while (since_census_ns && steps_next_block(&replay)) {
-		for (const struct interval *each; (each = decode_step(&replay));) {
-			interval_add_names(earlier, each, false);
-			interval_shrink(earlier, STEP_MEMORY / 2);
-		}
-	}
+	while (since_census_ns && steps_next_block(&replay))
+		for (struct interval *each; (each = decode_step(&replay));)
+			replay_step(earlier, each, start_ns);
 	buffer_release(&past->reader.plain);
 	past->reader.plain = plain;
-	interval_add_names(step, earlier, true);
+	list_survivors(step, earlier);
 }
 
 const struct interval *steps_next_in_block(struct steps *steps)
