@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <zstd.h>
 
 #include "history/export_file.h"
 
 #define MAX_OPEN_FILES 200
+/* zstd can make 30,000 bytes of one, so a small file could keep its reader busy for hours. */
+#define MOST_GROWTH 1000
 
 struct open_file {
 	struct block_file *file;
@@ -81,11 +84,17 @@ int block_reader_load(struct block_reader *reader, const struct block *block,
 {
 	int r = block->file ? read_packed(reader, block, error) : 0;
 	const char *bytes = block->file ? reader->packed.data : block->packed;
+	uint64_t size;
 
 	if (r < 0)
 		return r;
 	if (packed)
 		*packed = bytes;
+	reader->packed_size += block->size;
+	if (reader->plain_size > MAX_BLOCK_SIZE + MOST_GROWTH * reader->packed_size)
+		return fail(error, E2BIG, "it unpacks to far more than any history does");
+	size = ZSTD_getFrameContentSize(bytes, block->size);
+	reader->plain_size += size <= MAX_BLOCK_SIZE ? size : 0;
 	return block_unpack(block, bytes, &reader->plain, content) ? 0 : block_refuse(block, error);
 }
 

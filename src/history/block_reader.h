@@ -6,6 +6,7 @@
 struct block_reader {
 	ARRAY(struct open_file) files;
 	struct buffer packed, plain;
+	uint64_t packed_size, plain_size; /* of all that it has loaded */
 };
 
 void block_reader_release(struct block_reader *reader);

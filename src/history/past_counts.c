@@ -2,6 +2,9 @@
 
 #include "base/wall_time.h"
 
+/* Each goes through all blocks. It takes a clock that was set back for two runs to need one. */
+#define MAX_REPLAYS 32
+
 /* A time just after a whole second may lie in the step that is said to end on it. */
 static struct span wanted_by(const struct window *window)
 {
@@ -104,7 +107,7 @@ const struct interval *steps_next_in_block(struct steps *steps)
 {
 	struct interval *step = decode_step(steps);
 
-	if (step && steps->needs_idle)
+	if (step && steps->needs_idle && steps->replays++ < MAX_REPLAYS)
 		add_idle(steps, step);
 	steps->needs_idle = false;
 	return step;
@@ -182,17 +185,30 @@ static void forget_who_is_alive(struct interval *sum)
 		sum->rows.items[id].removed = sum->rows.items[id].listed;
 }
 
+static uint64_t last_run_of(const struct walk *walk)
+{
+	uint64_t run = 0;
+
+	FOR_EACH(each, walk->past->blocks)
+		if (each->block->info.kind == walk->kind && spans_overlap(each->span, walk->wanted))
+			run = each->block->info.run;
+	return run;
+}
+
 struct snapshot *past_snapshot(struct past *past, const struct window *window)
 {
 	AUTO(interval_unref) struct interval *sum = interval_new(NULL);
 	AUTO(steps_release) struct steps steps = { .with_idle = true };
-	uint64_t run = 0;
+	bool in_last_run = false;
+	uint64_t last_run;
 
 	steps_begin(&steps, past, window, ANY_STEP);
+	last_run = last_run_of(&steps.walk);
 	for (const struct interval *step; (step = steps_next(&steps));) {
-		if (steps.block->block->info.run != run)
+		if (!in_last_run && steps.block->block->info.run == last_run) {
 			forget_who_is_alive(sum);
-		run = steps.block->block->info.run;
+			in_last_run = true;
+		}
 		interval_add(sum, step);
 		interval_shrink(sum, WINDOW_MEMORY);
 	}

@@ -17,6 +17,7 @@ struct steps {
 	const struct past_block *block;
 	struct counts_decoder decoder;
 	bool needs_idle;
+	int replays;
 	span_list measured;
 };
 
