@@ -8,8 +8,9 @@
 #define LATEST_SAMPLE_NS (3 * SECOND)
 
 const char *const diary_paths[N_PATHS] = {
-	"/",  "/a",	    "/a/x",	       "/a/x/deep", "/a/y",	 "/ab", "/ab/x",
-	HOSTILE_PATH, HOSTILE_PATH "/ x", "/idle",	    "/idle/too", "/a/idle",
+	"/",	     "/a",	"/a/x",	      "/a/x/deep",	  "/a/y",
+	"/ab",	     "/ab/x",	HOSTILE_PATH, HOSTILE_PATH "/ x", "/idle",
+	"/idle/too", "/a/idle",
 };
 
 const struct event_info diary_events[N_EVENTS] = {
@@ -143,7 +144,8 @@ static void use(struct entry *entry, uint64_t *usage, uint64_t *figures)
 			charge(entry, column, random_below(SECOND), usage, figures);
 	for (const struct event_info *event = schema->events;
 	     event < schema->events + schema->n_events; event++)
-		for (int i = 0; event->measured && i < (event->group == NO_GROUP ? 1 : EVENT_COLUMNS); i++)
+		for (int i = 0;
+		     event->measured && i < (event->group == NO_GROUP ? 1 : EVENT_COLUMNS); i++)
 			charge(entry, event->column + i, random_below(SECOND), usage, figures);
 }
 
@@ -158,7 +160,8 @@ static void wait_once(struct entry *entry, struct tally *tally, struct figures *
 	interval_add_wait(entry->step, tally, WAIT_KEY_BUCKETS + bucket, 1);
 	figures->buckets[bucket]++;
 	if (kind == CULPRIT_CGROUP) {
-		interval_add_wait(entry->step, tally, wait_key(id_of(entry, culprit), false), wait_ns);
+		interval_add_wait(entry->step, tally, wait_key(id_of(entry, culprit), false),
+				  wait_ns);
 		figures->culprits[culprit] += wait_ns;
 	} else {
 		interval_add_wait(entry->step, tally, kind, wait_ns);

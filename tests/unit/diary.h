@@ -39,7 +39,8 @@ struct diary_step {
 	ARRAY(struct amount {
 		size_t place; /* in a `struct sums`, taken as an array */
 		uint64_t amount;
-	}) amounts;
+	})
+	amounts;
 };
 
 struct diary_sample {

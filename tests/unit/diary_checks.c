@@ -72,7 +72,8 @@ static void check_events(const struct schema *schema, const struct sums *expecte
 {
 	for (int i = 0; i < N_EVENTS; i++) {
 		int index = schema_find(schema, diary_events[i].name);
-		struct event_info event = index == NO_EVENT ? diary_events[i] : schema->events[index];
+		struct event_info event =
+			index == NO_EVENT ? diary_events[i] : schema->events[index];
 		uint64_t measured_ns = expected->measured_ns[i];
 
 		assert_int_equal(event.measured_ns, measured_ns);
@@ -118,11 +119,11 @@ struct span check_snapshot(const struct diary *diary, struct past *past, struct 
 		struct row_sums got = {};
 
 		if (row)
-			got = (struct row_sums){
-				read_figures(schema, row->self, row->waits),
-				read_figures(schema, row->departed, row->departed_waits),
-				row->quota.periods, row->quota.throttled_periods, row->quota.throttled_us
-			};
+			got = (struct row_sums){ read_figures(schema, row->self, row->waits),
+						 read_figures(schema, row->departed,
+							      row->departed_waits),
+						 row->quota.periods, row->quota.throttled_periods,
+						 row->quota.throttled_us };
 		if (paths >> path & 1)
 			assert_same(got, expected.rows[path]);
 		else if (expected.elapsed_ns)
@@ -169,7 +170,8 @@ struct span check_timeline(const struct diary *diary, struct past *past, struct 
 				       selector, step_ns, &timeline, &error),
 			 0);
 	FOR_EACH(step, timeline->steps) {
-		struct figures got = read_figures(&timeline->header.schema, step->total, step->waits);
+		struct figures got =
+			read_figures(&timeline->header.schema, step->total, step->waits);
 		struct figures total;
 
 		add_up(diary, step->span, &expected);
@@ -197,7 +199,8 @@ static struct sample_sums read_samples(const struct profile *profile)
 
 	FOR_EACH(sum, profile->sums->all) {
 		int path = diary_path(samples_task(profile->sums, sum->task).cgroup);
-		const char *name = profile_frame(profile, profile_stack(profile, sum).frames[0]).function;
+		const char *name =
+			profile_frame(profile, profile_stack(profile, sum).frames[0]).function;
 		int function;
 
 		assert_non_null(name);
@@ -220,7 +223,8 @@ struct span check_profile(const struct diary *diary, struct past *past, struct s
 	assert_grew_outward(asked, profile->span);
 	check_gaps(diary, profile->span, profile->gaps);
 	FOR_EACH(sample, diary->samples) {
-		if (sample->time_ns < profile->span.from_ns || sample->time_ns >= profile->span.to_ns)
+		if (sample->time_ns < profile->span.from_ns ||
+		    sample->time_ns >= profile->span.to_ns)
 			continue;
 		if (sample->path < 0) {
 			expected.lost++;
@@ -253,7 +257,8 @@ void check_names(const struct diary *diary, struct past *past, struct span asked
 	bool is_recent = ends.from_ns + tiers[0].keep_ns / 2 > diary->now_ns;
 	unsigned existed = 0, unsure = is_recent ? 0 : existed_around(diary, ends.from_ns);
 	int chosen = 1 + (int)random_below(N_PATHS - 1);
-	AUTO(selector_free) struct selector *selector = selector_in(past, asked, diary_paths[chosen]);
+	AUTO(selector_free)
+	struct selector *selector = selector_in(past, asked, diary_paths[chosen]);
 	struct diary_step last = {};
 
 	FOR_EACH(step, diary->steps) {
@@ -266,7 +271,8 @@ void check_names(const struct diary *diary, struct past *past, struct span asked
 		const struct snapshot_row *row = row_find(snapshot, diary_paths[path]);
 
 		if (path == chosen)
-			assert_int_equal(selector && streq(selector_path(selector), diary_paths[path]),
+			assert_int_equal(selector &&
+						 streq(selector_path(selector), diary_paths[path]),
 					 row != NULL);
 		if (!(existed >> path & 1)) {
 			assert_true(!row || unsure >> path & 1);
@@ -277,7 +283,8 @@ void check_names(const struct diary *diary, struct past *past, struct span asked
 			assert_int_equal(row->removed, !(last.alive >> path & 1));
 		/* A block has one set of labels for a path, which may be from after the window. */
 		if (path == RELABELLED)
-			assert_in_range(strtoul(labels_get(path_labels(row->path), LABEL_UNIT), NULL, 10),
-					last.label, diary->label);
+			assert_in_range(
+				strtoul(labels_get(path_labels(row->path), LABEL_UNIT), NULL, 10),
+				last.label, diary->label);
 	}
 }

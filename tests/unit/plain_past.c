@@ -60,8 +60,9 @@ void assert_holds(struct past *past, struct span span, uint64_t missing_ns)
 
 struct history *history_in(const struct scratch *scratch, uint64_t keep_ns)
 {
-	const struct history_options options = { { scratch ? scratch->path : NULL, 1 << 30, keep_ns },
-						 16 << 20 };
+	const struct history_options options = {
+		{ scratch ? scratch->path : NULL, 1 << 30, keep_ns }, 16 << 20
+	};
 	struct history *history = NULL;
 	struct error error = {};
 
@@ -107,7 +108,8 @@ struct selector *selector_in(struct past *past, struct span span, const char *ty
 struct buffer export_of(struct past *past, struct span span, const struct selector *selector)
 {
 	AUTO(export_free)
-	struct export *export = export_new(past, &(struct window){ span.from_ns, span.to_ns }, selector);
+	struct export *export =
+		export_new(past, &(struct window){ span.from_ns, span.to_ns }, selector);
 	struct buffer bytes = {};
 
 	while (export_next(export, &bytes))

@@ -37,7 +37,8 @@ void plain_store_run(struct plain_store *plain, uint64_t length_ns, uint64_t ste
 {
 	for (uint64_t end_ns = plain->now_ns + length_ns; plain->now_ns < end_ns;) {
 		struct span span = { plain->now_ns, plain->now_ns + step_ns };
-		AUTO(block_unref) struct block *block = plain_block(plain->run, span, plain->children);
+		AUTO(block_unref)
+		struct block *block = plain_block(plain->run, span, plain->children);
 		struct error error = {};
 
 		plain->now_ns = span.to_ns;

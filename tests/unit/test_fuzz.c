@@ -6,6 +6,7 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include "fuzz.h"
 #include "history/sample_codec.h"
 #include "host.h"
 #include "made_samples.h"
@@ -20,57 +21,10 @@
 #include "unwinder/perf_map.h"
 #include "unwinder/unwind.h"
 
-#define PICK(array) ((array)[random_below(LENGTH(array))])
 #define CODE_START UINT64_C(0x400000)
 #define STACK_START UINT64_C(0x7f0000000000)
 
 static struct error error;
-
-static void seed(void)
-{
-	random_seed(strtoull(getenv("FUZZ_SEED") ?: "1", NULL, 10));
-}
-
-static uint64_t random_word(void)
-{
-	static const uint64_t edges[] = { 0,	     1,		 8,
-					  63,	     64,	 UINT32_MAX,
-					  INT64_MAX, UINT64_MAX, UINT64_MAX - 7 };
-
-	return random_below(2) ? PICK(edges)
-			       : (random_below(UINT32_MAX) << 32 | random_below(UINT32_MAX)) >>
-					 random_below(64);
-}
-
-/* Changes a few bytes, words or runs in place. */
-static void mutate(char *data, size_t size)
-{
-	for (uint64_t n = size ? 1 + random_below(4) : 0; n > 0; n--) {
-		size_t at = random_below(size), from = random_below(size), run = random_below(24);
-		uint64_t word = random_word(), way = random_below(4);
-
-		if (way == 0)
-			data[at] = (char)random_below(256);
-		else if (way == 1)
-			data[at] = data[from];
-		else if (way == 2)
-			memcpy(data + at, &word, MIN(sizeof(word), size - at));
-		else
-			memmove(data + at, data + from, MIN(run, size - MAX(at, from)));
-	}
-}
-
-/* A damaged copy of exactly *size bytes, so that reading beyond it is caught. */
-static char *damaged(const void *original, size_t *size)
-{
-	char *copy;
-
-	if (!random_below(8))
-		*size = 1 + random_below(*size);
-	copy = xmemdup(original, *size);
-	mutate(copy, *size);
-	return copy;
-}
 
 static void write_at(int fd, const void *data, size_t size, off_t offset)
 {
@@ -84,7 +38,7 @@ TEST(perf_maps)
 				    "ffffffffffffff00 ff last\n3000 0 empty\n4000 10 \n";
 	struct perf_map *map = perf_map_new(128 << 10);
 
-	seed();
+	fuzz_seed();
 	for (int round = 0; round < 5000; round++) {
 		size_t size = strlen(lines);
 		AUTO_FREE char *text = damaged(lines, &size);
@@ -109,7 +63,7 @@ TEST(lines_of_maps)
 		"7f0000001000-7f0000003000 r-xp 00001000 fd:01 1234   /lib/a b.so";
 	int accepted = 0;
 
-	seed();
+	fuzz_seed();
 	for (int round = 0; round < 20000; round++) {
 		AUTO_FREE char *text = xstrndup(line, 1 + random_below(sizeof(line)));
 		struct mapping_key mapping;
@@ -129,7 +83,7 @@ TEST(blocks_of_samples)
 	AUTO_BUFFER struct buffer bytes = {};
 	int accepted = 0;
 
-	seed();
+	fuzz_seed();
 	for (unsigned shape = 0; shape < 12; shape++)
 		add_shape(samples, shape, shape, shape);
 	PUSH(samples->names, ((struct late_name){ 1, 2, 3, 1 }));
@@ -161,7 +115,7 @@ TEST(dwarf_expressions)
 	AUTO_FREE char *stack = xcalloc(1, 68);
 	int evaluated = 0;
 
-	seed();
+	fuzz_seed();
 	for (int round = 0; round < 50000; round++) {
 		struct machine machine = { .stack = stack,
 					   .stack_address = random_word(),
@@ -276,7 +230,7 @@ TEST(elf_files_and_stacks)
 	AUTO_BUFFER struct buffer image = {};
 	struct walked walked = {};
 
-	seed();
+	fuzz_seed();
 	assert_true(dl_iterate_phdr(read_cmocka, &image));
 	for (int round = 0; round < 1000; round++) {
 		AUTO_FREE char *copy = xmemdup(image.data, image.size);
@@ -301,7 +255,7 @@ TEST(the_unwinders_replies)
 {
 	AUTO_BUFFER struct buffer reply = {};
 
-	seed();
+	fuzz_seed();
 	for (uint32_t i = 0; i < 8; i++) {
 		buffer_add(&reply, &(struct wire_frame){ i, i, i % 2 * sizeof("name") },
 			   sizeof(struct wire_frame));
@@ -329,7 +283,7 @@ TEST(event_lists)
 		"L1-dcache-load-misses,{cpu/config=1,cmask=2/,cpu-clock}",
 	};
 
-	seed();
+	fuzz_seed();
 	for (int round = 0; round < 4000; round++) {
 		AUTO(event_list_release) struct event_list list = { .sysfs = sysfs_intel() };
 		AUTO_FREE char *text = xstrdup(PICK(lists));
@@ -350,7 +304,7 @@ TEST(snapshots)
 	AUTO_FREE char *text = written(json_write, snapshot);
 	int accepted = 0;
 
-	seed();
+	fuzz_seed();
 	for (int round = 0; round < 2000; round++) {
 		size_t size = strlen(text);
 		AUTO_FREE char *bytes = round % 2 ? damaged(text, &size) : xmemdup(text, size);

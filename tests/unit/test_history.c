@@ -131,7 +131,8 @@ static void record_idle(struct history *history, struct span span, uint64_t step
 	for (uint64_t at_ns = span.from_ns; at_ns < span.to_ns; at_ns += step_ns) {
 		struct interval *step = plain_step((struct span){ at_ns, at_ns + step_ns }, 0);
 
-		for (int i = 0; i < idle && at_ns / census_ns != (at_ns - step_ns) / census_ns; i++) {
+		for (int i = 0; i < idle && at_ns / census_ns != (at_ns - step_ns) / census_ns;
+		     i++) {
 			AUTO_FREE char *name = xprintf("idle%d", i);
 
 			interval_row(step, cgroup_table_child(&step->cgroups, ROOT_CGROUP, name,

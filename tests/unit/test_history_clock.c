@@ -44,8 +44,9 @@ static void pass(struct ticker *ticker, uint64_t length_ns, uint64_t step_ns)
 					now->wall_ns + step_ns };
 		assert_false(run_clock_was_set(&ticker->clock, now));
 		assert_true(run_clock_step_is_over(&ticker->clock, now->monotonic_ns));
-		history_add_step(ticker->history,
-				 plain_step(run_clock_end_step(&ticker->clock, now->monotonic_ns), 0));
+		history_add_step(
+			ticker->history,
+			plain_step(run_clock_end_step(&ticker->clock, now->monotonic_ns), 0));
 		history_wait(ticker->history);
 	}
 }
@@ -207,11 +208,13 @@ static void assert_window(struct typed_window typed, struct window expected)
 TEST(windows_as_typed)
 {
 	assert_window((struct typed_window){}, (struct window){});
-	assert_window((struct typed_window){ "5m" }, (struct window){ DAWN - 5 * MINUTE, DAWN, true });
+	assert_window((struct typed_window){ "5m" },
+		      (struct window){ DAWN - 5 * MINUTE, DAWN, true });
 	assert_int_equal(window_of_last(HOUR, MINUTE).since_ns, 1);
 	assert_window((struct typed_window){ "1d", NULL, "-1h" },
 		      (struct window){ DAWN - DAY - HOUR, DAWN - HOUR });
-	assert_window((struct typed_window){ NULL, "@100.5" }, (struct window){ 100500 * MILLISECOND });
+	assert_window((struct typed_window){ NULL, "@100.5" },
+		      (struct window){ 100500 * MILLISECOND });
 	assert_window((struct typed_window){ NULL, "@100", "now" },
 		      (struct window){ 100 * SECOND, DAWN });
 }

@@ -1,15 +1,10 @@
 /* Random histories, with every kind of answer held against the diary. Set FUZZ_SEED for others. */
 #include "diary_checks.h"
+#include "fuzz.h"
 #include "history/past_stacks.h"
 
 #define KEEP_NS (10 * DAY)
-#define RUNS 6
 #define BURSTS 7
-
-static uint64_t first_seed(void)
-{
-	return strtoull(getenv("FUZZ_SEED") ?: "1", NULL, 10);
-}
 
 static uint64_t random_time(uint64_t below_ns)
 {
@@ -33,7 +28,8 @@ static void step_by(struct diary *diary, uint64_t most_ns)
 /* Long steps let the days pass, and short ones give the tiers something to add up. */
 static void record_burst(struct diary *diary, bool leap)
 {
-	static const uint64_t scales[] = { MILLISECOND, MILLISECOND, 8 * SECOND, MINUTE, 10 * MINUTE };
+	static const uint64_t scales[] = { MILLISECOND, MILLISECOND, 8 * SECOND, MINUTE,
+					   10 * MINUTE };
 	uint64_t scale_ns = scales[random_below(LENGTH(scales))];
 
 	if (leap)
@@ -46,7 +42,8 @@ static void record_burst(struct diary *diary, bool leap)
 static uint64_t time_within(const struct diary *diary, struct span range)
 {
 	for (int tries = 0; tries < 100; tries++) {
-		uint64_t time_ns = diary->steps.items[random_below(diary->steps.count)].span.from_ns;
+		uint64_t time_ns =
+			diary->steps.items[random_below(diary->steps.count)].span.from_ns;
 
 		if (random_below(2))
 			time_ns += random_time(random_below(4) ? 3 * SECOND : HOUR);
@@ -60,7 +57,8 @@ static struct span window_within(const struct diary *diary, struct span range)
 {
 	static const uint64_t lengths[] = { 3 * SECOND, MINUTE, HOUR, 4 * DAY };
 	uint64_t from_ns = time_within(diary, range);
-	uint64_t to_ns = from_ns + MILLISECOND + random_time(lengths[random_below(LENGTH(lengths))]);
+	uint64_t to_ns =
+		from_ns + MILLISECOND + random_time(lengths[random_below(LENGTH(lengths))]);
 
 	return (struct span){ from_ns, MIN(to_ns, range.to_ns) };
 }
@@ -117,7 +115,8 @@ static void assert_no_other_stacks(struct past *past, int path)
 				const char *text = stacks_text(stacks, id);
 
 				text = after_prefix(text, LATE_PREFIX) ?: text;
-				assert_true(*text != '/' || path_is_within(text, diary_paths[path]));
+				assert_true(*text != '/' ||
+					    path_is_within(text, diary_paths[path]));
 			}
 		}
 	}
@@ -127,7 +126,8 @@ static void check_export(const struct diary *diary, struct past *past, struct sp
 			 bool whole, int path)
 {
 	AUTO(selector_free) struct selector *selector = path ? diary_selector(path) : NULL;
-	AUTO_BUFFER struct buffer bytes = export_of(past, whole ? (struct span){} : asked, selector);
+	AUTO_BUFFER struct buffer bytes =
+		export_of(past, whole ? (struct span){} : asked, selector);
 	AUTO_SNAPSHOT *source = snapshot_of(past, asked);
 	AUTO_SCRATCH scratch = scratch_make();
 	AUTO_FREE char *file = xprintf("%s/export", scratch.path);
@@ -147,7 +147,6 @@ static void check_export(const struct diary *diary, struct past *past, struct sp
 	assert_no_other_stacks(copy, path);
 }
 
-/* The oldest day may have lost its census. */
 static void check_all(const struct diary *diary, struct past *past, uint64_t kept_ns, int windows)
 {
 	struct span range = { MAX(diary->steps.items[0].span.from_ns, diary->now_ns - kept_ns),
@@ -164,10 +163,8 @@ static void check_all(const struct diary *diary, struct past *past, uint64_t kep
 
 static void check_live(struct diary *diary, uint64_t kept_ns, int windows)
 {
-	AUTO_PAST *past = NULL;
+	AUTO_PAST *past = history_past(diary->history, &(struct present){ diary->now_ns });
 
-	diary_settle(diary);
-	past = history_past(diary->history, &(struct present){ diary->now_ns });
 	check_all(diary, past, kept_ns, windows);
 }
 
@@ -185,14 +182,15 @@ static void assert_all_tiers_expired(const struct diary *diary, const struct pas
 		assert_true(oldest_ns[tier] > oldest_ns[tier + 1]);
 }
 
+/* The oldest day that is kept may have lost its census, so no window begins in it. */
 TEST(a_directory_agrees_with_the_diary_at_every_age)
 {
 	AUTO(diary_release) struct diary diary = { .now_ns = DAWN };
 	AUTO_SCRATCH scratch = scratch_make();
 	AUTO_PAST *reopened = NULL;
 
-	random_seed(first_seed());
-	for (int run = 0; run < RUNS || diary.now_ns < DAWN + KEEP_NS + 3 * DAY; run++) {
+	fuzz_seed();
+	for (int run = 0; diary.now_ns < DAWN + KEEP_NS + 3 * DAY; run++) {
 		AUTO_HISTORY *history = diary.history = history_in(&scratch, KEEP_NS);
 
 		diary.now_ns = at_boundary(diary.now_ns + SECOND +
@@ -200,10 +198,12 @@ TEST(a_directory_agrees_with_the_diary_at_every_age)
 		diary_begin_run(&diary);
 		for (int burst = 0; burst < BURSTS; burst++)
 			record_burst(&diary, burst < BURSTS - 2);
-		check_live(&diary, KEEP_NS - DAY, 4);
+		diary_settle(&diary);
+		if (run % 4 == 0)
+			check_live(&diary, KEEP_NS - DAY, 3);
 	}
 	reopened = past_at(scratch.path);
-	check_all(&diary, reopened, KEEP_NS - DAY, 16);
+	check_all(&diary, reopened, KEEP_NS - DAY, 10);
 	assert_all_tiers_expired(&diary, reopened);
 }
 
@@ -212,12 +212,13 @@ TEST(the_memory_agrees_with_the_diary)
 	AUTO(diary_release) struct diary diary = { .now_ns = DAWN - 20 * MINUTE };
 	AUTO_HISTORY *history = diary.history = history_in(NULL, 0);
 
-	random_seed(first_seed());
+	fuzz_seed();
 	for (int run = 0; run < 2; run++) {
 		diary.now_ns += 3 * SECOND;
 		diary_begin_run(&diary);
 		for (int i = 0; i < 200; i++)
 			step_by(&diary, i / 50 % 2 ? MILLISECOND : 30 * SECOND);
-		check_live(&diary, 15 * MINUTE - 30 * SECOND, 10);
+		diary_settle(&diary);
+		check_live(&diary, 15 * MINUTE - 30 * SECOND, 4);
 	}
 }

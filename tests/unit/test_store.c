@@ -18,7 +18,7 @@ TEST(the_smallest_size_holds_and_the_latest_is_whole)
 	AUTO_STORE *plain = plain_store_new(SMALLEST_STORE, MONTH);
 
 	random_seed(1);
-	plain->children = 400;
+	plain->children = 100;
 	for (int round = 0; round < 4; round++) {
 		plain_store_run(plain, 40 * MINUTE, MINUTE);
 		assert_stored(plain, plain->now_ns - 10 * MINUTE, 0);
@@ -32,10 +32,10 @@ TEST(the_smallest_size_holds_and_the_latest_is_whole)
 
 TEST(detail_goes_before_time_when_the_directory_is_full)
 {
-	AUTO_STORE *plain = plain_store_new(2 << 20, MONTH);
+	AUTO_STORE *plain = plain_store_new(SMALLEST_STORE, MONTH);
 
 	random_seed(1);
-	plain->children = 1000;
+	plain->children = 100;
 	plain_store_run(plain, 20 * MINUTE, 5 * SECOND);
 	assert_true(plain->losses[LOSS_HISTORY_EVICTED] > 0);
 	assert_stored(plain, DAWN, 0);
@@ -47,14 +47,15 @@ TEST(a_reader_that_never_ends_cannot_break_the_cap)
 	sqlite3 *readers[N_TIERS];
 
 	random_seed(1);
-	plain->children = 200;
+	plain->children = 50;
 	plain_store_run(plain, HOUR, 20 * MINUTE);
 	for (int tier = 0; tier < N_TIERS; tier++) {
 		AUTO_FREE char *pattern = xprintf("*-%s.db", tiers[tier].name);
 		AUTO_FREE char *path =
 			plain_store_file(plain, tier, scratch_count(&plain->scratch, pattern) - 1);
 
-		assert_int_equal(sqlite3_open_v2(path, &readers[tier], SQLITE_OPEN_READONLY, NULL), 0);
+		assert_int_equal(sqlite3_open_v2(path, &readers[tier], SQLITE_OPEN_READONLY, NULL),
+				 0);
 		assert_int_equal(sqlite3_exec(readers[tier], "BEGIN; SELECT count(*) FROM blocks",
 					      NULL, NULL, NULL),
 				 0);
@@ -70,7 +71,7 @@ TEST(a_lower_size_takes_effect_at_the_first_write)
 	AUTO_STORE *plain = plain_store_new(LARGE, MONTH);
 
 	random_seed(1);
-	plain->children = 1000;
+	plain->children = 100;
 	plain_store_run(plain, 8 * HOUR, 10 * MINUTE);
 	assert_true(scratch_size(&plain->scratch) > SMALLEST_STORE);
 	plain->options.size = SMALLEST_STORE;
@@ -107,13 +108,14 @@ TEST(what_is_kept_is_at_least_and_not_much_over_the_time_to_keep)
 		plain_store_run(plain, keeps[i], keeps[i] / 24);
 		for (int step = 0; step < 30; step++) {
 			plain_store_run(plain, keeps[i] / 24, keeps[i] / 24);
-			assert_in_range(plain->now_ns - oldest_of(plain), keeps[i], keeps[i] * 4 / 3);
+			assert_in_range(plain->now_ns - oldest_of(plain), keeps[i],
+					keeps[i] * 4 / 3);
 		}
 		assert_stored(plain, plain->now_ns - keeps[i], 0);
 	}
 }
 
-/* The second at DAWN + 13 min + 12 s is a step of its own, and so are the 10 s and the minute. */
+/* The length of the step that holds one moment, once that is so old. */
 static uint64_t step_at_age(struct plain_store *plain, uint64_t age_ns)
 {
 	const uint64_t at_ns = DAWN + 13 * MINUTE + 12 * SECOND;

@@ -58,7 +58,8 @@ static void assert_other_copies_stand_in(struct past *past, uint64_t now_ns)
 	AUTO(timeline_free) struct timeline *timeline = NULL;
 	struct error error;
 
-	assert_int_equal(timeline_make(past, &(struct window){}, NULL, SECOND, &timeline, &error), 0);
+	assert_int_equal(timeline_make(past, &(struct window){}, NULL, SECOND, &timeline, &error),
+			 0);
 	assert_int_equal(timeline->header.elapsed_ns, now_ns - DAWN);
 	assert_holds(past, (struct span){ DAWN + 5 * MINUTE, now_ns }, 0);
 	assert_holds(past, (struct span){ DAWN, now_ns }, 0);
@@ -94,7 +95,8 @@ TEST(other_tiers_stand_in_for_a_damaged_file)
 TEST(what_only_a_damaged_file_held_is_a_gap_that_names_it)
 {
 	AUTO_STORE *plain = recorded(5 * MINUTE);
-	AUTO_FREE char *finest = plain_store_file(plain, 0, 0), *next = plain_store_file(plain, 1, 0);
+	AUTO_FREE char *finest = plain_store_file(plain, 0, 0),
+		       *next = plain_store_file(plain, 1, 0);
 	AUTO_PAST *past = NULL;
 
 	damage(finest, FLIPPED);
@@ -238,7 +240,8 @@ TEST(a_copy_under_another_name_is_left_alone)
 
 TEST(half_made_files_and_orphaned_logs_are_removed)
 {
-	static const char *const suffixes[] = { ".new", ".new-wal", ".new-shm", "-wal", "-shm", ".damaged-wal" };
+	static const char *const suffixes[] = { ".new", ".new-wal", ".new-shm",
+						"-wal", "-shm",	    ".damaged-wal" };
 	AUTO_STORE *plain = recorded(5 * MINUTE);
 
 	for (size_t i = 0; i < LENGTH(suffixes); i++) {
