@@ -151,6 +151,13 @@ static void get_losses(struct reader *in, uint64_t *losses)
 	}
 }
 
+/* A culprit that is a cgroup has that cgroup's key, and not its kind's. */
+static bool is_in_use(uint32_t key)
+{
+	return key != CULPRIT_CGROUP &&
+	       (key < WAIT_KEY_BUCKETS + WAIT_BUCKETS || key >= WAIT_KEY_CGROUPS);
+}
+
 static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally)
 {
 	uint64_t n_keys = wait_key(decoder->n_cgroups, false), least = 0;
@@ -167,6 +174,8 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 	FOR_EACH(entry, *waits) {
 		entry->key = least + varint_get_below(in, n_keys - least);
 		least = MIN(entry->key + 1, n_keys);
+		if (!is_in_use(entry->key))
+			reader_fail(in);
 	}
 	FOR_EACH(entry, *waits)
 		entry->amount = varint_get(in);
