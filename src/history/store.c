@@ -143,9 +143,7 @@ static int append(struct store *store, int tier, const block_list *blocks, struc
 	store_add_blocks(store, file, &stored);
 	if (r == 0)
 		stored_file_measure(file);
-	else if (file->blocks.count)
-		store_finish_file(store, file);
-	else if (store_drop_file(store, file, true) < 0)
+	else if (file->blocks.count || store_drop_file(store, file, true) < 0)
 		store_finish_file(store, file);
 	return r;
 }

@@ -5,6 +5,7 @@
 #include "analysis/timeline.h"
 #include "diary_checks.h"
 #include "fuzz.h"
+#include "history/counts_codec.h"
 #include "output/blame.h"
 #include "output/json.h"
 #include "output/profile_formats.h"
@@ -142,6 +143,26 @@ static void fuzz_blocks(enum block_kind kind, int rounds)
 TEST(blocks_of_counts)
 {
 	fuzz_blocks(BLOCK_COUNTS, 400);
+}
+
+TEST(waits_with_a_key_that_means_nothing)
+{
+	static const uint32_t keys[] = { CULPRIT_CGROUP, WAIT_KEY_BUCKETS + WAIT_BUCKETS };
+
+	for (size_t i = 0; i < LENGTH(keys); i++) {
+		const struct span span = { DAWN, DAWN + SECOND };
+		AUTO(interval_unref) struct interval *step = plain_step(span, 0);
+		AUTO(counts_encoder_release) struct counts_encoder encoder;
+		AUTO(block_list_release) block_list blocks = {};
+		AUTO_PAST *past = NULL;
+
+		interval_add_wait(step, interval_tally(step, ROOT_CGROUP, false), keys[i], 1);
+		counts_encoder_init(&encoder);
+		counts_encoder_add(&encoder, step);
+		PUSH(blocks, counts_encoder_pack(&encoder, 1, 0));
+		past = past_new(&blocks, NULL, NULL);
+		assert_holds(past, span, SECOND);
+	}
 }
 
 TEST(blocks_of_stacks)

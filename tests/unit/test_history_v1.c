@@ -62,14 +62,16 @@ static void check_stacks(struct past *past)
 	assert_int_equal(profile->lost, 20);
 	assert_int_equal(samples_task(profile->sums, profile->sums->all.items[0].task).pid, 4242);
 	profile_write(&folded_format, profile, &folded);
-	assert_string_equal(buffer_text(&folded), "/batch;crunch;main 20\n" API ";node;main;handle 20\n");
+	assert_string_equal(buffer_text(&folded),
+			    "/batch;crunch;main 20\n" API ";node;main;handle 20\n");
 }
 
 static void check_fixture(const char *path)
 {
 	AUTO_PAST *past = past_at(path);
 	AUTO_SNAPSHOT *snapshot = snapshot_of(past, (struct span){});
-	AUTO_SNAPSHOT *second = snapshot_of(past, (struct span){ DAWN + 7 * SECOND, DAWN + 8 * SECOND });
+	AUTO_SNAPSHOT *second =
+		snapshot_of(past, (struct span){ DAWN + 7 * SECOND, DAWN + 8 * SECOND });
 
 	assert_sums(snapshot);
 	check_header(&snapshot->header);
