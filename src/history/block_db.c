@@ -223,8 +223,9 @@ static int open_checked(const char *path, bool logged, struct block_db **result,
 	AUTO(block_db_close) struct block_db *db = NULL;
 	int r = open_uri(path, logged ? "mode=ro" : "mode=ro&immutable=1", &db, error);
 
-	if (r == 0)
-		r = check_format(db, error);
+	if (!db)
+		return r;
+	r = check_format(db, error);
 	if (r == 0)
 		r = run(db, "PRAGMA cell_size_check=ON;PRAGMA cache_size=-32", error);
 	if (r == 0)

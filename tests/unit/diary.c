@@ -8,8 +8,8 @@
 #define LATEST_SAMPLE_NS (3 * SECOND)
 
 const char *const diary_paths[N_PATHS] = {
-	"/",	     "/a",	"/a/x",	      "/a/x/deep",	  "/a/y",
-	"/ab",	     "/ab/x",	HOSTILE_PATH, HOSTILE_PATH "/ x", "/idle",
+	"/",	     "/a",	"/a/x",		"/a/x/deep",	      "/a/y",
+	"/ab",	     "/ab/x",	(HOSTILE_PATH), (HOSTILE_PATH "/ x"), "/idle",
 	"/idle/too", "/a/idle",
 };
 

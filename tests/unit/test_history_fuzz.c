@@ -105,7 +105,7 @@ static struct block *with_damaged_content(struct past *past, const struct block 
 	bytes = random_below(2) ? damaged(content.next, &size) : xmemdup(content.next, size);
 	/* One flipped bit mostly leaves the lengths as they are, and reaches what is behind them.
 	 */
-	bytes[random_below(size)] ^= (char)(1 << random_below(7));
+	((unsigned char *)bytes)[random_below(size)] ^= 1U << random_below(7);
 	if (!random_below(8)) {
 		uint64_t fields[BLOCK_INFO_FIELDS];
 

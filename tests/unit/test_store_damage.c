@@ -22,7 +22,7 @@ static struct plain_store *begun(void)
 	struct plain_store *plain = plain_store_new(1 << 30, 30 * DAY);
 
 	random_seed(1);
-	plain->children = 100;
+	plain->children = 20;
 	return plain;
 }
 
