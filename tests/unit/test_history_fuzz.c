@@ -17,12 +17,21 @@
 
 static struct error error;
 
+static bool has_late_names(const struct diary *diary)
+{
+	FOR_EACH(sample, diary->samples)
+		if (sample->path >= 0 && !sample->function)
+			return true;
+	return false;
+}
+
+/* It has blocks of every kind. */
 static struct past *record(const struct scratch *scratch)
 {
 	AUTO(diary_release) struct diary diary = { history_in(scratch, DAY), DAWN };
 
 	fuzz_seed();
-	while (diary.now_ns < DAWN + LENGTH_NS) {
+	while (diary.now_ns < DAWN + LENGTH_NS || !has_late_names(&diary)) {
 		diary_begin_run(&diary);
 		for (int i = 0; i < 4; i++)
 			diary_step(&diary, i % 2 ? 16 * SECOND : SECOND);
