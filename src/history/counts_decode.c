@@ -154,6 +154,13 @@ static void get_losses(struct reader *in, uint64_t *losses)
 	}
 }
 
+/* A culprit that is a cgroup has that cgroup's key, and not its kind's. */
+static bool is_in_use(uint32_t key)
+{
+	return key != CULPRIT_CGROUP &&
+	       (key < WAIT_KEY_BUCKETS + WAIT_BUCKETS || key >= WAIT_KEY_CGROUPS);
+}
+
 /* A reader of its own can stay in registers. */
 static void get_entries(struct reader *in, struct wait_entry *entries, size_t count,
 			uint64_t n_keys)
@@ -164,6 +171,8 @@ static void get_entries(struct reader *in, struct wait_entry *entries, size_t co
 	for (size_t i = 0; i < count; i++) {
 		entries[i].key = least + varint_get_below(&local, n_keys - least);
 		least = MIN(entries[i].key + 1, n_keys);
+		if (!is_in_use(entries[i].key))
+			reader_fail(&local);
 	}
 	for (size_t i = 0; i < count; i++)
 		entries[i].amount = varint_get_any(&local);

@@ -2,6 +2,9 @@
 
 #include "base/wall_time.h"
 
+/* Each goes through all blocks. It takes a clock that was set back for two runs to need one. */
+#define MAX_REPLAYS 32
+
 /* A time just after a whole second may lie in the step that is said to end on it. */
 static struct span wanted_by(const struct window *window)
 {
@@ -53,6 +56,29 @@ static struct interval *decode_step(struct steps *steps)
 	return step;
 }
 
+/* A coarse step may end after `until_ns`, and then whoever went in it may have been there still. */
+static void replay_step(struct interval *earlier, struct interval *step, uint64_t until_ns)
+{
+	if (step->header.time_ns > until_ns)
+		FOR_EACH(row, step->rows)
+			row->removed = false;
+	interval_add_names(earlier, step, false);
+	interval_shrink(earlier, STEP_MEMORY / 2);
+}
+
+/* The step's own labels are the later ones. */
+static void list_survivors(struct interval *step, const struct interval *earlier)
+{
+	uint32_t count = cgroup_table_count(&step->cgroups);
+	AUTO_FREE struct cgroup_entry *own =
+		xmemdup(step->cgroups.entries.items, count * sizeof(*own));
+
+	interval_add_names(step, earlier, true);
+	for (uint32_t id = 0; id < count; id++)
+		if (own[id].labels != IMPLIED_LABELS)
+			step->cgroups.entries.items[id].labels = own[id].labels;
+}
+
 /* Replays what was made and removed since the last census. The block that `steps` is in has the
  * reader's buffer, so the replay gets another. */
 static void add_idle(struct steps *steps, struct interval *step)
@@ -69,22 +95,19 @@ static void add_idle(struct steps *steps, struct interval *step)
 				     BLOCK_COUNTS,
 				     { start_ns - MIN(start_ns, since_census_ns), start_ns },
 				     .only_run = steps->block->block->info.run };
-	while (since_census_ns && steps_next_block(&replay)) {
-		for (const struct interval *each; (each = decode_step(&replay));) {
-			interval_add_names(earlier, each, false);
-			interval_shrink(earlier, STEP_MEMORY / 2);
-		}
-	}
+	while (since_census_ns && steps_next_block(&replay))
+		for (struct interval *each; (each = decode_step(&replay));)
+			replay_step(earlier, each, start_ns);
 	buffer_release(&past->reader.plain);
 	past->reader.plain = plain;
-	interval_add_names(step, earlier, true);
+	list_survivors(step, earlier);
 }
 
 const struct interval *steps_next_in_block(struct steps *steps)
 {
 	struct interval *step = decode_step(steps);
 
-	if (step && steps->needs_idle)
+	if (step && steps->needs_idle && steps->replays++ < MAX_REPLAYS)
 		add_idle(steps, step);
 	steps->needs_idle = false;
 	return step;
@@ -162,17 +185,30 @@ static void forget_who_is_alive(struct interval *sum)
 		sum->rows.items[id].removed = sum->rows.items[id].listed;
 }
 
+static uint64_t last_run_of(const struct walk *walk)
+{
+	uint64_t run = 0;
+
+	FOR_EACH(each, walk->past->blocks)
+		if (each->block->info.kind == walk->kind && spans_overlap(each->span, walk->wanted))
+			run = each->block->info.run;
+	return run;
+}
+
 struct snapshot *past_snapshot(struct past *past, const struct window *window)
 {
 	AUTO(interval_unref) struct interval *sum = interval_new(NULL);
 	AUTO(steps_release) struct steps steps = { .with_idle = true };
-	uint64_t run = 0;
+	bool in_last_run = false;
+	uint64_t last_run;
 
 	steps_begin(&steps, past, window, ANY_STEP);
+	last_run = last_run_of(&steps.walk);
 	for (const struct interval *step; (step = steps_next(&steps));) {
-		if (steps.block->block->info.run != run)
+		if (!in_last_run && steps.block->block->info.run == last_run) {
 			forget_who_is_alive(sum);
-		run = steps.block->block->info.run;
+			in_last_run = true;
+		}
 		interval_add(sum, step);
 		interval_shrink(sum, WINDOW_MEMORY);
 	}

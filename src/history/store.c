@@ -10,9 +10,8 @@
 #define DIRECTORY_MODE 0750
 /* Only its owner can open it, so no reader can keep the daemon from starting. */
 #define LOCK_MODE 0600
-/* A file is at most this part of the size, or of the time, so that expiry takes little at once. */
+/* A file is at most this part of the size, so that making room takes little at once. */
 #define SIZE_PARTS 32
-#define TIME_PARTS 8
 #define SMALLEST_FILE (128 << 10)
 #define SMALLEST_LOG (16 << 10)
 #define LARGEST_LOG (1 << 20)
@@ -71,15 +70,20 @@ int store_open(const struct store_options *options, _Atomic uint64_t *losses, st
 	return 0;
 }
 
+void store_forget_unthinned(struct store *store)
+{
+	for (int kind = 0; kind < THINNED_KINDS; kind++)
+		for (int tier = 0; tier < LAST_TIER; tier++)
+			block_list_release(&store->unthinned[kind][tier]);
+}
+
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
 	while (store->files.count)
 		store_drop_file(store, store->files.items[store->files.count - 1], false);
-	for (int kind = 0; kind < THINNED_KINDS; kind++)
-		for (int tier = 0; tier < LAST_TIER; tier++)
-			block_list_release(&store->unthinned[kind][tier]);
+	store_forget_unthinned(store);
 	free(store->files.items);
 	close_at(&store->lock_fd);
 	free(store);
@@ -139,9 +143,7 @@ static int append(struct store *store, int tier, const block_list *blocks, struc
 	store_add_blocks(store, file, &stored);
 	if (r == 0)
 		stored_file_measure(file);
-	else if (file->blocks.count)
-		store_finish_file(store, file);
-	else if (store_drop_file(store, file, true) < 0)
+	else if (file->blocks.count || store_drop_file(store, file, true) < 0)
 		store_finish_file(store, file);
 	return r;
 }
@@ -174,10 +176,12 @@ int store_write(struct store *store, const block_list *blocks, struct error *err
 		return fail(error, -r, "%s; %s", cause.text,
 			    r == -EBUSY ? "stop one of the two" : remedy_for(r));
 	file = store->writing[tier];
-	if (file && !stored_file_measure(file))
-		store_set_aside(store, file, "");
-	else if (file && is_full(store, file, blocks->items[0]))
+	if (file && !stored_file_measure(file)) {
+		file->file->damaged = true;
+		store_check(store);
+	} else if (file && is_full(store, file, blocks->items[0])) {
 		store_finish_file(store, file);
+	}
 	r = store_make_room(store, room_for(blocks), error);
 	if (r < 0)
 		return r;
@@ -193,15 +197,18 @@ static bool is_older(const struct block *block, uint64_t age_ns, uint64_t now_ns
 	return now_ns > block->info.span.to_ns && now_ns - block->info.span.to_ns > age_ns;
 }
 
-/* Making room may have taken some of them away meanwhile. */
+/* Writing the sum may have taken some of them away, or brought older ones back. */
 static void mark_thinned(block_list *unthinned, const struct block_info *sum)
 {
-	size_t count = 0;
+	size_t kept = 0;
 
-	while (count < unthinned->count && unthinned->items[count]->info.run == sum->run &&
-	       unthinned->items[count]->info.span.from_ns < sum->span.to_ns)
-		count++;
-	block_list_remove(unthinned, 0, count);
+	FOR_EACH(block, *unthinned) {
+		if ((*block)->info.run == sum->run && spans_overlap((*block)->info.span, sum->span))
+			block_unref(*block);
+		else
+			unthinned->items[kept++] = *block;
+	}
+	unthinned->count = kept;
 }
 
 /* A block that cannot be read is tried again, unless it is damaged or its time is up. */
@@ -231,6 +238,12 @@ static int thin(struct store *store, block_list *unthinned, size_t count, uint64
 	return 1;
 }
 
+/* A block expires as a whole, so a long one would hold on to what is far past its time. */
+static bool is_worth_making(const struct store *store, int tier, enum block_kind kind)
+{
+	return tiers[tier].block_ns[kind] <= store->options.keep_ns / TIME_PARTS;
+}
+
 int store_thin(struct store *store, uint64_t now_ns, struct error *error)
 {
 	for (int tier = 0; tier < LAST_TIER && store->lock_fd >= 0; tier++) {
@@ -238,7 +251,7 @@ int store_thin(struct store *store, uint64_t now_ns, struct error *error)
 			block_list *unthinned = &store->unthinned[kind][tier];
 			size_t count = thinning_due(unthinned, now_ns);
 
-			if (count)
+			if (count && is_worth_making(store, tier + 1, kind))
 				return thin(store, unthinned, count, now_ns, error);
 		}
 	}
