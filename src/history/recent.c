@@ -44,10 +44,8 @@ static void count_loss(struct recent *recent, const struct recent_block *each)
 
 	recent->evicted_until_ns[budget_of(block)] = block->info.span.to_ns;
 	recent->losses[LOSS_SAMPLE_EVICTED] += block->n_samples;
-	if (each->unsaved)
+	if (each->unsaved || block->info.kind == BLOCK_COUNTS)
 		recent->losses[LOSS_HISTORY_DROPPED]++;
-	else if (block->info.kind == BLOCK_COUNTS)
-		recent->losses[LOSS_HISTORY_EVICTED]++;
 }
 
 /* Age is the time that was recorded since, which no clock can change. */

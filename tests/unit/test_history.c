@@ -42,7 +42,7 @@ TEST(the_memory_keeps_a_quarter_of_an_hour)
 	assert_holds(past, (struct span){ end_ns - 15 * MINUTE, end_ns }, 0);
 	assert_int_equal(length_at(past, end_ns - 15 * MINUTE), SECOND);
 	assert_int_equal(length_at(past, DAWN), 0);
-	assert_int_equal(loss_of(history, LOSS_HISTORY_EVICTED), 0);
+	assert_int_equal(loss_of(history, LOSS_HISTORY_DROPPED), 0);
 }
 
 static struct history *crowded(size_t budget)
@@ -65,7 +65,7 @@ TEST(a_crowded_memory_thins_before_it_evicts)
 	assert_holds(past, (struct span){ DAWN, DAWN + 15 * MINUTE }, 0);
 	assert_int_equal(length_at(past, DAWN), 10 * SECOND);
 	assert_int_equal(length_at(past, DAWN + 14 * MINUTE), SECOND);
-	assert_int_equal(loss_of(history, LOSS_HISTORY_EVICTED), 0);
+	assert_int_equal(loss_of(history, LOSS_HISTORY_DROPPED), 0);
 }
 
 TEST(a_full_memory_counts_and_explains_what_it_evicts)
@@ -76,7 +76,7 @@ TEST(a_full_memory_counts_and_explains_what_it_evicts)
 
 	assert_in_range(lost_ns, MINUTE, 14 * MINUTE);
 	assert_holds(past, (struct span){ DAWN, DAWN + 15 * MINUTE }, lost_ns);
-	assert_int_equal(loss_of(history, LOSS_HISTORY_EVICTED), lost_ns / MINUTE);
+	assert_int_equal(loss_of(history, LOSS_HISTORY_DROPPED), lost_ns / MINUTE);
 	assert_contains(buffer_text(&past->notes), "did not fit in memory");
 }
 
