@@ -44,6 +44,7 @@ static void finish_requests(struct daemon *daemon)
 	recorder_stop(&daemon->recorder);
 	do {
 		workers_wait(services->query_workers);
+		workers_wait(services->spare_worker);
 		workers_wait(services->reply_workers);
 	} while (mailbox_run(services->mailbox));
 }
@@ -58,6 +59,7 @@ static void daemon_release(struct daemon *daemon)
 	watchdog_stop(&daemon->watchdog);
 	http_free(services->http);
 	workers_free(services->query_workers);
+	workers_free(services->spare_worker);
 	workers_free(services->reply_workers);
 	recorder_release(&daemon->recorder);
 	collector_free(services->collector);
@@ -179,6 +181,9 @@ static int start_serving(struct daemon *daemon, struct error *error)
 		return r;
 	r = workers_new("cgprofd-query", QUERY_WORKERS, services->mailbox, &services->query_workers,
 			error);
+	if (r < 0)
+		return r;
+	r = workers_new("cgprofd-spare", 1, services->mailbox, &services->spare_worker, error);
 	if (r < 0)
 		return r;
 	daemon->scrapes = (struct scrapes){ services, take_snapshot, daemon };

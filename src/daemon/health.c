@@ -20,6 +20,8 @@ const char *health_stalled_thread(const struct services *services, const struct 
 	if (workers_stalled_ns(services->query_workers) >= QUERY_STALL_NS &&
 	    !history_disk_is_stuck(recorder->history))
 		return "query";
+	if (workers_stalled_ns(services->spare_worker) >= QUERY_STALL_NS)
+		return "spare";
 	return NULL;
 }
 

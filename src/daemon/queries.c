@@ -24,10 +24,27 @@ struct pending_query {
 	struct queries *queries;
 	struct request *request;
 	enum stage stage;
+	bool on_spare;
 	uint64_t ends_at; /* monotonic, for a window that is relative to the present */
 	sd_event_source *timer;
 	struct pending_query *prev, *next;
 };
+
+/* While the disk is stuck, a query reads the memory alone. */
+static bool needs_spare(const struct queries *queries)
+{
+	return history_disk_is_stuck(queries->recorder->history);
+}
+
+static struct workers *workers_of(const struct queries *queries, bool spare)
+{
+	return spare ? queries->services->spare_worker : queries->services->query_workers;
+}
+
+static int *running_on(struct queries *queries, bool spare)
+{
+	return spare ? &queries->n_running_spare : &queries->n_running;
+}
 
 static void on_done(void *context)
 {
@@ -36,15 +53,15 @@ static void on_done(void *context)
 	struct queries *queries = pending->queries;
 
 	if (answer->body && pending->job.query.kind == QUERY_EXPORT)
-		answer->body->workers = queries->services->query_workers;
+		answer->body->workers = workers_of(queries, pending->on_spare);
 	if (answer->body)
 		request_reply(pending->request, TAKE(answer->body), buffer_text(&answer->notes));
 	else
 		request_reply_error(pending->request, pending->job.result, &pending->job.error);
 	answer_release(answer);
 	DL_DELETE(queries->pending, pending);
+	--*running_on(queries, pending->on_spare);
 	free(pending);
-	queries->n_running--;
 	queries_dispatch(queries);
 }
 
@@ -76,30 +93,33 @@ static void catch_up(struct pending_query *pending)
 	job->present.wall_ns = reads_stacks(&job->query) ? job->answer.now_ns : 0;
 }
 
-static void run(struct pending_query *pending)
+static void run(struct pending_query *pending, bool spare)
 {
 	if (pending->job.result == 0 && !pending->job.order.cancelled)
 		catch_up(pending);
 	pending->stage = STAGE_BUSY;
-	pending->queries->n_running++;
-	workers_submit(pending->queries->services->query_workers, query_job_run, on_done, pending);
+	pending->on_spare = spare;
+	++*running_on(pending->queries, spare);
+	workers_submit(workers_of(pending->queries, spare), query_job_run, on_done, pending);
 }
 
 /* One that has failed or is cancelled makes nothing, so it needs no room. */
 void queries_dispatch(struct queries *queries)
 {
 	struct http *http = queries->services->http;
+	bool spare = needs_spare(queries);
+	const int *running = running_on(queries, spare);
 
 	for (struct pending_query *each = queries->pending; each; each = each->next) {
 		if (each->stage != STAGE_READY)
 			continue;
 		if (each->job.result < 0 || each->job.order.cancelled) {
-			run(each);
-		} else if (queries->n_running < QUERY_WORKERS) {
-			if (queries->n_running + http_count_bulky(http) >= MAX_IN_MEMORY)
+			run(each, spare);
+		} else if (*running < (spare ? 1 : QUERY_WORKERS)) {
+			if (*running + http_count_bulky(http) >= MAX_IN_MEMORY)
 				http_shed_bulky(http);
-			if (queries->n_running + http_count_bulky(http) < MAX_IN_MEMORY)
-				run(each);
+			if (*running + http_count_bulky(http) < MAX_IN_MEMORY)
+				run(each, spare);
 		}
 	}
 }
@@ -248,7 +268,7 @@ static void begin(struct pending_query *pending)
 	}
 	if (cgroup)
 		job->answer.live = collector_snapshot(services->collector);
-	workers_submit(services->query_workers, query_job_prepare, on_prepared, pending);
+	workers_submit(workers_of(pending->queries, needs_spare(pending->queries)), query_job_prepare, on_prepared, pending);
 }
 
 void queries_serve(struct queries *queries, struct request *request)

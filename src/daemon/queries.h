@@ -12,7 +12,7 @@ struct queries {
 	struct services *services;
 	struct recorder *recorder;
 	struct pending_query *pending; /* in the order of their arrival */
-	int n_running;
+	int n_running, n_running_spare;
 };
 
 void queries_serve(struct queries *queries, struct request *request);

@@ -7,9 +7,10 @@
 struct services {
 	sd_event *loop;
 	struct mailbox *mailbox;
-	/* Two sets of threads, so that no scrape waits behind a profile. */
+	/* Sets of threads, so that no scrape waits behind a profile, and neither behind a disk. */
 	struct workers *reply_workers; /* selections of a snapshot, and each reply's pieces */
 	struct workers *query_workers; /* whatever reads the history */
+	struct workers *spare_worker;  /* the same, while the disk is stuck and may hold those */
 	struct http *http;
 	struct collector *collector;
 	_Atomic uint64_t losses[LOSS_COUNT]; /* other than those of counting */
