@@ -17,6 +17,8 @@
 #include "output/table.h"
 
 #define REPLY_WORKERS 2
+/* With the recorder's own waits, this is within the unit's TimeoutStopSec. */
+#define LAST_READ_NS SECOND
 /* Fixed, as the C library would raise them after each large reply, and then keep that much. */
 #define MMAP_THRESHOLD (4 << 20)
 #define TRIM_THRESHOLD (8 << 20)
@@ -33,6 +35,21 @@ struct daemon {
 	struct daemon_figures figures;
 };
 
+/* A query that was cancelled soon ends, unless the disk holds it. That thread cannot be joined, and
+ * nothing that it uses can be freed. */
+static void wait_for_queries(struct daemon *daemon)
+{
+	const char *directory = daemon->options->recorder.history.store.directory;
+
+	if (!directory) {
+		workers_wait(daemon->services.query_workers);
+	} else if (!workers_wait_for(daemon->services.query_workers, LAST_READ_NS)) {
+		log_line("stopping without the answer to a query that still reads %s", directory);
+		recorder_release(&daemon->recorder);
+		_exit(EXIT_SUCCESS);
+	}
+}
+
 /* Gives every request its reply. */
 static void finish_requests(struct daemon *daemon)
 {
@@ -42,10 +59,11 @@ static void finish_requests(struct daemon *daemon)
 	queries_cancel(&daemon->queries, true);
 	scrapes_cancel(&daemon->scrapes, true);
 	recorder_stop(&daemon->recorder);
+	mailbox_run(services->mailbox);
 	do {
-		workers_wait(services->query_workers);
 		workers_wait(services->spare_worker);
 		workers_wait(services->reply_workers);
+		wait_for_queries(daemon);
 	} while (mailbox_run(services->mailbox));
 }
 

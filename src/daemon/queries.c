@@ -33,7 +33,9 @@ struct pending_query {
 /* While the disk is stuck, a query reads the memory alone. */
 static bool needs_spare(const struct queries *queries)
 {
-	return history_disk_is_stuck(queries->recorder->history);
+	struct history *history = queries->recorder->history;
+
+	return history && history_disk_is_stuck(history);
 }
 
 static struct workers *workers_of(const struct queries *queries, bool spare)

@@ -64,7 +64,9 @@ static void make_answer(struct query_job *job)
 {
 	struct answer *answer = &job->answer;
 
-	answer->past = history_past(job->recorder->history, &job->present);
+	answer->past = recorder_past(job->recorder, &job->present);
+	if (!answer->past)
+		return;
 	answer->past->cancelled = &job->order.cancelled;
 	if (job->off_cpu)
 		answer_off_cpu(job);

@@ -6,7 +6,7 @@
 
 /* While a worker has it, only `order.cancelled` may be touched. */
 struct query_job {
-	const struct recorder *recorder;
+	struct recorder *recorder;
 	struct query query;
 	struct answer answer;
 	struct present present;

@@ -84,7 +84,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 	const struct clocks now = clocks_read();
 	int r;
 
-	*recorder = (struct recorder){ services, options };
+	*recorder = (struct recorder){ services, options, .closing = PTHREAD_RWLOCK_INITIALIZER };
 	r = history_new(&options->history, &recorder->history, error);
 	if (r < 0)
 		return r;
@@ -168,7 +168,19 @@ void recorder_release(struct recorder *recorder)
 	*recorder->problem.text = '\0';
 	monitor_collect(monitor_of(recorder));
 	end_step(recorder);
-	history_free(recorder->history);
+	pthread_rwlock_wrlock(&recorder->closing);
+	history_free(TAKE(recorder->history));
+	pthread_rwlock_unlock(&recorder->closing);
+}
+
+struct past *recorder_past(struct recorder *recorder, const struct present *present)
+{
+	struct past *past;
+
+	pthread_rwlock_rdlock(&recorder->closing);
+	past = recorder->history ? history_past(recorder->history, present) : NULL;
+	pthread_rwlock_unlock(&recorder->closing);
+	return past;
 }
 
 void recorder_tick(struct recorder *recorder)

@@ -2,6 +2,8 @@
  * knows the cgroups' names. */
 #pragma once
 
+#include <pthread.h>
+
 #include "daemon/services.h"
 #include "history/history.h"
 #include "sample/intake.h"
@@ -17,6 +19,7 @@ struct recorder {
 	struct intake *intake; /* NULL if there is none, for the reason in `problem` */
 	struct error problem;
 	struct history *history;
+	pthread_rwlock_t closing; /* keeps the history from being freed under a reader */
 	struct sampled_cpus cpus;
 	struct run_clock clock;
 	uint64_t cpu_starts;
@@ -30,6 +33,9 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 void recorder_stop(struct recorder *recorder);
 /* Records the last step, and closes the history. */
 void recorder_release(struct recorder *recorder);
+
+/* For any thread. NULL once the history is closed. */
+struct past *recorder_past(struct recorder *recorder, const struct present *present);
 
 /* Call it after each timed collection. */
 void recorder_tick(struct recorder *recorder);
