@@ -1,6 +1,10 @@
 #include "daemon/recorder.h"
 
 #include <errno.h>
+#include <poll.h>
+
+/* For the last samples to be unwound, as the daemon stops. */
+#define LAST_SAMPLES_NS (500 * MILLISECOND)
 
 struct lookup {
 	struct monitor *monitor;
@@ -155,8 +159,29 @@ void recorder_follow_clock(struct recorder *recorder)
 	tree_list_all(monitor_tree(monitor_of(recorder)));
 }
 
+static void on_flushed(void *context)
+{
+	((struct recorder *)context)->flushed = true;
+}
+
+static void take_last_samples(struct recorder *recorder)
+{
+	struct mailbox *mailbox = recorder->services->mailbox;
+	uint64_t deadline = now_ns() + LAST_SAMPLES_NS;
+
+	intake_flush(recorder->intake, on_flushed, recorder);
+	for (uint64_t now; !recorder->flushed && (now = now_ns()) < deadline;) {
+		const struct timespec left = to_timespec(deadline - now);
+
+		ppoll(&(struct pollfd){ mailbox_fd(mailbox), POLLIN }, 1, &left, NULL);
+		mailbox_run(mailbox);
+	}
+}
+
 void recorder_stop(struct recorder *recorder)
 {
+	if (recorder->intake && recorder->options->history.store.directory)
+		take_last_samples(recorder);
 	intake_free(TAKE(recorder->intake));
 	error_set(&recorder->problem, "the daemon is stopping; try again");
 }
