@@ -135,6 +135,33 @@ static int make_snapshot(struct answer *answer, const struct window *window, str
 	return 0;
 }
 
+/* The top of an exported subtree, or a glob for all if there are several. Its ancestors have only a
+ * part of their figures, so the sum must not go by the name of one. */
+static char *name_of_subtree(struct past *past, const struct window *window)
+{
+	AUTO(steps_release) struct steps steps = { .names_only = true, .with_idle = true };
+	AUTO_BUFFER struct buffer text = {};
+	AUTO_FREE char *top = NULL;
+
+	steps_begin(&steps, past, window, ANY_STEP);
+	for (const struct interval *step; (step = steps_next(&steps));) {
+		for (uint32_t id = 0; id < step->rows.count; id++) {
+			const char *path;
+
+			if (!step->rows.items[id].listed)
+				continue;
+			path = cgroup_table_text(&step->cgroups, id, &text);
+			if (top && path_is_within(path, top))
+				continue;
+			if (top && !path_is_within(top, path))
+				return xstrdup("*");
+			free(top);
+			top = xstrdup(path);
+		}
+	}
+	return TAKE(top) ?: xstrdup("*");
+}
+
 static int make_timeline(struct answer *answer, const struct window *window, struct error *error)
 {
 	struct timeline *timeline;
@@ -144,9 +171,14 @@ static int make_timeline(struct answer *answer, const struct window *window, str
 		return explain_no_match(answer, window, r, error);
 	r = timeline_make(answer->past, window, answer->selector, answer->query->step_ns, &timeline,
 			  error);
-	if (r == 0)
-		answer->body = timeline_body_new(timeline, has_format(answer->query, "csv"));
-	return r;
+	if (r < 0)
+		return r;
+	if (timeline->header.filtered && !answer->selector) {
+		free(timeline->cgroup);
+		timeline->cgroup = name_of_subtree(answer->past, window);
+	}
+	answer->body = timeline_body_new(timeline, has_format(answer->query, "csv"));
+	return 0;
 }
 
 static void note_profile_window(const struct answer *answer, const struct window *window,

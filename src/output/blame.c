@@ -85,6 +85,14 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 	}
 }
 
+static bool has_row(const struct snapshot *snapshot, const struct path *path)
+{
+	for (int i = 0; i < snapshot->n_rows; i++)
+		if (path_equal(snapshot->rows[i].path, path))
+			return true;
+	return false;
+}
+
 void blame_add_advice(const struct snapshot *snapshot, int index, const struct source *source,
 		      struct buffer *out)
 {
@@ -94,12 +102,16 @@ void blame_add_advice(const struct snapshot *snapshot, int index, const struct s
 	struct culprit ranked[MAX_RANKED];
 	int count = waits_rank(waits, ranked);
 	const struct path *suspect = NULL;
+	const struct source its_daemon = {};
 
 	for (int i = 0; i < count && !suspect; i++)
 		suspect = ranked[i].path;
 	if (count && ranked->kind == CULPRIT_THROTTLED) {
 		buffer_puts(out, "\nRaise its quota, or see what it spends it on:\n");
 		suspect = row->path;
+	} else if (suspect && source->history && header->filtered && !has_row(snapshot, suspect)) {
+		buffer_puts(out, "\nThe first cgroup is not in this export. On its host, see what it ran:\n");
+		source = &its_daemon;
 	} else if (suspect) {
 		buffer_puts(out, "\nSee what the first cgroup was running:\n");
 	} else {
