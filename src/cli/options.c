@@ -21,6 +21,8 @@
 #define SMALLEST_BUDGET (256 << 10)
 /* "Fri Dec 25 21:00:18 UTC 2026" */
 #define MOST_TIME_WORDS 6
+/* In "--last 5 d", that is more likely a cgroup. */
+#define SHORTEST_UNIT_WORD 3
 
 enum {
 	OPTION_SOCKET = 256,
@@ -192,6 +194,10 @@ static int apply_history(struct options *options, int id, const char *value, str
 	struct store_options *store = &options->daemon.recorder.history.store;
 	int r;
 
+	if (id == OPTION_HISTORY)
+		options->chosen_history = true;
+	else
+		options->limited_history = true;
 	switch (id) {
 	case OPTION_HISTORY_SIZE:
 		r = parse_size(value, &store->size, error);
@@ -204,6 +210,8 @@ static int apply_history(struct options *options, int id, const char *value, str
 		/* An empty one undoes the unit's. */
 		if (options->command == COMMAND_DAEMON)
 			store->directory = *value ? value : NULL;
+		else if (!*value || streq(value, "-"))
+			return fail(error, 1, "name a directory or an exported file; save a pipe to a file first");
 		else
 			options->history = value;
 		return 0;
@@ -229,6 +237,22 @@ static const char *whole_time(struct options *options, int argc, char **argv)
 		}
 	}
 	return longest;
+}
+
+/* The same for "5 minutes", whose unit would otherwise be taken for a cgroup. */
+static const char *whole_duration(struct options *options, int argc, char **argv)
+{
+	AUTO_FREE char *text = NULL;
+	struct error ignored;
+	uint64_t ns;
+
+	if (optind == argc || optarg[strspn(optarg, "0123456789.")] || strlen(argv[optind]) < SHORTEST_UNIT_WORD)
+		return optarg;
+	text = xprintf("%s %s", optarg, argv[optind]);
+	if (parse_duration(text, &ns, &ignored) < 0)
+		return optarg;
+	optind++;
+	return *PUSH(options->texts, TAKE(text));
 }
 
 static int apply(struct options *options, int id, const char *value, struct error *error)
@@ -407,6 +431,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 			reject_foreign_option(spec->name);
 		if (id == OPTION_SINCE || id == OPTION_UNTIL)
 			value = whole_time(options, argc, argv);
+		else if (id == OPTION_LAST || id == OPTION_STEP || id == OPTION_HISTORY_KEEP)
+			value = whole_duration(options, argc, argv);
 		if (apply(options, id, value, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
 	}
@@ -418,6 +444,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 		usage_error("%s cannot change a running daemon; leave out --socket to measure "
 			    "without it",
 			    options->measuring);
+	if (options->limited_history && !options->chosen_history)
+		usage_error("--history-size and --history-keep limit a directory; give --history DIR too");
 	check_window(options);
 	check_sampled_cpus(&options->daemon);
 	if (!options->daemon.events.count &&
