@@ -199,9 +199,10 @@ static int parse_ahead(struct pending_query *pending, uint64_t wall_ns)
 	struct query_job *job = &pending->job;
 	bool past = job->query.window.since_ns || request_parameter(pending->request, "since") ||
 		    request_parameter(pending->request, "from");
+	struct error cause;
 
-	if (off_cpu && parse_switch(off_cpu, &job->off_cpu, &job->error) < 0)
-		return -EINVAL;
+	if (off_cpu && parse_switch(off_cpu, &job->off_cpu, &cause) < 0)
+		return fail(&job->error, EINVAL, "off_cpu: %s", cause.text);
 	if (past && job->off_cpu)
 		return fail(
 			&job->error, EINVAL,
@@ -209,8 +210,8 @@ static int parse_ahead(struct pending_query *pending, uint64_t wall_ns)
 			"the other");
 	if (past)
 		return 0;
-	if (parse_duration(seconds ?: DEFAULT_AHEAD, &job->ahead_ns, &job->error) < 0)
-		return -EINVAL;
+	if (parse_duration(seconds ?: DEFAULT_AHEAD, &job->ahead_ns, &cause) < 0)
+		return fail(&job->error, EINVAL, "seconds: %s", cause.text);
 	if (!job->ahead_ns || job->ahead_ns > LONGEST_AHEAD_NS)
 		return fail(&job->error, EINVAL,
 			    "seconds= is above zero and at most 15m (900 seconds); for more, ask "
