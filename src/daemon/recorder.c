@@ -208,6 +208,22 @@ struct past *recorder_past(struct recorder *recorder, const struct present *pres
 	return past;
 }
 
+/* The thread that logs the disk's other faults is the one that this fault holds. */
+static void log_stuck_disk(struct recorder *recorder)
+{
+	bool stuck = history_disk_is_stuck(recorder->history);
+	struct error problem;
+
+	if (stuck == recorder->disk_was_stuck)
+		return;
+	recorder->disk_was_stuck = stuck;
+	problem = history_problem(recorder->history);
+	if (*problem.text)
+		log_line("not recording: %s", problem.text);
+	else
+		log_line("recording again");
+}
+
 void recorder_tick(struct recorder *recorder)
 {
 	uint64_t cpu_starts = monitor_cpu_starts(monitor_of(recorder));
@@ -218,6 +234,7 @@ void recorder_tick(struct recorder *recorder)
 	if (recorder->intake && cpu_starts != recorder->cpu_starts)
 		intake_follow_cpus(recorder->intake);
 	recorder->cpu_starts = cpu_starts;
+	log_stuck_disk(recorder);
 }
 
 const char *recorder_problem(const struct recorder *recorder)

@@ -23,7 +23,7 @@ struct recorder {
 	struct sampled_cpus cpus;
 	struct run_clock clock;
 	uint64_t cpu_starts;
-	bool flushed;
+	bool disk_was_stuck, flushed;
 };
 
 /* A failure to sample only sets `problem`: counting goes on without profiles. `usable` is NULL for
