@@ -92,6 +92,8 @@ static void store_round(void *context)
 		history->losses[LOSS_HISTORY_WRITE_FAILED]++;
 	else
 		*error.text = '\0';
+	if (!*error.text)
+		store_retry(history->store);
 	set_problem(history, &error);
 
 	pthread_mutex_lock(&history->lock);

@@ -22,6 +22,8 @@ DEFINE_CLEANUP(struct store *, store_close)
 
 /* Finds what the directory holds, and sets damaged files aside. It comes before all below. */
 void store_load(struct store *store);
+/* Takes in the files that could not be read then, if they can be now. */
+void store_retry(struct store *store);
 /* Writes blocks of one tier, all or none. -EFBIG means that they will never fit. */
 int store_write(struct store *store, const block_list *blocks, struct error *error);
 /* Makes one coarser block that is due. Returns 1 if more may be, 0, or a negative errno. */

@@ -185,6 +185,32 @@ static void find_unthinned(struct store *store)
 	}
 }
 
+void store_retry(struct store *store)
+{
+	bool found = false;
+
+	FOR_EACH(each, store->files) {
+		block_list blocks = {};
+		struct error ignored;
+
+		if ((*each)->state != FILE_UNREADABLE ||
+		    list_blocks(*each, &blocks, &ignored) < 0) {
+			block_list_release(&blocks);
+			continue;
+		}
+		store_add_blocks(store, *each, &blocks);
+		set_state(store, *each, FILE_SOUND);
+		log_line("%s can be read again", (*each)->file->path);
+		found = true;
+	}
+	if (!found)
+		return;
+	for (int kind = 0; kind < THINNED_KINDS; kind++)
+		for (int tier = 0; tier < LAST_TIER; tier++)
+			block_list_release(&store->unthinned[kind][tier]);
+	find_unthinned(store);
+}
+
 void store_load(struct store *store)
 {
 	AUTO(directory_list_release) directory_list entries = {};
