@@ -211,7 +211,9 @@ static int apply_history(struct options *options, int id, const char *value, str
 		if (options->command == COMMAND_DAEMON)
 			store->directory = *value ? value : NULL;
 		else if (!*value || streq(value, "-"))
-			return fail(error, 1, "name a directory or an exported file; save a pipe to a file first");
+			return fail(error, 1,
+				    "name a directory or an exported file; save a pipe to a file "
+				    "first");
 		else
 			options->history = value;
 		return 0;
@@ -246,7 +248,8 @@ static const char *whole_duration(struct options *options, int argc, char **argv
 	struct error ignored;
 	uint64_t ns;
 
-	if (optind == argc || optarg[strspn(optarg, "0123456789.")] || strlen(argv[optind]) < SHORTEST_UNIT_WORD)
+	if (optind == argc || optarg[strspn(optarg, "0123456789.")] ||
+	    strlen(argv[optind]) < SHORTEST_UNIT_WORD)
 		return optarg;
 	text = xprintf("%s %s", optarg, argv[optind]);
 	if (parse_duration(text, &ns, &ignored) < 0)
@@ -445,7 +448,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    "without it",
 			    options->measuring);
 	if (options->limited_history && !options->chosen_history)
-		usage_error("--history-size and --history-keep limit a directory; give --history DIR too");
+		usage_error("--history-size and --history-keep limit a directory; give --history "
+			    "DIR too");
 	check_window(options);
 	check_sampled_cpus(&options->daemon);
 	if (!options->daemon.events.count &&

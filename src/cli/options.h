@@ -20,7 +20,7 @@ enum command {
 
 struct options {
 	enum command command;
-	struct daemon_options daemon; /* also for a client that measures by itself */
+	struct daemon_options daemon;	      /* also for a client that measures by itself */
 	bool chosen_history, limited_history; /* by --history; by its size or age */
 	bool explicit_socket;
 	const char *measuring; /* an option that only a daemon of the client's own can honour */

@@ -271,7 +271,8 @@ static void begin(struct pending_query *pending)
 	}
 	if (cgroup)
 		job->answer.live = collector_snapshot(services->collector);
-	workers_submit(workers_of(pending->queries, needs_spare(pending->queries)), query_job_prepare, on_prepared, pending);
+	workers_submit(workers_of(pending->queries, needs_spare(pending->queries)),
+		       query_job_prepare, on_prepared, pending);
 }
 
 void queries_serve(struct queries *queries, struct request *request)

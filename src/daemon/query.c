@@ -72,7 +72,8 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 			"last= and since= are the past, and seconds= is the future; give one or "
 			"the other");
 	if (query->kind != QUERY_PROFILE && request_parameter(request, "seconds"))
-		return fail(error, EINVAL, "this route has only the past; give last= in place of seconds=");
+		return fail(error, EINVAL,
+			    "this route has only the past; give last= in place of seconds=");
 	if (query->kind == QUERY_TIMELINE && !window_is_typed(&window)) {
 		query->window = window_of_last(DEFAULT_TIMELINE_NS, now_ns);
 		return 0;

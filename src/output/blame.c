@@ -110,7 +110,8 @@ void blame_add_advice(const struct snapshot *snapshot, int index, const struct s
 		buffer_puts(out, "\nRaise its quota, or see what it spends it on:\n");
 		suspect = row->path;
 	} else if (suspect && source->history && header->filtered && !has_row(snapshot, suspect)) {
-		buffer_puts(out, "\nThe first cgroup is not in this export. On its host, see what it ran:\n");
+		buffer_puts(out, "\nThe first cgroup is not in this export. On its host, see what "
+				 "it ran:\n");
 		source = &its_daemon;
 	} else if (suspect) {
 		buffer_puts(out, "\nSee what the first cgroup was running:\n");
