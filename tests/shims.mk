@@ -1,6 +1,6 @@
-# Libraries that the integration tests preload.
+# Libraries that the integration and fault tests preload.
 
-test-integration: $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/shims/*.c))
+test-integration test-faults: $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/shims/*.c))
 
 $(BUILD)/shims/%.so: tests/shims/%.c
 	@mkdir -p $(@D)

@@ -166,6 +166,10 @@ class Daemon:
     def client(self, command, *words, **options):
         return run(CGPROFD, command, "--socket", self.socket, *words, **options)
 
+    def terminate(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+
     def status(self, key):
         """A number from the daemon's /proc/PID/status."""
         return int(status_of(self.process.pid)[key].split()[0])
@@ -194,12 +198,12 @@ class Daemon:
 class Lab(ExitStack):
     """Owns all that a test makes. Its cgroups are below one scratch parent."""
 
-    def __init__(self, tmp):
+    def __init__(self, tmp, suffix=""):
         super().__init__()
         self.tmp = tmp
         mount = next(line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()
                      if line.split()[2] == "cgroup2")
-        self.root = Cgroup(mount, f"/cgprofd-test-{os.getpid()}").make()
+        self.root = Cgroup(mount, f"/cgprofd-test-{os.getpid()}{suffix}").make()
         self.callback(self._remove_cgroups)
 
     def _remove_cgroups(self):
