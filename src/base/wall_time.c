@@ -458,7 +458,7 @@ static int parse(const char *text, uint64_t now, const uint64_t *since, uint64_t
 			      "could have the day or the month first; write year, month and day "
 			      "like %04d-%02d-%02d",
 			      n[2], n[n[0] > 12], n[n[0] <= 12]);
-	tzset();
+	time_load_zone();
 	if (scan_parts(line, &typed))
 		return resolve(&typed, now, since, ns);
 	if (line[strspn(line, "0123456789.")] && parse_duration(line, &duration, error) == 0)

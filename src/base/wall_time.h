@@ -28,3 +28,6 @@ struct time_text time_local(uint64_t ns);
 struct time_text time_span(uint64_t from_ns, uint64_t to_ns);
 /* "2026-12-25T03:10:00", one word for a suggested command, with an offset if it needs one. */
 struct time_text time_argument(uint64_t ns);
+
+/* As tzset(). The functions above call it themselves. */
+void time_load_zone(void);

@@ -1,6 +1,7 @@
 #include "base/wall_time.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -10,6 +11,16 @@ struct local {
 	char date[12], clock[12], offset[12];
 	char zone[12]; /* the abbreviation if that identifies the time, or else the offset */
 };
+
+/* The C library has a lock of its own, which ThreadSanitizer cannot see. */
+void time_load_zone(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	tzset();
+	pthread_mutex_unlock(&lock);
+}
 
 static bool reads_back(const char *text, time_t second)
 {
@@ -26,7 +37,7 @@ static struct local to_local(uint64_t seconds)
 	struct local local;
 	struct tm tm, offset;
 
-	tzset();
+	time_load_zone();
 	localtime_r(&second, &tm);
 	strftime(local.date, sizeof(local.date), "%F", &tm);
 	strftime(local.clock, sizeof(local.clock), "%T", &tm);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/wall_time.h"
 #include "count/quota.h"
 #include "daemon/health.h"
 #include "daemon/own_cost.h"
@@ -292,6 +293,7 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 	int r;
 
 	host_allow_many_files();
+	time_load_zone();
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
 	r = start(&daemon, error);
