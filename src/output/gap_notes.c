@@ -16,7 +16,7 @@ void gaps_add_notes(struct buffer *out, const struct gaps *gaps, const char *wha
 		if (!longest || gap->to_ns - gap->from_ns > longest->to_ns - longest->from_ns)
 			longest = gap;
 	}
-	if (gaps->spans.count > 1)
+	if (longest && gaps->spans.count > 1)
 		buffer_printf(out, "%s for %s in %zu gaps, the longest from %s\n", what,
 			      human_duration(all_ns).text, gaps->spans.count,
 			      time_span(longest->from_ns, longest->to_ns).text);
