@@ -136,6 +136,23 @@ def test_malformed_and_absurd_requests(lab):
     assert daemon.process.wait(10) == 0
 
 
+def test_open_windows_are_refused_before_they_take_too_much_memory(lab):
+    lab.numbered("many", 5000)
+    daemon, clients = lab.daemon("--sample-hz", 0), []
+    while not (refused := select.select(clients, [], [], 0)[0]):
+        assert len(clients) < 400
+        clients.append(lab.enter_context(daemon.connect()))
+        clients[-1].sendall(b"GET /v1/snapshot?seconds=900 HTTP/1.0\r\n\r\n")
+        # Windows that begin together share a snapshot. This scrape is answered, and keeps them apart.
+        daemon.get("/metrics?depth=0")
+    reply = refused[0].makefile("rb").read()
+    assert reply[9:12] == b"503" and b"too many windows" in reply
+    for client in clients:
+        client.close()
+    eventually(lambda: daemon.request("/v1/snapshot?seconds=1ms&depth=0")[0].status == 200, "room for a window")
+    assert daemon.snapshot().of("system", "cpu_ns") > 0
+
+
 def test_a_hundred_thousand_live_cgroups(lab):
     daemon = lab.daemon("-e", TICK, "--sample-hz", 0)
     lab.work("tour", many := lab.numbered("many", 100000), 100000, 1)

@@ -196,3 +196,10 @@ def test_a_quota_is_throttling_and_no_neighbours_fault(lab):
     assert blamed.get((lab.root / "neighbour").path, 0) < 0.25 * seen.count(lab.root / "neighbour", "cpu_ns")
     assert (quota["quota_us"], quota["period_us"]) == (10000, 100000) and quota["throttled_periods"] > 0
     assert re.search(r"DELAYED BY\n.*throttled(.|\n)*0\.1 CPUs", daemon.client("blame", worker.path).stdout)
+
+    for cgroup in worker, limited:
+        os.rmdir(str(cgroup))
+    past = daemon.snapshot("?since=-10m")
+    assert culprits(past, worker)["throttled"] == past.count(worker, "throttled_ns") == blamed["throttled"]
+    assert re.search(r"DELAYED BY\n.*throttled(.|\n)*0\.1 CPUs; throttled in [1-9](.|\n)*Raise its quota",
+                     daemon.client("blame", worker.path, "--since", "-10m").stdout)
