@@ -43,16 +43,17 @@ def flip_bits(path):
 @pytest.mark.parametrize("damage", [overwrite, tear, flip_bits])
 def test_a_corrupt_file_is_set_aside_and_costs_only_its_own(lab, damage):
     history = lab.tmp / "history"
-    (first, _), (lost, files), (third, _) = record(lab, "first", 3), record(lab, "lost", 5), record(lab, "third", 7)
+    # The last run's files, since a later run may keep the sums of an earlier one in a file of its own.
+    (first, _), (second, _), (lost, files) = record(lab, "first", 3), record(lab, "second", 7), record(lab, "lost", 5)
     for path in files:
         damage(path)
     damaged = {path: path.read_bytes() for path in files}
     done = run(CGPROFD, "--dump", "--history", history, "--format", "json")
-    assert ticks(Snapshot(done.stdout), first, lost, third) == [3, 0, 7] and str(files[0]) in done.stderr
+    assert ticks(Snapshot(done.stdout), first, second, lost) == [3, 7, 0] and str(files[0]) in done.stderr
 
     daemon = start(lab)
     lab.work("join", later := lab.cgroup("later"), "tick", 9)
-    assert ticks(daemon.snapshot("?last=1h"), first, lost, third, later) == [3, 0, 7, 9]
+    assert ticks(daemon.snapshot("?last=1h"), first, second, lost, later) == [3, 7, 0, 9]
     assert daemon.snapshot().losses["history_damaged"] == len(files) and daemon.get("/healthz") == b"ok\n"
     for path, content in damaged.items():
         assert f"{path}: it is damaged" in daemon.log.read_text() and not path.exists()
