@@ -1,4 +1,4 @@
-"""Scrapes, profiles, churn and kills at once, and then a stop in the midst of them."""
+"""Scrapes, profiles, windows, exports, churn and kills at once, and then a stop in the midst of them."""
 
 import http.client
 import itertools
@@ -22,6 +22,9 @@ ROUTES = [
     *(f"/debug/pprof/profile?last=10s&format={name}" for name in ("pprof", "folded", "html", "text")),
     "/debug/pprof/profile?last=5s&cgroup=*.scope", "/debug/pprof/profile?seconds=300ms&cgroup=varied",
     "/debug/pprof/profile?seconds=200ms&off_cpu=1&cgroup=napping",
+    "/v1/snapshot?last=1h", "/v1/snapshot?since=-20s&until=-2s&cgroup=jobs", "/metrics?last=5s&depth=2",
+    "/v1/timeline", "/v1/timeline?last=1m&step=2&cgroup=*.scope&format=csv", "/v1/timeline?cgroup=wrong-name",
+    "/v1/export", "/v1/export?last=10s&cgroup=*.scope",
 ]
 
 
@@ -51,8 +54,13 @@ def read_until(done, daemon, served, seed):
 def test_no_sanitizer_finds_anything(lab, build):
     for name, scene in ("a.scope/varied", "varied"), ("napping", "napping"), ("generated", "generated"):
         lab.spawn("nice", STACKS, lab.cgroup(name), 10**7, scene)
-    daemon = Daemon(lab, ("-e", TICK, "--sample-hz", 199, "--retain", "300ms", "--profile-memory", "2M"),
-                    program=BUILD / build / "cgprofd")
+    # An earlier run, so that queries read the disk too.
+    history, program = lab.tmp / "history", BUILD / build / "cgprofd"
+    earlier = lab.daemon("--history", history)
+    run(STACKS, lab.cgroup("earlier"), 200, "marked")
+    earlier.terminate()
+    daemon = Daemon(lab, ("-e", TICK, "--sample-hz", 199, "--retain", "300ms", "--profile-memory", "2M",
+                          "--history", history), program=program)
     done, served = threading.Event(), Counter()
     with ThreadPoolExecutor() as pool:
         try:
@@ -62,10 +70,16 @@ def test_no_sanitizer_finds_anything(lab, build):
                 for name in "cgprofd-unwind", "cgprofd-open":
                     os.kill(eventually(lambda: daemon.helper(name), name), signal.SIGKILL)
                     run(STACKS, lab.cgroup("brief"), 50, "marked")
-                eventually(lambda: all(served[route] >= number for route in ROUTES), "every route", 120)
+                eventually(lambda: daemon.process.poll() is not None or
+                           all(served[route] >= number for route in ROUTES), "every route", 120)
+                assert daemon.process.poll() is None
             eventually(lambda: daemon.helper("cgprofd-open"), "the last opener")
             run(STACKS, later := lab.cgroup("later"), 200, "marked")
             profile(daemon, later).assert_all(";burn;", rf"{MAIN}marked_first;burn;")
+            daemon.client("export", "-o", exported := lab.tmp / "exported")
+            for command in "--dump", "blame", "profile", "timeline":
+                for source in history, exported:
+                    run(program, command, "--history", source, (lab.root / "earlier").path)
             losses = daemon.snapshot().losses
             daemon.process.terminate()
             status = daemon.process.wait(60)
