@@ -28,6 +28,15 @@ SERVICE = Guest("systemd", systemd=True, extra_modules="btrfs", timeout=600, scr
     systemctl start busy.service
     cgprofd profile -G busy.service --duration 4s --format folded >folded
     systemctl stop busy.service
+    cgprofd --dump --last 1h --format json busy.service >busy-before.json
+
+    systemctl restart cgprofd.service
+    cgprofd --dump --last 1h --format json busy.service >busy-after.json
+    until ls /var/lib/cgprofd/*-wal; do sleep 1; done
+    as 1001 --groups cgprofd /usr/bin/cgprofd profile --history /var/lib/cgprofd busy.service >history-member
+    as 1002 --clear-groups /usr/bin/cgprofd timeline --history /var/lib/cgprofd 2>history-stranger ||
+        echo $? >history-stranger-status
+    find /var/lib/cgprofd -ignore_readdir_race ! -name '*.new*' -printf '%m %u %g %p\\n' >history-files
 
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     # Nothing slow may lie between these two signals, or the watchdog comes first.
@@ -49,6 +58,7 @@ SERVICE = Guest("systemd", systemd=True, extra_modules="btrfs", timeout=600, scr
     cgprofd --dump --format json >after-watchdog.json
     systemctl stop cgprofd.service
     systemctl show -P Result cgprofd.service >result
+    cgprofd --dump --history /var/lib/cgprofd --format json busy.service >busy-after-kills.json
 """ + script("tenants", "service"), overlay={
     "/usr/bin/cgprofd": CGPROFD,
     "/usr/libexec/work": WORK,
@@ -83,6 +93,25 @@ def test_another_users_service_has_names_on_stock_debian(outcome, text):
     assert text("paranoid") == "3"
     assert any(";main;" in line and line.startswith("/system.slice/busy.service;work;_start;")
                for line in text("folded").splitlines())
+
+
+@boots(SERVICE)
+def test_the_history_outlasts_restarts_and_kills(outcome, text):
+    before, *later = (Snapshot(text(f"busy-{when}.json")).rows[0] for when in ("before", "after", "after-kills"))
+    assert before["path"] == "/system.slice/busy.service" and before["total"]["cpu_ns"] > 0
+    assert [row["total"] for row in later] == [before["total"]] * 2
+    losses = Snapshot(text("busy-after-kills.json")).losses
+    assert [losses[f"history_{name}"] for name in ("write_failed", "dropped", "damaged")] == [0, 0, 0]
+
+
+@boots(SERVICE)
+def test_the_history_is_for_the_group_alone(outcome, text):
+    access = {name: rest for *rest, name in map(str.split, text("history-files").splitlines())}
+    assert access.pop("/var/lib/cgprofd") == ["750", "cgprofd", "cgprofd"]
+    assert access.pop("/var/lib/cgprofd/lock") == ["600", "cgprofd", "cgprofd"]
+    assert {tuple(rest) for rest in access.values()} == {("640", "cgprofd", "cgprofd")}
+    assert "/system.slice/busy.service;work;_start;" in text("history-member")
+    assert text("history-stranger-status") == "1" and "join the group cgprofd" in text("history-stranger")
 
 
 @boots(SERVICE)
