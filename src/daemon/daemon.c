@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/wall_time.h"
 #include "count/quota.h"
 #include "daemon/health.h"
 #include "daemon/own_cost.h"
@@ -17,6 +18,8 @@
 #include "output/table.h"
 
 #define REPLY_WORKERS 2
+/* With the recorder's own waits, this is within the unit's TimeoutStopSec. */
+#define LAST_READ_NS SECOND
 /* Fixed, as the C library would raise them after each large reply, and then keep that much. */
 #define MMAP_THRESHOLD (4 << 20)
 #define TRIM_THRESHOLD (8 << 20)
@@ -33,6 +36,21 @@ struct daemon {
 	struct daemon_figures figures;
 };
 
+/* A query that was cancelled soon ends, unless the disk holds it. That thread cannot be joined, and
+ * nothing that it uses can be freed. */
+static void wait_for_queries(struct daemon *daemon)
+{
+	const char *directory = daemon->options->recorder.history.store.directory;
+
+	if (!directory) {
+		workers_wait(daemon->services.query_workers);
+	} else if (!workers_wait_for(daemon->services.query_workers, LAST_READ_NS)) {
+		log_line("stopping without the answer to a query that still reads %s", directory);
+		recorder_release(&daemon->recorder);
+		_exit(EXIT_SUCCESS);
+	}
+}
+
 /* Gives every request its reply. */
 static void finish_requests(struct daemon *daemon)
 {
@@ -42,9 +60,11 @@ static void finish_requests(struct daemon *daemon)
 	queries_cancel(&daemon->queries, true);
 	scrapes_cancel(&daemon->scrapes, true);
 	recorder_stop(&daemon->recorder);
+	mailbox_run(services->mailbox);
 	do {
-		workers_wait(services->query_workers);
+		workers_wait(services->spare_worker);
 		workers_wait(services->reply_workers);
+		wait_for_queries(daemon);
 	} while (mailbox_run(services->mailbox));
 }
 
@@ -58,6 +78,7 @@ static void daemon_release(struct daemon *daemon)
 	watchdog_stop(&daemon->watchdog);
 	http_free(services->http);
 	workers_free(services->query_workers);
+	workers_free(services->spare_worker);
 	workers_free(services->reply_workers);
 	recorder_release(&daemon->recorder);
 	collector_free(services->collector);
@@ -181,6 +202,9 @@ static int start_serving(struct daemon *daemon, struct error *error)
 			error);
 	if (r < 0)
 		return r;
+	r = workers_new("cgprofd-spare", 1, services->mailbox, &services->spare_worker, error);
+	if (r < 0)
+		return r;
 	daemon->scrapes = (struct scrapes){ services, take_snapshot, daemon };
 	daemon->queries = (struct queries){ services, &daemon->recorder };
 	r = http_new(&(struct http_options){ services->loop, services->reply_workers,
@@ -269,6 +293,7 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 	int r;
 
 	host_allow_many_files();
+	time_load_zone();
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
 	r = start(&daemon, error);

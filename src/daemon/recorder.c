@@ -1,6 +1,10 @@
 #include "daemon/recorder.h"
 
 #include <errno.h>
+#include <poll.h>
+
+/* For the last samples to be unwound, as the daemon stops. */
+#define LAST_SAMPLES_NS (500 * MILLISECOND)
 
 struct lookup {
 	struct monitor *monitor;
@@ -84,7 +88,7 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 	const struct clocks now = clocks_read();
 	int r;
 
-	*recorder = (struct recorder){ services, options };
+	*recorder = (struct recorder){ services, options, .closing = PTHREAD_RWLOCK_INITIALIZER };
 	r = history_new(&options->history, &recorder->history, error);
 	if (r < 0)
 		return r;
@@ -155,8 +159,29 @@ void recorder_follow_clock(struct recorder *recorder)
 	tree_list_all(monitor_tree(monitor_of(recorder)));
 }
 
+static void on_flushed(void *context)
+{
+	((struct recorder *)context)->flushed = true;
+}
+
+static void take_last_samples(struct recorder *recorder)
+{
+	struct mailbox *mailbox = recorder->services->mailbox;
+	uint64_t deadline = now_ns() + LAST_SAMPLES_NS;
+
+	intake_flush(recorder->intake, on_flushed, recorder);
+	for (uint64_t now; !recorder->flushed && (now = now_ns()) < deadline;) {
+		const struct timespec left = to_timespec(deadline - now);
+
+		ppoll(&(struct pollfd){ mailbox_fd(mailbox), POLLIN }, 1, &left, NULL);
+		mailbox_run(mailbox);
+	}
+}
+
 void recorder_stop(struct recorder *recorder)
 {
+	if (recorder->intake && recorder->options->history.store.directory)
+		take_last_samples(recorder);
 	intake_free(TAKE(recorder->intake));
 	error_set(&recorder->problem, "the daemon is stopping; try again");
 }
@@ -168,7 +193,35 @@ void recorder_release(struct recorder *recorder)
 	*recorder->problem.text = '\0';
 	monitor_collect(monitor_of(recorder));
 	end_step(recorder);
-	history_free(recorder->history);
+	pthread_rwlock_wrlock(&recorder->closing);
+	history_free(TAKE(recorder->history));
+	pthread_rwlock_unlock(&recorder->closing);
+}
+
+struct past *recorder_past(struct recorder *recorder, const struct present *present)
+{
+	struct past *past;
+
+	pthread_rwlock_rdlock(&recorder->closing);
+	past = recorder->history ? history_past(recorder->history, present) : NULL;
+	pthread_rwlock_unlock(&recorder->closing);
+	return past;
+}
+
+/* The thread that logs the disk's other faults is the one that this fault holds. */
+static void log_stuck_disk(struct recorder *recorder)
+{
+	bool stuck = history_disk_is_stuck(recorder->history);
+	struct error problem;
+
+	if (stuck == recorder->disk_was_stuck)
+		return;
+	recorder->disk_was_stuck = stuck;
+	problem = history_problem(recorder->history);
+	if (*problem.text)
+		log_line("not recording: %s", problem.text);
+	else
+		log_line("recording again");
 }
 
 void recorder_tick(struct recorder *recorder)
@@ -181,6 +234,7 @@ void recorder_tick(struct recorder *recorder)
 	if (recorder->intake && cpu_starts != recorder->cpu_starts)
 		intake_follow_cpus(recorder->intake);
 	recorder->cpu_starts = cpu_starts;
+	log_stuck_disk(recorder);
 }
 
 const char *recorder_problem(const struct recorder *recorder)
