@@ -3,8 +3,6 @@
 
 #define STEPS_MEMORY (8 << 20)
 #define SETS_MEMORY (4 << 20)
-/* A clock that jumps ahead may be wrong, and expiry cannot be undone. */
-#define DISTRUST_NS HOUR
 
 int history_new(const struct history_options *options, struct history **result, struct error *error)
 {

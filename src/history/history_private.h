@@ -9,6 +9,8 @@
 #include "history/recent.h"
 
 #define REMEMBERED_RUNS 16
+/* A clock that jumps ahead may be wrong, and expiry cannot be undone. */
+#define DISTRUST_NS HOUR
 
 struct history {
 	struct history_options options;
@@ -28,7 +30,7 @@ struct history {
 	struct store *store;		/* the storer's */
 	_Atomic uint64_t busy_since_ns; /* with one call to it; otherwise 0 */
 	atomic_bool stopping;
-	uint64_t saved_until_ns;
+	uint64_t saved_until_ns, found_until_ns;
 };
 
 int history_start_storing(struct history *history, struct error *error);

@@ -77,6 +77,16 @@ static int work_off(struct history *history, struct error *error)
 	return r;
 }
 
+/* The lock is held. If all that was found is past its time, the clock may be wrong. */
+static void doubt_clock(struct history *history, uint64_t now_ns)
+{
+	uint64_t keep_ns = history->options.store.keep_ns, found_ns = history->found_until_ns;
+
+	if (found_ns && now_ns > found_ns && now_ns - found_ns > keep_ns)
+		history->expire_after_ns = now_ns + MIN(DISTRUST_NS, keep_ns);
+	history->found_until_ns = 0;
+}
+
 static void store_round(void *context)
 {
 	struct history *history = context;
@@ -97,8 +107,9 @@ static void store_round(void *context)
 	set_problem(history, &error);
 
 	pthread_mutex_lock(&history->lock);
-	expire_after_ns = history->expire_after_ns;
 	newest_ns = history->open.span.from_ns;
+	doubt_clock(history, newest_ns);
+	expire_after_ns = history->expire_after_ns;
 	pthread_mutex_unlock(&history->lock);
 	if (newest_ns >= expire_after_ns)
 		store_expire(history->store, newest_ns);
@@ -116,9 +127,14 @@ void history_store_soon(struct history *history)
 
 static void load(void *context)
 {
+	AUTO(block_list_release) block_list blocks = {};
+	AUTO_BUFFER struct buffer ignored = {};
 	struct history *history = context;
 
 	store_load(history->store);
+	store_list(history->store, &blocks, &ignored);
+	FOR_EACH(block, blocks)
+		history->found_until_ns = MAX(history->found_until_ns, (*block)->info.span.to_ns);
 	pthread_mutex_lock(&history->lock);
 	history->loaded = true;
 	pthread_cond_broadcast(&history->was_loaded);

@@ -187,6 +187,20 @@ TEST(a_jump_ahead_expires_nothing_until_it_has_lasted)
 	assert_int_equal(scratch_count(&ticker->scratch, "history-0000000[0-3]*"), 0);
 }
 
+TEST(a_start_with_the_clock_far_ahead_expires_nothing_at_once)
+{
+	AUTO_TICKER *ticker = ticker_new(DAY);
+
+	pass(ticker, MINUTE, MINUTE);
+	history_free(ticker->history);
+	ticker->history = history_in(&ticker->scratch, DAY);
+	set_clock(ticker, DAWN + 400 * DAY);
+	pass(ticker, 50 * MINUTE, 10 * MINUTE);
+	set_clock(ticker, DAWN + HOUR);
+	pass(ticker, 2 * HOUR, HOUR);
+	assert_dated_holds(ticker, (struct span){ DAWN, DAWN + MINUTE }, 0);
+}
+
 static struct window parsed(struct typed_window typed)
 {
 	struct window window;
