@@ -38,7 +38,9 @@ static void thin_in_memory(struct history *history, uint64_t now_ns)
 	recent_list_crowding(&history->recent, &finest);
 	pthread_mutex_unlock(&history->lock);
 	due = thinning_due(&finest, now_ns);
-	taken = due ? thinning_add_up(&finest, due, SIZE_MAX, &sum, &ignored) : 0;
+	taken = due ? thinning_add_up(&finest, due, &(struct thinning_options){ SIZE_MAX }, &sum,
+				      &ignored)
+		    : 0;
 	if (taken <= 0)
 		return;
 	pthread_mutex_lock(&history->lock);

@@ -30,6 +30,7 @@ struct history {
 	struct store *store;		/* the storer's */
 	_Atomic uint64_t busy_since_ns; /* with one call to it; otherwise 0 */
 	atomic_bool stopping;
+	int last_save; /* its result */
 	uint64_t saved_until_ns, found_until_ns;
 };
 

@@ -63,6 +63,19 @@ static int save_oldest(struct history *history, struct error *error)
 	return r ?: 1;
 }
 
+/* A failure is not tried again for each block, and is reported once the thinning has ended. */
+static bool save_meanwhile(void *context)
+{
+	struct history *history = context;
+	struct error ignored;
+
+	do
+		history->busy_since_ns = now_ns();
+	while (history->last_save >= 0 &&
+	       (history->last_save = save_oldest(history, &ignored)) > 0);
+	return !history->stopping;
+}
+
 /* Thinning can wait, so new blocks go first. */
 static int work_off(struct history *history, struct error *error)
 {
@@ -70,7 +83,7 @@ static int work_off(struct history *history, struct error *error)
 
 	do {
 		history->busy_since_ns = now_ns();
-		r = save_oldest(history, error);
+		r = history->last_save = save_oldest(history, error);
 		if (r == 0 && history->saved_until_ns && !history->stopping)
 			r = store_thin(history->store, history->saved_until_ns, error);
 	} while (r > 0);
@@ -150,6 +163,7 @@ int history_start_storing(struct history *history, struct error *error)
 		r = workers_new("cgprofd-store", 1, NULL, &history->storer, error);
 	if (r < 0)
 		return r;
+	store_set_pause(history->store, save_meanwhile, history);
 	history->busy_since_ns = now_ns();
 	workers_submit(history->storer, load, NULL, history);
 	return 0;

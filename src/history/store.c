@@ -5,7 +5,6 @@
 
 #include "cgprofd/losses.h"
 #include "history/store_private.h"
-#include "history/thinning.h"
 
 #define DIRECTORY_MODE 0750
 /* Only its owner can open it, so no reader can keep the daemon from starting. */
@@ -60,6 +59,7 @@ int store_open(const struct store_options *options, _Atomic uint64_t *losses, st
 	int r;
 
 	*store = (struct store){ *options, losses, -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	store->thinning.most_bytes = options->size / SIZE_PARTS;
 	r = take_lock(store, &cause);
 	if (r == -EBUSY)
 		return fail(error, EBUSY, "%s; stop it, or give another --history", cause.text);
@@ -215,11 +215,16 @@ static void mark_thinned(block_list *unthinned, const struct block_info *sum)
 static int thin(struct store *store, block_list *unthinned, size_t count, uint64_t now_ns,
 		struct error *error)
 {
-	const struct block *first = unthinned->items[0];
+	AUTO(block_list_release) block_list due = {};
 	AUTO(block_unref) struct block *sum = NULL;
+	const struct block *first = unthinned->items[0];
 	struct error cause;
-	int r = thinning_add_up(unthinned, count, store->options.size / SIZE_PARTS, &sum, &cause);
+	int r;
 
+	/* A write during a pause changes the list. */
+	for (size_t i = 0; i < count; i++)
+		PUSH(due, block_ref(unthinned->items[i]));
+	r = thinning_add_up(&due, count, &store->thinning, &sum, &cause);
 	if (r < 0 && !first->file->damaged &&
 	    !is_older(first, tiers[first->info.tier].keep_ns, now_ns))
 		return fail(error, -r, "cannot read %s: %s; check the disk", first->file->path,
@@ -242,6 +247,12 @@ static int thin(struct store *store, block_list *unthinned, size_t count, uint64
 static bool is_worth_making(const struct store *store, int tier, enum block_kind kind)
 {
 	return tiers[tier].block_ns[kind] <= store->options.keep_ns / TIME_PARTS;
+}
+
+void store_set_pause(struct store *store, bool (*pause)(void *context), void *context)
+{
+	store->thinning.pause = pause;
+	store->thinning.context = context;
 }
 
 int store_thin(struct store *store, uint64_t now_ns, struct error *error)

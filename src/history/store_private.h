@@ -7,6 +7,7 @@
 #include "history/block_db.h"
 #include "history/directory.h"
 #include "history/store.h"
+#include "history/thinning.h"
 
 enum file_state {
 	FILE_SOUND,
@@ -30,6 +31,7 @@ struct store {
 	_Atomic uint64_t *losses;
 	int lock_fd; /* -1 while the directory cannot be written to */
 	uint64_t next_serial;
+	struct thinning_options thinning;
 	struct stored_file *writing[N_TIERS];
 	block_list unthinned[THINNED_KINDS][LAST_TIER]; /* oldest first */
 

@@ -10,7 +10,8 @@
 
 struct thinning {
 	const block_list *blocks;
-	size_t count, most_bytes;
+	size_t count;
+	const struct thinning_options *options;
 	int tier; /* the coarser */
 	struct block_reader reader;
 };
@@ -36,6 +37,14 @@ size_t thinning_due(const block_list *blocks, uint64_t now_ns)
 			break;
 	}
 	return count;
+}
+
+static bool goes_on(const struct thinning *thinning, size_t taken)
+{
+	const struct thinning_options *options = thinning->options;
+
+	return taken < thinning->count &&
+	       (!taken || !options->pause || options->pause(options->context));
 }
 
 struct counts_sum {
@@ -86,12 +95,12 @@ static int add_up_counts(struct thinning *thinning, struct block **result, struc
 	int taken = 0, r = 0;
 
 	counts_encoder_init(&sum.encoder);
-	for (; (size_t)taken < thinning->count; taken++) {
+	for (; goes_on(thinning, taken); taken++) {
 		const struct block *block = thinning->blocks->items[taken];
 
 		end_step_before(&sum, block->info.span.from_ns);
 		if (sum.encoder.memory >= COUNTS_MEMORY ||
-		    sum.encoder.steps.size >= thinning->most_bytes)
+		    sum.encoder.steps.size >= thinning->options->most_bytes)
 			break;
 		r = add_counts(thinning, &sum, block, error);
 		if (r < 0)
@@ -166,11 +175,12 @@ static int add_up_stacks(struct thinning *thinning, struct block **result, struc
 	AUTO(samples_unref) struct samples *all = samples_new();
 	/* Packed, samples take less than an eighth of their memory. */
 	struct stacks_sum sum = { all, tiers[thinning->tier].step_ns[BLOCK_STACKS],
-				  .room = MIN(STACKS_MEMORY / 8, thinning->most_bytes) * 8 };
+				  .room = MIN(STACKS_MEMORY / 8, thinning->options->most_bytes) *
+					  8 };
 	struct sampling sampling = {}, same;
 	int taken = 0, r = 0;
 
-	for (; (size_t)taken < thinning->count; taken++) {
+	for (; goes_on(thinning, taken); taken++) {
 		const struct block *block = thinning->blocks->items[taken];
 		AUTO(samples_unref) struct samples *part = NULL;
 
@@ -194,11 +204,11 @@ static int add_up_stacks(struct thinning *thinning, struct block **result, struc
 	return taken;
 }
 
-int thinning_add_up(const block_list *blocks, size_t count, size_t most_bytes, struct block **sum,
-		    struct error *error)
+int thinning_add_up(const block_list *blocks, size_t count, const struct thinning_options *options,
+		    struct block **sum, struct error *error)
 {
 	const struct block_info *first = &blocks->items[0]->info;
-	struct thinning thinning = { blocks, count, most_bytes, (int)first->tier + 1 };
+	struct thinning thinning = { blocks, count, options, (int)first->tier + 1 };
 	int r = (first->kind == BLOCK_COUNTS ? add_up_counts : add_up_stacks)(&thinning, sum,
 									      error);
 

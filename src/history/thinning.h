@@ -8,7 +8,14 @@
  * the next. 0 while more may come, as of `now_ns`. */
 size_t thinning_due(const block_list *blocks, uint64_t now_ns);
 
-/* Takes the first of `count` blocks that are due, and as many more as can be read and as fit in
- * about `most_bytes`. Returns their number, or the failure to read the first. */
-int thinning_add_up(const block_list *blocks, size_t count, size_t most_bytes, struct block **sum,
-		    struct error *error);
+struct thinning_options {
+	size_t most_bytes; /* roughly, of the sum */
+	/* Is called between blocks, since a large host's take minutes. False ends the sum there. */
+	bool (*pause)(void *context);
+	void *context;
+};
+
+/* Takes the first of `count` blocks that are due, and as many more as can be read and as fit.
+ * Returns their number, or the failure to read the first. */
+int thinning_add_up(const block_list *blocks, size_t count, const struct thinning_options *options,
+		    struct block **sum, struct error *error);

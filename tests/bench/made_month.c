@@ -71,7 +71,8 @@ static void thin_all(block_list finer, block_list *coarser)
 	while (finer.count) {
 		struct block *sum;
 		int taken = check(thinning_add_up(&finer, thinning_due(&finer, UINT64_MAX),
-						  SIZE_MAX / 8, &sum, &error));
+						  &(struct thinning_options){ SIZE_MAX }, &sum,
+						  &error));
 
 		PUSH(*coarser, sum);
 		finer.items += taken;

@@ -70,7 +70,7 @@ uint64_t scratch_size(const struct scratch *scratch)
 	return size;
 }
 
-struct buffer file_load(const char *path)
+struct buffer scratch_load(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct buffer bytes = {};

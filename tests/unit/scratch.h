@@ -21,5 +21,5 @@ size_t scratch_count(const struct scratch *scratch, const char *pattern);
 /* The sum of its files' sizes. */
 uint64_t scratch_size(const struct scratch *scratch);
 
-struct buffer file_load(const char *path);
+struct buffer scratch_load(const char *path);
 void file_save(const char *path, const void *data, size_t size);

@@ -239,7 +239,7 @@ TEST(sqlite_files)
 	AUTO_SCRATCH scratch = scratch_make();
 	AUTO_PAST *sound = record(&scratch);
 	AUTO_FREE char *path = first_file(&scratch);
-	AUTO_BUFFER struct buffer file = file_load(path);
+	AUTO_BUFFER struct buffer file = scratch_load(path);
 	int opened = 0;
 
 	for (int round = 0; round < 80; round++) {
@@ -270,7 +270,7 @@ TEST(sqlite_files_with_another_schema_or_a_senseless_index)
 	AUTO_SCRATCH scratch = scratch_make();
 	AUTO_PAST *sound = record(&scratch);
 	AUTO_FREE char *path = first_file(&scratch);
-	AUTO_BUFFER struct buffer file = file_load(path);
+	AUTO_BUFFER struct buffer file = scratch_load(path);
 
 	for (size_t i = 0; i < LENGTH(changes); i++) {
 		sqlite3 *db;

@@ -37,7 +37,7 @@ static struct plain_store *recorded(uint64_t length_ns)
 
 static void damage(const char *path, enum damage way)
 {
-	AUTO_BUFFER struct buffer bytes = file_load(path);
+	AUTO_BUFFER struct buffer bytes = scratch_load(path);
 	char *block = memmem(bytes.data, bytes.size, "\x28\xb5\x2f\xfd", 4);
 
 	assert_non_null(block);
@@ -181,7 +181,7 @@ static void assert_left_alone(struct plain_store *plain, const char *path, struc
 	plain_store_reopen(plain);
 	plain_store_run(plain, 2 * DAY, DAY);
 	plain_store_reopen(plain);
-	after = file_load(path);
+	after = scratch_load(path);
 	assert_int_equal(after.size, bytes.size);
 	assert_memory_equal(after.data, bytes.data, bytes.size);
 	assert_int_equal(plain->losses[LOSS_HISTORY_DAMAGED], 0);
@@ -192,7 +192,7 @@ TEST(a_file_of_a_newer_version_is_left_alone)
 	static const char *const names[] = { "history-00000009-1s.db", "history-00000099-3w.db" };
 	AUTO_STORE *plain = recorded(5 * MINUTE);
 	AUTO_FREE char *old = plain_store_file(plain, 0, 0);
-	AUTO_BUFFER struct buffer bytes = file_load(old);
+	AUTO_BUFFER struct buffer bytes = scratch_load(old);
 
 	memcpy(bytes.data + USER_VERSION_OFFSET, &(uint32_t){ htobe32(HISTORY_VERSION + 1) }, 4);
 	for (size_t i = 0; i < LENGTH(names); i++) {
@@ -232,7 +232,7 @@ TEST(a_copy_under_another_name_is_left_alone)
 	AUTO_STORE *plain = recorded(5 * MINUTE);
 	AUTO_FREE char *old = plain_store_file(plain, 0, 0);
 	AUTO_FREE char *path = xprintf("%s/history-00000000-1s-incident.db", plain->scratch.path);
-	AUTO_BUFFER struct buffer bytes = file_load(old);
+	AUTO_BUFFER struct buffer bytes = scratch_load(old);
 
 	plain->options.keep_ns = HOUR;
 	assert_left_alone(plain, path, bytes);
@@ -264,7 +264,7 @@ TEST(a_torn_log_costs_only_its_last_writes)
 	plain_store_run(killed, 50 * SECOND, 5 * SECOND);
 	files = scratch_find(&killed->scratch, "history-*");
 	for (size_t i = 0; i < files.gl_pathc; i++) {
-		AUTO_BUFFER struct buffer bytes = file_load(files.gl_pathv[i]);
+		AUTO_BUFFER struct buffer bytes = scratch_load(files.gl_pathv[i]);
 		AUTO_FREE char *copy =
 			xprintf("%s%s", plain->scratch.path, strrchr(files.gl_pathv[i], '/'));
 

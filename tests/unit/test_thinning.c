@@ -1,0 +1,104 @@
+/* Thinning on a large host: it lets new blocks be written, and its stacks have to fit. */
+#include "history/thinning.h"
+#include "made_samples.h"
+#include "plain_store.h"
+
+#define SHAPES 2000
+#define COMMON_SHAPE 45
+
+struct pauses {
+	struct plain_store *plain;
+	int count;
+	bool go_on;
+};
+
+static bool write_one(void *context)
+{
+	struct pauses *pauses = context;
+	struct plain_store *plain = pauses->plain;
+	struct span span = { plain->now_ns, plain->now_ns + SECOND };
+	AUTO(block_unref) struct block *block = plain_block(plain->run, span, plain->children);
+	struct error error;
+
+	pauses->count++;
+	plain->now_ns = span.to_ns;
+	assert_int_equal(store_write(plain->store, &(block_list){ &block, 1 }, &error), 0);
+	return pauses->go_on;
+}
+
+TEST(blocks_are_written_during_a_thinning_which_can_be_cut_short)
+{
+	for (int go_on = 0; go_on < 2; go_on++) {
+		AUTO_STORE *plain = plain_store_new(1 << 30, 30 * DAY);
+		struct pauses pauses = { plain, 0, go_on };
+
+		random_seed(1);
+		plain->children = 3;
+		store_set_pause(plain->store, write_one, &pauses);
+		plain_store_run(plain, MINUTE, 5 * SECOND);
+		assert_true(pauses.count >= 11);
+		store_set_pause(plain->store, NULL, NULL);
+		plain_store_run(plain, 3 * HOUR, 10 * MINUTE);
+		assert_stored(plain, DAWN, 0);
+	}
+}
+
+static struct block *varied_block(uint64_t from_ns)
+{
+	const struct span span = { from_ns, from_ns + 30 * MINUTE };
+	AUTO(samples_unref) struct samples *samples = samples_new();
+
+	add_shape(samples, COMMON_SHAPE, from_ns, 1000)->count = 1000;
+	for (unsigned n = 0; n < SHAPES; n++) {
+		AUTO_FREE char *name = xprintf("rare_%lu_%u", from_ns, n);
+		struct sample *sample = add_sample(
+			samples,
+			&(struct task_labels){ n % 2 ? "/odd" : "/even", "comm", 1 + n % 2 },
+			(const struct frame *[]){ &(struct frame){ name, "file" },
+						  &(struct frame){ "leaf", "file" }, NULL });
+
+		sample->time_ns = from_ns;
+		sample->value = 1;
+	}
+	return stacks_block_pack(&(struct block_info){ BLOCK_STACKS, 1, 1, span, span },
+				 &(struct sampling){}, samples);
+}
+
+TEST(rare_stacks_make_way_but_keep_their_weight_task_and_innermost_frame)
+{
+	AUTO(block_list_release) block_list finer = {}, coarser = {};
+	AUTO(profile_free) struct profile *profile = NULL;
+	uint64_t by_pid[COMMON_SHAPE + 1] = {}, marked = 0;
+	AUTO_PAST *past = NULL;
+	struct block *sum;
+	struct error error;
+
+	for (int n = 0; n < 6; n++)
+		PUSH(finer, varied_block(DAWN + n * (30 * MINUTE)));
+	assert_int_equal(
+		thinning_add_up(&finer, 6, &(struct thinning_options){ 32 << 10 }, &sum, &error),
+		6);
+	PUSH(coarser, sum);
+	past = past_new(&coarser, NULL, NULL);
+	profile = profile_of(past, sum->info.span, NULL);
+	FOR_EACH(each, profile->sums->all) {
+		struct stack stack = profile_stack(profile, each);
+		uint32_t pid = samples_task(profile->sums, each->task).pid;
+
+		by_pid[pid] += each->count;
+		assert_int_equal(each->value, each->count);
+		if (pid == COMMON_SHAPE) {
+			assert_int_equal(stack.depth, COMMON_SHAPE % 23);
+			continue;
+		}
+		assert_int_equal(stack.depth, 2);
+		assert_string_equal(profile_frame(profile, stack.frames[1]).function, "leaf");
+		if (profile_frame(profile, stack.frames[0]).kind == FRAME_CUT)
+			marked += each->count;
+	}
+	assert_int_equal(by_pid[COMMON_SHAPE], 6000);
+	assert_int_equal(by_pid[1], 3 * SHAPES);
+	assert_int_equal(by_pid[2], 3 * SHAPES);
+	assert_in_range(marked, 4 * SHAPES, 6 * SHAPES - 1);
+	assert_int_equal(sum->n_shortened, marked);
+}
