@@ -43,6 +43,8 @@ enum {
 	OPTION_HISTORY_SIZE,
 	OPTION_HISTORY_KEEP,
 	OPTION_OFF_CPU,
+	OPTION_LINES,
+	OPTION_INTERPRETER,
 	OPTION_SAMPLE_HZ,
 	OPTION_SAMPLE_CPUS,
 	OPTION_SAMPLE_EVENT,
@@ -88,6 +90,9 @@ static const struct option_spec {
 	  "the oldest that it holds (default: 30d)" },
 	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
 	  "where tasks block in --duration (or 10s)" },
+	{ OPTION_LINES, "lines", NULL, COMMAND_PROFILE, "tell source lines apart" },
+	{ OPTION_INTERPRETER, "interpreter", NULL, COMMAND_PROFILE,
+	  "show an interpreter's own frames too" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_PROFILE,
 	  "html, pprof, folded or text (default: by -o)" },
 	{ 'o', "output", "FILE", COMMAND_PROFILE, "write there: .html, .pb.gz or .folded" },
@@ -309,6 +314,12 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return apply_history(options, id, value, error);
 	case OPTION_OFF_CPU:
 		options->off_cpu = true;
+		return 0;
+	case OPTION_LINES:
+		options->lines = true;
+		return 0;
+	case OPTION_INTERPRETER:
+		options->interpreter = true;
 		return 0;
 	case 'o':
 		options->output = streq(value, "-") ? NULL : value;

@@ -29,7 +29,7 @@ struct options {
 	struct typed_window typed_window;
 	struct window window;
 	uint64_t depth, duration_ns, step_ns;
-	bool off_cpu;
+	bool off_cpu, lines, interpreter;
 	ARRAY(char *) texts; /* that it owns */
 };
 

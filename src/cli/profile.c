@@ -50,7 +50,7 @@ static void check_usage(const struct options *options, const char *format)
 }
 
 static int profile_ahead(const struct client *client, const struct options *options,
-			 const char *format, struct reply *reply, struct error *error)
+			 struct query query, struct reply *reply, struct error *error)
 {
 	uint64_t last_ns = options->window.until_ns - options->window.since_ns;
 	uint64_t wait_ns = options->duration_ns ?: MIN(last_ns ?: UINT64_MAX, DEFAULT_DURATION_NS);
@@ -61,17 +61,14 @@ static int profile_ahead(const struct client *client, const struct options *opti
 			 (double)wait_ns / 1e9);
 	buffer_puts(&route, "/debug/pprof/profile");
 	route_add_duration(&route, "seconds", wait_ns);
-	route_add(&route, "format", format);
-	route_add(&route, "cgroup", options->cgroup);
+	query_add_view(&query, &route);
 	route_add(&route, "off_cpu", options->off_cpu ? "1" : NULL);
 	return client_get(client, buffer_text(&route), wait_ns, reply, error);
 }
 
 static int profile_past(const struct client *client, const struct options *options,
-			const char *format, struct reply *reply, struct error *error)
+			struct query query, struct reply *reply, struct error *error)
 {
-	struct query query = { QUERY_PROFILE, options->window, options->cgroup, format };
-
 	if (!window_is_typed(&options->typed_window) && !client->source.history)
 		query.window = window_of_last(DEFAULT_LAST_NS, clock_ns(CLOCK_REALTIME));
 	return client_ask(client, &query, reply, error);
@@ -80,6 +77,9 @@ static int profile_past(const struct client *client, const struct options *optio
 int profile_run(struct options *options, struct error *error)
 {
 	const char *format = choose_format(options);
+	const struct query query = { QUERY_PROFILE,	      options->window,
+				     options->cgroup,	      format,
+				     .lines = options->lines, .interpreter = options->interpreter };
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
 	int r;
@@ -92,9 +92,9 @@ int profile_run(struct options *options, struct error *error)
 	if (r < 0)
 		return r;
 	if (options->duration_ns || options->off_cpu || client.own_daemon)
-		r = profile_ahead(&client, options, format, &reply, error);
+		r = profile_ahead(&client, options, query, &reply, error);
 	else
-		r = profile_past(&client, options, format, &reply, error);
+		r = profile_past(&client, options, query, &reply, error);
 	if (r == 0 && options->output)
 		r = save(options->output, &reply.body, error);
 	else if (r == 0)

@@ -205,10 +205,21 @@ static void note_profile_window(const struct answer *answer, const struct window
 		gaps_add_notes(notes, profile->gaps, "no stacks were recorded");
 }
 
+struct profile *answer_new_profile(const struct query *query)
+{
+	struct profile *profile = profile_new();
+
+	if (!profile_format_find(query->format ?: "pprof")->detailed)
+		profile->omit = OMIT_ADDRESSES | (query->lines ? 0 : OMIT_LINES);
+	if (!query->interpreter)
+		profile->omit |= OMIT_INTERPRETER;
+	return profile;
+}
+
 static int make_profile(struct answer *answer, const struct window *window, struct error *error)
 {
 	struct span grown = past_stacks_span(answer->past, window, ANY_STEP);
-	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO(profile_free) struct profile *profile = answer_new_profile(answer->query);
 	int r = resolve(answer, &(struct window){ grown.from_ns, grown.to_ns }, error);
 
 	if (r < 0)

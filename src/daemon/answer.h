@@ -4,6 +4,7 @@
 
 #include "daemon/query.h"
 #include "history/past.h"
+#include "model/profile.h"
 #include "model/selector.h"
 #include "model/snapshot.h"
 
@@ -25,5 +26,7 @@ DEFINE_CLEANUP_IN_PLACE(struct answer, answer_release)
 
 /* Finds what is wrong with a query, without the history. Returns 0 or -EINVAL. */
 int answer_check(const struct query *query, struct error *error);
+/* An empty profile that keeps what the query shows. */
+struct profile *answer_new_profile(const struct query *query);
 /* Makes the body and the notes. */
 int answer_make(struct answer *answer, struct error *error);

@@ -47,6 +47,23 @@ int query_parse_step(const char *text, uint64_t *step_ns, struct error *error)
 	return r;
 }
 
+static int parse_flag(struct request *request, const char *name, bool *flag, struct error *error)
+{
+	const char *value = request_parameter(request, name);
+	struct error cause;
+
+	if (value && parse_switch(value, flag, &cause) < 0)
+		return fail(error, EINVAL, "%s: %s", name, cause.text);
+	return 0;
+}
+
+static int parse_view(struct query *query, struct request *request, struct error *error)
+{
+	int r = parse_flag(request, "lines", &query->lines, error);
+
+	return r < 0 ? r : parse_flag(request, "interpreter", &query->interpreter, error);
+}
+
 int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error)
 {
 	struct typed_window window = window_of(request);
@@ -62,6 +79,8 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 	if (query->kind == QUERY_METRICS &&
 	    request_accepts(request, "Accept", "application/openmetrics-text"))
 		query->format = "openmetrics";
+	if (query->kind == QUERY_PROFILE && parse_view(query, request, error) < 0)
+		return -EINVAL;
 	if (query->kind == QUERY_TIMELINE)
 		step = request_parameter(request, "step");
 	if (step && *step && query_parse_step(step, &query->step_ns, &cause) < 0)
@@ -88,6 +107,14 @@ static void add_time(struct buffer *route, const char *name, uint64_t ns)
 	route_add(route, name, text);
 }
 
+void query_add_view(const struct query *query, struct buffer *route)
+{
+	route_add(route, "cgroup", query->cgroup);
+	route_add(route, "format", query->format);
+	route_add(route, "lines", query->lines ? "1" : NULL);
+	route_add(route, "interpreter", query->interpreter ? "1" : NULL);
+}
+
 void query_add_route(const struct query *query, struct buffer *route)
 {
 	const struct window *window = &query->window;
@@ -99,8 +126,7 @@ void query_add_route(const struct query *query, struct buffer *route)
 		add_time(route, "since", window->since_ns);
 	if (!window->relative && window->until_ns)
 		add_time(route, "until", window->until_ns);
-	route_add(route, "cgroup", query->cgroup);
-	route_add(route, "format", query->format);
+	query_add_view(query, route);
 	route_add(route, "depth", query->depth);
 	if (query->step_ns)
 		route_add_duration(route, "step", query->step_ns);

@@ -19,10 +19,11 @@ enum query_kind {
 struct query {
 	enum query_kind kind;
 	struct window window;
-	const char *cgroup; /* as typed; NULL for all */
-	const char *format; /* NULL for the route's default */
-	const char *depth;  /* likewise */
-	uint64_t step_ns;   /* of a timeline; 0 for a fitting one */
+	const char *cgroup;	 /* as typed; NULL for all */
+	const char *format;	 /* NULL for the route's default */
+	const char *depth;	 /* likewise */
+	uint64_t step_ns;	 /* of a timeline; 0 for a fitting one */
+	bool lines, interpreter; /* of a profile: source lines, and the runtimes' own frames */
 };
 
 /* The kind of query that a request is, or QUERY_KINDS. Without a window, snapshots and metrics are
@@ -31,4 +32,6 @@ enum query_kind query_kind_of(struct request *request);
 /* Returns 0 or -EINVAL. */
 int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error);
 int query_parse_step(const char *text, uint64_t *step_ns, struct error *error);
+/* The parameters that choose what is shown, whatever the window. */
+void query_add_view(const struct query *query, struct buffer *route);
 void query_add_route(const struct query *query, struct buffer *route);

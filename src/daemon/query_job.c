@@ -39,7 +39,7 @@ void query_job_prepare(void *context)
 static void answer_off_cpu(struct query_job *job)
 {
 	struct answer *answer = &job->answer;
-	struct profile *profile = profile_new();
+	struct profile *profile = answer_new_profile(&job->query);
 
 	profile->off_cpu = true;
 	profile->span = window_span(&job->query.window);

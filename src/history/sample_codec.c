@@ -6,18 +6,29 @@
 /* Decoding stops at this, however well a hostile block compresses. */
 #define MAX_MEMORY (64 << 20)
 #define MAX_DEPTH 4096
+/* A frame's kind, its flags, and whether an address follows, share one number. */
+#define KIND_BITS 2
+#define HAS_ADDRESS (1 << KIND_BITS)
+#define FLAGS_SHIFT (KIND_BITS + 1)
 
 static void put_frames(const struct interner *frames, struct buffer *out)
 {
 	varint_put(out, interner_count(frames));
 	for (uint32_t id = 0; id < interner_count(frames); id++) {
 		const struct frame_key *frame = interner_key(frames, id);
+		bool has_address = frame->address || frame->into;
+		uint32_t type =
+			frame->kind | (has_address ? HAS_ADDRESS : 0) | frame->flags << FLAGS_SHIFT;
 		const uint64_t fields[] = { frame->function, frame->file,   frame->build_id,
-					    frame->source,   frame->line,   frame->kind,
+					    frame->source,   frame->line,   type,
 					    frame->offset,   frame->process };
 
 		for (size_t i = 0; i < LENGTH(fields); i++)
 			varint_put(out, fields[i]);
+		if (has_address) {
+			varint_put_signed(out, frame->address - frame->offset);
+			varint_put(out, frame->into);
+		}
 	}
 }
 
@@ -179,16 +190,25 @@ static void get_texts(struct decoder *decoder)
 static void get_frames(struct decoder *decoder)
 {
 	for (size_t n = varint_get_count(&decoder->in); n && goes_on(decoder); n--) {
-		struct frame_key frame;
+		struct frame_key frame = {};
+		uint32_t type;
 
 		frame.function = get_text(decoder);
 		frame.file = get_text(decoder);
 		frame.build_id = get_text(decoder);
 		frame.source = get_text(decoder);
 		frame.line = varint_get(&decoder->in);
-		frame.kind = varint_get_below(&decoder->in, FRAME_KINDS);
+		type = varint_get_below(&decoder->in, (FRAME_FLAGS + 1) << FLAGS_SHIFT);
+		frame.kind = type % (1 << KIND_BITS);
+		frame.flags = type >> FLAGS_SHIFT;
 		frame.offset = varint_get(&decoder->in);
 		frame.process = varint_get(&decoder->in);
+		if (type & HAS_ADDRESS) {
+			frame.address = frame.offset + varint_get_signed(&decoder->in);
+			frame.into = varint_get(&decoder->in);
+		}
+		if (frame.kind >= FRAME_KINDS)
+			reader_fail(&decoder->in);
 		interner_append(&decoder->samples->stacks.frames, &frame, sizeof(frame));
 	}
 }

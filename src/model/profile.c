@@ -106,6 +106,8 @@ static void add_shortened(struct addition *addition, struct sample sample, bool 
 				       bare ? "" : labels.comm };
 	frames[depth++] = stacks_add_frame(&profile->sums->stacks,
 					   &(struct frame){ TOO_LARGE, .kind = FRAME_CUT });
+	while (stack.depth && stack_copier_omits(&addition->copier, stack.frames[stack.depth - 1]))
+		stack.depth--;
 	if (stack.depth && !bare)
 		frames[depth++] =
 			stack_copier_frame(&addition->copier, stack.frames[stack.depth - 1]);
@@ -142,6 +144,7 @@ void profile_add(struct profile *profile, const struct samples *samples,
 				     latest };
 	size_t ceiling = profile->budget + profile->budget / 4;
 
+	addition.copier.omit = profile->omit;
 	FOR_EACH(sample, samples->all) {
 		size_t memory;
 

@@ -24,6 +24,7 @@ struct profile {
 	uint64_t lost;	      /* samples of any cgroup that the window should have had */
 	uint64_t shortened;   /* samples whose stacks did not fit */
 
+	unsigned omit; /* from the stacks that are added */
 	size_t budget;
 	struct interner rows;	   /* numbers the sums */
 	struct interner late_keys; /* numbers `sums->names` */

@@ -112,6 +112,7 @@ uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t id)
 		struct frame_key key =
 			*(const struct frame_key *)interner_key(&copier->from->frames, id);
 
+		frame_key_omit(&key, copier->omit);
 		key.function = stack_copier_text(copier, key.function);
 		key.file = stack_copier_text(copier, key.file);
 		key.build_id = stack_copier_text(copier, key.build_id);
@@ -121,6 +122,13 @@ uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t id)
 	return copier->frames[id] - 1;
 }
 
+bool stack_copier_omits(const struct stack_copier *copier, uint32_t id)
+{
+	const struct frame_key *key = interner_key(&copier->from->frames, id);
+
+	return copier->omit & OMIT_INTERPRETER && key->flags & FRAME_INTERPRETER;
+}
+
 uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t id)
 {
 	if (!copier->stacks[id]) {
@@ -128,8 +136,9 @@ uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t id)
 
 		copier->scratch.count = 0;
 		for (size_t i = 0; i < stack.depth; i++)
-			PUSH(copier->scratch, stack_copier_frame(copier, stack.frames[i]));
-		stack.frames = copier->scratch.items;
+			if (!stack_copier_omits(copier, stack.frames[i]))
+				PUSH(copier->scratch, stack_copier_frame(copier, stack.frames[i]));
+		stack = (struct stack){ copier->scratch.items, copier->scratch.count };
 		copier->stacks[id] = 1 + stacks_add(copier->to, stack);
 	}
 	return copier->stacks[id] - 1;

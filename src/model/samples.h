@@ -76,6 +76,7 @@ struct stack_copier {
 	struct stacks *to;
 	uint32_t *texts, *frames, *stacks; /* the new ids plus one, by the old ones */
 	ARRAY(uint32_t) scratch;
+	unsigned omit; /* set it before the first copy */
 };
 
 struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to);
@@ -83,6 +84,7 @@ void stack_copier_release(struct stack_copier *copier);
 DEFINE_CLEANUP_IN_PLACE(struct stack_copier, stack_copier_release)
 uint32_t stack_copier_text(struct stack_copier *copier, uint32_t text);
 uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t frame);
+bool stack_copier_omits(const struct stack_copier *copier, uint32_t frame);
 uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t stack);
 
 /* Which samples are taken from a set. */

@@ -20,8 +20,13 @@ uint32_t stacks_add_text(struct stacks *stacks, const char *text)
 
 uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame)
 {
-	struct frame_key key = { frame->offset, frame->process, .line = frame->line,
-				 .kind = frame->kind };
+	struct frame_key key = { .offset = frame->offset,
+				 .process = frame->process,
+				 .address = frame->address,
+				 .line = frame->line,
+				 .into = frame->into,
+				 .kind = frame->kind,
+				 .flags = frame->flags };
 
 	key.function = stacks_add_text(stacks, frame->function);
 	key.file = stacks_add_text(stacks, frame->file);
@@ -47,5 +52,19 @@ struct frame stacks_frame(const struct stacks *stacks, uint32_t id)
 			       .process = key->process,
 			       .kind = key->kind,
 			       .source = stacks_text(stacks, key->source),
-			       .line = key->line };
+			       .line = key->line,
+			       .flags = key->flags,
+			       .address = key->address,
+			       .into = key->into };
+}
+
+void frame_key_omit(struct frame_key *key, unsigned omit)
+{
+	if (omit & OMIT_LINES)
+		key->line = 0;
+	if (omit & OMIT_ADDRESSES && key->into) {
+		key->offset -= key->into;
+		key->address -= key->into;
+		key->into = 0;
+	}
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "cgprofd/frames.h"
 
 enum frame_kind {
 	FRAME_USER,
@@ -20,6 +21,10 @@ struct frame {
 	enum frame_kind kind;
 	const char *source; /* the source file; may be empty */
 	uint32_t line;	    /* 0 if it is unknown */
+	uint32_t flags;
+	/* If the function is unknown, as far as the file tells; otherwise 0. */
+	uint64_t address; /* `offset` as the file's symbols count it */
+	uint32_t into;	  /* how far that lies beyond the function's start */
 };
 
 /* The files of frames in generated code. */
@@ -29,10 +34,19 @@ struct frame {
 
 /* A frame as the table keeps it, with ids for its texts. It has no padding. */
 struct frame_key {
-	uint64_t offset, process;
+	uint64_t offset, process, address;
 	uint32_t function, file, build_id, source;
-	uint32_t line, kind;
+	uint32_t line, into, kind, flags;
 };
+
+/* Details of frames that a profile can do without. Stacks that differ only in them become one. */
+enum omission {
+	OMIT_LINES = 1 << 0,
+	OMIT_ADDRESSES = 1 << 1, /* within a nameless function */
+	OMIT_INTERPRETER = 1 << 2,
+};
+
+void frame_key_omit(struct frame_key *key, unsigned omit);
 
 struct stack {
 	const uint32_t *frames; /* outermost first */

@@ -28,6 +28,8 @@ enum box_kind {
 	BOX_CGROUP = 'g',
 	BOX_COMM = 'p',
 	BOX_USER = 'u',
+	BOX_SCRIPT = 's',
+	BOX_INLINED = 'i',
 	BOX_UNKNOWN = '?',
 	BOX_KERNEL = 'k',
 	BOX_CUT = 'c',
@@ -76,6 +78,8 @@ static void label_task(struct buffer *out, const struct task_labels *task)
 
 static enum box_kind kind_of(const struct frame *frame)
 {
+	if (frame->flags & (FRAME_SCRIPT | FRAME_INLINED))
+		return frame->flags & FRAME_SCRIPT ? BOX_SCRIPT : BOX_INLINED;
 	if (frame->kind == FRAME_USER)
 		return frame->function ? BOX_USER : BOX_UNKNOWN;
 	return frame->kind == FRAME_KERNEL ? BOX_KERNEL : BOX_CUT;
@@ -85,8 +89,9 @@ static void label_frame(struct buffer *out, const struct frame *frame)
 {
 	AUTO_BUFFER struct buffer name = {};
 
-	frame_add_name(&name, frame);
-	add_label(out, kind_of(frame), buffer_text(&name), frame->file);
+	frame_add_marked_name(&name, frame);
+	add_label(out, kind_of(frame), buffer_text(&name),
+		  frame->flags & FRAME_SCRIPT || frame->line ? frame->source : frame->file);
 }
 
 static uint32_t add_node(struct graph *graph, uint32_t parent, const char *label, uint64_t self)

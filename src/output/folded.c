@@ -39,7 +39,7 @@ static void label_frame(struct buffer *out, const struct frame *frame)
 {
 	AUTO_BUFFER struct buffer name = {};
 
-	frame_add_name(&name, frame);
+	frame_add_marked_name(&name, frame);
 	add_field(out, buffer_text(&name));
 }
 

@@ -68,8 +68,8 @@ struct encoder {
 	struct gzip *gzip;
 	struct buffer out; /* the piece so far */
 	struct interner strings, mappings, functions;
-	bool *located;	    /* by frame, whose id plus one is its location's */
-	size_t sum, string; /* the next to write */
+	struct interner locations; /* the ids of a frame and of those inlined into it */
+	size_t sum, string;	   /* the next to write */
 };
 
 static void put_number(struct buffer *out, unsigned field, uint64_t number)
@@ -135,7 +135,7 @@ static size_t function_id(struct encoder *encoder, const struct frame *frame)
 	uint32_t known = interner_count(&encoder->functions), number;
 	size_t key[2];
 
-	frame_add_name(&name, frame);
+	frame_add_function(&name, frame);
 	key[0] = string_id(encoder, buffer_text(&name));
 	key[1] = string_id(encoder, frame->source);
 	number = interner_add(&encoder->functions, key, sizeof(key));
@@ -148,24 +148,41 @@ static size_t function_id(struct encoder *encoder, const struct frame *frame)
 	return number + 1;
 }
 
-static size_t location_id(struct encoder *encoder, uint32_t id)
+/* `calls` is one frame, and then those that are inlined into it. */
+static size_t location_id(struct encoder *encoder, struct stack calls)
 {
 	AUTO_BUFFER struct buffer message = {}, line = {};
+	uint32_t known = interner_count(&encoder->locations);
+	uint32_t number = interner_add(&encoder->locations, calls.frames,
+				       calls.depth * sizeof(*calls.frames));
+	struct frame frame;
 
-	if (!encoder->located[id]) {
-		struct frame frame = profile_frame(encoder->profile, id);
-
-		encoder->located[id] = true;
-		put_number(&message, LOCATION_ID, id + 1);
-		if (frame.kind != FRAME_CUT)
-			put_number(&message, LOCATION_MAPPING, mapping_id(encoder, &frame));
-		put_number(&message, LOCATION_ADDRESS, frame.offset);
+	if (number < known)
+		return number + 1;
+	frame = profile_frame(encoder->profile, calls.frames[0]);
+	put_number(&message, LOCATION_ID, number + 1);
+	if (frame.kind != FRAME_CUT)
+		put_number(&message, LOCATION_MAPPING, mapping_id(encoder, &frame));
+	put_number(&message, LOCATION_ADDRESS, frame.offset);
+	for (size_t i = calls.depth; i-- > 0;) {
+		frame = profile_frame(encoder->profile, calls.frames[i]);
 		put_number(&line, LINE_FUNCTION, function_id(encoder, &frame));
 		put_number(&line, LINE_NUMBER, frame.line);
 		put_message(&message, LOCATION_LINE, &line);
-		put_message(&encoder->out, PROFILE_LOCATION, &message);
 	}
-	return id + 1;
+	put_message(&encoder->out, PROFILE_LOCATION, &message);
+	return number + 1;
+}
+
+/* A call whose own frame was cut off stands alone. */
+static bool is_inlined(const struct profile *profile, struct stack stack, size_t i)
+{
+	const struct interner *frames = &profile->sums->stacks.frames;
+	const struct frame_key *frame = interner_key(frames, stack.frames[i]);
+
+	return i && frame->flags & FRAME_INLINED &&
+	       ((const struct frame_key *)interner_key(frames, stack.frames[i - 1]))->kind ==
+		       FRAME_USER;
 }
 
 static void put_sample(struct encoder *encoder, const struct sample *sum)
@@ -183,8 +200,13 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 		{ "ns_pid", NULL, task.ns_pid },
 	};
 
-	for (size_t i = stack.depth; i-- > 0;)
-		varint_put(&part, location_id(encoder, stack.frames[i]));
+	for (size_t i = stack.depth, end = i; i-- > 0;) {
+		if (is_inlined(encoder->profile, stack, i))
+			continue;
+		varint_put(&part,
+			   location_id(encoder, (struct stack){ stack.frames + i, end - i }));
+		end = i;
+	}
 	put_message(&sample, SAMPLE_LOCATIONS, &part);
 	varint_put(&part, sum->count);
 	varint_put(&part, sum->value);
@@ -227,7 +249,6 @@ static void *begin(struct profile *profile)
 
 	encoder->profile = profile;
 	encoder->gzip = gzip_new();
-	encoder->located = xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(bool));
 	/* The format reserves index 0 for the empty string. */
 	string_id(encoder, "");
 	put_header(encoder, profile);
@@ -272,9 +293,10 @@ static void end(void *context)
 	interner_release(&encoder->strings);
 	interner_release(&encoder->mappings);
 	interner_release(&encoder->functions);
-	free(encoder->located);
+	interner_release(&encoder->locations);
 	free(encoder);
 }
 
-const struct profile_format pprof_format = { "pprof", "application/octet-stream", true, begin, next,
-					     end };
+const struct profile_format pprof_format = {
+	"pprof", "application/octet-stream", true, begin, next, end, .detailed = true
+};

@@ -11,6 +11,7 @@ struct profile_format {
 	/* Appends the next piece. Returns false if it was the last. */
 	bool (*next)(void *writer, struct buffer *out);
 	void (*end)(void *writer);
+	bool detailed; /* has places for lines and addresses, beside the names */
 };
 
 /* A piece ends with the first line or sample that takes it past this size. */
