@@ -1,9 +1,8 @@
 /* Copies a task's stacks into a sample. User space unwinds the copy, and then drops it. */
 #pragma once
 
-#include "common.h"
-
-#include "cgprofd/samples.h"
+#include "runtimes/go.h"
+#include "runtimes/python.h"
 
 /* x86-64 lets a function use this much below the stack pointer, and unwind rules may point there.
  */
@@ -16,12 +15,20 @@
  * know no architecture. */
 const volatile __u32 registers_size, sp_index;
 
-/* A sample does not fit on the BPF stack. There is one for each CPU, and one more. */
+/* One for each CPU, and one more. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
-	__type(value, struct raw_sample);
-} scratch SEC(".maps");
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+/* A process that has lost its place loses one sample's script, and then gets it back. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct recipe_key);
+	__type(value, struct recipe);
+} recipes SEC(".maps");
 
 /* Perf buffers: in NMI the BPF ring buffer drops records on contention. */
 struct perf_buffers {
@@ -65,44 +72,74 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.uw.tp_value;
 }
 
-static __always_inline long read_user(struct task_struct *sleeper, void *to, __u32 size, __u64 from)
-{
-	if (sleeper)
-		return bpf_copy_from_user_task(to, size, (void *)from, sleeper, 0);
-	return bpf_probe_read_user(to, size, (void *)from);
-}
-
 /* Copies page by page, up to the stack's top. Where that is known, pages that were never touched
- * are skipped; elsewhere the first of them is the end. `sleeper` is NULL for the current task. */
-static __always_inline void copy_stack(struct raw_sample *sample, struct task_struct *task,
-				       struct task_struct *sleeper, __u32 max_chunks)
+ * are skipped; elsewhere the first of them is the end. */
+static __always_inline void copy_stack(const struct capture *capture, __u32 max_chunks)
 {
+	struct raw_sample *sample = &capture->scratch->sample;
 	__u64 start = sample->registers[sp_index] - RED_ZONE;
-	__u64 to_main = sample->stack_start + sizeof(__u64) - start;
-	__u64 to_thread = thread_pointer(task) - start;
-	__u64 depth = to_main < to_thread ? to_main : to_thread;
-	__u64 head = STACK_CHUNK - start % STACK_CHUNK, size;
+	__u64 depth = lesser(sample->stack_start + sizeof(__u64) - start,
+			     capture->thread_pointer - start);
+	__u64 head = STACK_CHUNK - start % STACK_CHUNK, size = 0;
 
-	barrier_var(head);
-	if (head > STACK_CHUNK)
-		return;
-	read_user(sleeper, sample->stack, head, start);
-	size = head;
-	for (__u32 chunk = 1; chunk < max_chunks && size < depth; chunk++, size += STACK_CHUNK)
-		if (read_user(sleeper, sample->stack + size, STACK_CHUNK, start + size) &&
+	if (capture->stack_top)
+		depth = lesser(depth, capture->stack_top - start);
+	for (__u32 chunk = 0; chunk < max_chunks && size < depth; chunk++) {
+		__u64 at = sample->record_size + size, length = chunk ? STACK_CHUNK : head;
+
+		barrier_var(at);
+		barrier_var(length);
+		if (at > (max_chunks - 1) * (__u64)STACK_CHUNK || length > STACK_CHUNK)
+			break;
+		if (read_user(capture->sleeper, sample->data + at, length, start + size) && chunk &&
 		    depth > LARGEST_STACK)
 			break;
+		size += length;
+	}
 	sample->stack_address = start;
-	sample->stack_size = size < depth ? size : depth;
+	sample->stack_size = lesser(size, depth);
 }
 
-static __always_inline void capture(struct raw_sample *sample, struct task_struct *task,
+static __always_inline const struct recipe *find_recipe(struct raw_sample *sample,
+							struct mm_struct *mm)
+{
+	struct recipe_key process = { sample->pid, sample->stack_start };
+	struct inode *program = mm->exe_file->f_inode;
+
+	sample->program = (struct recipe_key){ program->i_ino, program->i_sb->s_dev | 1ULL << 63 };
+	return bpf_map_lookup_elem(&recipes, &process)
+		       ?: bpf_map_lookup_elem(&recipes, &sample->program);
+}
+
+static __always_inline void follow_recipe(struct capture *capture, const struct recipe *found)
+{
+	struct raw_sample *sample = &capture->scratch->sample;
+	struct recipe *recipe = &sample->recipe;
+
+	*recipe = *found;
+	if (recipe->anchor_kind != ANCHOR_ADDRESS)
+		recipe->anchor += sample->code_start;
+	if (recipe->anchor_kind == ANCHOR_IN_SLOT &&
+	    read_user(capture->sleeper, &recipe->anchor, sizeof(__u64), recipe->anchor))
+		recipe->runtime = RUNTIME_NONE;
+	if (recipe->runtime == RUNTIME_PYTHON)
+		capture_python(capture);
+	else if (recipe->runtime == RUNTIME_GO)
+		capture_go(capture);
+}
+
+/* `sleeper` is NULL for the current task. */
+static __always_inline void capture(struct scratch *scratch, struct task_struct *task,
 				    struct task_struct *sleeper, __u32 max_chunks, long kernel_size)
 {
+	struct capture capture = { scratch, .sleeper = sleeper,
+				   .room = (max_chunks + 1) / 2 * STACK_CHUNK };
+	struct raw_sample *sample = &scratch->sample;
 	struct task_struct *leader = task->group_leader;
 	/* Read by a helper, it is a plain number, to which any verifier lets an offset be added. */
 	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
 	struct mm_struct *mm = task->mm;
+	const struct recipe *recipe;
 	struct upid *innermost = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
 				 BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
 
@@ -112,16 +149,22 @@ static __always_inline void capture(struct raw_sample *sample, struct task_struc
 	sample->ns_pid = BPF_CORE_READ(innermost, nr);
 	sample->started_ns = leader->start_boottime;
 	sample->n_kernel = kernel_size > 0 ? kernel_size / sizeof(__u64) : 0;
-	sample->stack_start = sample->stack_size = 0;
+	sample->stack_start = sample->record_size = sample->stack_size = 0;
+	sample->recipe.runtime = RUNTIME_NONE;
 	bpf_probe_read_kernel_str(sample->comm, sizeof(sample->comm), task->comm);
 	if (!mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return;
 	sample->stack_start = mm->start_stack;
+	sample->code_start = mm->start_code;
 	sample->code_end = mm->end_code;
 	sample->code_pages = mm->exec_vm;
 	sample->strayed_ns = *strayed_slot(task);
 	bpf_probe_read_kernel(sample->registers, registers_size, (void *)bpf_task_pt_regs(task));
-	copy_stack(sample, task, sleeper, max_chunks);
+	capture.thread_pointer = thread_pointer(task);
+	recipe = find_recipe(sample, mm);
+	if (recipe)
+		follow_recipe(&capture, recipe);
+	copy_stack(&capture, max_chunks);
 }
 
 static __always_inline bool send(void *context, void *record, __u64 size)
@@ -141,17 +184,19 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct raw_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+	struct raw_sample *sample;
 	__u64 mark, *slot, size;
 
-	if (!sample)
+	if (!scratch)
 		return false;
+	sample = &scratch->sample;
 	sample->kind = kind;
 	sample->weight = weight;
 	sample->cgroup = bpf_get_current_cgroup_id();
-	capture(sample, task, NULL, MAX_STACK_COPY / STACK_CHUNK,
+	capture(scratch, task, NULL, MAX_STACK_COPY / STACK_CHUNK,
 		bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
-	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
+	size = SAMPLE_SIZE(sample);
 	barrier_var(size);
 	if (size > sizeof(*sample) || !send(context, sample, size))
 		return false;

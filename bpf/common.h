@@ -13,6 +13,11 @@
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "GPL";
 
+static __always_inline __u64 lesser(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
 static __always_inline bool is_v2(const struct cgroup *cgroup)
 {
 	return cgroup->root->hierarchy_id == 0;

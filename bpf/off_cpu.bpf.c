@@ -148,12 +148,14 @@ int list_sleepers(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	__u32 spare = n_cpus;
-	struct raw_sample *sample = bpf_map_lookup_elem(&scratch, &spare);
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &spare);
+	struct raw_sample *sample;
 	/* From before the mark, so that the end of this block never seems to come first. */
 	__u64 now = bpf_ktime_get_ns(), size, switches;
 
-	if (!task || !sample)
+	if (!task || !scratch)
 		return 0;
+	sample = &scratch->sample;
 	switches = switches_of(task);
 	if (!lies_still(task))
 		return 0;
@@ -162,12 +164,12 @@ int list_sleepers(struct bpf_iter__task *context)
 	sample->kind = SAMPLE_BLOCKED;
 	sample->weight = 1;
 	sample->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-	capture(sample, task, task, SLEEPER_CHUNKS,
+	capture(scratch, task, task, SLEEPER_CHUNKS,
 		bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0));
 	sample->time_ns = now;
 	if (!lies_still(task) || switches_of(task) != switches)
 		return 0;
-	size = SAMPLE_HEAD_SIZE + (__u64)sample->stack_size;
+	size = SAMPLE_SIZE(sample);
 	barrier_var(size);
 	if (size <= sizeof(*sample))
 		bpf_seq_write(context->meta->seq, sample, size);

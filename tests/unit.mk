@@ -44,7 +44,7 @@ $(SANITIZED)/tests/unit/test_opener: LIBRARIES += -Wl,--wrap=procfs_open_in_root
 test-unit: test-unwinder-links
 test-unwinder-links: $(filter $(BUILD)/src/unwinder/%,$(OBJECTS)) $(BUILD)/libbase.a
 	@$(CC) -nostartfiles -Wl,--entry=unwinder_main -o $(BUILD)/unwinder-alone $^ \
-		$(shell $(PKG_CONFIG) --libs libelf libdw libseccomp libcap) -liberty
+		$(shell $(PKG_CONFIG) --libs libelf libdw libseccomp libcap liblzma zlib libzstd) -liberty
 	@! nm -u $(BUILD)/unwinder-alone | grep -wE '(f?open|openat|socket|connect|fork|exec[lv]e?|kill|syscall|ptrace)'
 	@echo "PASS unwinder-links"
 

@@ -1,11 +1,15 @@
 /* The records of the stack samplers. Include the __u64 family first. */
 #pragma once
 
+#include "cgprofd/recipes.h"
+
 #define MAX_KERNEL_FRAMES 127
 #define MAX_REGISTER_WORDS 34
 #define STACK_CHUNK 4096
 /* With its header, a perf record has at most 64 KiB. */
 #define MAX_STACK_COPY (15 * STACK_CHUNK)
+/* A runtime's record takes its room from that. */
+#define MAX_RECORD (8 * STACK_CHUNK)
 
 /* A thread that stays on an unwatched CPU can swap code for as much other code, and leave no sign.
  * So if there are such CPUs, a process's maps are read anew in each slice of 2^30 ns (1.07 s). */
@@ -35,11 +39,17 @@ struct raw_sample {
 	char comm[16];
 	__u64 registers[MAX_REGISTER_WORDS]; /* the architecture's struct pt_regs, of user space */
 	__u64 stack_address;
-	__u32 stack_size;
-	__u32 n_kernel;
+	struct recipe_key program;
+	__u64 code_start;
+	/* The one that was followed, with its anchor as an address. It may be stale, or another
+	 * tenant's. */
+	struct recipe recipe;
+	__u32 record_size, stack_size; /* the first is a multiple of 8 */
+	__u32 n_kernel, unused;
 	__u64 kernel[MAX_KERNEL_FRAMES]; /* innermost first */
-	__u8 stack[MAX_STACK_COPY];	 /* a record ends after `stack_size` bytes */
+	__u8 data[MAX_STACK_COPY];	 /* the runtime's record, then the stack, and no more */
 };
 
-#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct raw_sample, stack)
+#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct raw_sample, data)
+#define SAMPLE_SIZE(sample) (SAMPLE_HEAD_SIZE + (__u64)(sample)->record_size + (sample)->stack_size)
 #define SAMPLE_RESUMED_SIZE __builtin_offsetof(struct raw_sample, pid)

@@ -17,7 +17,8 @@ static int load_off_cpu(struct query_job *job)
 	for (int i = 0; answer->selector && i < answer->live->n_rows; i++)
 		if (selector_includes(answer->selector, answer->live->rows[i].path->text))
 			PUSH(roots, answer->live->rows[i].id);
-	r = off_cpu_load(roots.items, roots.count, &job->order.off_cpu, &job->error);
+	r = off_cpu_load(roots.items, roots.count, intake_recipes(job->recorder->intake),
+			 &job->order.off_cpu, &job->error);
 	free(roots.items);
 	return r;
 }

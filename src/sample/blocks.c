@@ -58,8 +58,7 @@ static struct block *begin_block(struct blocks *blocks, const struct raw_sample 
 		return NULL;
 	}
 	block = NEW(struct block);
-	*block = (struct block){ blocks, sample->time_ns, sample->weight,
-				 SAMPLE_HEAD_SIZE + sample->stack_size };
+	*block = (struct block){ blocks, sample->time_ns, sample->weight, SAMPLE_SIZE(sample) };
 	blocks->unnamed_bytes += block->size;
 	symbolizer_submit(blocks->symbolizer, sample,
 			  (struct sample_sink){ &profile->sums, on_stack, block });

@@ -10,11 +10,11 @@
 struct channel;
 
 /* Sets an opened skeleton's sizes and constants. */
-#define FEED_PREPARE(bpf)                                                                      \
-	do {                                                                                   \
-		(bpf)->rodata->registers_size = feed_registers_size;                           \
-		(bpf)->rodata->sp_index = feed_sp_index;                                       \
-		bpf_map__set_max_entries((bpf)->maps.scratch, libbpf_num_possible_cpus() + 1); \
+#define FEED_PREPARE(bpf)                                                                        \
+	do {                                                                                     \
+		(bpf)->rodata->registers_size = feed_registers_size;                             \
+		(bpf)->rodata->sp_index = feed_sp_index;                                         \
+		bpf_map__set_max_entries((bpf)->maps.scratches, libbpf_num_possible_cpus() + 1); \
 	} while (0)
 
 /* Tells an opened or loaded skeleton which CPUs have buffers. */

@@ -78,6 +78,11 @@ static void on_process(void *context, const struct process_event *event)
 	symbolizer_process_event(intake->symbolizer, event);
 }
 
+static void on_recipe(void *context, const struct recipe_key *key, const struct recipe *recipe)
+{
+	sampler_teach(((struct intake *)context)->sampler, key, recipe);
+}
+
 static bool has_room(void *context)
 {
 	return symbolizer_memory(((struct intake *)context)->symbolizer) < SYMBOLIZER_MEMORY;
@@ -206,7 +211,7 @@ static void *run_thread(void *context)
 static int start(struct intake *intake, struct error *error)
 {
 	const struct symbolizer_options naming = { intake->options.losses, &intake->batch,
-						   IMAGE_BUDGET };
+						   IMAGE_BUDGET, on_recipe, intake };
 	const struct feed_handlers handlers = { on_process, has_room, intake,
 						intake->options.watched,
 						&intake->options.cpus->traced };
@@ -319,6 +324,11 @@ uint64_t intake_stalled_ns(const struct intake *intake)
 const char *intake_problem(const struct intake *intake)
 {
 	return intake->problem;
+}
+
+int intake_recipes(const struct intake *intake)
+{
+	return sampler_recipes(intake->sampler);
 }
 
 void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS])

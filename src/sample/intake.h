@@ -39,4 +39,6 @@ void intake_follow_cpus(struct intake *intake);
 uint64_t intake_stalled_ns(const struct intake *intake);
 /* Why some stacks are not being sampled or named, as static text; or NULL. */
 const char *intake_problem(const struct intake *intake);
+/* For off_cpu_load(). */
+int intake_recipes(const struct intake *intake);
 void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS]);

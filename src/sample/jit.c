@@ -208,13 +208,12 @@ static void on_names(void *context, const struct answer *answer)
 {
 	struct frame_reader reader = { answer->body, answer->end };
 	AUTO_FREE struct naming *naming = context;
-	struct wire_frame ignored;
-	const char *function;
+	struct read_frame frame;
 
-	for (size_t i = 0; i < naming->count && frame_reader_next(&reader, &ignored, &function);
-	     i++)
-		if (function && *function)
-			add_late_name(naming->jit, *naming->into, naming->addresses[i], function);
+	for (size_t i = 0; i < naming->count && frame_reader_next(&reader, &frame); i++)
+		if (frame.function && *frame.function)
+			add_late_name(naming->jit, *naming->into, naming->addresses[i],
+				      frame.function);
 	--*naming->unanswered;
 	jit_unref(naming->jit);
 }

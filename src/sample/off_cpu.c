@@ -14,7 +14,7 @@ struct off_cpu {
 	struct channel_options options;
 };
 
-static int load(struct off_cpu *off_cpu, const uint64_t *cgroups, size_t n_cgroups)
+static int load(struct off_cpu *off_cpu, const uint64_t *cgroups, size_t n_cgroups, int recipes)
 {
 	struct off_cpu_bpf *bpf = off_cpu->bpf = off_cpu_bpf__open();
 	int r;
@@ -25,18 +25,20 @@ static int load(struct off_cpu *off_cpu, const uint64_t *cgroups, size_t n_cgrou
 	bpf->rodata->all_cgroups = !cgroups;
 	bpf->rodata->n_cpus = libbpf_num_possible_cpus();
 	bpf_map__set_max_entries(bpf->maps.roots, MAX(n_cgroups, 1));
-	r = off_cpu_bpf__load(bpf);
+	r = recipes < 0 ? 0 : bpf_map__reuse_fd(bpf->maps.recipes, recipes);
+	if (r == 0)
+		r = off_cpu_bpf__load(bpf);
 	for (size_t i = 0; r == 0 && cgroups && i < n_cgroups; i++)
 		r = bpf_map_update_elem(bpf_map__fd(bpf->maps.roots), &cgroups[i], &(__u8){ 1 },
 					BPF_ANY);
 	return r;
 }
 
-int off_cpu_load(const uint64_t *cgroups, size_t n_cgroups, struct off_cpu **result,
+int off_cpu_load(const uint64_t *cgroups, size_t n_cgroups, int recipes, struct off_cpu **result,
 		 struct error *error)
 {
 	struct off_cpu *off_cpu = NEW(struct off_cpu);
-	int r = load(off_cpu, cgroups, n_cgroups);
+	int r = load(off_cpu, cgroups, n_cgroups, recipes);
 
 	if (r < 0) {
 		off_cpu_free(off_cpu);

@@ -7,8 +7,8 @@
 struct off_cpu;
 
 /* Traces these cgroups and their descendants, or all if `cgroups` is NULL. Loading is slow, and
- * any thread may do it. */
-int off_cpu_load(const uint64_t *cgroups, size_t n_cgroups, struct off_cpu **off_cpu,
+ * any thread may do it. `recipes` is the sampler's map, or -1. */
+int off_cpu_load(const uint64_t *cgroups, size_t n_cgroups, int recipes, struct off_cpu **off_cpu,
 		 struct error *error);
 /* It must have been stopped, if it was started. */
 void off_cpu_free(struct off_cpu *off_cpu);

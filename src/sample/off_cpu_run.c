@@ -98,7 +98,7 @@ static bool read_sleeper(struct off_cpu_run *run)
 	ssize_t size;
 
 	if (run->filled >= SAMPLE_HEAD_SIZE)
-		wanted += run->sleeper.stack_size;
+		wanted = SAMPLE_SIZE(&run->sleeper);
 	if (run->filled == wanted && is_end_of_list(&run->sleeper)) {
 		begin_window(run, true);
 		return false;

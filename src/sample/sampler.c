@@ -233,6 +233,18 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
+int sampler_recipes(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.recipes);
+}
+
+/* After a failure the next sample lacks it too, is counted, and brings it again. */
+void sampler_teach(struct sampler *sampler, const struct recipe_key *key,
+		   const struct recipe *recipe)
+{
+	bpf_map_update_elem(sampler_recipes(sampler), key, recipe, BPF_ANY);
+}
+
 uint64_t sampler_take_dropped(struct sampler *sampler)
 {
 	uint64_t before = sampler->dropped;

@@ -8,6 +8,8 @@
 struct feed;
 struct sampler;
 struct raw_sample;
+struct recipe;
+struct recipe_key;
 
 struct sampler_options {
 	uint64_t hz;
@@ -41,6 +43,10 @@ void sampler_reopen(struct sampler *sampler);
 void sampler_retry(struct sampler *sampler);
 /* Why some CPU that could be sampled is not, as static text; or NULL. */
 const char *sampler_problem(const struct sampler *sampler);
+void sampler_teach(struct sampler *sampler, const struct recipe_key *key,
+		   const struct recipe *recipe);
+/* The map of recipes, for other BPF objects to share. */
+int sampler_recipes(const struct sampler *sampler);
 /* The value of each sample, or 0 if the kernel varies it. */
 uint64_t sampler_period(const struct sampler_options *options);
 /* The samples that were dropped since the last call. */

@@ -20,9 +20,9 @@ struct builder {
 	struct stacks *stacks;
 	_Atomic uint64_t *losses;
 	uint64_t now;
-	struct buffer function;
+	struct buffer function, source;
 	size_t first;
-	uint32_t frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 2];
+	uint32_t frames[MAX_KERNEL_FRAMES + MAX_FRAMES + 2];
 };
 
 /* The tracepoint's way into BPF, at the inner end of a blocked stack. */
@@ -70,30 +70,59 @@ static void add_kernel_frames(struct builder *builder, const struct stack_parts 
 		add_cut(builder, CUT_TOO_MANY_FRAMES);
 }
 
+static const char *make_valid(struct buffer *valid, const char *text)
+{
+	valid->size = 0;
+	if (text)
+		text_add_valid(valid, text, strlen(text));
+	return buffer_text(valid);
+}
+
+static void count_problems(const struct builder *builder, uint32_t flags)
+{
+	if (flags & FRAME_UNKNOWN_VERSION)
+		builder->losses[LOSS_RUNTIME_UNKNOWN_VERSION]++;
+	if (flags & FRAME_BAD_READ)
+		builder->losses[LOSS_RUNTIME_BAD_READ]++;
+	if (flags & FRAME_TOO_EARLY)
+		builder->losses[LOSS_RUNTIME_TOO_EARLY]++;
+}
+
+/* The exact place in an interpreter's own code would make nearly each of its stacks a new one. */
+static void locate_nameless(struct frame *frame, const struct segment *segment,
+			    const struct wire_frame *wire)
+{
+	uint32_t back = frame->flags & FRAME_INTERPRETER ? wire->into : 0;
+
+	frame->offset = segment_offset(segment, wire->pc) - back;
+	frame->address = wire->address - back;
+	frame->into = wire->into - back;
+}
+
 static void add_user_frame(struct builder *builder, const struct stack_parts *parts,
-			   const struct segment *segment, uint64_t address, const char *function)
+			   const struct segment *segment, const struct read_frame *read)
 {
 	const struct mapping *mapping = segment->mapping;
 	struct image *image = mapping->file ? mapping->file->image : NULL;
-	struct frame frame = { .file = mapping->shown };
+	struct frame frame = { make_valid(&builder->function, read->function), mapping->shown,
+			       .source = make_valid(&builder->source, read->source),
+			       .flags = read->wire.flags & FRAME_FLAGS };
 
-	builder->function.size = 0;
-	if (function)
-		text_add_valid(&builder->function, function, strlen(function));
-	frame.function = buffer_text(&builder->function);
+	frame.line = frame.flags & FRAME_INTERPRETER ? 0 : read->wire.line;
 	if (image) {
 		image->used_at = builder->now;
 		frame.build_id = image->build_id;
 	}
 	if (mapping->generated)
 		frame.file = parts->jit->label;
-	if (!function && mapping->generated) {
-		frame.offset = address;
+	if (!read->function && mapping->generated) {
+		frame.offset = read->wire.pc;
 		frame.process = parts->jit->serial;
-		jit_add_nameless(parts->jit, address, parts->sample->time_ns);
-	} else if (!function) {
-		frame.offset = segment_offset(segment, address);
+		jit_add_nameless(parts->jit, frame.offset, parts->sample->time_ns);
+	} else if (!read->function) {
+		locate_nameless(&frame, segment, &read->wire);
 	}
+	count_problems(builder, frame.flags);
 	add(builder, &frame);
 }
 
@@ -110,16 +139,13 @@ static bool is_unread(const struct mapping *mapping)
 static void add_user_frames(struct builder *builder, struct stack_parts *parts)
 {
 	const struct segment *segment = NULL;
-	struct wire_frame frame;
-	const char *function;
+	struct read_frame frame;
 
-	for (int i = 0;
-	     i < MAX_USER_FRAMES && frame_reader_next(&parts->user_frames, &frame, &function);
-	     i++) {
-		if (frame.region >= parts->space->segments.count)
+	for (int i = 0; i < MAX_FRAMES && frame_reader_next(&parts->user_frames, &frame); i++) {
+		if (frame.wire.region >= parts->space->segments.count)
 			continue;
-		segment = &parts->space->segments.items[frame.region];
-		add_user_frame(builder, parts, segment, frame.address, function);
+		segment = &parts->space->segments.items[frame.wire.region];
+		add_user_frame(builder, parts, segment, &frame);
 	}
 	if (parts->cut != CUT_NONE && segment && is_unread(segment->mapping))
 		parts->cut = CUT_FILE_NOT_READ;
@@ -135,6 +161,7 @@ uint32_t build_stack(struct stack_parts parts, struct stacks *stacks, _Atomic ui
 	if (parts.cut != CUT_NONE)
 		add_cut(&builder, parts.cut);
 	buffer_release(&builder.function);
+	buffer_release(&builder.source);
 	return stacks_add(stacks, (struct stack){ builder.frames + builder.first,
 						  LENGTH(builder.frames) - builder.first });
 }

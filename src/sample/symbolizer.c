@@ -61,7 +61,7 @@ struct symbolizer {
 	struct pending *all, *waiting, *ready;
 	struct chore *chores;
 	size_t memory, waiting_memory;
-	uint64_t numbers, review_at, upkeep_at;
+	uint64_t numbers, lessons, review_at, upkeep_at;
 	bool stopping;
 };
 
@@ -83,7 +83,7 @@ static void finish(struct pending *pending, struct frame_reader frames, enum cut
 
 	DL_DELETE2(symbolizer->all, pending, older, newer);
 	symbolizer->memory -= pending->size;
-	explicit_bzero(pending->sample, SAMPLE_HEAD_SIZE + raw->stack_size);
+	explicit_bzero(pending->sample, SAMPLE_SIZE(raw));
 	free(pending->sample);
 	buffer_release(&pending->kernel_names);
 	space_unref(pending->space);
@@ -153,16 +153,36 @@ static void on_death(struct pending *pending, bool fatal)
 		DL_APPEND(pending->symbolizer->ready, pending);
 }
 
+/* The unwinder chooses what is read, but not of which process. */
+static void take_recipes(const struct pending *pending, struct frame_reader *rest)
+{
+	const struct symbolizer_options *options = &pending->symbolizer->options;
+	const struct raw_sample *sample = pending->sample;
+	struct recipes recipes;
+
+	if ((size_t)(rest->end - rest->next) < sizeof(recipes))
+		return;
+	memcpy(&recipes, rest->next, sizeof(recipes));
+	rest->next += sizeof(recipes);
+	pending->symbolizer->lessons++;
+	options->teach(options->context, &(struct recipe_key){ sample->pid, sample->stack_start },
+		       &recipes.process);
+	if (recipes.program.runtime)
+		options->teach(options->context, &sample->program, &recipes.program);
+}
+
 static void on_answer(void *context, const struct answer *answer)
 {
 	const struct message *message = answer->message;
+	struct frame_reader frames = { answer->body, answer->end };
 	struct pending *pending = context;
 
 	if (!message) {
 		on_death(pending, answer->fatal);
-	} else if (message->kind == MESSAGE_FRAMES) {
-		finish(pending, (struct frame_reader){ answer->body, answer->end },
-		       MIN(message->value, CUT_CAUSES - 1));
+	} else if (message->kind == MESSAGE_FRAMES || message->kind == MESSAGE_RECIPES) {
+		if (message->kind == MESSAGE_RECIPES)
+			take_recipes(pending, &frames);
+		finish(pending, frames, MIN(message->value, CUT_CAUSES - 1));
 	} else if (pending->space && message->value < pending->space->segments.count &&
 		   pending->file_requests++ < MAX_FILE_REQUESTS) {
 		pending->needs = pending->space->segments.items[message->value].mapping->file;
@@ -192,6 +212,9 @@ static void ask_to_unwind(struct pending *pending, uint64_t now)
 	struct unwind_request request = {
 		.stack_address = sample->stack_address,
 		.stack_start = sample->stack_start,
+		.code_start = sample->code_start,
+		.recipe = sample->recipe,
+		.record_size = sample->record_size,
 		.stack_size = sample->stack_size,
 		.n_regions = pending->space ? pending->space->segments.count : 0,
 	};
@@ -200,7 +223,7 @@ static void ask_to_unwind(struct pending *pending, uint64_t now)
 	memcpy(request.registers, sample->registers, sizeof(request.registers));
 	buffer_reserve(&message, sizeof(struct message) + sizeof(request) +
 					 request.n_regions * sizeof(struct region) +
-					 request.stack_size);
+					 request.record_size + request.stack_size);
 	message_begin(&message, MESSAGE_UNWIND,
 		      jit_image_id(pending->process->jit, sample->time_ns, now), 0);
 	buffer_add(&message, &request, sizeof(request));
@@ -209,7 +232,7 @@ static void ask_to_unwind(struct pending *pending, uint64_t now)
 
 		buffer_add(&message, &region, sizeof(region));
 	}
-	buffer_add(&message, sample->stack, request.stack_size);
+	buffer_add(&message, sample->data, request.record_size + request.stack_size);
 	unwinder_ask(&pending->symbolizer->unwinder, &message, -1, on_answer, pending);
 }
 
@@ -234,7 +257,7 @@ void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *s
 		       struct sample_sink sink)
 {
 	struct pending *pending = NEW(struct pending);
-	size_t size = SAMPLE_HEAD_SIZE + sample->stack_size;
+	size_t size = SAMPLE_SIZE(sample);
 	uint64_t now = now_ns();
 
 	*pending = (struct pending){
@@ -255,6 +278,11 @@ void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *s
 size_t symbolizer_memory(const struct symbolizer *symbolizer)
 {
 	return symbolizer->memory;
+}
+
+uint64_t symbolizer_lessons(const struct symbolizer *symbolizer)
+{
+	return symbolizer->lessons;
 }
 
 static void add_chore(struct symbolizer *symbolizer, struct process *process, callback *done,

@@ -22,6 +22,9 @@ struct symbolizer_options {
 	_Atomic uint64_t *losses;
 	struct samples **late_names; /* where they go */
 	size_t image_budget;
+	/* Hands a recipe to the sampler. */
+	void (*teach)(void *context, const struct recipe_key *key, const struct recipe *recipe);
+	void *context;
 };
 
 /* Where a sample goes. */
@@ -44,6 +47,9 @@ size_t symbolizer_memory(const struct symbolizer *symbolizer);
 /* Calls `done` once every earlier sample is, and generated code has the names that it has by now.
  */
 void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context);
+
+/* How many samples have lacked a recipe, which the sampler has now. */
+uint64_t symbolizer_lessons(const struct symbolizer *symbolizer);
 
 /* What to wait for before the next symbolizer_run(), which is also due twice a second. */
 void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS]);

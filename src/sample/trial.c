@@ -36,5 +36,5 @@ int trial_off_cpu(struct error *error)
 {
 	AUTO(off_cpu_free) struct off_cpu *off_cpu = NULL;
 
-	return off_cpu_load(NULL, 0, &off_cpu, error);
+	return off_cpu_load(NULL, 0, -1, &off_cpu, error);
 }

@@ -93,16 +93,22 @@ void unwinder_release(struct unwinder_link *link)
 	free(link->reply);
 }
 
-bool frame_reader_next(struct frame_reader *reader, struct wire_frame *frame, const char **function)
+static bool read_text(struct frame_reader *reader, size_t size, const char **text)
 {
-	if ((size_t)(reader->end - reader->next) < sizeof(*frame))
+	if (size > MIN((size_t)(reader->end - reader->next), MAX_FUNCTION_NAME) ||
+	    (size && reader->next[size - 1]))
 		return false;
-	memcpy(frame, reader->next, sizeof(*frame));
-	reader->next += sizeof(*frame);
-	if (frame->name_size > MIN((size_t)(reader->end - reader->next), MAX_FUNCTION_NAME) ||
-	    (frame->name_size && reader->next[frame->name_size - 1]))
-		return false;
-	*function = frame->name_size ? reader->next : NULL;
-	reader->next += frame->name_size;
+	*text = size ? reader->next : NULL;
+	reader->next += size;
 	return true;
+}
+
+bool frame_reader_next(struct frame_reader *reader, struct read_frame *frame)
+{
+	if ((size_t)(reader->end - reader->next) < sizeof(frame->wire))
+		return false;
+	memcpy(&frame->wire, reader->next, sizeof(frame->wire));
+	reader->next += sizeof(frame->wire);
+	return read_text(reader, frame->wire.name_size, &frame->function) &&
+	       read_text(reader, frame->wire.source_size, &frame->source);
 }

@@ -40,6 +40,10 @@ struct frame_reader {
 	const char *next, *end;
 };
 
-/* *function is NULL for a frame without a name. Returns false at the end. */
-bool frame_reader_next(struct frame_reader *reader, struct wire_frame *frame,
-		       const char **function);
+struct read_frame {
+	struct wire_frame wire;
+	const char *function, *source; /* NULL if unknown; they need not be valid UTF-8 */
+};
+
+/* Returns false at the end. */
+bool frame_reader_next(struct frame_reader *reader, struct read_frame *frame);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "unwinder/confine.h"
 #include "unwinder/elf_file.h"
+#include "unwinder/runtimes/runtime.h"
 
 #define MAX_NAMES (4 << 20)
 #define MAX_NOTES (64 << 10)
@@ -195,6 +196,26 @@ static void fill(struct plan *plan, char *out)
 	elf_end(elf);
 }
 
+/* A file that is cut short meanwhile ends the copier with a signal. */
+static int add_extract(int from, int to, struct elf_copy *copy)
+{
+	char *whole = mmap(NULL, copy->file_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_NORESERVE, from, 0);
+	AUTO_BUFFER struct buffer extract = {};
+
+	if (whole == MAP_FAILED)
+		return 0;
+	runtimes_extract(whole, copy->file_size, &extract);
+	munmap(whole, copy->file_size);
+	if (!extract.size || extract.size > MAX_ELF_COPY - copy->size)
+		return 0;
+	if (pwrite(to, extract.data, extract.size, (off_t)(copy->offset + copy->size)) !=
+	    (ssize_t)extract.size)
+		return -EIO;
+	copy->extract_size = extract.size;
+	return 0;
+}
+
 int elf_copy_write(int from, int to, struct elf_copy *copy)
 {
 	AUTO(plan_release) struct plan plan = { from, copy };
@@ -213,7 +234,9 @@ int elf_copy_write(int from, int to, struct elf_copy *copy)
 	fill(&plan, out);
 	munmap(out, plan.size);
 	copy->size = plan.size;
-	return plan.failed ? -EIO : 0;
+	if (plan.failed)
+		return -EIO;
+	return copy->symbols_only ? 0 : add_extract(from, to, copy);
 }
 
 /* The parent's other descriptors lead to other tenants' files. */
@@ -227,7 +250,7 @@ static int close_all_but(int low, int high)
 
 void copier_main(int from, int to, struct elf_copy *copy)
 {
-	static const int allowed[] = { SCMP_SYS(pread64), SCMP_SYS(ftruncate) };
+	static const int allowed[] = { SCMP_SYS(pread64), SCMP_SYS(pwrite64), SCMP_SYS(ftruncate) };
 
 	if (close_all_but(MIN(from, to), MAX(from, to)) < 0 ||
 	    confine_limit(RLIMIT_FSIZE, copy->offset + MAX_ELF_COPY) < 0 ||

@@ -263,6 +263,13 @@ const char *elf_file_function(struct elf_file *file, uint64_t address)
 	return file->demangled.items[symbol->name & ~DEMANGLED];
 }
 
+void elf_file_describe(struct elf_file *file, uint64_t address, struct description *description)
+{
+	description->start = 0;
+	description->count = 1;
+	description->places[0] = (struct place){ elf_file_function(file, address) };
+}
+
 bool elf_file_in_plt(const struct elf_file *file, uint64_t address)
 {
 	return address - file->plt.address < file->plt.size;

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
-#include "unwinder/protocol.h"
+#include "unwinder/frames.h"
 
 #if defined(__x86_64__)
 #define ELF_MACHINE EM_X86_64
@@ -29,6 +29,8 @@ size_t elf_file_memory(const struct elf_file *file);
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* The demangled name of the function that holds `address`, or NULL. */
 const char *elf_file_function(struct elf_file *file, uint64_t address);
+/* The texts last as long as the file. */
+void elf_file_describe(struct elf_file *file, uint64_t address, struct description *description);
 bool elf_file_in_plt(const struct elf_file *file, uint64_t address);
 /* The unwind rules at `address`, for the caller to free, or NULL. */
 Dwarf_Frame *elf_file_rules(struct elf_file *file, uint64_t address);

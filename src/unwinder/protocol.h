@@ -10,6 +10,8 @@
 
 #define MAX_MAPPINGS 3000
 #define MAX_USER_FRAMES 512
+/* With inlined calls, and a script's frames. */
+#define MAX_FRAMES 1024
 #define MAX_FUNCTION_NAME 1024
 #define BUILD_ID_SIZE 81 /* in hex, with its NUL */
 
@@ -26,11 +28,12 @@ enum message_kind {
 	MESSAGE_ADD_ELF,   /* struct elf_copies */
 	MESSAGE_ADD_LINES, /* `value` more bytes of a perf map */
 	MESSAGE_DROP,
-	MESSAGE_UNWIND, /* struct unwind_request, the regions, the stack; `image` is the perf map */
+	MESSAGE_UNWIND, /* struct unwind_request, the regions, the data; `image` is the perf map */
 	MESSAGE_NAME,	/* addresses in the perf map `image` */
 	/* Replies. */
 	MESSAGE_PARSED,	   /* a build id; `value` is the image's memory, or 0 if there is none */
-	MESSAGE_FRAMES,	   /* struct wire_frame and its name, repeated; `value` is an enum cut */
+	MESSAGE_FRAMES,	   /* struct wire_frame and its texts, repeated; `value` is an enum cut */
+	MESSAGE_RECIPES,   /* struct recipes, which the sample lacked; then likewise */
 	MESSAGE_NEED_FILE, /* `value` is a region with IMAGE_ON_REQUEST */
 };
 
@@ -39,9 +42,10 @@ struct message {
 	uint64_t value;
 };
 
-/* Where the copies of an ELF file and of its debug file lie. The first is at offset 0. */
+/* Where the copies of an ELF file and of its debug file lie. The first is at offset 0, and its
+ * runtime's extract follows at once. */
 struct elf_copies {
-	uint64_t size, debug_offset, debug_size;
+	uint64_t size, extract_size, debug_offset, debug_size;
 };
 
 /* Why a stack's outer part is missing. */
@@ -65,14 +69,23 @@ struct region {
 
 struct unwind_request {
 	uint64_t registers[MAX_REGISTER_WORDS];
-	uint64_t stack_address, stack_start;
-	uint32_t stack_size, n_regions;
+	uint64_t stack_address, stack_start, code_start;
+	struct recipe recipe;
+	uint32_t record_size, stack_size, n_regions, unused;
+};
+
+/* Either may be for RUNTIME_NONE. */
+struct recipes {
+	struct recipe process, program;
 };
 
 struct wire_frame {
-	uint64_t address; /* for a caller, within its call instruction */
-	uint32_t region;
-	uint32_t name_size; /* with the NUL; 0 if unknown */
+	uint64_t pc;	  /* for a caller, within its call instruction */
+	uint64_t address; /* that as the file's symbols count it; 0 if unknown */
+	uint32_t into;	  /* how far it lies beyond its function's start, if that is known */
+	uint32_t line;
+	uint16_t region, flags;
+	uint16_t name_size, source_size; /* with the NULs; 0 if unknown */
 };
 
 static inline void message_begin(struct buffer *out, enum message_kind kind, uint32_t image,

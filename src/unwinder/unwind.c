@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "unwinder/elf_file.h"
-#include "unwinder/machine.h"
 
 #define CACHE_BITS 12
 /* A smaller copy has reached the top of its stack, so a read beyond it has gone astray. */
@@ -22,7 +21,9 @@ enum recovery {
 struct site {
 	const struct elf_file *file;
 	uint64_t address;
-	const char *function;
+	uint64_t start;
+	struct place *places;
+	size_t n_places;
 	bool has_rules, outermost, signal_frame;
 	Dwarf_Frame *frame; /* kept only if an expression needs it */
 	Dwarf_Op cfa;	    /* unless that is an expression too */
@@ -32,18 +33,6 @@ struct site {
 
 struct unwind_cache {
 	struct site sites[1 << CACHE_BITS];
-};
-
-struct walk {
-	struct machine machine;
-	bool interrupted;      /* the pc is where the thread was, not a return address */
-	bool by_frame_pointer; /* the last step was */
-};
-
-enum step {
-	STEP_TAKEN,
-	STEP_END,
-	STEP_FAILED,
 };
 
 struct unwind_cache *unwind_cache_new(void)
@@ -56,6 +45,7 @@ void unwind_cache_forget(struct unwind_cache *cache, const struct elf_file *file
 	for (struct site *site = cache->sites; site < cache->sites + LENGTH(cache->sites); site++) {
 		if (site->file && (site->file == file || !file)) {
 			free(site->frame);
+			free(site->places);
 			*site = (struct site){};
 		}
 	}
@@ -112,15 +102,29 @@ static void decode_rules(struct site *site, struct elf_file *file)
 		site->frame = TAKE(frame);
 }
 
-static const struct site *find_site(struct unwind_cache *cache, struct elf_file *file,
+static void describe(struct site *site, const struct code *code)
+{
+	struct description description;
+
+	if (!code->runtime || !code->runtime->describe ||
+	    !code->runtime->describe(code->tables, site->address, &description))
+		elf_file_describe(code->elf, site->address, &description);
+	site->start = description.start;
+	site->n_places = description.count;
+	site->places = xmemdup(description.places, description.count * sizeof(struct place));
+}
+
+static const struct site *find_site(struct unwind_cache *cache, const struct code *code,
 				    uint64_t address)
 {
-	struct site *site = &cache->sites[hash_bits((uintptr_t)file + address, CACHE_BITS)];
+	struct site *site = &cache->sites[hash_bits((uintptr_t)code->elf + address, CACHE_BITS)];
 
-	if (site->file != file || site->address != address) {
+	if (site->file != code->elf || site->address != address) {
 		free(site->frame);
-		*site = (struct site){ file, address, elf_file_function(file, address) };
-		decode_rules(site, file);
+		free(site->places);
+		*site = (struct site){ code->elf, address };
+		describe(site, code);
+		decode_rules(site, code->elf);
 	}
 	return site;
 }
@@ -267,29 +271,69 @@ static int holds(const void *key, const void *item)
 	return address < region->start ? -1 : address >= region->end;
 }
 
-static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
-		       const struct region *region, uint64_t pc)
+const struct region *unwind_region(const struct unwind_job *job, uint64_t address)
 {
-	struct elf_file *file = job->file(job->context, region);
+	return bsearch(&address, job->regions, job->request->n_regions, sizeof(struct region),
+		       holds);
+}
+
+static void add_frames(frame_list *frames, struct found_frame frame, const struct site *site)
+{
+	if (!site) {
+		PUSH(*frames, frame);
+		return;
+	}
+	frame.address = site->address;
+	frame.start = site->start;
+	for (size_t i = 0; i < site->n_places; i++) {
+		frame.place = site->places[i];
+		frame.flags = i + 1 < site->n_places ? FRAME_INLINED : 0;
+		PUSH(*frames, frame);
+	}
+}
+
+static enum step step_by_runtime(const struct unwind_job *job, struct walk *walk,
+				 const struct code *code, uint64_t address)
+{
+	if (!code->runtime || !code->runtime->step)
+		return STEP_DECLINED;
+	return code->runtime->step(code->tables,
+				   code == job->recorded ? job->record : (struct record){}, walk,
+				   address);
+}
+
+static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
+		       const struct region *region, uint64_t pc, frame_list *frames)
+{
+	const struct code *code = job->code(job->context, region);
 	const struct site *site = NULL;
 	uint64_t address;
+	enum step step;
 
-	if (file && elf_file_address(file, pc - region->start + region->offset, &address))
-		site = find_site(cache, file, address);
-	job->frame(job->context, region, pc, site ? site->function : NULL);
+	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address))
+		site = find_site(cache, code, address);
+	add_frames(frames,
+		   (struct found_frame){ .region = region,
+					 .code = code,
+					 .pc = pc,
+					 .sp = walk->machine.registers[REGISTER_SP] },
+		   site);
+	step = site ? step_by_runtime(job, walk, code, address) : STEP_DECLINED;
+	if (step != STEP_DECLINED)
+		return step;
 	/* The dynamic loader's entry has no rules, but nothing lies above the program's arguments.
 	 */
 	if (walk->machine.registers[REGISTER_SP] == job->request->stack_start &&
 	    !(site && site->has_rules))
 		return STEP_END;
-	if (site && step_through_stub(walk, file, address))
+	if (site && step_through_stub(walk, code->elf, address))
 		return STEP_TAKEN;
 	if (site && site->has_rules)
 		return step_by_rules(walk, site);
 	return site && step_out_of_leaf(walk, region) ? STEP_TAKEN : step_by_frame_pointer(walk);
 }
 
-enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job)
+enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames)
 {
 	const struct unwind_request *request = job->request;
 	struct walk walk = { .interrupted = true,
@@ -298,18 +342,18 @@ enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job)
 					  .stack_size = request->stack_size } };
 
 	machine_load(&walk.machine, request->registers);
-	for (int depth = 0; depth < MAX_USER_FRAMES; depth++) {
+	for (int depth = 0; depth < MAX_USER_FRAMES && frames->count + MAX_PLACES <= MAX_FRAMES;
+	     depth++) {
 		/* A return address may be the first byte after a function that ends with its call.
 		 */
 		uint64_t pc = (walk.machine.pc & CODE_ADDRESS_MASK) - !walk.interrupted;
-		const struct region *region =
-			bsearch(&pc, job->regions, request->n_regions, sizeof(*region), holds);
+		const struct region *region = unwind_region(job, pc);
 		enum step step;
 
 		if (!region)
 			return walk.by_frame_pointer ? CUT_NO_UNWIND_RULES : CUT_UNKNOWN_MAPPING;
 		walk.machine.past_copy = false;
-		step = visit(cache, job, &walk, region, pc);
+		step = visit(cache, job, &walk, region, pc, frames);
 		if (step == STEP_END)
 			return CUT_NONE;
 		if (step == STEP_FAILED)

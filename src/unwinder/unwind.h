@@ -2,9 +2,8 @@
  */
 #pragma once
 
-#include "unwinder/protocol.h"
+#include "unwinder/runtimes/runtime.h"
 
-struct elf_file;
 struct unwind_cache;
 
 struct unwind_cache *unwind_cache_new(void);
@@ -16,12 +15,15 @@ struct unwind_job {
 	const struct unwind_request *request;
 	const struct region *regions;
 	const char *stack;
+	/* What the sampler has added, and the file by whose recipe; or NULL. */
+	struct record record;
+	const struct code *recorded;
 	/* The region's file, or NULL. */
-	struct elf_file *(*file)(void *context, const struct region *region);
-	/* Takes the frames, innermost first. `function` is NULL unless the file names it. */
-	void (*frame)(void *context, const struct region *region, uint64_t address,
-		      const char *function);
+	const struct code *(*code)(void *context, const struct region *region);
 	void *context;
 };
 
-enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job);
+/* NULL if none holds the address. */
+const struct region *unwind_region(const struct unwind_job *job, uint64_t address);
+/* Appends up to MAX_FRAMES. */
+enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames);

@@ -9,13 +9,14 @@
 #include "unwinder/confine.h"
 #include "unwinder/elf_file.h"
 #include "unwinder/perf_map.h"
-#include "unwinder/unwind.h"
+#include "unwinder/reply.h"
+#include "unwinder/stack.h"
 
 #define LARGE_ALLOCATION (256 << 10)
 
 struct image {
 	uint32_t id;
-	struct elf_file *elf;
+	struct code code; /* unless its `elf` is NULL */
 	struct perf_map *perf_map;
 	UT_hash_handle hh;
 };
@@ -24,8 +25,9 @@ struct unwinder {
 	struct image *images;
 	struct unwind_cache *cache;
 	struct buffer reply;
+	struct found_stack stack;
 	/* Of the request in hand. */
-	const struct region *regions, *needed;
+	const struct region *needed;
 	const struct perf_map *perf_map;
 };
 
@@ -54,9 +56,10 @@ static void drop(struct unwinder *unwinder, struct image *image)
 	if (!image)
 		return;
 	HASH_DEL(unwinder->images, image);
-	if (image->elf)
-		unwind_cache_forget(unwinder->cache, image->elf);
-	elf_file_free(image->elf);
+	if (image->code.elf)
+		unwind_cache_forget(unwinder->cache, image->code.elf);
+	code_close_runtime(&image->code);
+	elf_file_free(image->code.elf);
 	perf_map_free(image->perf_map);
 	free(image);
 	malloc_trim(0);
@@ -76,15 +79,19 @@ static void add_elf(struct unwinder *unwinder, const struct message *request, in
 {
 	const struct elf_copies *copies = (const void *)(request + 1);
 	struct elf_file *elf = elf_file_parse(read_copy(fd, 0, copies->size), copies->size);
+	struct code *code = &find_or_add(unwinder, request->image)->code;
 
 	if (elf && copies->debug_size) {
 		AUTO_FREE char *debug = read_copy(fd, copies->debug_offset, copies->debug_size);
 
 		elf_file_add_debug(elf, debug, copies->debug_size);
 	}
-	find_or_add(unwinder, request->image)->elf = elf;
+	code->elf = elf;
+	if (elf && copies->extract_size)
+		code_open_runtime(code, read_copy(fd, copies->size, copies->extract_size),
+				  copies->extract_size);
 	message_begin(&unwinder->reply, MESSAGE_PARSED, request->image,
-		      elf ? elf_file_memory(elf) : 0);
+		      elf ? elf_file_memory(elf) + copies->extract_size : 0);
 	buffer_puts(&unwinder->reply, elf ? elf_file_build_id(elf) : "");
 }
 
@@ -100,30 +107,14 @@ static void add_lines(struct unwinder *unwinder, const struct message *request, 
 		      perf_map_memory(image->perf_map));
 }
 
-static struct elf_file *file_of(void *context, const struct region *region)
+static const struct code *code_of(void *context, const struct region *region)
 {
 	struct unwinder *unwinder = context;
 	const struct image *image = find(unwinder, region->image);
 
 	if (region->image == IMAGE_ON_REQUEST && !unwinder->needed)
 		unwinder->needed = region;
-	return image ? image->elf : NULL;
-}
-
-static void add_frame(struct unwinder *unwinder, uint32_t region, uint64_t address,
-		      const char *function)
-{
-	/* However long the names are, all frames fit in one packet. */
-	size_t longest = unwinder->reply.size < MAX_PACKET / 2 ? MAX_FUNCTION_NAME
-							       : MAX_PACKET / 4 / MAX_USER_FRAMES;
-	size_t length = function ? strnlen(function, longest - 1) : 0;
-
-	buffer_add(&unwinder->reply,
-		   &(struct wire_frame){ address, region, length ? length + 1 : 0 },
-		   sizeof(struct wire_frame));
-	buffer_add(&unwinder->reply, function, length);
-	if (length)
-		buffer_putc(&unwinder->reply, '\0');
+	return image && image->code.elf ? &image->code : NULL;
 }
 
 static const char *generated_function(const struct unwinder *unwinder, uint64_t address)
@@ -131,33 +122,34 @@ static const char *generated_function(const struct unwinder *unwinder, uint64_t 
 	return unwinder->perf_map ? perf_map_function(unwinder->perf_map, address) : NULL;
 }
 
-static void on_frame(void *context, const struct region *region, uint64_t address,
-		     const char *function)
-{
-	struct unwinder *unwinder = context;
-
-	if (!function && region->generated)
-		function = generated_function(unwinder, address);
-	add_frame(unwinder, region - unwinder->regions, address, function);
-}
-
 static void walk_stack(struct unwinder *unwinder, const struct unwind_request *request)
 {
 	const struct region *regions = (const void *)(request + 1);
-	enum cut cut;
+	const char *data = (const char *)(regions + request->n_regions);
+	struct found_stack *stack = &unwinder->stack;
+	struct buffer *reply = &unwinder->reply;
 
-	unwinder->regions = regions;
 	unwinder->needed = NULL;
-	message_begin(&unwinder->reply, MESSAGE_FRAMES, NO_IMAGE, 0);
-	cut = unwind(unwinder->cache,
-		     &(struct unwind_job){ request, regions,
-					   (const char *)(regions + request->n_regions), file_of,
-					   on_frame, unwinder });
-	((struct message *)unwinder->reply.data)->value = cut;
+	stack_find(stack, unwinder->cache,
+		   (struct unwind_job){ request,
+					regions,
+					data + request->record_size,
+					{ data, request->record_size },
+					NULL,
+					code_of,
+					unwinder });
 	if (unwinder->needed) {
-		unwinder->reply.size = 0;
-		message_begin(&unwinder->reply, MESSAGE_NEED_FILE, NO_IMAGE,
-			      unwinder->needed - regions);
+		message_begin(reply, MESSAGE_NEED_FILE, NO_IMAGE, unwinder->needed - regions);
+		return;
+	}
+	message_begin(reply, stack->recipes.process.runtime ? MESSAGE_RECIPES : MESSAGE_FRAMES,
+		      NO_IMAGE, stack->cut);
+	if (stack->recipes.process.runtime)
+		buffer_add(reply, &stack->recipes, sizeof(stack->recipes));
+	FOR_EACH(frame, stack->frames) {
+		if (!frame->place.function && frame->region->generated)
+			frame->place.function = generated_function(unwinder, frame->pc);
+		reply_add_frame(reply, frame, frame->region - regions);
 	}
 }
 
@@ -165,7 +157,11 @@ static void name_addresses(struct unwinder *unwinder, const uint64_t *addresses,
 {
 	message_begin(&unwinder->reply, MESSAGE_FRAMES, NO_IMAGE, 0);
 	for (size_t i = 0; i < count; i++)
-		add_frame(unwinder, 0, addresses[i], generated_function(unwinder, addresses[i]));
+		reply_add_frame(
+			&unwinder->reply,
+			&(struct found_frame){ { generated_function(unwinder, addresses[i]) },
+					       .pc = addresses[i] },
+			0);
 }
 
 static void serve(struct unwinder *unwinder, const struct message *request, size_t size, int fd)

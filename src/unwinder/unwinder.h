@@ -16,7 +16,8 @@ struct elf_copy {
 	uint64_t offset; /* where the copy goes; a multiple of the page size */
 	bool symbols_only;
 	/* The result. */
-	uint64_t size; /* 0 if it is no ELF file for this machine */
+	uint64_t size;	       /* 0 if it is no ELF file for this machine */
+	uint64_t extract_size; /* of its runtime, which follows the copy */
 	bool stripped;
 	char build_id[BUILD_ID_SIZE];
 };

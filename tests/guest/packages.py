@@ -28,7 +28,8 @@ EXTRA_MODULES = {"overlay": ["overlay"],
                            "btrfs"]}
 SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-dev libelf-dev libgcc-12-dev
     libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
-    libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev libsqlite3-dev nettle-dev uthash-dev zlib1g-dev""".split()
+    libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev libsqlite3-dev nettle-dev uthash-dev zlib1g-dev
+    liblzma-dev libdebuginfod-dev""".split()
 
 
 def output_of(*command, **options):

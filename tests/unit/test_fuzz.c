@@ -135,23 +135,15 @@ TEST(dwarf_expressions)
 }
 
 struct walked {
-	struct elf_file *file;
-	size_t frames, named;
+	struct code code;
+	size_t named;
 };
 
-static struct elf_file *file_of(void *context, const struct region *region)
+static const struct code *code_of(void *context, const struct region *region)
 {
-	return ((struct walked *)context)->file;
-}
+	const struct code *code = &((struct walked *)context)->code;
 
-static void on_frame(void *context, const struct region *region, uint64_t address,
-		     const char *function)
-{
-	struct walked *walked = context;
-
-	assert_in_range(address, region->start, region->end - 1);
-	walked->frames++;
-	walked->named += function && strlen(function);
+	return code->elf ? code : NULL;
 }
 
 /* Mostly addresses of code and of the stack itself, so that a walk gets somewhere. */
@@ -171,15 +163,22 @@ static void walk_random_stack(struct unwind_cache *cache, struct walked *walked,
 					  .stack_size = 8 * (1 + random_below(128)),
 					  .n_regions = 1 };
 	AUTO_FREE uint64_t *stack = xcalloc(1, request.stack_size);
-	size_t before = walked->frames;
+	frame_list frames = {};
 
 	for (size_t i = 0; i < LENGTH(request.registers); i++)
 		request.registers[i] = plausible_word(code_size, request.stack_size);
 	for (size_t i = 0; i < request.stack_size / 8; i++)
 		stack[i] = plausible_word(code_size, request.stack_size);
-	assert_true(unwind(cache, &(struct unwind_job){ &request, &region, (char *)stack, file_of,
-							on_frame, walked }) < CUT_CAUSES);
-	assert_true(walked->frames - before <= MAX_USER_FRAMES);
+	assert_true(unwind(cache,
+			   &(struct unwind_job){ &request, &region, (char *)stack, .code = code_of,
+						 .context = walked },
+			   &frames) < CUT_CAUSES);
+	assert_true(frames.count <= MAX_FRAMES);
+	FOR_EACH(frame, frames) {
+		assert_in_range(frame->pc, region.start, region.end - 1);
+		walked->named += frame->place.function && strlen(frame->place.function);
+	}
+	free(frames.items);
 }
 
 /* A small library with symbols and unwind rules that every run of this program has at hand. */
@@ -219,7 +218,7 @@ static struct elf_file *parse_elf(int fd, const char *bytes, size_t size)
 	write_at(fd, bytes, size, 0);
 	assert_int_equal(elf_copy_write(fd, to, &order), 0);
 	assert_int_equal(buffer_read(&copy, to), 0);
-	assert_int_equal(copy.size, order.size);
+	assert_int_equal(copy.size, order.size + order.extract_size);
 	return elf_file_parse(xrealloc(copy.data, copy.size, 1), copy.size);
 }
 
@@ -237,15 +236,15 @@ TEST(elf_files_and_stacks)
 
 		for (uint64_t n = random_below(20); n > 0; n--)
 			damage_elf(copy, &image);
-		walked.file = parse_elf(fd, copy,
-					random_below(16) ? image.size : random_below(image.size));
+		walked.code.elf = parse_elf(
+			fd, copy, random_below(16) ? image.size : random_below(image.size));
 		damage_elf(copy, &image);
-		if (walked.file)
-			elf_file_add_debug(walked.file, copy, random_below(2) ? image.size : 0);
+		if (walked.code.elf)
+			elf_file_add_debug(walked.code.elf, copy, random_below(2) ? image.size : 0);
 		for (int i = 0; i < 40; i++)
 			walk_random_stack(cache, &walked, image.size);
-		unwind_cache_forget(cache, walked.file);
-		elf_file_free(walked.file);
+		unwind_cache_forget(cache, walked.code.elf);
+		elf_file_free(walked.code.elf);
 	}
 	unwind_cache_free(cache);
 	assert_true(walked.named > 1000);
@@ -257,19 +256,24 @@ TEST(the_unwinders_replies)
 
 	fuzz_seed();
 	for (uint32_t i = 0; i < 8; i++) {
-		buffer_add(&reply, &(struct wire_frame){ i, i, i % 2 * sizeof("name") },
+		buffer_add(&reply,
+			   &(struct wire_frame){ i, .name_size = i % 2 * sizeof("name"),
+						 .source_size = i / 4 * sizeof("file") },
 			   sizeof(struct wire_frame));
 		buffer_add(&reply, "name", i % 2 * sizeof("name"));
+		buffer_add(&reply, "file", i / 4 * sizeof("file"));
 	}
 	for (int round = 0; round < 20000; round++) {
 		size_t size = reply.size;
 		AUTO_FREE char *bytes = damaged(reply.data, &size);
 		struct frame_reader reader = { bytes, bytes + size };
-		struct wire_frame frame;
-		const char *function;
+		struct read_frame frame;
 
-		while (frame_reader_next(&reader, &frame, &function))
-			assert_true(!function || strlen(function) < frame.name_size);
+		while (frame_reader_next(&reader, &frame)) {
+			assert_true(!frame.function ||
+				    strlen(frame.function) < frame.wire.name_size);
+			assert_true(!frame.source || strlen(frame.source) < frame.wire.source_size);
+		}
 		assert_true(reader.next <= reader.end);
 	}
 }

@@ -94,7 +94,7 @@ FRAME void inner_function(struct raw_sample *raw)
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is the stack pointer */
 	stack = (const char *)raw->stack_address;
 	for (uint32_t i = 0; i < raw->stack_size; i++)
-		raw->stack[i] = stack[i];
+		raw->data[i] = stack[i];
 }
 
 FRAME void outer_function(struct raw_sample *raw)

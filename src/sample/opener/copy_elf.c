@@ -31,6 +31,7 @@ static int run_copier(int path_fd, int to, struct elf_copy *copy)
 	if (pid > 0)
 		waitpid(pid, &status, 0);
 	copy->size = MIN(shared->size, MAX_ELF_COPY);
+	copy->extract_size = MIN(shared->extract_size, MAX_ELF_COPY - copy->size);
 	copy->stripped = *(const char *)&shared->stripped;
 	shared->build_id[BUILD_ID_SIZE - 1] = '\0';
 	memcpy(copy->build_id, shared->build_id, strspn(shared->build_id, "0123456789abcdef"));
@@ -73,7 +74,8 @@ static int open_debug_file(const struct process_key *process, const char *build_
 static void add_debug_file(const struct process_key *process, const struct elf_copy *file, int to,
 			   struct elf_copies *copies)
 {
-	struct elf_copy debug = { .offset = roundup(file->size, (uint64_t)getpagesize()),
+	struct elf_copy debug = { .offset = roundup(file->size + file->extract_size,
+						    (uint64_t)getpagesize()),
 				  .symbols_only = true };
 	AUTO_CLOSE int fd = open_debug_file(process, file->build_id);
 
@@ -87,7 +89,8 @@ static void add_debug_file(const struct process_key *process, const struct elf_c
 static int take_digest(int fd, struct opener_reply *reply)
 {
 	const struct elf_copies *copies = &reply->copies;
-	uint64_t size = MAX(copies->size, copies->debug_offset + copies->debug_size);
+	uint64_t size =
+		MAX(copies->size + copies->extract_size, copies->debug_offset + copies->debug_size);
 	struct sha256_ctx hash;
 	uint8_t piece[32768];
 
@@ -119,6 +122,7 @@ int copy_elf(const struct opener_request *request, struct opener_reply *reply, i
 	if (!copy.size)
 		return -ENOEXEC;
 	reply->copies.size = copy.size;
+	reply->copies.extract_size = copy.extract_size;
 	if (copy.stripped && *copy.build_id)
 		add_debug_file(&request->process, &copy, to, &reply->copies);
 	r = take_digest(to, reply);

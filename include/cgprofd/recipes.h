@@ -1,0 +1,32 @@
+/* A recipe tells the sampler where a runtime keeps what the copy of a stack lacks. The unwinder
+ * writes it and reads the resulting record; the daemon passes both on unread. Include the __u64
+ * family first. */
+#pragma once
+
+#define RECIPE_SIZE 128
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_PYTHON,
+	RUNTIME_GO,
+};
+
+/* A recipe is for one process, or for all that run one program, so that even the first sample of a
+ * new process is whole. */
+struct recipe_key {
+	__u64 owner;   /* a pid, or the program's inode */
+	__u64 variant; /* the start of the process's stack, or the inode's device with the top bit
+			*/
+};
+
+enum anchor_kind {
+	ANCHOR_ADDRESS,
+	ANCHOR_IN_PROGRAM, /* counts from the start of the program's code */
+	ANCHOR_IN_SLOT,	   /* likewise, and the address is read from there */
+};
+
+struct recipe {
+	__u32 runtime, anchor_kind;
+	__u64 anchor; /* a place in the runtime's code, from which the details count */
+	__u64 details[RECIPE_SIZE / 8];
+};

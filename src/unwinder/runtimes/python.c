@@ -1,0 +1,8 @@
+#include "unwinder/runtimes/runtime.h"
+
+static bool extract(const struct whole_file *file, struct buffer *out)
+{
+	return false;
+}
+
+const struct runtime python_runtime = { RUNTIME_PYTHON, extract };

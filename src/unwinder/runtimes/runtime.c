@@ -1,0 +1,61 @@
+#include "unwinder/runtimes/runtime.h"
+
+#include <gelf.h>
+
+static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime };
+
+/* An extract begins with the index of its runtime. */
+typedef uint64_t runtime_index;
+
+void runtimes_extract(char *bytes, size_t size, struct buffer *out)
+{
+	const struct whole_file file = { elf_version(EV_CURRENT) ? elf_memory(bytes, size) : NULL,
+					 bytes, size };
+
+	for (runtime_index i = 0; elf64_getehdr(file.elf) && i < LENGTH(runtimes); i++) {
+		buffer_add(out, &i, sizeof(i));
+		if (runtimes[i]->extract(&file, out))
+			break;
+		out->size = 0;
+	}
+	elf_end(file.elf);
+}
+
+void code_open_runtime(struct code *code, char *extract, size_t size)
+{
+	runtime_index index = LENGTH(runtimes);
+
+	code->extract = extract;
+	if (size >= sizeof(index))
+		memcpy(&index, extract, sizeof(index));
+	if (index >= LENGTH(runtimes))
+		return;
+	code->tables = runtimes[index]->open(extract + sizeof(index), size - sizeof(index));
+	if (!code->tables)
+		return;
+	code->runtime = runtimes[index];
+	if (code->runtime->recipe && code->runtime->recipe(code->tables, &code->recipe))
+		code->recipe.runtime = code->runtime->kind;
+}
+
+void code_close_runtime(struct code *code)
+{
+	if (code->runtime)
+		(code->runtime->close ?: free)(code->tables);
+	free(code->extract);
+}
+
+const void *whole_file_at(const struct whole_file *file, uint64_t address, size_t size)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+		uint64_t into = address - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && into <= segment.p_filesz &&
+		    size <= segment.p_filesz - into && segment.p_offset <= file->size &&
+		    segment.p_filesz <= file->size - segment.p_offset)
+			return file->bytes + segment.p_offset + into;
+	}
+	return NULL;
+}

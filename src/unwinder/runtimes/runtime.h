@@ -1,0 +1,61 @@
+/* A runtime is a kind of program whose stacks need more than symbols and unwind rules. Each is
+ * recognised once, when a file is copied, and is consulted only for stacks that lead into that
+ * file. All addresses here are the file's own. */
+#pragma once
+
+#include <libelf.h>
+
+#include "unwinder/frames.h"
+#include "unwinder/walk.h"
+
+/* A tenant's whole file, as the copier has mapped it. */
+struct whole_file {
+	Elf *elf;
+	const char *bytes;
+	size_t size;
+};
+
+/* Any but `extract` and `open` may be NULL. */
+struct runtime {
+	enum runtime_kind kind;
+
+	/* In the copier. If the file is this runtime's, appends all that `open` needs. */
+	bool (*extract)(const struct whole_file *file, struct buffer *out);
+	/* Returns the tables, or NULL. They may point into `data`, which is hostile. */
+	void *(*open)(const char *data, size_t size);
+	void (*close)(void *tables); /* NULL for free() */
+
+	/* Fills in the anchor and the details, if the sampler can add something. */
+	bool (*recipe)(const void *tables, struct recipe *recipe);
+	/* For a program that only starts the runtime's library: where it keeps the address of that
+	 * library's anchor; or 0. */
+	uint64_t (*anchor_slot)(const void *tables);
+
+	/* For compiled code. The record is empty unless the sample has one by this recipe. */
+	bool (*describe)(const void *tables, uint64_t address, struct description *description);
+	enum step (*step)(const void *tables, struct record record, struct walk *walk,
+			  uint64_t address);
+
+	/* For an interpreter: puts its script's frames among the native ones. */
+	void (*merge)(const struct code *code, struct record record, struct found_stack *stack);
+};
+
+extern const struct runtime python_runtime, go_runtime;
+
+/* A file, and the runtime that it holds. */
+struct code {
+	struct elf_file *elf;
+	const struct runtime *runtime; /* NULL for most */
+	void *tables;
+	char *extract;
+	struct recipe recipe; /* its `runtime` is RUNTIME_NONE if there is none */
+};
+
+/* Leaves `out` empty unless the file is a runtime's. */
+void runtimes_extract(char *bytes, size_t size, struct buffer *out);
+/* Takes over what that has made. */
+void code_open_runtime(struct code *code, char *extract, size_t size);
+void code_close_runtime(struct code *code);
+
+/* NULL unless all of these bytes are in the file. */
+const void *whole_file_at(const struct whole_file *file, uint64_t address, size_t size);

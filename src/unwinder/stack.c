@@ -1,0 +1,90 @@
+#include "unwinder/stack.h"
+
+#include "unwinder/elf_file.h"
+
+static void clear(struct found_stack *stack)
+{
+	FOR_EACH(text, stack->texts)
+		free(*text);
+	stack->frames.count = stack->texts.count = 0;
+	stack->recipes.process.runtime = stack->recipes.program.runtime = RUNTIME_NONE;
+}
+
+void stack_release(struct found_stack *stack)
+{
+	clear(stack);
+	free(stack->frames.items);
+	free(stack->texts.items);
+}
+
+/* The file that is mapped at `pc`, or NULL, and that place as the file counts it. */
+static const struct code *code_at(const struct unwind_job *job, uint64_t pc, uint64_t *address)
+{
+	const struct region *region = unwind_region(job, pc);
+	const struct code *code = region ? job->code(job->context, region) : NULL;
+
+	return code && elf_file_address(code->elf, pc - region->start + region->offset, address)
+		       ? code
+		       : NULL;
+}
+
+/* A record counts only if it was made by the recipe of what is really mapped at its anchor. */
+static const struct code *find_recorded(const struct unwind_job *job)
+{
+	const struct recipe *used = &job->request->recipe;
+	uint64_t address;
+	const struct code *code = used->runtime ? code_at(job, used->anchor, &address) : NULL;
+
+	if (!code || code->recipe.runtime != used->runtime || code->recipe.anchor != address)
+		return NULL;
+	return memcmp(code->recipe.details, used->details, RECIPE_SIZE) == 0 ? code : NULL;
+}
+
+/* A launcher is only the way into its runtime, so the innermost counts. */
+static const struct found_frame *find_runtime_frame(const frame_list *frames)
+{
+	FOR_EACH(frame, *frames)
+		if (frame->code && frame->code->runtime && frame->address)
+			return frame;
+	return NULL;
+}
+
+static void write_recipes(struct recipes *recipes, const struct unwind_job *job,
+			  const struct found_frame *frame)
+{
+	const struct code *code = frame->code;
+	uint64_t start, slot = 0;
+	const struct code *program = code_at(job, job->request->code_start, &start);
+
+	recipes->process = code->recipe;
+	recipes->process.anchor += frame->pc - frame->address;
+	if (!program || program->runtime != code->runtime)
+		return;
+	if (code->runtime->anchor_slot)
+		slot = code->runtime->anchor_slot(program->tables);
+	if (program != code && !slot)
+		return;
+	recipes->program = code->recipe;
+	recipes->program.anchor_kind = program == code ? ANCHOR_IN_PROGRAM : ANCHOR_IN_SLOT;
+	recipes->program.anchor = (program == code ? code->recipe.anchor : slot) - start;
+}
+
+void stack_find(struct found_stack *stack, struct unwind_cache *cache, struct unwind_job job)
+{
+	const struct found_frame *first;
+	const struct code *code;
+
+	clear(stack);
+	code = job.recorded = find_recorded(&job);
+	stack->cut = unwind(cache, &job, &stack->frames);
+	first = code ? NULL : find_runtime_frame(&stack->frames);
+	if (first) {
+		code = first->code;
+		job.record = (struct record){};
+		if (code->recipe.runtime)
+			write_recipes(&stack->recipes, &job, first);
+	}
+	stack->anchored = job.recorded ? unwind_region(&job, job.request->recipe.anchor) : NULL;
+	if (code && code->runtime->merge)
+		code->runtime->merge(code, job.record, stack);
+}

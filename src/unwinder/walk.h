@@ -1,0 +1,23 @@
+/* A walk up one stack, between two of its steps. */
+#pragma once
+
+#include "unwinder/machine.h"
+
+/* What the sampler has copied by a runtime's recipe. It is hostile, and aligned to 8 bytes. */
+struct record {
+	const char *data;
+	size_t size;
+};
+
+struct walk {
+	struct machine machine;
+	bool interrupted;      /* the pc is where the thread was, not a return address */
+	bool by_frame_pointer; /* the last step was */
+};
+
+enum step {
+	STEP_TAKEN,
+	STEP_END,
+	STEP_FAILED,
+	STEP_DECLINED, /* by a runtime, which leaves it to the file's unwind rules */
+};
