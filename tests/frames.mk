@@ -5,5 +5,5 @@
 test-frames: all workloads
 	$(PYTEST) tests/frames $(TESTS)
 
-test-runtimes: all workloads
+test-runtimes: all workloads cross-arm64
 	$(PYTEST) tests/runtimes $(TESTS)

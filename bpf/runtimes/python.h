@@ -122,8 +122,9 @@ static __always_inline bool py_describe_frame(struct capture *capture)
 	if (python_recipe(capture)->minor < 11)
 		name = py_qualified_name(capture, name);
 	made->first_line = PY_FIELD(__s32, capture, code, PY_CODE_FIRST_LINE);
-	py_add_text(capture, &made->name, name);
-	py_add_text(capture, &made->file, PY_FIELD(__u64, capture, code, PY_CODE_FILE));
+	py_add_text(capture, &made->name, &walk->names, name);
+	py_add_text(capture, &made->file, &walk->files,
+		    PY_FIELD(__u64, capture, code, PY_CODE_FILE));
 	py_add_lines(capture, &made->lines, PY_FIELD(__u64, capture, code, PY_CODE_LINES),
 		     LINE_BYTES_EACH * (made->position + 8ULL));
 	return made->name.size;
@@ -182,7 +183,9 @@ static __always_inline void capture_python(struct capture *capture)
 	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_loop))
 		return;
 	__builtin_memset(walk, 0, __builtin_offsetof(struct python_walk, made));
-	__builtin_memset(walk->memos, 0, sizeof(walk->memos));
+	walk->names = (struct python_memos){};
+	walk->files = (struct python_memos){};
+	walk->lines = (struct python_memos){};
 	walk->size = sizeof(struct python_record);
 	walk->interpreter =
 		py_word(capture, sample->recipe.anchor + python_recipe(capture)->runtime,

@@ -7,7 +7,7 @@
 
 #define LONGEST_TEXT 512
 #define LONGEST_LINES 8192
-#define MEMO_BITS 5
+#define MEMO_BITS 4
 #define BYTES_FLAG (1UL << 27)
 #define STR_FLAG (1UL << 28)
 
@@ -15,10 +15,15 @@ struct python_object {
 	__u8 bytes[PY_LARGEST_OBJECT + sizeof(__u64)];
 };
 
-/* Files, and the functions of a recursion, are copied once. */
+/* Files, and the functions of a recursion, are copied once. Each part of a frame has memos of its
+ * own, so that they cannot crowd out each other. */
 struct python_memo {
 	__u64 object;
 	struct python_piece piece;
+};
+
+struct python_memos {
+	struct python_memo all[1 << MEMO_BITS];
 };
 
 struct python_walk {
@@ -29,7 +34,7 @@ struct python_walk {
 	__u32 status;
 	struct python_frame made;
 	struct python_object frame_copy, code_copy, other;
-	struct python_memo memos[1 << MEMO_BITS];
+	struct python_memos names, files, lines;
 };
 
 _Static_assert(sizeof(struct python_walk) <= sizeof(__u64[WORKSPACE_WORDS]), "no room");
@@ -82,9 +87,9 @@ static __always_inline bool py_has_type(const struct capture *capture, __u64 *ch
 	return type;
 }
 
-static __always_inline struct python_memo *py_memo(const struct capture *capture, __u64 object)
+static __always_inline struct python_memo *py_memo(struct python_memos *memos, __u64 object)
 {
-	return &python_walk(capture)->memos[hash_bits(object, MEMO_BITS) % (1 << MEMO_BITS)];
+	return &memos->all[hash_bits(object, MEMO_BITS) % (1 << MEMO_BITS)];
 }
 
 /* The caller has seen to the room. */
@@ -105,10 +110,10 @@ static __always_inline void py_append(const struct capture *capture, struct pyth
 
 /* Of a text that is too long, takes the end. */
 static __noinline void py_add_text(const struct capture *capture, struct python_piece *piece,
-				   __u64 object)
+				   struct python_memos *memos, __u64 object)
 {
 	struct python_walk *walk = python_walk(capture);
-	struct python_memo *memo = py_memo(capture, object);
+	struct python_memo *memo = py_memo(memos, object);
 	__u64 state, size, kept;
 
 	*piece = memo->piece;
@@ -137,7 +142,7 @@ static __noinline void py_add_lines(const struct capture *capture, struct python
 				    __u64 object, __u64 wanted)
 {
 	struct python_walk *walk = python_walk(capture);
-	struct python_memo *memo = py_memo(capture, object);
+	struct python_memo *memo = py_memo(&walk->lines, object);
 	__u64 whole, size;
 
 	*piece = memo->piece;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "output/human.h"
+#include "output/runtime_notes.h"
 
 /* The first that fits a nameless frame's file, and the start of its process's name, applies. */
 static const struct {
@@ -107,5 +108,6 @@ void profile_add_notes(struct profile *profile)
 			      "innermost frame; choose a smaller cgroup or window\n",
 			      profile->shortened);
 	add_runtime_notes(profile);
+	runtime_notes_add(profile);
 	add_cut_note(profile);
 }

@@ -55,6 +55,11 @@ void off_cpu_free(struct off_cpu *off_cpu)
 	free(off_cpu);
 }
 
+int off_cpu_list(struct off_cpu *off_cpu)
+{
+	return bpf_iter_create(bpf_link__fd(off_cpu->bpf->links.list_sleepers));
+}
+
 int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 		  void (*take)(void *context, const struct raw_sample *sample), void *context)
 {
@@ -72,7 +77,7 @@ int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 	r = off_cpu_bpf__attach(bpf);
 	if (r < 0)
 		return r;
-	return bpf_iter_create(bpf_link__fd(bpf->links.list_sleepers));
+	return off_cpu_list(off_cpu);
 }
 
 /* Passes on the ends of blocks that came on CPUs without a buffer. */

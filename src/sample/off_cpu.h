@@ -17,5 +17,7 @@ void off_cpu_free(struct off_cpu *off_cpu);
  * errno. After a failure too, it is to be stopped. */
 int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 		  void (*take)(void *context, const struct raw_sample *sample), void *context);
+/* Another such iterator. */
+int off_cpu_list(struct off_cpu *off_cpu);
 /* Returns the number of samples that were dropped. */
 uint64_t off_cpu_stop(struct off_cpu *off_cpu, struct feed *feed);

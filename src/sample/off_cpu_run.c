@@ -8,14 +8,18 @@
 #define LISTING_MEMORY (SYMBOLIZER_MEMORY / 8)
 /* One task's memory can block the listing for good. */
 #define LISTING_PATIENCE_NS (5 * SECOND)
+/* So can its files, which only a second list waits for. */
+#define SETTLING_PATIENCE_NS (2 * SECOND)
 
 struct off_cpu_run {
 	struct off_cpu_order *order;
 	struct feed *feed;
 	struct blocks blocks;
-	struct off_cpu_run **asked; /* the opener's reply finds the run through this */
+	struct off_cpu_run **asked; /* a helper's reply finds the run through this */
 	int sleepers;		    /* a pipe, or -1 */
 	uint64_t heard_at;
+	uint64_t lessons; /* of the symbolizer, before the first list */
+	bool listed;	  /* that list was complete */
 	size_t filled;
 	struct raw_sample sleeper;
 };
@@ -25,13 +29,13 @@ static void on_sample(void *context, const struct raw_sample *sample)
 	blocks_add(context, sample);
 }
 
-static void begin_window(struct off_cpu_run *run, bool complete)
+static void begin_window(struct off_cpu_run *run)
 {
 	if (run->asked)
 		*TAKE(run->asked) = NULL;
 	close_at(&run->sleepers);
 	explicit_bzero(&run->sleeper, sizeof(run->sleeper));
-	run->order->unlisted = !complete;
+	run->order->unlisted = !run->listed;
 	run->order->from_ns = run->blocks.from_ns = now_ns();
 	run->blocks.to_ns = run->blocks.from_ns + run->order->duration_ns;
 }
@@ -53,17 +57,29 @@ static void on_pipe(void *context, const struct opener_reply *reply, int fd)
 	run->asked = NULL;
 	run->sleepers = fd;
 	if (fd < 0)
-		begin_window(run, false);
+		begin_window(run);
 	else
 		fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
 /* The iterator copies other tasks' memory, which can block, so the opener reads it. */
-struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *feed,
-				      struct symbolizer *symbolizer)
+static void ask_for_list(struct off_cpu_run *run, int iterator)
 {
 	static const struct opener_request request = { .task = OPENER_READ_ITERATOR,
 						       .name = "the list of blocked tasks" };
+
+	run->heard_at = now_ns();
+	run->asked = xmemdup(&run, sizeof(run));
+	if (!opener_submit(symbolizer_opener(run->blocks.symbolizer), (struct job_place){},
+			   &request, iterator, on_pipe, run->asked)) {
+		free(TAKE(run->asked));
+		begin_window(run);
+	}
+}
+
+struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *feed,
+				      struct symbolizer *symbolizer)
+{
 	struct off_cpu_run *run = NEW(struct off_cpu_run);
 	int iterator;
 
@@ -71,19 +87,45 @@ struct off_cpu_run *off_cpu_run_start(struct off_cpu_order *order, struct feed *
 	run->feed = feed;
 	run->blocks = (struct blocks){ symbolizer, order->blocked, UINT64_MAX, UINT64_MAX };
 	run->sleepers = -1;
+	run->lessons = symbolizer_lessons(symbolizer);
 	iterator = off_cpu_start(order->off_cpu, feed, on_sample, &run->blocks);
-	run->heard_at = now_ns();
-	if (iterator < 0) {
+	if (iterator < 0)
 		order->result = iterator;
-		return run;
-	}
-	run->asked = xmemdup(&run, sizeof(run));
-	if (!opener_submit(symbolizer_opener(symbolizer), (struct job_place){}, &request, iterator,
-			   on_pipe, run->asked)) {
-		free(TAKE(run->asked));
-		begin_window(run, false);
-	}
+	else
+		ask_for_list(run, iterator);
 	return run;
+}
+
+/* A process that has slept since the daemon's start had no recipe, so its script's frames were not
+ * taken. A second list replaces the first one's stacks. */
+static void on_settled(void *context)
+{
+	AUTO_FREE struct off_cpu_run **asked = context;
+	struct off_cpu_run *run = *asked;
+	int iterator = -1;
+
+	if (!run)
+		return;
+	run->asked = NULL;
+	if (symbolizer_lessons(run->blocks.symbolizer) != run->lessons)
+		iterator = off_cpu_list(run->order->off_cpu);
+	if (iterator < 0)
+		begin_window(run);
+	else
+		ask_for_list(run, iterator);
+}
+
+static void end_list(struct off_cpu_run *run)
+{
+	if (run->listed) {
+		begin_window(run);
+		return;
+	}
+	run->listed = true;
+	run->filled = 0;
+	close_at(&run->sleepers);
+	run->asked = xmemdup(&run, sizeof(run));
+	symbolizer_after(run->blocks.symbolizer, on_settled, run->asked);
 }
 
 static bool has_room(const struct off_cpu_run *run)
@@ -100,7 +142,7 @@ static bool read_sleeper(struct off_cpu_run *run)
 	if (run->filled >= SAMPLE_HEAD_SIZE)
 		wanted = SAMPLE_SIZE(&run->sleeper);
 	if (run->filled == wanted && is_end_of_list(&run->sleeper)) {
-		begin_window(run, true);
+		end_list(run);
 		return false;
 	}
 	if (run->filled == wanted) {
@@ -110,7 +152,7 @@ static bool read_sleeper(struct off_cpu_run *run)
 	}
 	size = read(run->sleepers, (char *)&run->sleeper + run->filled, wanted - run->filled);
 	if (size == 0)
-		begin_window(run, false);
+		begin_window(run);
 	if (size <= 0)
 		return false;
 	run->filled += size;
@@ -124,8 +166,9 @@ static void list_sleepers(struct off_cpu_run *run)
 		run->heard_at = now_ns();
 	while (run->sleepers >= 0 && has_room(run) && read_sleeper(run))
 		;
-	if (is_listing(run) && now_ns() > run->heard_at + LISTING_PATIENCE_NS)
-		begin_window(run, false);
+	if (is_listing(run) &&
+	    now_ns() > run->heard_at + (run->listed ? SETTLING_PATIENCE_NS : LISTING_PATIENCE_NS))
+		begin_window(run);
 }
 
 bool off_cpu_run_advance(struct off_cpu_run *run, uint64_t read_until)
@@ -139,7 +182,7 @@ bool off_cpu_run_advance(struct off_cpu_run *run, uint64_t read_until)
 	if (order->result == 0 && read_until < run->blocks.to_ns)
 		return false;
 	if (is_listing(run))
-		begin_window(run, false);
+		begin_window(run);
 	order->dropped = off_cpu_stop(order->off_cpu, run->feed) + run->blocks.dropped;
 	blocks_close(&run->blocks);
 	return true;

@@ -304,12 +304,17 @@ static void name_later(void *context, struct process *process)
 		add_chore(context, process, NULL, NULL);
 }
 
+void symbolizer_after(struct symbolizer *symbolizer, callback *done, void *context)
+{
+	add_chore(symbolizer, NULL, done, context);
+}
+
 void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context)
 {
 	for (struct process *process = symbolizer->processes.table; process;
 	     process = process->hh.next)
 		name_later(symbolizer, process);
-	add_chore(symbolizer, NULL, done, context);
+	symbolizer_after(symbolizer, done, context);
 }
 
 /* Returns whether it is done. */

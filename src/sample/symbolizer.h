@@ -44,8 +44,9 @@ void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *s
 		       struct sample_sink sink);
 /* Submit no more while this is past SYMBOLIZER_MEMORY. */
 size_t symbolizer_memory(const struct symbolizer *symbolizer);
-/* Calls `done` once every earlier sample is, and generated code has the names that it has by now.
- */
+/* Calls `done` once every earlier sample is. */
+void symbolizer_after(struct symbolizer *symbolizer, callback *done, void *context);
+/* Likewise, and once generated code has the names that it has by now. */
 void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context);
 
 /* How many samples have lacked a recipe, which the sampler has now. */

@@ -40,13 +40,20 @@ static const struct code *find_recorded(const struct unwind_job *job)
 	return memcmp(code->recipe.details, used->details, RECIPE_SIZE) == 0 ? code : NULL;
 }
 
-/* A launcher is only the way into its runtime, so the innermost counts. */
-static const struct found_frame *find_runtime_frame(const frame_list *frames)
+/* The innermost frame of a runtime, unless the stack has one of the `recorded` runtime. A process
+ * may have two, and the sampler then follows that of the latest stack. */
+static const struct found_frame *find_unrecorded(const frame_list *frames,
+						 const struct code *recorded)
 {
-	FOR_EACH(frame, *frames)
-		if (frame->code && frame->code->runtime && frame->address)
-			return frame;
-	return NULL;
+	const struct found_frame *first = NULL;
+
+	FOR_EACH(frame, *frames) {
+		if (recorded && frame->code == recorded)
+			return NULL;
+		if (!first && frame->code && frame->code->runtime && frame->address)
+			first = frame;
+	}
+	return first;
 }
 
 static void write_recipes(struct recipes *recipes, const struct unwind_job *job,
@@ -77,7 +84,7 @@ void stack_find(struct found_stack *stack, struct unwind_cache *cache, struct un
 	clear(stack);
 	code = job.recorded = find_recorded(&job);
 	stack->cut = unwind(cache, &job, &stack->frames);
-	first = code ? NULL : find_runtime_frame(&stack->frames);
+	first = find_unrecorded(&stack->frames, code);
 	if (first) {
 		code = first->code;
 		job.record = (struct record){};

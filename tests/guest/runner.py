@@ -67,6 +67,7 @@ class Guest:
     # With systemd: paths below /etc and /usr, each with its text, or with a Path (file or tree) to copy.
     overlay: dict[str, str | Path] = field(default_factory=dict)
     extra_modules: str | None = None  # a key of packages.EXTRA_MODULES
+    programs: Path | None = None  # on arm64, a tree for /programs; they get the libraries that they need
     timeout: int = 300
 
     def __str__(self):
@@ -112,7 +113,7 @@ class Guest:
         if self.extra_modules:
             put(tree, "/guest/modules", kernel / self.extra_modules)
         if self.arch == "arm64":
-            add_arm64_programs(tree)
+            add_arm64_programs(tree, self.programs)
         else:
             put(tree, "/bin/busybox", Path("/bin/busybox"))
             put(tree, "/modules", kernel / "modules")
@@ -146,12 +147,15 @@ def put(tree, path, content):
         shutil.copy(content, target)
 
 
-def add_arm64_programs(tree):
+def add_arm64_programs(tree, programs):
     sysroot = packages.sysroot()
     pending = [sysroot / "bin/busybox", BUILD / "arm64/cgprofd", *(BUILD / "arm64/workloads").iterdir()]
     for program in pending:
         put(tree, f"/bin/{program.name}", program)
     put(tree, "/variants", BUILD / "arm64/variants")
+    if programs:
+        put(tree, "/programs", programs)
+        pending += [path for path in programs.rglob("*") if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"]
     while pending:
         for name in re.findall(r"\(NEEDED\).*\[(.*)\]", packages.output_of("readelf", "-d", pending.pop())):
             if not (tree / "lib" / name).exists():
