@@ -6,10 +6,8 @@
 /* Blocked tasks are listed only while the symbolizer has this little of them. Others' samples do
  * not count, or a busy host would keep the window from ever beginning. */
 #define LISTING_MEMORY (SYMBOLIZER_MEMORY / 8)
-/* One task's memory can block the listing for good. */
+/* One task's memory can block the listing for good, and its files the wait for its stack. */
 #define LISTING_PATIENCE_NS (5 * SECOND)
-/* So can its files, which only a second list waits for. */
-#define SETTLING_PATIENCE_NS (2 * SECOND)
 
 struct off_cpu_run {
 	struct off_cpu_order *order;
@@ -166,8 +164,7 @@ static void list_sleepers(struct off_cpu_run *run)
 		run->heard_at = now_ns();
 	while (run->sleepers >= 0 && has_room(run) && read_sleeper(run))
 		;
-	if (is_listing(run) &&
-	    now_ns() > run->heard_at + (run->listed ? SETTLING_PATIENCE_NS : LISTING_PATIENCE_NS))
+	if (is_listing(run) && now_ns() > run->heard_at + LISTING_PATIENCE_NS)
 		begin_window(run);
 }
 

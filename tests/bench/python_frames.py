@@ -27,8 +27,8 @@ def keep_asking(address, done):
 def serve(lab):
     """Returns the pid of a gunicorn worker that is kept busy, with the last CPU to itself."""
     listener, done = lab.enter_context(socket.create_server(("127.0.0.1", 0))), threading.Event()
-    master = lab.spawn(WORK, "pin", LAST_CPU, "join", lab.cgroup("shop"), "exec", sys.executable, "-B", "-m", "gunicorn",
-                       "--log-level=error", f"--bind=fd://{listener.fileno()}", "shop:app",
+    master = lab.spawn(WORK, "pin", LAST_CPU, "join", lab.cgroup("shop"), "exec", sys.executable, "-B",
+                       "-m", "gunicorn", "--log-level=error", f"--bind=fd://{listener.fileno()}", "shop:app",
                        cwd=ROOT / "tests/frames/programs", pass_fds=[listener.fileno()])
     for _ in range(2):
         (client := threading.Thread(target=keep_asking, args=(listener.getsockname(), done))).start()

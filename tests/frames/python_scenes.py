@@ -31,6 +31,10 @@ def expected(minor):
     thread = rf"{NATIVE}Thread\._bootstrap \(threading\.py\);Thread\._bootstrap_inner \(threading\.py\);" \
         r"Thread\.run \(threading\.py\);"
     comprehension = [nested("Base.total", "<listcomp>")] if minor < 12 else []
+    # Up to 3.10 each call takes room on the native stack, which ends first.
+    deep = main if minor >= 11 else rf"\[cut: stack too large\];{NATIVE}{chain('<module>')}"
+    foreign = "".join(rf"{name} \(caf\ufffde9\\x3b\.py\);" for name in ("größe", "価格", "𠮷"))
+    reusing = chain("reused", "repeat", nested("reused", "<lambda>"), nested("reused", "once"))
     return {
         "calls": main + chain("calls", "repeat", "Base.open", "Shop.checkout", "Base.price", "spin"),
         "closures": main + chain("closures", "repeat", nested("closures", "<lambda>"), "Base.total", *comprehension,
@@ -42,14 +46,10 @@ def expected(minor):
         "coroutines": rf"{main}{chain('coroutines')}run \(runners\.py\);{GAP}Handle\._run \(events\.py\);{NATIVE}"
                       + chain("handle", "query", "spin"),
         "forked": main + chain("forked", "worker", "repeat", "spin"),
-        # Up to 3.10 each call takes room on the native stack, which ends first.
-        "deep": (main if minor >= 11 else rf"\[cut: stack too large\];{NATIVE}{chain('<module>')}")
-                + rf"{chain('deep')}(?:{chain('descend')}){{301}}{chain('repeat', 'spin')}",
+        "deep": rf"{deep}{chain('deep')}(?:{chain('descend')}){{301}}{chain('repeat', 'spin')}",
         "bottomless": rf"\[cut: too many frames\];(?:{chain('descend')}){{400,}}{chain('repeat', 'spin')}",
-        "names": main + chain("names", "repeat")
-                 + "".join(rf"{name} \(caf\ufffde9\\x3b\.py\);" for name in ("größe", "価格", "𠮷")) + chain("spin"),
-        "reused": main + chain("reused", "repeat", nested("reused", "<lambda>"), nested("reused", "once"))
-                  + r"outer_(\d+) \(<string>\);inner_\1 \(<string>\);" + chain("spin"),
+        "names": main + chain("names", "repeat") + foreign + chain("spin"),
+        "reused": main + reusing + r"outer_(\d+) \(<string>\);inner_\1 \(<string>\);" + chain("spin"),
     }, thread, main
 
 

@@ -82,8 +82,9 @@ def test_an_unknown_version_has_native_frames_and_a_note(lab):
 def test_the_workers_of_gunicorn(lab):
     daemon = lab.daemon(*RATE)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        lab.spawn(WORK, "join", lab.cgroup("app"), "exec", *PYTHON, "-B", "-m", "gunicorn", "--workers=2", "--threads=2",
-                  f"--bind=fd://{listener.fileno()}", "shop:app", cwd=PROGRAMS, pass_fds=[listener.fileno()])
+        lab.spawn(WORK, "join", lab.cgroup("app"), "exec", *PYTHON, "-B", "-m", "gunicorn", "--workers=2",
+                  "--threads=2", f"--bind=fd://{listener.fileno()}", "shop:app",
+                  cwd=PROGRAMS, pass_fds=[listener.fileno()])
         for _ in range(60):
             connection = http.client.HTTPConnection(*listener.getsockname())
             connection.request("GET", "/orders")

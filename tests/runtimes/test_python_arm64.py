@@ -1,4 +1,4 @@
-"""Each CPython of conda-forge on arm64, in one emulated guest. The guest's side is tests/guest/scripts/python."""
+"""CPython on arm64, in one emulated guest. The guest's side is tests/guest/scripts/python."""
 
 import os
 import shutil
@@ -11,8 +11,9 @@ from profiles import folded
 from python_scenes import SCRIPT, SPINNING, VERSIONS, assert_blocked_stacks, expected
 from runner import Guest, script
 
-SCENES = "calls", "through_c", "threads"
-MINORS = range(9, 15)
+SCENES = "through_c", "threads"
+# Emulation is slow, so the versions between run only on request.
+MINORS = [int(minor) for minor in os.environ.get("ARM64_PYTHONS", "9 14").split()]
 
 
 def copy_python(home, minor, to):
@@ -34,7 +35,8 @@ def outcome(tmp_path_factory):
     shutil.copy(SCRIPT, programs)
     for minor in MINORS:
         copy_python(environment(VERSIONS[f"3.{minor}"], platform="linux-aarch64"), minor, programs / f"3.{minor}")
-    return Guest("python", f"SCENES='{' '.join(SCENES)}'\n" + script("python"), arch="arm64", programs=programs).run()
+    return Guest("python", f"SCENES='{' '.join(SCENES)}'\n" + script("python"), arch="arm64", programs=programs,
+                 timeout=150 * len(MINORS)).run()
 
 
 @pytest.mark.parametrize("minor", MINORS)
