@@ -3,18 +3,12 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/wall_time.h"
-#include "cli/commands.h"
+#include "cli/option_specs.h"
 #include "daemon/query.h"
 #include "host/cpus.h"
 #include "model/views.h"
 
 #define DEFAULT_EVENTS "cycles,instructions,cache-misses,page-faults"
-#define ALL_COMMANDS (~0)
-#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP | COMMAND_TOP)
-#define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE)
-#define READING                                                                            \
-	(COMMAND_DUMP | COMMAND_TOP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TIMELINE | \
-	 COMMAND_EXPORT)
 #define DEFAULT_SAMPLE_HZ 19
 #define BRIEF_SAMPLE_HZ 99
 #define MAX_SAMPLE_HZ 10000
@@ -23,131 +17,6 @@
 #define MOST_TIME_WORDS 6
 /* In "--last 5 d", that is more likely a cgroup. */
 #define SHORTEST_UNIT_WORD 3
-
-enum {
-	OPTION_SOCKET = 256,
-	OPTION_LISTEN,
-	OPTION_RETAIN,
-	OPTION_METRICS_DEPTH,
-	OPTION_METRICS_EXCLUDE,
-	OPTION_DUMP,
-	OPTION_FORMAT,
-	OPTION_DEPTH,
-	OPTION_SORT,
-	OPTION_DURATION,
-	OPTION_LAST,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-	OPTION_STEP,
-	OPTION_HISTORY,
-	OPTION_HISTORY_SIZE,
-	OPTION_HISTORY_KEEP,
-	OPTION_OFF_CPU,
-	OPTION_LINES,
-	OPTION_INTERPRETER,
-	OPTION_SAMPLE_HZ,
-	OPTION_SAMPLE_CPUS,
-	OPTION_SAMPLE_EVENT,
-	OPTION_SAMPLE_PERIOD,
-	OPTION_FORCE_SAMPLING,
-	OPTION_PROFILE_MEMORY,
-	OPTION_NO_WAITS,
-	OPTION_CPUS,
-};
-
-static const struct option_spec {
-	int id;
-	const char *name, *argument;
-	int commands;
-	const char *help;
-} specs[] = {
-	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
-	{ 'G', "cgroup", "CGROUP", READING, "only this cgroup and its descendants" },
-	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
-	  "table (default), json, csv or prometheus" },
-	{ OPTION_DEPTH, "depth", "N", COMMAND_DUMP, "only N levels below the top" },
-	{ OPTION_SORT, "sort", "COLUMN", COMMAND_DUMP,
-	  "sort the tree by this column (default: cpu)" },
-	{ OPTION_DURATION, "duration", "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
-	  "what comes next alone, such as 10s" },
-	{ OPTION_LAST, "last", "DURATION", COMMAND_PROFILE, "the past, up to now (default: 1m)" },
-	{ OPTION_LAST, "last", "DURATION", COMMAND_TIMELINE, "the past, up to now (default: 1h)" },
-	{ OPTION_LAST, "last", "DURATION", READING & ~(COMMAND_PROFILE | COMMAND_TIMELINE),
-	  "the past, up to now, such as 5m or 2d" },
-	{ OPTION_SINCE, "since", "TIME", READING, "from 03:10, 'yesterday 22:00', -5m, ..." },
-	{ OPTION_UNTIL, "until", "TIME", READING, "up to then (default: now)" },
-	{ OPTION_SINCE, "from", "TIME", READING },
-	{ OPTION_UNTIL, "to", "TIME", READING },
-	{ OPTION_STEP, "step", "DURATION", COMMAND_TIMELINE, "of a row (default: for 60 rows)" },
-	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_TIMELINE, "table (default), json or csv" },
-	{ 'o', "output", "FILE", COMMAND_EXPORT, "write there" },
-	{ OPTION_HISTORY, "history", "PATH", READING, "read this directory or export; no daemon" },
-	{ OPTION_HISTORY, "history", "DIR", COMMAND_DAEMON,
-	  "keep the history there, not only in memory" },
-	{ OPTION_HISTORY_SIZE, "history-size", "SIZE", COMMAND_DAEMON,
-	  "the most that it holds (default: 1G)" },
-	{ OPTION_HISTORY_KEEP, "history-keep", "DURATION", COMMAND_DAEMON,
-	  "the oldest that it holds (default: 30d)" },
-	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
-	  "where tasks block in --duration (or 10s)" },
-	{ OPTION_LINES, "lines", NULL, COMMAND_PROFILE, "tell source lines apart" },
-	{ OPTION_INTERPRETER, "interpreter", NULL, COMMAND_PROFILE,
-	  "show an interpreter's own frames too" },
-	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_PROFILE,
-	  "html, pprof, folded or text (default: by -o)" },
-	{ 'o', "output", "FILE", COMMAND_PROFILE, "write there: .html, .pb.gz or .folded" },
-	{ 'e', "events", "LIST", MEASURING | COMMAND_CHECK,
-	  "events to count, as for perf; repeatable" },
-	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
-	  "also serve on TCP; no HOST means loopback" },
-	{ OPTION_RETAIN, "retain", "DURATION", COMMAND_DAEMON,
-	  "keep removed cgroups listed (default: 5m)" },
-	{ OPTION_CPUS, "cpus", "LIST", COMMAND_DAEMON | COMMAND_CHECK,
-	  "count, sample and run on these CPUs alone" },
-	{ OPTION_SAMPLE_HZ, "sample-hz", "N", SAMPLING,
-	  "per second and CPU; 0: none (default: 19)" },
-	{ OPTION_SAMPLE_CPUS, "sample-cpus", "LIST", SAMPLING, "sample only these CPUs" },
-	{ OPTION_SAMPLE_EVENT, "sample-event", "EVENT", SAMPLING,
-	  "sample on this event (default: cpu-clock)" },
-	{ OPTION_SAMPLE_PERIOD, "sample-period", "N", SAMPLING, "sample every N events instead" },
-	{ OPTION_FORCE_SAMPLING, "force-sampling", NULL, SAMPLING | COMMAND_CHECK,
-	  "even on a kernel that it can deadlock" },
-	{ OPTION_PROFILE_MEMORY, "profile-memory", "SIZE", COMMAND_DAEMON,
-	  "for recent samples (default: 64M)" },
-	{ OPTION_NO_WAITS, "no-waits", NULL, COMMAND_DAEMON, "no run-queue accounting" },
-	{ OPTION_METRICS_DEPTH, "metrics-depth", "N", COMMAND_DAEMON,
-	  "no series for cgroups below level N" },
-	{ OPTION_METRICS_EXCLUDE, "metrics-exclude", "GLOB", COMMAND_DAEMON,
-	  "no series for these cgroups; repeatable" },
-	{ OPTION_SOCKET, "socket", "PATH", ALL_COMMANDS, "default: " DEFAULT_SOCKET },
-	{ 'h', "help", NULL, ALL_COMMANDS, "show this help" },
-	{ 'V', "version", NULL, ALL_COMMANDS, "show the version" },
-};
-
-static void print_help(enum command command)
-{
-	puts("Usage:");
-	for (const struct command_spec *spec = commands; spec->name; spec++) {
-		AUTO_FREE char *synopsis = xprintf("cgprofd %s%s%s", spec->name,
-						   *spec->name ? " " : "", spec->arguments);
-
-		if (command == COMMAND_DAEMON || spec->command == command)
-			printf("  %-36s %s\n", synopsis, spec->help);
-	}
-	puts(command == COMMAND_DAEMON
-		     ? "\nEach command has a --help of its own. The daemon's options:"
-		     : "\nOptions:");
-	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++) {
-		AUTO_FREE char *form = xprintf("--%s %s", spec->name, spec->argument ?: "");
-
-		if (!spec->help || !(spec->commands & command))
-			continue;
-		if (spec->id < OPTION_SOCKET)
-			printf("  -%c, %-27s %s\n", spec->id, form, spec->help);
-		else
-			printf("      %-27s %s\n", form, spec->help);
-	}
-}
 
 static int parse_window(const char *text, uint64_t *ns, struct error *error)
 {
@@ -334,49 +203,13 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		daemon->waits = false;
 		return 0;
 	case 'h':
-		print_help(options->command);
+		option_print_help(options->command);
 		print_and_exit("");
 	case 'V':
 		print_and_exit("cgprofd " VERSION "\n");
 	default:
 		return 0;
 	}
-}
-
-static const struct option_spec *find_spec(int id, enum command command)
-{
-	const struct option_spec *found = NULL;
-
-	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
-		if (spec->id == id && (!found || (spec->commands & command && spec->help)))
-			found = spec;
-	return found;
-}
-
-/* Suggests only what this command has. */
-__attribute__((noreturn)) static void reject_option(int result, char **argv, enum command command)
-{
-	struct option own[LENGTH(specs) + 1] = {};
-	size_t count = 0;
-
-	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
-		if (spec->help && spec->commands & command)
-			own[count++].name = spec->name;
-	option_error(result, argv, own);
-}
-
-__attribute__((noreturn)) static void reject_foreign_option(const char *name)
-{
-	AUTO_BUFFER struct buffer owners = {};
-	int have_it = 0;
-
-	for (const struct option_spec *spec = specs; spec < specs + LENGTH(specs); spec++)
-		have_it |= streq(spec->name, name) ? spec->commands : 0;
-	for (const struct command_spec *spec = commands; spec->name; spec++)
-		if (spec->command & have_it)
-			buffer_printf(&owners, "%s%s", owners.size ? ", " : "",
-				      *spec->name ? spec->name : "the daemon");
-	usage_error("--%s belongs to another command (%s); see --help", name, buffer_text(&owners));
 }
 
 static void check_sampled_cpus(const struct daemon_options *daemon)
@@ -412,7 +245,6 @@ static void check_window(struct options *options)
 
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
-	struct option known[LENGTH(specs) + 1] = {};
 	struct error error;
 
 	*options = (struct options){
@@ -432,17 +264,10 @@ void options_parse(struct options *options, enum command command, int argc, char
 		options->daemon.recorder.sampler.hz =
 			command & (COMMAND_PROFILE | COMMAND_TOP | COMMAND_CHECK) ? BRIEF_SAMPLE_HZ
 										  : 0;
-	for (size_t i = 0; i < LENGTH(specs); i++)
-		known[i] = (struct option){ specs[i].name, specs[i].argument != NULL, NULL,
-					    specs[i].id };
-	for (int id; (id = getopt_long(argc, argv, ":e:G:o:hV", known, NULL)) != -1;) {
-		const struct option_spec *spec = find_spec(id, command);
+	for (const struct option_spec *spec; (spec = option_next(command, argc, argv));) {
 		const char *value = optarg;
+		int id = spec->id;
 
-		if (!spec)
-			reject_option(id, argv, command);
-		if (!(spec->commands & command))
-			reject_foreign_option(spec->name);
 		if (id == OPTION_SINCE || id == OPTION_UNTIL)
 			value = whole_time(options, argc, argv);
 		else if (id == OPTION_LAST || id == OPTION_STEP || id == OPTION_HISTORY_KEEP)
@@ -450,7 +275,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 		if (apply(options, id, value, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
 	}
-	if (find_spec('G', command)->commands & command && optind < argc && !options->cgroup)
+	if (option_exists('G', command) && optind < argc && !options->cgroup)
 		options->cgroup = argv[optind++];
 	if (optind < argc)
 		usage_error("unexpected argument '%s'; see --help", argv[optind]);
