@@ -1,5 +1,5 @@
-/* Encodes pprof's profile.proto. Protobuf lets fields come in any order, so each mapping, function
- * and location is written when it is first met, and the strings last. */
+/* Encodes pprof's profile.proto. Protobuf lets fields come in any order, so each function and
+ * location is written when it is first met. The mappings and the strings come last. */
 #include "base/gzip.h"
 #include "base/varint.h"
 #include "output/frame_name.h"
@@ -43,6 +43,9 @@ enum mapping_field {
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_SOURCES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINED = 10,
 };
 enum location_field {
 	LOCATION_ID = 1,
@@ -63,13 +66,19 @@ enum function_field {
 /* Every mapping starts at 0 and has no end to speak of, so an address is an offset in the file. */
 #define MAPPING_END (~UINT64_C(0xfff))
 
+struct mapping {
+	size_t file, build_id;
+	bool has_sources, has_lines, has_inlined; /* in any of its locations */
+};
+
 struct encoder {
 	const struct profile *profile;
 	struct gzip *gzip;
 	struct buffer out; /* the piece so far */
-	struct interner strings, mappings, functions;
-	struct interner locations; /* the ids of a frame and of those inlined into it */
-	size_t sum, string;	   /* the next to write */
+	struct interner strings, mapping_keys, functions;
+	ARRAY(struct mapping) mappings;
+	struct interner locations;   /* the ids of a frame and of those inlined into it */
+	size_t sum, mapping, string; /* the next to write */
 };
 
 static void put_number(struct buffer *out, unsigned field, uint64_t number)
@@ -106,25 +115,38 @@ static void put_value_type(struct encoder *encoder, unsigned field, const char *
 	put_message(&encoder->out, field, &message);
 }
 
-static size_t mapping_id(struct encoder *encoder, const struct frame *frame)
+static size_t mapping_id(struct encoder *encoder, const struct frame *frame, bool has_inlined)
 {
-	AUTO_BUFFER struct buffer message = {};
 	size_t file = string_id(encoder, frame->file),
 	       build_id = string_id(encoder, frame->build_id);
 	uint64_t key[] = { file, build_id, frame->process };
-	uint32_t known = interner_count(&encoder->mappings);
-	uint32_t number = interner_add(&encoder->mappings, key, sizeof(key));
+	uint32_t number = interner_add(&encoder->mapping_keys, key, sizeof(key));
+	struct mapping *mapping;
 
-	if (number == known) {
-		put_number(&message, MAPPING_ID, number + 1);
-		put_number(&message, MAPPING_LIMIT, MAPPING_END);
-		put_number(&message, MAPPING_FILE, file);
-		put_number(&message, MAPPING_BUILD_ID, build_id);
-		/* Otherwise pprof takes names from whatever has this path where it runs. */
-		put_number(&message, MAPPING_HAS_FUNCTIONS, true);
-		put_message(&encoder->out, PROFILE_MAPPING, &message);
-	}
+	if (number >= encoder->mappings.count)
+		PUSH(encoder->mappings, ((struct mapping){ file, build_id }));
+	mapping = &encoder->mappings.items[number];
+	mapping->has_sources |= *frame->source != '\0';
+	mapping->has_lines |= frame->line != 0;
+	mapping->has_inlined |= has_inlined;
 	return number + 1;
+}
+
+static void put_mapping(struct encoder *encoder, size_t number)
+{
+	const struct mapping *mapping = &encoder->mappings.items[number];
+	AUTO_BUFFER struct buffer message = {};
+
+	put_number(&message, MAPPING_ID, number + 1);
+	put_number(&message, MAPPING_LIMIT, MAPPING_END);
+	put_number(&message, MAPPING_FILE, mapping->file);
+	put_number(&message, MAPPING_BUILD_ID, mapping->build_id);
+	/* Otherwise pprof takes names from whatever has this path where it runs. */
+	put_number(&message, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&message, MAPPING_HAS_SOURCES, mapping->has_sources);
+	put_number(&message, MAPPING_HAS_LINES, mapping->has_lines);
+	put_number(&message, MAPPING_HAS_INLINED, mapping->has_inlined);
+	put_message(&encoder->out, PROFILE_MAPPING, &message);
 }
 
 /* A function has no system name: given one, pprof would shorten names that are demangled already.
@@ -162,7 +184,8 @@ static size_t location_id(struct encoder *encoder, struct stack calls)
 	frame = profile_frame(encoder->profile, calls.frames[0]);
 	put_number(&message, LOCATION_ID, number + 1);
 	if (frame.kind != FRAME_CUT)
-		put_number(&message, LOCATION_MAPPING, mapping_id(encoder, &frame));
+		put_number(&message, LOCATION_MAPPING,
+			   mapping_id(encoder, &frame, calls.depth > 1));
 	put_number(&message, LOCATION_ADDRESS, frame.offset);
 	for (size_t i = calls.depth; i-- > 0;) {
 		frame = profile_frame(encoder->profile, calls.frames[i]);
@@ -264,6 +287,10 @@ static bool put_next(struct encoder *encoder)
 		put_sample(encoder, &sums->all.items[encoder->sum++]);
 		return true;
 	}
+	if (encoder->mapping < encoder->mappings.count) {
+		put_mapping(encoder, encoder->mapping++);
+		return true;
+	}
 	if (encoder->string == interner_count(&encoder->strings))
 		return false;
 	put_bytes(&encoder->out, PROFILE_STRING, interner_key(&encoder->strings, encoder->string),
@@ -291,7 +318,8 @@ static void end(void *context)
 	gzip_free(encoder->gzip);
 	buffer_release(&encoder->out);
 	interner_release(&encoder->strings);
-	interner_release(&encoder->mappings);
+	interner_release(&encoder->mapping_keys);
+	free(encoder->mappings.items);
 	interner_release(&encoder->functions);
 	interner_release(&encoder->locations);
 	free(encoder);
