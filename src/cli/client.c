@@ -121,7 +121,8 @@ void client_close(struct client *client)
 		kill(client->own_daemon, SIGTERM);
 		waitpid(client->own_daemon, NULL, 0);
 	}
-	free(client->socket);
+	client->own_daemon = 0;
+	free(TAKE(client->socket));
 }
 
 int client_get(const struct client *client, const char *route, uint64_t wait_ns,

@@ -1,6 +1,7 @@
 #include "sample/opener/main.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "unwinder/namer.h"
 #include "unwinder/unwinder.h"
 
 /* In "cgprofd --socket PATH top", moves the command's word to the front. */
@@ -73,6 +74,8 @@ int main(int argc, char **argv)
 		return unwinder_main();
 	if (argc == 2 && streq(argv[1], OPENER_COMMAND))
 		return opener_main();
+	if (argc == 2 && streq(argv[1], NAMER_COMMAND))
+		return namer_main();
 	terminal_init();
 	hoist_command(argc, argv);
 	accept_words(argc, argv);

@@ -190,6 +190,11 @@ static int apply(struct options *options, int id, const char *value, struct erro
 	case OPTION_INTERPRETER:
 		options->interpreter = true;
 		return 0;
+	case OPTION_DEBUG_DIR:
+		PUSH(options->debug_dirs, value);
+		return 0;
+	case OPTION_DOWNLOAD_TIME:
+		return parse_window(value, &options->download_ns, error);
 	case 'o':
 		options->output = streq(value, "-") ? NULL : value;
 		return 0;
@@ -258,6 +263,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 					  .history = { { .size = 1 << 30, .keep_ns = 30 * DAY },
 						       64 << 20 } } },
 		.depth = ANY_DEPTH,
+		.download_ns = MINUTE,
 	};
 	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
 	if (command != COMMAND_DAEMON)
@@ -270,7 +276,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 
 		if (id == OPTION_SINCE || id == OPTION_UNTIL)
 			value = whole_time(options, argc, argv);
-		else if (id == OPTION_LAST || id == OPTION_STEP || id == OPTION_HISTORY_KEEP)
+		else if (id == OPTION_LAST || id == OPTION_STEP || id == OPTION_HISTORY_KEEP ||
+			 id == OPTION_DOWNLOAD_TIME)
 			value = whole_duration(options, argc, argv);
 		if (apply(options, id, value, &error) < 0)
 			usage_error("--%s: %s", spec->name, error.text);
@@ -297,6 +304,7 @@ void options_release(struct options *options)
 {
 	event_list_release(&options->daemon.events);
 	free(options->daemon.metrics_excluded.items);
+	free(options->debug_dirs.items);
 	FOR_EACH(text, options->texts)
 		free(*text);
 	free(options->texts.items);

@@ -30,6 +30,8 @@ struct options {
 	struct window window;
 	uint64_t depth, duration_ns, step_ns;
 	bool off_cpu, lines, interpreter;
+	ARRAY(const char *) debug_dirs;
+	uint64_t download_ns;
 	ARRAY(char *) texts; /* that it owns */
 };
 

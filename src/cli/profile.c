@@ -1,11 +1,17 @@
+#include <errno.h>
+
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/naming/naming.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
+#include "daemon/answer.h"
 #include "daemon/queries.h"
+#include "daemon/raw_profile.h"
 
 #define DEFAULT_LAST_NS MINUTE
 #define DEFAULT_DURATION_NS (10 * SECOND)
+#define STATUS_BAD_REQUEST 400
 
 static const char *const format_names[] = { "html", "pprof", "folded", "text", NULL };
 
@@ -74,6 +80,59 @@ static int profile_past(const struct client *client, const struct options *optio
 	return client_ask(client, &query, reply, error);
 }
 
+static int ask(const struct client *client, const struct options *options, struct query query,
+	       struct reply *reply, struct error *error)
+{
+	if (options->duration_ns || options->off_cpu || client->own_daemon)
+		return profile_ahead(client, options, query, reply, error);
+	return profile_past(client, options, query, reply, error);
+}
+
+static int ask_older_daemon(const struct client *client, const struct options *options,
+			    struct query query, struct reply *reply, struct error *error)
+{
+	int r = ask(client, options, query, reply, error);
+
+	if (r == 0)
+		buffer_printf(&reply->notes,
+			      "no debug files were used, as the daemon at %s is older than this "
+			      "program; restart it (systemctl restart cgprofd)\n",
+			      client->socket);
+	return r;
+}
+
+/* Gives the reply that a daemon with the debug files would have given. Closes the client. */
+static int ask_and_name(struct client *client, const struct options *options, struct query query,
+			struct reply *reply, struct error *error)
+{
+	const struct profile_format *format = profile_format_find(query.format);
+	AUTO(profile_free) struct profile *profile = NULL, *named = NULL;
+	AUTO(reply_release) struct reply raw = {};
+	struct query raw_query = query;
+	int r;
+
+	raw_query.format = raw_format.name;
+	raw_query.lines |= format->detailed;
+	r = ask(client, options, raw_query, &raw, error);
+	if (raw.status == STATUS_BAD_REQUEST && after_prefix(error->text, "unknown format"))
+		return ask_older_daemon(client, options, query, reply, error);
+	if (r < 0) {
+		buffer_puts(&reply->notes, buffer_text(&raw.notes));
+		return r;
+	}
+	/* A private daemon would go on sampling during the downloads. */
+	client_close(client);
+	profile = raw_profile_decode(buffer_text(&raw.body), raw.body.size);
+	if (!profile)
+		return fail(error, EPROTO,
+			    "the profile came damaged; try again, or without --debug-dir and "
+			    "DEBUGINFOD_URLS");
+	named = naming_run(options, profile, answer_omissions(&query));
+	profile_write(format, named, &reply->body);
+	buffer_puts(&reply->notes, buffer_text(&named->notes));
+	return 0;
+}
+
 int profile_run(struct options *options, struct error *error)
 {
 	const char *format = choose_format(options);
@@ -88,13 +147,16 @@ int profile_run(struct options *options, struct error *error)
 	r = options->output ? output_file_check(options->output, error) : 0;
 	if (r < 0)
 		return r;
+	r = naming_check(options, error);
+	if (r < 0)
+		return r;
 	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
-	if (options->duration_ns || options->off_cpu || client.own_daemon)
-		r = profile_ahead(&client, options, query, &reply, error);
+	if (naming_is_on(options))
+		r = ask_and_name(&client, options, query, &reply, error);
 	else
-		r = profile_past(&client, options, query, &reply, error);
+		r = ask(&client, options, query, &reply, error);
 	if (r == 0 && options->output)
 		r = save(options->output, &reply.body, error);
 	else if (r == 0)

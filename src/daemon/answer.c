@@ -7,11 +7,13 @@
 #include "base/parse.h"
 #include "base/wall_time.h"
 #include "daemon/bodies.h"
+#include "daemon/raw_profile.h"
 #include "history/past_counts.h"
 #include "history/past_stacks.h"
 #include "model/views.h"
 #include "output/gap_notes.h"
 #include "output/human.h"
+#include "output/nameless.h"
 #include "output/profile_notes.h"
 
 void answer_release(struct answer *answer)
@@ -29,6 +31,13 @@ static bool has_format(const struct query *query, const char *name)
 	return query->format && strcasecmp(query->format, name) == 0;
 }
 
+static const struct profile_format *profile_format_of(const struct query *query)
+{
+	if (has_format(query, raw_format.name))
+		return &raw_format;
+	return profile_format_find(query->format ?: "pprof");
+}
+
 static int parse_depth(const struct query *query, uint64_t *depth, struct error *error)
 {
 	struct error cause;
@@ -43,7 +52,7 @@ int answer_check(const struct query *query, struct error *error)
 {
 	uint64_t ignored;
 
-	if (query->kind == QUERY_PROFILE && !profile_format_find(query->format ?: "pprof"))
+	if (query->kind == QUERY_PROFILE && !profile_format_of(query))
 		return fail(error, EINVAL, "unknown format; choose pprof, folded, html or text");
 	if (query->kind == QUERY_TIMELINE && query->format && !has_format(query, "json") &&
 	    !has_format(query, "csv"))
@@ -205,15 +214,35 @@ static void note_profile_window(const struct answer *answer, const struct window
 		gaps_add_notes(notes, profile->gaps, "no stacks were recorded");
 }
 
+unsigned answer_omissions(const struct query *query)
+{
+	const struct profile_format *format = profile_format_of(query);
+	unsigned omit = query->interpreter ? 0 : OMIT_INTERPRETER;
+
+	if (!format->detailed && !query->lines)
+		omit |= OMIT_LINES;
+	if (!format->detailed && format != &raw_format)
+		omit |= OMIT_ADDRESSES;
+	return omit;
+}
+
 struct profile *answer_new_profile(const struct query *query)
 {
 	struct profile *profile = profile_new();
 
-	if (!profile_format_find(query->format ?: "pprof")->detailed)
-		profile->omit = OMIT_ADDRESSES | (query->lines ? 0 : OMIT_LINES);
-	if (!query->interpreter)
-		profile->omit |= OMIT_INTERPRETER;
+	profile->omit = answer_omissions(query);
 	return profile;
+}
+
+void answer_with_profile(struct answer *answer, struct profile *profile)
+{
+	const struct profile_format *format = profile_format_of(answer->query);
+
+	profile_add_notes(profile);
+	/* Whoever asks for that form is about to name the frames. */
+	if (format != &raw_format)
+		nameless_add_advice(profile);
+	answer->body = profile_body_new(profile, format, &answer->notes);
 }
 
 static int make_profile(struct answer *answer, const struct window *window, struct error *error)
@@ -232,10 +261,7 @@ static int make_profile(struct answer *answer, const struct window *window, stru
 	note_profile_window(answer, window, profile);
 	buffer_puts(&profile->notes, buffer_text(&answer->past->notes));
 	past_free(TAKE(answer->past));
-	profile_add_notes(profile);
-	answer->body = profile_body_new(TAKE(profile),
-					profile_format_find(answer->query->format ?: "pprof"),
-					&answer->notes);
+	answer_with_profile(answer, TAKE(profile));
 	return 0;
 }
 

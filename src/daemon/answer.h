@@ -26,7 +26,11 @@ DEFINE_CLEANUP_IN_PLACE(struct answer, answer_release)
 
 /* Finds what is wrong with a query, without the history. Returns 0 or -EINVAL. */
 int answer_check(const struct query *query, struct error *error);
+/* The details of frames that a query for a profile does not show. */
+unsigned answer_omissions(const struct query *query);
 /* An empty profile that keeps what the query shows. */
 struct profile *answer_new_profile(const struct query *query);
+/* Takes over such a profile once it is filled, and makes the body and the notes of it. */
+void answer_with_profile(struct answer *answer, struct profile *profile);
 /* Makes the body and the notes. */
 int answer_make(struct answer *answer, struct error *error);

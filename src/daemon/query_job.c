@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "daemon/bodies.h"
 #include "history/past_stacks.h"
 #include "model/views.h"
-#include "output/profile_notes.h"
 
 static int load_off_cpu(struct query_job *job)
 {
@@ -56,9 +54,7 @@ static void answer_off_cpu(struct query_job *job)
 		buffer_puts(&profile->notes,
 			    "some tasks that were blocked before the window are missing, as "
 			    "listing them did not finish; look for hung file systems\n");
-	profile_add_notes(profile);
-	answer->body = profile_body_new(profile, profile_format_find(job->query.format ?: "pprof"),
-					&answer->notes);
+	answer_with_profile(answer, profile);
 }
 
 static void make_answer(struct query_job *job)

@@ -1,0 +1,12 @@
+/* Native frames without names, which a debug file could give. */
+#pragma once
+
+#include "model/profile.h"
+
+/* Whether the frame lacks a name, and has the build id and the address to find one by. */
+bool frame_awaits_name(const struct frame *frame);
+
+/* Says how to name such frames, if they hide a fair share of the profile. */
+void nameless_add_advice(struct profile *profile);
+/* Likewise after an attempt: says whose debug files are still missing. */
+void nameless_add_missing(struct profile *profile);
