@@ -30,7 +30,10 @@ _cgprofd()
 	dump) words="$past --format --depth --sort --duration --events $common" ;;
 	top) words="$past --events $common" ;;
 	blame) words="$past --duration $common" ;;
-	profile) words="$past --duration --off-cpu --format --output $sampling $common" ;;
+	profile)
+		words="$past --duration --off-cpu --lines --interpreter --debug-dir --download-time
+			--format --output $sampling $common"
+		;;
 	timeline) words="$past --step --format $common" ;;
 	export) words="$past --output $common" ;;
 	check) words="--events --cpus --force-sampling $common" ;;
@@ -52,14 +55,15 @@ _cgprofd()
 		;;
 	--sort) words='name cpu time ipc mpki wait switches' ;;
 	--since | --until | --from | --to) words='now today yesterday' ;;
-	-o | --output | --socket | --history)
+	-o | --output | --socket | --history | --debug-dir)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
 		return 0
 		;;
 	-[eGCIx] | --event | --events | --cgroup | --for-each-cgroup | --cpu | --interval-* | \
 		--field-separator | --depth | --duration | --last | --listen | --retain | \
-		--cpus | --sample-* | --profile-memory | --metrics-* | --history-* | --step)
+		--cpus | --sample-* | --profile-memory | --metrics-* | --history-* | --step | \
+		--download-time)
 		words=
 		;;
 	esac
