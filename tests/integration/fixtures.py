@@ -6,9 +6,6 @@ import pytest
 
 from lab import IN_GUEST, Lab, run
 
-# No client may send build ids to the servers of whoever runs the tests.
-os.environ.pop("DEBUGINFOD_URLS", None)
-
 
 def pytest_collection_modifyitems(config, items):
     """Tests for the other place are not skipped but left out: `make test-guests` runs them there."""

@@ -23,6 +23,9 @@ LAST_CPU = os.cpu_count() - 1
 TICK = "syscalls:sys_enter_getsid"
 STORE = "mem:0x6a0b000000:w"
 
+# No client may send build ids to the servers of whoever runs the tests.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 def run(*command, status=0, **options):
     done = subprocess.run([str(word) for word in command], capture_output=True, timeout=10 * PATIENCE,
