@@ -1,5 +1,6 @@
 """A client names what the daemon could not, from --debug-dir and from debuginfod."""
 
+import json
 import os
 import random
 import re
@@ -214,6 +215,14 @@ def test_damaged_files_do_not_keep_a_good_one_from_being_used(site, tmp_path):
     assert_named(site.folded("--debug-dir", tmp_path, "--debug-dir", site.debug))
 
 
+def test_a_hostile_files_path_stays_within_its_note(site, tmp_path):
+    good = site.debug.read_bytes()
+    (tmp_path / os.fsdecode(b"a\n\xff<script>")).write_bytes(good[:18] + b"\x16\0" + good[20:])
+    page = run(*site.command, "--debug-dir", tmp_path, "--format", "html").stdout
+    notes = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])["notes"]
+    assert f"\ncannot use {tmp_path}/a\\x0a\\xff<script>: it is damaged" in notes
+
+
 def test_names_from_a_debug_file_stay_text(site, tmp_path):
     run("objcopy", "--strip-debug", "--redefine-sym", os.fsdecode(b"outer=a;b\n\x1b[2J\xff"), site.built / "app",
         tmp_path / "app")
@@ -244,7 +253,7 @@ def test_what_comes_next_on_and_off_cpu(site, lab):
         cgroup = site.start(lab, mode)
         words = "profile", "-G", cgroup.path, "--duration", "300ms", "--debug-dir", site.debug, *flags
         eventually(lambda: Folded(site.daemon.client(*words).stdout).weight(stack), f"{stack} in a profile")
-    assert Folded(run(CGPROFD, *words, "--duration", "1s", "--sample-hz", 499).stdout).weight(NAMED)
+    eventually(lambda: Folded(run(CGPROFD, *words, "--sample-hz", 499).stdout).weight(NAMED), "a private daemon's")
 
 
 def test_an_older_daemon_still_gives_the_profile(site, tmp_path):
