@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 #include "output/profile_formats.h"
 #include "output/quote.h"
 #include "output/sorted_stacks.h"

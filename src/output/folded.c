@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 #include "output/profile_formats.h"
 #include "output/sorted_stacks.h"
 

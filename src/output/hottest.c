@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 #include "output/human.h"
 #include "output/profile_formats.h"
 

@@ -1,7 +1,7 @@
 #include "output/nameless.h"
 
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 
 #define FAIR_SHARE 0.1
 #define MOST_LISTED 3

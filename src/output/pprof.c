@@ -2,7 +2,7 @@
  * location is written when it is first met. The mappings and the strings come last. */
 #include "base/gzip.h"
 #include "base/varint.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 #include "output/profile_formats.h"
 
 enum wire_type {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 
 static const struct {
 	enum frame_flag flag;

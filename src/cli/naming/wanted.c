@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 #include "output/nameless.h"
 
 /* Inlined calls multiply a stack's frames, so past this a frame gets only its own function. */

@@ -1,4 +1,4 @@
-#include "output/frame_name.h"
+#include "model/frame_name.h"
 
 #include <inttypes.h>
 

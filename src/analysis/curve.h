@@ -1,0 +1,53 @@
+/* One measure of one cgroup over time, and the statistics that are taken of it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+
+struct point {
+	double value, weight; /* the second in seconds */
+	uint32_t bin;
+	bool first, last; /* of the cgroup's life, as far as that is whole */
+};
+
+typedef ARRAY(struct point) curve;
+
+static inline void curve_release(curve *points)
+{
+	free(points->items);
+}
+DEFINE_CLEANUP_IN_PLACE(curve, curve_release)
+
+/* Consecutive points. */
+struct stretch {
+	size_t first, end;
+	double level, weight;
+};
+
+typedef ARRAY(struct stretch) stretch_list;
+
+static inline void stretch_list_release(stretch_list *list)
+{
+	free(list->items);
+}
+DEFINE_CLEANUP_IN_PLACE(stretch_list, stretch_list_release)
+
+struct stretch curve_stretch(const curve *points, size_t first, size_t end);
+/* Splits it into stretches of one level each. Differences well below `least` are none. */
+stretch_list curve_split(const curve *points, double least);
+/* The stretch with the largest area above `level`, or below it if `sign` is negative. */
+struct stretch curve_highest(const curve *points, double level, int sign);
+
+#define NOISE_SCALES 32
+
+/* How much the mean of some consecutive points varies by chance. Load comes in waves, so that is
+ * measured for each length, and does not follow from the single points. */
+struct noise {
+	double variances[NOISE_SCALES]; /* by the logarithm of the length */
+	int n_scales;
+};
+
+/* There must be two points. */
+struct noise noise_of(const curve *points);
+double noise_variance(const struct noise *noise, size_t length);

@@ -1,0 +1,64 @@
+#include "analysis/quotas.h"
+
+static void offer_quota(struct rates *rates, struct change *change, const char *path,
+			const struct quota *quota)
+{
+	struct finding *finding = &change->finding;
+	struct cause *cause = finding->causes;
+	AUTO_BUFFER struct buffer text = {};
+	const char *victim = change->cgroup == WHOLE_SELECTION
+				     ? selector_path(rates->selector)
+				     : cgroup_table_text(&rates->cgroups, change->cgroup, &text);
+
+	if (!path_is_within(victim, path) &&
+	    (change->cgroup != WHOLE_SELECTION || !selector_includes(rates->selector, path)))
+		return;
+	if (finding->n_causes && !streq(cause->path, path)) {
+		/* A majority vote: the time that other quotas throttled counts against the leader. */
+		cause->share -= (double)quota->throttled_us;
+		if (cause->share >= 0)
+			return;
+		free(TAKE(cause->path));
+		cause->share = -cause->share - (double)quota->throttled_us;
+	}
+	finding->n_causes = 1;
+	finding->quota = (double)quota->quota_us / (double)quota->period_us;
+	*cause = (struct cause){ CULPRIT_CGROUP, cause->path ?: xstrdup(path), true,
+				 streq(path, victim), cause->share + (double)quota->throttled_us };
+}
+
+static void offer_quotas(struct rates *rates, change_list *changes, const struct interval *step)
+{
+	AUTO_BUFFER struct buffer path = {};
+
+	for (uint32_t id = 0; id < step->rows.count; id++) {
+		const struct quota *quota = step->rows.items[id].quota;
+
+		if (!quota || !quota->period_us || !quota->throttled_periods)
+			continue;
+		cgroup_table_text(&step->cgroups, id, &path);
+		FOR_EACH(change, *changes)
+			if (change->finding.kind == FINDING_THROTTLED &&
+			    spans_overlap(change->finding.span, interval_span(step)))
+				offer_quota(rates, change, buffer_text(&path), quota);
+	}
+}
+
+/* An ancestor's quota lies outside the selection, so this reads all cgroups. */
+void quotas_find(struct rates *rates, change_list *changes)
+{
+	struct window window = { UINT64_MAX };
+	AUTO(steps_release) struct steps steps = {};
+
+	FOR_EACH(change, *changes) {
+		if (change->finding.kind != FINDING_THROTTLED)
+			continue;
+		window.since_ns = MIN(window.since_ns, change->finding.span.from_ns);
+		window.until_ns = MAX(window.until_ns, change->finding.span.to_ns);
+	}
+	if (!window.until_ns)
+		return;
+	steps_begin(&steps, rates->past, &window, rates->stored_step_ns);
+	for (const struct interval *step; (step = steps_next(&steps));)
+		offer_quotas(rates, changes, step);
+}

@@ -1,0 +1,31 @@
+#include "model/findings.h"
+
+const char *const finding_kind_names[FINDING_KINDS] = { "delayed", "throttled", "more_cpu",
+							"less_cpu", "lower_ipc" };
+
+void finding_release(struct finding *finding)
+{
+	char *texts[] = { finding->cgroup,	  finding->worst,	finding->function.name,
+			  finding->function.file, finding->caller.name, finding->caller.file,
+			  finding->process,	  finding->text };
+
+	for (size_t i = 0; i < LENGTH(texts); i++)
+		free(texts[i]);
+	for (int i = 0; i < finding->n_causes; i++)
+		free(finding->causes[i].path);
+	FOR_EACH(member, finding->members)
+		free(*member);
+	free(finding->members.items);
+}
+
+void findings_free(struct findings *findings)
+{
+	if (!findings)
+		return;
+	FOR_EACH(finding, findings->all)
+		finding_release(finding);
+	free(findings->all.items);
+	free(findings->cgroup);
+	gaps_unref(findings->header.gaps);
+	free(findings);
+}

@@ -1,0 +1,97 @@
+#include "model/functions.h"
+
+#include <math.h>
+
+#include "model/frame_name.h"
+
+struct builder {
+	const struct profile *profile;
+	struct functions functions;
+	struct interner keys;
+	uint32_t *of_frames; /* each plus one */
+};
+
+static uint32_t find_function(struct builder *builder, struct frame frame)
+{
+	AUTO_BUFFER struct buffer key = {};
+	uint32_t id;
+
+	frame.line = 0;
+	if (frame.function)
+		frame_add_name(&key, &frame);
+	else
+		buffer_printf(&key, "\n%s", frame_basename(&frame));
+	id = interner_add(&builder->keys, key.data, key.size);
+	if (id == builder->functions.all.count)
+		PUSH(builder->functions.all, ((struct function_sum){ frame }));
+	return id;
+}
+
+static struct function_sum *function_of(struct builder *builder, uint32_t frame)
+{
+	if (!builder->of_frames[frame])
+		builder->of_frames[frame] =
+			1 + find_function(builder, profile_frame(builder->profile, frame));
+	return &builder->functions.all.items[builder->of_frames[frame] - 1];
+}
+
+static size_t owner_of(const struct profile *profile, struct stack stack)
+{
+	const char *file = profile_frame(profile, stack.frames[stack.depth - 1]).file;
+
+	for (size_t i = stack.depth; i-- > 0;) {
+		struct frame frame = profile_frame(profile, stack.frames[i]);
+
+		if (frame.file != file)
+			break;
+		if (frame.function)
+			return i;
+	}
+	return stack.depth - 1;
+}
+
+static void add_sum(struct builder *builder, const struct sample *sum)
+{
+	struct stack stack = profile_stack(builder->profile, sum);
+	size_t owner = stack.depth ? owner_of(builder->profile, stack) : 0;
+	enum side side = sum_side(sum);
+
+	builder->functions.samples[side] += sum->count;
+	for (size_t i = 0; i < stack.depth && i <= owner; i++) {
+		struct function_sum *function = function_of(builder, stack.frames[i]);
+
+		if (function->counted != sum)
+			function->total[side] += sum->count;
+		function->counted = sum;
+		function->self[side] += i == owner ? sum->count : 0;
+	}
+}
+
+struct functions functions_of(const struct profile *profile)
+{
+	AUTO_FREE uint32_t *of_frames =
+		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(*of_frames));
+	struct builder builder = { profile, .of_frames = of_frames };
+
+	FOR_EACH(sum, profile->sums->all)
+		add_sum(&builder, sum);
+	interner_release(&builder.keys);
+	return builder.functions;
+}
+
+void functions_release(struct functions *functions)
+{
+	free(functions->all.items);
+}
+
+/* If nothing had changed, each of the samples would fall to a side by the weights alone. */
+double change_over_noise(const uint64_t counts[SIDES], const double weights[SIDES])
+{
+	double now = (double)counts[SIDE_NOW], all = now + (double)counts[SIDE_BEFORE];
+	double chance = weights[SIDE_BEFORE] / (weights[SIDE_NOW] + weights[SIDE_BEFORE]);
+	double excess = now - all * chance;
+
+	if (!(fabs(excess) > 0.5))
+		return 0;
+	return (excess - copysign(0.5, excess)) / sqrt(all * chance * (1 - chance));
+}
