@@ -9,8 +9,10 @@
 #define FUNCTION_COLUMNS 44
 #define FILE_COLUMNS 20
 
+#define NO_STACK UINT32_MAX
+
 struct row {
-	struct frame frame;
+	uint32_t frame; /* the first that had it, or NO_STACK */
 	uint32_t key;
 	uint64_t self, total;
 	const struct sample *counted; /* the last one in `total`; recursion counts once */
@@ -19,34 +21,39 @@ struct row {
 struct ranking {
 	const struct profile *profile;
 	struct interner keys;
+	struct buffer key;
 	uint32_t *rows_of_frames; /* each plus one */
 	ARRAY(struct row) rows;
 };
 
-/* Processes that run the same function share a row, but their nameless code is unrelated. */
-static uint32_t find_row(struct ranking *ranking, const struct frame *frame)
+static struct frame frame_of(const struct profile *profile, uint32_t id)
 {
-	AUTO_BUFFER struct buffer key = {};
+	return id == NO_STACK ? (struct frame){ "[no stack]", "" } : profile_frame(profile, id);
+}
+
+/* Processes that run the same function share a row, but their nameless code is unrelated. */
+static uint32_t find_row(struct ranking *ranking, uint32_t id)
+{
+	const struct frame frame = frame_of(ranking->profile, id);
+	struct buffer *key = &ranking->key;
 	uint32_t row;
 
-	frame_add_name(&key, frame);
-	buffer_putc(&key, '\n');
-	buffer_puts(&key, frame_basename(frame));
-	if (!frame->function)
-		buffer_printf(&key, "\n%s\n%" PRIu64, frame->build_id, frame->process);
-	row = interner_add(&ranking->keys, key.data, key.size);
+	key->size = 0;
+	frame_add_name(key, &frame);
+	buffer_putc(key, '\n');
+	buffer_puts(key, frame_basename(&frame));
+	if (!frame.function)
+		buffer_printf(key, "\n%s\n%" PRIu64, frame.build_id, frame.process);
+	row = interner_add(&ranking->keys, key->data, key->size);
 	if (row == ranking->rows.count)
-		PUSH(ranking->rows, ((struct row){ *frame, row }));
+		PUSH(ranking->rows, ((struct row){ id, row }));
 	return row;
 }
 
 static struct row *row_of(struct ranking *ranking, uint32_t id)
 {
-	if (!ranking->rows_of_frames[id]) {
-		struct frame frame = profile_frame(ranking->profile, id);
-
-		ranking->rows_of_frames[id] = 1 + find_row(ranking, &frame);
-	}
+	if (!ranking->rows_of_frames[id])
+		ranking->rows_of_frames[id] = 1 + find_row(ranking, id);
 	return &ranking->rows.items[ranking->rows_of_frames[id] - 1];
 }
 
@@ -124,7 +131,7 @@ static void count(struct ranking *ranking, const struct sample *sum)
 	size_t last;
 
 	if (!stack.depth) {
-		uint32_t row = find_row(ranking, &(struct frame){ "[no stack]", "" });
+		uint32_t row = find_row(ranking, NO_STACK);
 
 		add_weight(&ranking->rows.items[row], sum, weight, true);
 		return;
@@ -134,15 +141,30 @@ static void count(struct ranking *ranking, const struct sample *sum)
 		add_weight(row_of(ranking, stack.frames[i]), sum, weight, i == last);
 }
 
-static int hottest_first(const void *left, const void *right, void *keys)
+static bool is_hotter(const struct ranking *ranking, const struct row *a, const struct row *b)
 {
-	const struct row *a = left, *b = right;
-
 	if (a->self != b->self)
-		return COMPARE(b->self, a->self);
+		return a->self > b->self;
 	if (a->total != b->total)
-		return COMPARE(b->total, a->total);
-	return strcmp(interner_key(keys, a->key), interner_key(keys, b->key));
+		return a->total > b->total;
+	return strcmp(interner_key(&ranking->keys, a->key), interner_key(&ranking->keys, b->key)) <
+	       0;
+}
+
+/* Leaves only the rows that are shown, in their order. Few get past the first comparison. */
+static void keep_hottest(struct ranking *ranking)
+{
+	struct row *rows = ranking->rows.items;
+
+	for (size_t i = 1; i < ranking->rows.count; i++) {
+		const struct row row = rows[i];
+		size_t at = MIN(i, MAX_ROWS);
+
+		for (; at && is_hotter(ranking, &row, &rows[at - 1]); at--)
+			rows[at] = rows[at - 1];
+		rows[at] = row;
+	}
+	ranking->rows.count = MIN(ranking->rows.count, MAX_ROWS);
 }
 
 static void add_cell(struct buffer *out, const char *text, int width)
@@ -154,15 +176,17 @@ static void add_cell(struct buffer *out, const char *text, int width)
 	text_add_fitted(out, buffer_text(&printable), width);
 }
 
-static void add_row(struct buffer *out, const struct row *row, uint64_t whole)
+static void add_row(struct buffer *out, const struct profile *profile, const struct row *row,
+		    uint64_t whole)
 {
+	const struct frame frame = frame_of(profile, row->frame);
 	AUTO_BUFFER struct buffer name = {};
 
-	frame_add_name(&name, &row->frame);
+	frame_add_name(&name, &frame);
 	buffer_printf(out, "%5.1f %6.1f ", 100.0 * (double)row->self / (double)whole,
 		      100.0 * (double)row->total / (double)whole);
 	add_cell(out, buffer_text(&name), FUNCTION_COLUMNS);
-	add_cell(out, frame_basename(&row->frame), FILE_COLUMNS);
+	add_cell(out, frame_basename(&frame), FILE_COLUMNS);
 	while (out->data[out->size - 1] == ' ')
 		out->size--;
 	buffer_putc(out, '\n');
@@ -199,14 +223,13 @@ static void *begin(struct profile *profile)
 			count(&ranking, sum);
 	FOR_EACH(row, ranking.rows)
 		whole += row->self;
-	if (ranking.rows.count)
-		qsort_r(ranking.rows.items, ranking.rows.count, sizeof(struct row), hottest_first,
-			&ranking.keys);
+	keep_hottest(&ranking);
 	add_heading(&table->text, profile);
-	for (size_t i = 0; i < MIN(ranking.rows.count, MAX_ROWS); i++)
-		add_row(&table->text, &ranking.rows.items[i], whole);
+	FOR_EACH(row, ranking.rows)
+		add_row(&table->text, profile, row, whole);
 
 	free(ranking.rows.items);
+	buffer_release(&ranking.key);
 	interner_release(&ranking.keys);
 	return table;
 }

@@ -19,27 +19,67 @@ static inline uint32_t label_at(const struct sorted_stacks *sorted, const struct
 	return level < line->depth ? sorted->frame_labels[line->frames[level]] : END_OF_LINE;
 }
 
-static inline size_t count_shared(const struct sorted_stacks *sorted, const struct sorted_line *a,
-				  const struct sorted_line *b)
-{
-	size_t level = 0;
+/* Lines that share their first `level` labels, and are still to be sorted by the rest. */
+struct run {
+	uint32_t first, end, level;
+};
 
-	while (label_at(sorted, a, level) == label_at(sorted, b, level) &&
-	       level < a->head_length + a->depth)
-		level++;
-	return level;
+typedef ARRAY(struct run) run_list;
+
+/* While lines are sorted, `shared` holds their rank at one level. */
+static int by_rank(const void *left, const void *right)
+{
+	const struct sorted_line *a = left, *b = right;
+
+	return COMPARE(a->shared, b->shared);
 }
 
-/* A line comes before those that continue it. */
-static int by_labels(const void *left, const void *right, void *context)
+/* A line comes before those that continue it, so its end has rank 0. Returns whether they rise. */
+static bool rank_run(struct sorted_stacks *sorted, struct run run)
 {
-	const struct sorted_stacks *sorted = context;
-	size_t level = count_shared(sorted, left, right);
-	uint32_t a = label_at(sorted, left, level), b = label_at(sorted, right, level);
+	struct sorted_line *lines = sorted->lines.items;
+	uint32_t last = 0;
+	bool rising = true;
 
-	if (a == END_OF_LINE || b == END_OF_LINE)
-		return COMPARE(b, a);
-	return COMPARE(sorted->ranks[a], sorted->ranks[b]);
+	for (uint32_t i = run.first; i < run.end; i++) {
+		uint32_t label = label_at(sorted, &lines[i], run.level);
+
+		lines[i].shared = label == END_OF_LINE ? 0 : 1 + sorted->ranks[label];
+		rising &= lines[i].shared >= last;
+		last = lines[i].shared;
+	}
+	return rising;
+}
+
+static void split_run(struct sorted_stacks *sorted, struct run run, run_list *pending)
+{
+	struct sorted_line *lines = sorted->lines.items;
+	uint32_t shared_before = lines[run.first].shared;
+
+	if (!rank_run(sorted, run))
+		qsort(lines + run.first, run.end - run.first, sizeof(*lines), by_rank);
+	for (uint32_t first = run.first, end = first; first < run.end; first = end) {
+		uint32_t rank = lines[first].shared;
+
+		for (; end < run.end && lines[end].shared == rank; end++)
+			lines[end].shared = run.level;
+		if (rank && end - first > 1)
+			PUSH(*pending, ((struct run){ first, end, run.level + 1 }));
+	}
+	lines[run.first].shared = shared_before;
+}
+
+/* Level by level, since comparing whole lines would go through their common start again and again.
+ */
+static void sort_lines(struct sorted_stacks *sorted)
+{
+	run_list pending = {};
+
+	if (sorted->lines.count)
+		PUSH(pending, ((struct run){ .end = sorted->lines.count }));
+	while (pending.count)
+		split_run(sorted, pending.items[--pending.count], &pending);
+	free(pending.items);
 }
 
 static int by_text(const void *left, const void *right, void *labels)
@@ -103,12 +143,7 @@ void sorted_stacks_make(struct sorted_stacks *sorted, const struct profile *prof
 	for (uint32_t i = 0; i < profile->sums->all.count; i++)
 		if (profile_weight(profile, &profile->sums->all.items[i]))
 			PUSH(sorted->lines, line_of(sorted, i));
-	if (sorted->lines.count)
-		qsort_r(sorted->lines.items, sorted->lines.count, sizeof(struct sorted_line),
-			by_labels, sorted);
-	FOR_EACH(line, sorted->lines)
-		if (line != sorted->lines.items)
-			line->shared = count_shared(sorted, line - 1, line);
+	sort_lines(sorted);
 }
 
 void sorted_stacks_release(struct sorted_stacks *sorted)
@@ -134,5 +169,12 @@ uint64_t sorted_stacks_weight(const struct sorted_stacks *sorted, size_t line)
 
 bool sorted_stacks_equal(const struct sorted_stacks *sorted, size_t line, size_t other)
 {
-	return !by_labels(&sorted->lines.items[line], &sorted->lines.items[other], (void *)sorted);
+	for (size_t level = 0;; level++) {
+		uint32_t label = sorted_stacks_label(sorted, line, level);
+
+		if (label != sorted_stacks_label(sorted, other, level))
+			return false;
+		if (label == END_OF_LINE)
+			return true;
+	}
 }
