@@ -5,7 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define ALIGNMENT 8
+/* About as many reads as a CPU has under way at once. */
+#define TOGETHER 16
 
 void interner_release(struct interner *interner)
 {
@@ -28,8 +29,8 @@ static uint32_t hash_of(const void *key, size_t size)
 }
 
 /* The key's slot, or the empty one where it belongs. */
-static struct interner_slot *slot_of(const struct interner *interner, const void *key, size_t size,
-				     uint32_t hash)
+static inline struct interner_slot *slot_of(const struct interner *interner, const void *key,
+					    size_t size, uint32_t hash)
 {
 	for (size_t at = hash;; at++) {
 		struct interner_slot *slot = &interner->slots[at & (interner->n_slots - 1)];
@@ -61,21 +62,18 @@ static void grow(struct interner *interner)
 	}
 }
 
-void interner_append(struct interner *interner, const void *key, size_t size)
+void interner_reserve(struct interner *interner, size_t count, size_t size)
 {
-	size_t padded = size + ALIGNMENT - size % ALIGNMENT;
-	char *place = buffer_reserve(&interner->bytes, padded);
-
-	PUSH(interner->keys, ((struct interned){ interner->bytes.size, size }));
-	memset(place + padded - ALIGNMENT, 0, ALIGNMENT);
-	if (size)
-		memcpy(place, key, size);
-	interner->bytes.size += padded;
+	buffer_reserve(&interner->bytes, count * interned_padded(size));
+	if (interner->keys.count + count <= interner->keys.capacity)
+		return;
+	interner->keys.capacity = interner->keys.count + count;
+	interner->keys.items =
+		xrealloc(interner->keys.items, interner->keys.capacity, sizeof(struct interned));
 }
 
-uint32_t interner_add(struct interner *interner, const void *key, size_t size)
+static uint32_t add_hashed(struct interner *interner, const void *key, size_t size, uint32_t hash)
 {
-	uint32_t hash = hash_of(key, size);
 	struct interner_slot *slot;
 
 	if (3 * interner->keys.count >= 2 * interner->n_slots)
@@ -88,15 +86,63 @@ uint32_t interner_add(struct interner *interner, const void *key, size_t size)
 	return slot->id_plus_one - 1;
 }
 
+uint32_t interner_add(struct interner *interner, const void *key, size_t size)
+{
+	return add_hashed(interner, key, size, hash_of(key, size));
+}
+
+/* The first key with that hash, or NULL. */
+static const struct interned *likely_key(const struct interner *interner, uint32_t hash)
+{
+	for (size_t at = hash;; at++) {
+		const struct interner_slot *slot = &interner->slots[at & (interner->n_slots - 1)];
+
+		if (!slot->id_plus_one)
+			return NULL;
+		if (slot->hash == hash)
+			return &interner->keys.items[slot->id_plus_one - 1];
+	}
+}
+
+/* A search reads a slot, then where its key is, and then the key. */
+static void add_together(struct interner *interner, const struct interner_request *requests,
+			 size_t count)
+{
+	const struct interned *likely[TOGETHER];
+	uint32_t hashes[TOGETHER];
+
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_of(requests[i].key, requests[i].size);
+		__builtin_prefetch(&interner->slots[hashes[i] & (interner->n_slots - 1)]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		likely[i] = likely_key(interner, hashes[i]);
+		if (likely[i])
+			__builtin_prefetch(likely[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!likely[i])
+			continue;
+		__builtin_prefetch(interner->bytes.data + likely[i]->offset);
+		__builtin_prefetch(interner->bytes.data + likely[i]->offset + likely[i]->size);
+	}
+	for (size_t i = 0; i < count; i++)
+		*requests[i].id_plus_one =
+			1 + add_hashed(interner, requests[i].key, requests[i].size, hashes[i]);
+}
+
+void interner_add_many(struct interner *interner, const struct interner_request *requests,
+		       size_t count)
+{
+	if (count && !interner->n_slots)
+		grow(interner);
+	for (size_t at = 0; at < count; at += TOGETHER)
+		add_together(interner, requests + at, MIN(count - at, TOGETHER));
+}
+
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size)
 {
 	if (!interner->n_slots)
 		return NOT_INTERNED;
 	return slot_of(interner, key, size, hash_of(key, size))->id_plus_one - 1;
-}
-
-size_t interner_memory(const struct interner *interner)
-{
-	return interner->bytes.size + interner->keys.count * sizeof(struct interned) +
-	       interner->n_slots * sizeof(*interner->slots);
 }

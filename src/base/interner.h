@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 
 #define NOT_INTERNED UINT32_MAX
+#define INTERNED_ALIGNMENT 8
 
 struct interned {
 	size_t offset, size;
@@ -27,10 +28,50 @@ DEFINE_CLEANUP_IN_PLACE(struct interner, interner_release)
 
 /* A new key gets interner_count() as its id. `key` must not lie in the interner itself. */
 uint32_t interner_add(struct interner *interner, const void *key, size_t size);
-/* Takes a key as new without looking, which is far quicker. Such a table can only be read by id. */
-void interner_append(struct interner *interner, const void *key, size_t size);
+
+struct interner_request {
+	const void *key;
+	size_t size;
+	uint32_t *id_plus_one;
+};
+
+/* Adds keys in their order. In a large table that is far quicker than one at a time, since they
+ * wait for memory together. */
+void interner_add_many(struct interner *interner, const struct interner_request *requests,
+		       size_t count);
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size);
-size_t interner_memory(const struct interner *interner);
+/* Makes room for `count` more keys of one size. */
+void interner_reserve(struct interner *interner, size_t count, size_t size);
+
+static inline size_t interned_padded(size_t size)
+{
+	return size + INTERNED_ALIGNMENT - size % INTERNED_ALIGNMENT;
+}
+
+/* What interner_append() takes for a key. */
+static inline size_t interned_memory(size_t size)
+{
+	return interned_padded(size) + sizeof(struct interned);
+}
+
+static inline size_t interner_memory(const struct interner *interner)
+{
+	return interner->bytes.size + interner->keys.count * sizeof(struct interned) +
+	       interner->n_slots * sizeof(*interner->slots);
+}
+
+/* Takes a key as new without looking, which is far quicker. Such a table can only be read by id. */
+static inline void interner_append(struct interner *interner, const void *key, size_t size)
+{
+	size_t padded = interned_padded(size);
+	char *place = buffer_reserve(&interner->bytes, padded);
+
+	PUSH(interner->keys, ((struct interned){ interner->bytes.size, size }));
+	interner->bytes.size += padded;
+	memset(place + padded - INTERNED_ALIGNMENT, 0, INTERNED_ALIGNMENT);
+	if (size)
+		memcpy(place, key, size);
+}
 
 static inline uint32_t interner_add_text(struct interner *interner, const char *text)
 {

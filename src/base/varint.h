@@ -5,20 +5,56 @@
 
 #include "base/buffer.h"
 
-static inline void varint_put(struct buffer *out, uint64_t number)
-{
-	char *end = buffer_reserve(out, 10);
+#define VARINT_SIZE 10
+/* A reader whose address no call takes can stay in registers. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* For loops that reserve their room once: VARINT_SIZE for each number. Returns the new end. */
+static inline char *varint_write(char *end, uint64_t number)
+{
 	for (; number >= 0x80; number >>= 7)
 		*end++ = (char)(number | 0x80);
 	*end++ = (char)number;
+	return end;
+}
+
+/* The same, but quicker for numbers whose lengths vary, since it has no branch on the length. */
+static inline char *varint_write_any(char *end, uint64_t number)
+{
+	unsigned more = (63 - __builtin_clzll(number | 1)) * 37 >> 8; /* divides by 7 */
+	uint64_t word = number;
+
+	if (more >= sizeof(word))
+		return varint_write(end, number);
+	word = (word & 0x000000000fffffff) | (word & 0x00fffffff0000000) << 4;
+	word = (word & 0x00003fff00003fff) | (word & 0x0fffc0000fffc000) << 2;
+	word = (word & 0x007f007f007f007f) | (word & 0x3f803f803f803f80) << 1;
+	word = htole64(word | (0x8080808080808080 & ((UINT64_C(1) << 8 * more) - 1)));
+	memcpy(end, &word, sizeof(word));
+	return end + more + 1;
+}
+
+static inline void varint_put(struct buffer *out, uint64_t number)
+{
+	char *end = varint_write(buffer_reserve(out, VARINT_SIZE), number);
+
 	out->size = end - out->data;
 }
 
 /* For a difference, which may have wrapped around: small ones of either sign stay short. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t number)
+{
+	return number >> 1 ^ -(number & 1);
+}
+
 static inline void varint_put_signed(struct buffer *out, uint64_t difference)
 {
-	varint_put(out, difference << 1 ^ -(difference >> 63));
+	varint_put(out, zigzag(difference));
 }
 
 static inline void varint_put_bytes(struct buffer *out, const void *data, size_t size)
@@ -58,10 +94,12 @@ static inline bool varint_get_short(struct reader *reader, uint64_t *number)
 	return true;
 }
 
-static inline uint64_t varint_get(struct reader *reader)
+ALWAYS_INLINE uint64_t varint_get(struct reader *reader)
 {
 	uint64_t number = 0;
 
+	if (__builtin_expect(reader->next < reader->end && (signed char)*reader->next >= 0, true))
+		return (unsigned char)*reader->next++;
 	for (unsigned shift = 0; shift < 64 && reader->next < reader->end; shift += 7) {
 		unsigned char byte = *reader->next++;
 
@@ -73,7 +111,7 @@ static inline uint64_t varint_get(struct reader *reader)
 }
 
 /* The same, but quicker for numbers whose lengths vary. */
-static inline uint64_t varint_get_any(struct reader *reader)
+ALWAYS_INLINE uint64_t varint_get_any(struct reader *reader)
 {
 	uint64_t number;
 
@@ -84,9 +122,7 @@ static inline uint64_t varint_get_any(struct reader *reader)
 
 static inline uint64_t varint_get_signed(struct reader *reader)
 {
-	uint64_t number = varint_get(reader);
-
-	return number >> 1 ^ -(number & 1);
+	return unzigzag(varint_get(reader));
 }
 
 static inline uint64_t varint_get_below(struct reader *reader, uint64_t limit)

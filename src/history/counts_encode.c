@@ -54,8 +54,11 @@ static void put_head(struct buffer *out, const struct snapshot_header *header)
 
 static void put_numbers(struct buffer *out, const uint64_t *numbers, size_t count)
 {
+	char *end = buffer_reserve(out, count * VARINT_SIZE);
+
 	for (size_t i = 0; i < count; i++)
-		varint_put(out, numbers[i]);
+		end = varint_write_any(end, numbers[i]);
+	out->size = end - out->data;
 }
 
 /* By name, so that other versions can have other causes. */
@@ -108,20 +111,26 @@ static bool has_figures(const struct tally *tally, int width)
 }
 
 /* The keys stand together, as they tend to repeat from step to step. */
-static void put_tally(struct encoding *encoding, const struct tally *tally)
+static void put_waits(struct buffer *out, wait_list waits)
 {
-	struct buffer *out = &encoding->row;
+	char *end = buffer_reserve(out, (1 + 2 * waits.count) * VARINT_SIZE);
 	uint32_t least = 0;
 
-	put_numbers(out, tally->usage, encoding->step->header.schema.width);
-	translate_waits(encoding, &tally->waits);
-	varint_put(out, encoding->waits.count);
-	FOR_EACH(entry, encoding->waits) {
-		varint_put(out, entry->key - least);
+	end = varint_write(end, waits.count);
+	FOR_EACH(entry, waits) {
+		end = varint_write(end, entry->key - least);
 		least = entry->key + 1;
 	}
-	FOR_EACH(entry, encoding->waits)
-		varint_put(out, entry->amount);
+	FOR_EACH(entry, waits)
+		end = varint_write_any(end, entry->amount);
+	out->size = end - out->data;
+}
+
+static void put_tally(struct encoding *encoding, const struct tally *tally)
+{
+	put_numbers(&encoding->row, tally->usage, encoding->step->header.schema.width);
+	translate_waits(encoding, &tally->waits);
+	put_waits(&encoding->row, encoding->waits);
 }
 
 static void put_row(struct encoding *encoding, uint32_t id)

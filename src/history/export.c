@@ -33,9 +33,11 @@ struct export *export_new(struct past *past, const struct window *window,
 {
 	struct export *export = NEW(struct export);
 
-	*export = (struct export){ past, selector, *window,
-				   .steps = { selector, .with_idle = true } };
+	*export =
+		(struct export){ past, selector, *window, .steps = { selector, .with_idle = true },
+				 .walked = { selector } };
 	steps_begin(&export->steps, past, window, FINEST_STEP);
+	export->steps.walk.with_packed = true;
 	hold_files(past, window_span(window));
 	return export;
 }
@@ -128,7 +130,6 @@ static void put_stacks(struct export *export, struct buffer *out)
 		return;
 	}
 	chosen = samples_new();
-	walked->filter.selector = export->selector;
 	samples_append(chosen, walked->samples, &walked->filter, 0);
 	note_nameless(export, &chosen->stacks);
 	info.span = clipped(block->span, export->walk.wanted, block->shift_ns);
@@ -157,7 +158,8 @@ static void begin_walk(struct export *export, enum block_kind kind)
 {
 	struct span wanted = past_stacks_span(export->past, &export->window, FINEST_STEP);
 
-	export->walk = (struct walk){ export->past, kind, wanted, FINEST_STEP };
+	export->walk =
+		(struct walk){ export->past, kind, wanted, FINEST_STEP, .with_packed = true };
 }
 
 bool export_next(struct export *export, struct buffer *out)

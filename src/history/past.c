@@ -35,8 +35,10 @@ void past_free(struct past *past)
 {
 	if (!past)
 		return;
-	FOR_EACH(each, past->blocks)
+	FOR_EACH(each, past->blocks) {
 		block_unref(each->block);
+		buffer_release(&each->plain);
+	}
 	free(past->blocks.items);
 	block_reader_release(&past->reader);
 	buffer_release(&past->notes);

@@ -9,11 +9,15 @@ struct past_block {
 	uint64_t shift_ns; /* from its times to the reader's; it may wrap around */
 	struct span span, reach;
 	bool is_sound; /* it has been read, and passed its checksum */
+	/* What that unpacked, if there was room to keep it for the walk that takes the block. */
+	struct buffer plain;
+	struct reader content;
 };
 
 struct past {
 	ARRAY(struct past_block) blocks; /* as block_compare() has them */
 	struct block_reader reader;
+	size_t kept_memory;			  /* of the blocks' `plain` */
 	const atomic_bool *cancelled;		  /* may be NULL */
 	uint64_t evicted_until_ns[THINNED_KINDS]; /* the memory was full; 0 if it never was */
 	struct buffer notes;			  /* what the answer's reader should know */
@@ -55,11 +59,12 @@ struct walk {
 #define FINEST_STEP 1
 	uint64_t only_run; /* 0 for all */
 	bool trusting;	   /* that finer blocks can be read, without trying */
+	bool with_packed;
 
 	size_t next, work;
 	const struct past_block *last;
 	struct reader content; /* of the block that walk_next() has just returned */
-	const char *packed;
+	const char *packed;    /* likewise, if `with_packed` */
 };
 
 /* NULL at the end. Where a block cannot be read, finer or coarser ones take its place. */

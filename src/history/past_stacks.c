@@ -62,6 +62,7 @@ bool walk_next_samples(struct walk *walk, struct walked_samples *walked)
 		struct error error;
 
 		walked->filter = filter_for(walked->block, walk->wanted);
+		walked->filter.selector = walked->selector;
 		walked->samples =
 			stacks_block_decode_some(walk->content, &walked->sampling, &walked->filter);
 		if (walked->samples)
@@ -98,6 +99,26 @@ static bool goes_with(struct profile *profile, const struct sampling *sampling, 
 	return true;
 }
 
+static void note_lacking(struct past *past, unsigned lacks)
+{
+	static const struct {
+		enum omission detail;
+		const char *name;
+	} details[] = {
+		{ OMIT_INTERPRETER, "interpreter frames" },
+		{ OMIT_ADDRESSES, "exact addresses" },
+		{ OMIT_LINES, "lines" },
+	};
+
+	for (size_t i = 0; i < LENGTH(details); i++)
+		if (lacks & details[i].detail)
+			buffer_printf(
+				&past->notes,
+				"old stacks of this window were thinned out, and may have lost "
+				"their %s\n",
+				details[i].name);
+}
+
 void past_read_profile(struct past *past, const struct window *window,
 		       const struct selector *selector, struct profile *profile)
 {
@@ -106,16 +127,17 @@ void past_read_profile(struct past *past, const struct window *window,
 	span_list measured = {};
 	bool first = true;
 
-	for (struct walked_samples walked = {}; walk_next_samples(&walk, &walked); first = false) {
+	for (struct walked_samples walked = { selector }; walk_next_samples(&walk, &walked);
+	     first = false) {
 		if (!goes_with(profile, &walked.sampling, first))
 			continue;
-		walked.filter.selector = selector;
 		profile_add(profile, walked.samples, &walked.filter);
 		span_list_add(&measured,
 			      (struct span){ MAX(walked.block->span.from_ns, span.from_ns),
 					     MIN(walked.block->span.to_ns, span.to_ns) });
 	}
 	past_read_names(past, span, profile);
+	note_lacking(past, profile->lacks);
 	profile->gaps = past_gaps(past, BLOCK_STACKS, window, &measured, &ends);
 	profile->span = ends;
 	profile->start_ns = measured.count ? measured.items[0].from_ns : ends.from_ns;

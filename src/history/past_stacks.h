@@ -10,13 +10,14 @@ struct span past_stacks_span(struct past *past, const struct window *window, uin
 
 /* One block's samples, and the filter that takes those of the walk's time. */
 struct walked_samples {
+	const struct selector *selector; /* the caller's; NULL for all cgroups */
 	const struct past_block *block;
 	struct samples *samples;
 	struct sampling sampling;
 	struct sample_filter filter;
 };
 
-/* `walked` begins as all zeros, and holds nothing once this has returned false. */
+/* `walked` begins as zeros beside its selector, and holds nothing once this has returned false. */
 bool walk_next_samples(struct walk *walk, struct walked_samples *walked);
 
 /* Fills an empty profile. `selector` may be NULL. */

@@ -4,6 +4,7 @@
 
 /* Honest blocks are looked at once for each tier above them. */
 #define WORK_PER_BLOCK (2 * N_TIERS)
+#define KEPT_MEMORY (12 << 20)
 
 static bool is_inside(const struct past_block *inner, const struct past_block *outer)
 {
@@ -23,18 +24,30 @@ static bool finer_is_better(const struct walk *walk, const struct past_block *bl
 	       block->reach.to_ns > walk->wanted.to_ns;
 }
 
+static bool try_reading(struct past *past, struct past_block *block)
+{
+	struct buffer *plain = &past->reader.plain;
+	struct error ignored;
+
+	if (block_reader_load(&past->reader, block->block, &block->content, NULL, &ignored) < 0)
+		return false;
+	if (past->kept_memory + plain->capacity <= KEPT_MEMORY) {
+		past->kept_memory += plain->capacity;
+		block->plain = *plain;
+		*plain = (struct buffer){};
+	}
+	return true;
+}
+
 /* Once a coarser block has been passed over, there is no way back to it. */
 static bool can_be_read(const struct walk *walk, struct past_block *block)
 {
 	const struct block_file *file = block->block->file;
-	struct reader content;
-	struct error ignored;
 
 	if (file && file->damaged)
 		return false;
 	if (file && !walk->trusting && !block->is_sound)
-		block->is_sound = block_reader_load(&walk->past->reader, block->block, &content,
-						    NULL, &ignored) == 0;
+		block->is_sound = try_reading(walk->past, block);
 	return !file || walk->trusting || block->is_sound;
 }
 
@@ -59,7 +72,7 @@ static bool finer_are_there(struct walk *walk, struct past_block *block)
 	return false;
 }
 
-static const struct past_block *candidate(struct walk *walk)
+static struct past_block *candidate(struct walk *walk)
 {
 	while (walk->next < walk->past->blocks.count && !past_cancelled(walk->past)) {
 		struct past_block *block = &walk->past->blocks.items[walk->next++];
@@ -83,13 +96,27 @@ const struct past_block *walk_plan(struct walk *walk)
 	return walk->last = candidate(walk);
 }
 
+static int load(struct walk *walk, struct past_block *block, struct error *error)
+{
+	struct past *past = walk->past;
+
+	if (!block->plain.data || walk->with_packed)
+		return block_reader_load(&past->reader, block->block, &walk->content, &walk->packed,
+					 error);
+	past->kept_memory -= block->plain.capacity;
+	buffer_release(&past->reader.plain);
+	past->reader.plain = block->plain;
+	block->plain = (struct buffer){};
+	walk->content = block->content;
+	return 0;
+}
+
 const struct past_block *walk_next(struct walk *walk)
 {
-	for (const struct past_block *block; (block = candidate(walk));) {
+	for (struct past_block *block; (block = candidate(walk));) {
 		struct error error;
 
-		if (block_reader_load(&walk->past->reader, block->block, &walk->content,
-				      &walk->packed, &error) == 0)
+		if (load(walk, block, &error) == 0)
 			return walk->last = block;
 		past_note_failure(walk->past, block->block, &error);
 	}

@@ -6,7 +6,7 @@
 /* Its cgroups must have been named. */
 void samples_encode(const struct samples *samples, struct buffer *out);
 /* The bytes are untrusted. NULL if they are not a sound set. Nothing can be added to it. It has
- * only the samples of the times that `filter`, if any, covers. */
+ * only the samples that `filter`, if any, takes, and may then lack the others' stacks. */
 struct samples *samples_decode_some(const char *data, size_t size,
 				    const struct sample_filter *filter);
 

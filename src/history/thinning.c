@@ -197,6 +197,7 @@ static int add_up_stacks(struct thinning *thinning, struct block **result, struc
 	}
 	if (!taken)
 		return r;
+	samples_sort_stacks(all);
 	coarsen(&sum);
 	info.tier = thinning->tier;
 	*result = stacks_block_pack(&info, &sampling, all);

@@ -131,6 +131,8 @@ static uint32_t heir_of(const struct addition *addition, uint32_t cgroup)
 
 static void add_waits(struct addition *addition, struct tally *sum, const wait_list *waits)
 {
+	size_t next = 0;
+
 	FOR_EACH(entry, *waits) {
 		uint32_t key = entry->key;
 
@@ -140,7 +142,13 @@ static void add_waits(struct addition *addition, struct tally *sum, const wait_l
 			key = wait_key(cgroup_copier_id(&addition->copier, heir),
 				       wait_key_descendants(key) || heir != cgroup);
 		}
-		interval_add_wait(addition->sum, sum, key, entry->amount);
+		/* The sum mostly has the key already, and in the same order. */
+		while (next < sum->waits.count && sum->waits.items[next].key < key)
+			next++;
+		if (next < sum->waits.count && sum->waits.items[next].key == key)
+			sum->waits.items[next++].amount += entry->amount;
+		else
+			interval_add_wait(addition->sum, sum, key, entry->amount);
 	}
 }
 

@@ -15,6 +15,8 @@ struct addition {
 	struct latest_sum {
 		uint32_t task, row_plus_one;
 	} * latest;
+	struct sample waiting[COPIED_TOGETHER]; /* for their stacks to be copied */
+	size_t n_waiting;
 };
 
 struct profile *profile_new(void)
@@ -31,7 +33,9 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	samples_unref(profile->sums);
-	interner_release(&profile->rows);
+	free(profile->first_rows.items);
+	interner_release(&profile->other_keys);
+	free(profile->other_rows.items);
 	interner_release(&profile->late_keys);
 	buffer_release(&profile->notes);
 	gaps_unref(profile->gaps);
@@ -42,18 +46,33 @@ void profile_free(struct profile *profile)
 
 size_t profile_memory(const struct profile *profile)
 {
-	return samples_memory(profile->sums) + interner_memory(&profile->rows) +
+	return samples_memory(profile->sums) + interner_memory(&profile->other_keys) +
+	       (profile->first_rows.count + profile->other_rows.count) * sizeof(uint32_t) +
 	       interner_memory(&profile->late_keys);
+}
+
+static uint32_t add_row(struct profile *profile, const struct sample *sample)
+{
+	PUSH(profile->sums->all, ((struct sample){ 0, sample->stack, sample->task }));
+	return profile->sums->all.count - 1;
 }
 
 static uint32_t row_for(struct profile *profile, const struct sample *sample)
 {
 	const uint32_t key[] = { sample->stack, sample->task };
-	uint32_t row = interner_add(&profile->rows, key, sizeof(key));
+	uint32_t *first, other;
 
-	if (row == profile->sums->all.count)
-		PUSH(profile->sums->all, ((struct sample){ 0, sample->stack, sample->task }));
-	return row;
+	while (profile->first_rows.count <= sample->stack)
+		PUSH(profile->first_rows, 0);
+	first = &profile->first_rows.items[sample->stack];
+	if (!*first)
+		*first = 1 + add_row(profile, sample);
+	if (profile->sums->all.items[*first - 1].task == sample->task)
+		return *first - 1;
+	other = interner_add(&profile->other_keys, key, sizeof(key));
+	if (other == profile->other_rows.count)
+		PUSH(profile->other_rows, add_row(profile, sample));
+	return profile->other_rows.items[other];
 }
 
 static void add_to_row(struct profile *profile, uint32_t row, const struct sample *sample)
@@ -75,7 +94,8 @@ static bool is_selected(struct addition *addition, uint32_t task)
 	return addition->tasks[task] != EXCLUDED;
 }
 
-static void add_whole(struct addition *addition, struct sample sample)
+/* `copy` is the id of its stack in the profile. */
+static void add_whole(struct addition *addition, struct sample sample, uint32_t copy)
 {
 	struct latest_sum *latest = &addition->latest[sample.stack];
 	uint32_t *task = &addition->tasks[sample.task];
@@ -88,7 +108,7 @@ static void add_whole(struct addition *addition, struct sample sample)
 		*task = 1 + samples_add_task(addition->profile->sums, &labels);
 	}
 	sample.task = *task - 1;
-	sample.stack = stack_copier_stack(&addition->copier, sample.stack);
+	sample.stack = copy;
 	latest->row_plus_one = 1 + row_for(addition->profile, &sample);
 	add_to_row(addition->profile, latest->row_plus_one - 1, &sample);
 }
@@ -117,6 +137,30 @@ static void add_shortened(struct addition *addition, struct sample sample, bool 
 	profile->shortened += sample.count;
 }
 
+static size_t ceiling_of(const struct profile *profile)
+{
+	return profile->budget + profile->budget / 4;
+}
+
+static void add_waiting(struct addition *addition)
+{
+	struct profile *profile = addition->profile;
+	struct sample copies[COPIED_TOGETHER];
+	size_t count = addition->n_waiting;
+
+	addition->n_waiting = 0;
+	if (profile_memory(profile) >= profile->budget) {
+		for (size_t i = 0; i < count; i++)
+			add_shortened(addition, addition->waiting[i],
+				      profile_memory(profile) >= ceiling_of(profile));
+		return;
+	}
+	memcpy(copies, addition->waiting, count * sizeof(*copies));
+	stack_copier_samples(&addition->copier, copies, count);
+	for (size_t i = 0; i < count; i++)
+		add_whole(addition, addition->waiting[i], copies[i].stack);
+}
+
 /* The first name stays: a later one is of other code at the same address. */
 static void add_late_name(struct profile *profile, const struct samples *samples,
 			  struct late_name name)
@@ -142,28 +186,25 @@ void profile_add(struct profile *profile, const struct samples *samples,
 				     stack_copier_make(&samples->stacks, &profile->sums->stacks),
 				     tasks,
 				     latest };
-	size_t ceiling = profile->budget + profile->budget / 4;
 
 	addition.copier.omit = profile->omit;
 	FOR_EACH(sample, samples->all) {
-		size_t memory;
-
 		if (!sample_filter_covers(filter, sample->time_ns) ||
 		    !is_selected(&addition, sample->task))
 			continue;
+		profile->lacks |= samples->omitted & ~profile->omit;
 		if (latest[sample->stack].row_plus_one &&
 		    latest[sample->stack].task == sample->task) {
 			add_to_row(profile, latest[sample->stack].row_plus_one - 1, sample);
 			continue;
 		}
-		memory = profile_memory(profile);
-		if (memory < profile->budget)
-			add_whole(&addition, *sample);
-		else
-			add_shortened(&addition, *sample, memory >= ceiling);
+		addition.waiting[addition.n_waiting++] = *sample;
+		if (addition.n_waiting == COPIED_TOGETHER)
+			add_waiting(&addition);
 	}
+	add_waiting(&addition);
 	FOR_EACH(name, samples->names)
-		if (name->since_ns < filter->to_ns && profile_memory(profile) < ceiling)
+		if (name->since_ns < filter->to_ns && profile_memory(profile) < ceiling_of(profile))
 			add_late_name(profile, samples, *name);
 	FOR_EACH(loss, samples->lost)
 		if (sample_filter_covers(filter, loss->time_ns))

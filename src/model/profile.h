@@ -23,10 +23,14 @@ struct profile {
 	struct samples *sums; /* one for each stack and task, without times or thread ids */
 	uint64_t lost;	      /* samples of any cgroup that the window should have had */
 	uint64_t shortened;   /* samples whose stacks did not fit */
+	unsigned lacks;	      /* details that were wanted, but that some samples had given up */
 
 	unsigned omit; /* from the stacks that are added */
 	size_t budget;
-	struct interner rows;	   /* numbers the sums */
+	/* Most stacks have one task, so only the sums of the others are looked up by their keys. */
+	ARRAY(uint32_t) first_rows; /* plus one, by the stack */
+	struct interner other_keys;
+	ARRAY(uint32_t) other_rows;
 	struct interner late_keys; /* numbers `sums->names` */
 };
 

@@ -81,67 +81,28 @@ uint64_t samples_name_cgroups(struct samples *samples,
 	return unnamed;
 }
 
-struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to)
+struct stacks samples_take_stacks(struct samples *samples)
 {
-	return (struct stack_copier){ from, to,
-				      xcalloc(interner_count(&from->texts), sizeof(uint32_t)),
-				      xcalloc(interner_count(&from->frames), sizeof(uint32_t)),
-				      xcalloc(interner_count(&from->stacks), sizeof(uint32_t)) };
-}
+	AUTO(interner_release) struct interner tasks = samples->tasks;
+	struct stacks old = samples->stacks;
 
-void stack_copier_release(struct stack_copier *copier)
-{
-	free(copier->texts);
-	free(copier->frames);
-	free(copier->stacks);
-	free(copier->scratch.items);
-}
+	samples->stacks = (struct stacks){};
+	samples->tasks = (struct interner){};
+	for (uint32_t id = 0; id < interner_count(&tasks); id++) {
+		struct task_key key = *(const struct task_key *)interner_key(&tasks, id);
 
-uint32_t stack_copier_text(struct stack_copier *copier, uint32_t id)
-{
-	if (!copier->texts[id])
-		copier->texts[id] =
-			1 + interner_add(&copier->to->texts, stacks_text(copier->from, id),
-					 interner_size(&copier->from->texts, id));
-	return copier->texts[id] - 1;
-}
-
-uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t id)
-{
-	if (!copier->frames[id]) {
-		struct frame_key key =
-			*(const struct frame_key *)interner_key(&copier->from->frames, id);
-
-		frame_key_omit(&key, copier->omit);
-		key.function = stack_copier_text(copier, key.function);
-		key.file = stack_copier_text(copier, key.file);
-		key.build_id = stack_copier_text(copier, key.build_id);
-		key.source = stack_copier_text(copier, key.source);
-		copier->frames[id] = 1 + interner_add(&copier->to->frames, &key, sizeof(key));
+		key.cgroup = stacks_add_text(&samples->stacks, stacks_text(&old, key.cgroup));
+		key.comm = stacks_add_text(&samples->stacks, stacks_text(&old, key.comm));
+		interner_add(&samples->tasks, &key, sizeof(key));
 	}
-	return copier->frames[id] - 1;
+	return old;
 }
 
-bool stack_copier_omits(const struct stack_copier *copier, uint32_t id)
+void samples_copy_stacks(struct samples *samples, struct stack_copier *copier)
 {
-	const struct frame_key *key = interner_key(&copier->from->frames, id);
-
-	return copier->omit & OMIT_INTERPRETER && key->flags & FRAME_INTERPRETER;
-}
-
-uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t id)
-{
-	if (!copier->stacks[id]) {
-		struct stack stack = stacks_get(copier->from, id);
-
-		copier->scratch.count = 0;
-		for (size_t i = 0; i < stack.depth; i++)
-			if (!stack_copier_omits(copier, stack.frames[i]))
-				PUSH(copier->scratch, stack_copier_frame(copier, stack.frames[i]));
-		stack = (struct stack){ copier->scratch.items, copier->scratch.count };
-		copier->stacks[id] = 1 + stacks_add(copier->to, stack);
-	}
-	return copier->stacks[id] - 1;
+	stack_copier_samples(copier, samples->all.items, samples->all.count);
+	FOR_EACH(name, samples->names)
+		name->function = stack_copier_text(copier, name->function);
 }
 
 #define EXCLUDED UINT32_MAX
@@ -163,7 +124,9 @@ void samples_append(struct samples *samples, const struct samples *part,
 	AUTO(stack_copier_release)
 	struct stack_copier copier = stack_copier_make(&part->stacks, &samples->stacks);
 	AUTO_FREE uint32_t *tasks = xcalloc(interner_count(&part->tasks), sizeof(*tasks));
+	size_t first = samples->all.count;
 
+	samples->omitted |= part->omitted;
 	FOR_EACH(sample, part->all) {
 		uint32_t *task = &tasks[sample->task];
 		struct sample copy = *sample;
@@ -176,10 +139,12 @@ void samples_append(struct samples *samples, const struct samples *part,
 		if (*task == EXCLUDED)
 			continue;
 		copy.time_ns += shift_ns;
-		copy.stack = stack_copier_stack(&copier, sample->stack);
 		copy.task = *task - 1;
 		PUSH(samples->all, copy);
 	}
+	if (first < samples->all.count)
+		stack_copier_samples(&copier, samples->all.items + first,
+				     samples->all.count - first);
 	FOR_EACH(loss, part->lost)
 		if (!filter || sample_filter_covers(filter, loss->time_ns))
 			PUSH(samples->lost, *loss)->time_ns += shift_ns;

@@ -48,6 +48,7 @@ struct samples {
 	ARRAY(struct sample) all; /* roughly in the order of their times */
 	ARRAY(struct late_name) names;
 	ARRAY(struct sample_loss) lost;
+	unsigned omitted; /* the details that some of its stacks have given up */
 };
 
 struct samples *samples_new(void);
@@ -75,8 +76,10 @@ struct stack_copier {
 	const struct stacks *from;
 	struct stacks *to;
 	uint32_t *texts, *frames, *stacks; /* the new ids plus one, by the old ones */
-	ARRAY(uint32_t) scratch;
-	unsigned omit; /* set it before the first copy */
+	unsigned omit;			   /* set it before the first copy */
+	ARRAY(uint32_t) pending;	   /* frames */
+	ARRAY(struct interner_request) requests;
+	struct buffer keys; /* of the requests */
 };
 
 struct stack_copier stack_copier_make(const struct stacks *from, struct stacks *to);
@@ -86,6 +89,14 @@ uint32_t stack_copier_text(struct stack_copier *copier, uint32_t text);
 uint32_t stack_copier_frame(struct stack_copier *copier, uint32_t frame);
 bool stack_copier_omits(const struct stack_copier *copier, uint32_t frame);
 uint32_t stack_copier_stack(struct stack_copier *copier, uint32_t stack);
+/* Gives each sample the copy of its stack. That is quickest for COPIED_TOGETHER or more. */
+#define COPIED_TOGETHER 32
+void stack_copier_samples(struct stack_copier *copier, struct sample *samples, size_t count);
+
+/* Gives a set empty tables of stacks, and returns the old ones. Its tasks keep their ids. */
+struct stacks samples_take_stacks(struct samples *samples);
+/* Has its samples and names refer to the new tables, and copies what those still lack. */
+void samples_copy_stacks(struct samples *samples, struct stack_copier *copier);
 
 /* Which samples are taken from a set. */
 struct sample_filter {
@@ -107,6 +118,9 @@ void samples_append_name(struct samples *samples, const struct samples *part,
 			 const struct late_name *name, uint64_t shift_ns);
 /* Rounds times down to a multiple of `step_ns`, and adds up what is then alike. */
 void samples_coarsen(struct samples *samples, uint64_t step_ns);
-/* Keeps the stacks that were sampled most, in about `room`. The others keep their innermost frame
- * if that is common enough, under a mark. Returns how many samples lost frames. */
+/* Numbers the stacks anew, so that those which begin alike are neighbours. */
+void samples_sort_stacks(struct samples *samples);
+/* Makes the stacks fit in about `room`. First all give up details, which `omitted` then tells. If
+ * that is not enough, those that were sampled most stay whole. The others keep their innermost
+ * frame if that is common enough, under a mark. Returns how many samples were cut so. */
 uint64_t samples_shorten(struct samples *samples, size_t room);

@@ -113,36 +113,30 @@ static uint32_t add_shortened(struct stack_copier *copier, const struct choice *
 	return stacks_add(copier->to, (struct stack){ frames, depth });
 }
 
-static uint64_t rebuild(struct samples *samples, const struct samples *old,
-			const struct choice *choice)
+static uint64_t cut_unchosen(struct samples *samples, const struct choice *choice)
 {
+	AUTO(stacks_release) struct stacks old = samples_take_stacks(samples);
 	AUTO(stack_copier_release)
-	struct stack_copier copier = stack_copier_make(&old->stacks, &samples->stacks);
+	struct stack_copier copier = stack_copier_make(&old, &samples->stacks);
 	uint64_t shortened = 0;
 
-	for (uint32_t id = 0; id < interner_count(&old->tasks); id++) {
-		struct task_labels labels = samples_task(old, id);
-
-		samples_add_task(samples, &labels);
-	}
 	FOR_EACH(sample, samples->all) {
 		uint32_t id = sample->stack;
 
-		if (!choice->whole[id] && !copier.stacks[id])
+		if (choice->whole[id])
+			continue;
+		if (!copier.stacks[id])
 			copier.stacks[id] = 1 + add_shortened(&copier, choice, id);
-		if (!choice->whole[id] && !is_shortened(&old->stacks, stacks_get(&old->stacks, id)))
+		if (!is_shortened(&old, stacks_get(&old, id)))
 			shortened += sample->count;
-		sample->stack = stack_copier_stack(&copier, id);
 	}
-	FOR_EACH(name, samples->names)
-		name->function = stack_copier_text(&copier, name->function);
+	samples_copy_stacks(samples, &copier);
 	return shortened;
 }
 
 /* Which function ran matters more than who called it, so those get half of the room first. */
-uint64_t samples_shorten(struct samples *samples, size_t room)
+static uint64_t cut_rarest(struct samples *samples, size_t room)
 {
-	AUTO(samples_unref) struct samples *old = samples_new();
 	AUTO_FREE bool *frames = xcalloc(interner_count(&samples->stacks.frames), sizeof(bool));
 	AUTO_FREE bool *whole = xcalloc(interner_count(&samples->stacks.stacks), sizeof(bool));
 	struct choice choice = { &samples->stacks, frames, whole, room / 2 };
@@ -150,9 +144,41 @@ uint64_t samples_shorten(struct samples *samples, size_t room)
 	choose_frames(&choice, samples);
 	choice.room += room / 2;
 	choose_stacks(&choice, samples);
-	old->stacks = samples->stacks;
-	old->tasks = samples->tasks;
-	samples->stacks = (struct stacks){};
-	samples->tasks = (struct interner){};
-	return rebuild(samples, old, &choice);
+	return cut_unchosen(samples, &choice);
+}
+
+static bool has_detail(const struct stacks *stacks, enum omission detail)
+{
+	for (uint32_t id = 0; id < interner_count(&stacks->frames); id++) {
+		const struct frame_key *frame = interner_key(&stacks->frames, id);
+		struct frame_key plain = *frame;
+
+		frame_key_omit(&plain, detail);
+		if (memcmp(&plain, frame, sizeof(plain)) != 0 ||
+		    (detail == OMIT_INTERPRETER && frame->flags & FRAME_INTERPRETER))
+			return true;
+	}
+	return false;
+}
+
+static void give_up(struct samples *samples, enum omission detail)
+{
+	AUTO(stacks_release) struct stacks old = samples_take_stacks(samples);
+	AUTO(stack_copier_release)
+	struct stack_copier copier = stack_copier_make(&old, &samples->stacks);
+
+	copier.omit = detail;
+	samples_copy_stacks(samples, &copier);
+	samples->omitted |= detail;
+}
+
+/* No stack is cut before the frames that profiles hide are gone, so none keeps one of those. */
+uint64_t samples_shorten(struct samples *samples, size_t room)
+{
+	static const enum omission details[] = { OMIT_INTERPRETER, OMIT_ADDRESSES, OMIT_LINES };
+
+	for (size_t i = 0; i < LENGTH(details) && stacks_memory(&samples->stacks) > room; i++)
+		if (has_detail(&samples->stacks, details[i]))
+			give_up(samples, details[i]);
+	return stacks_memory(&samples->stacks) > room ? cut_rarest(samples, room) : 0;
 }

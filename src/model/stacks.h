@@ -44,6 +44,7 @@ enum omission {
 	OMIT_LINES = 1 << 0,
 	OMIT_ADDRESSES = 1 << 1, /* within a nameless function */
 	OMIT_INTERPRETER = 1 << 2,
+	OMIT_ALL = (1 << 3) - 1,
 };
 
 void frame_key_omit(struct frame_key *key, unsigned omit);
@@ -53,11 +54,22 @@ struct stack {
 	size_t depth;
 };
 
+/* How many of their outer frames two stacks of one table have in common. */
+static inline size_t stack_shared(struct stack a, struct stack b)
+{
+	size_t most = MIN(a.depth, b.depth), shared = 0;
+
+	while (shared < most && a.frames[shared] == b.frames[shared])
+		shared++;
+	return shared;
+}
+
 struct stacks {
 	struct interner texts, frames, stacks;
 };
 
 void stacks_release(struct stacks *stacks);
+DEFINE_CLEANUP_IN_PLACE(struct stacks, stacks_release)
 size_t stacks_memory(const struct stacks *stacks);
 
 /* Each returns an id. NULL is taken for the empty text. */

@@ -1,6 +1,7 @@
 /* Small files that ask for much memory or time. Work is judged by the bytes that were unpacked. */
 #include "history/counts_codec.h"
 #include "history/export_file.h"
+#include "history/sample_layout.h"
 #include "plain_past.h"
 
 static const struct span first_second = { DAWN, DAWN + SECOND };
@@ -67,6 +68,45 @@ TEST(counts_of_items_that_are_not_there_are_refused)
 		if (before < 6)
 			assert_refused(BLOCK_COUNTS, &content);
 	}
+	for (size_t before = 1; before < 6; before++) {
+		AUTO_BUFFER struct buffer content = {};
+
+		buffer_add(&content, "\0\0" LAYOUT_MARK, 2 + LAYOUT_MARK_SIZE);
+		for (size_t i = 0; i < before; i++)
+			varint_put(&content, 0);
+		varint_put(&content, UINT64_C(1) << 40);
+		assert_refused(BLOCK_STACKS, &content);
+	}
+}
+
+/* Stacks that no sample has, each of which shares `shared` frames with the one before. */
+static bool repeated_stacks_are_decoded(size_t count, size_t shared)
+{
+	static const char tables[] = LAYOUT_MARK "\0" /* omitted */ "\1\0" /* texts */
+						 "\1\0" /* frames */ "\0" /* tasks */;
+	AUTO(samples_unref) struct samples *samples = NULL;
+	AUTO_BUFFER struct buffer bytes = {};
+
+	buffer_add(&bytes, tables, sizeof(tables) - 1);
+	varint_put(&bytes, count);
+	buffer_add(&bytes, "\0\1\1\0", 4);
+	varint_put(&bytes, MOST_SHARED);
+	for (int i = 0; i < MOST_SHARED; i++)
+		varint_put(&bytes, 1);
+	while (--count) {
+		varint_put(&bytes, shared);
+		varint_put(&bytes, 0);
+	}
+	buffer_add(&bytes, "\0\0", 2);
+	samples = samples_decode_some(bytes.data, bytes.size, &(struct sample_filter){});
+	return samples;
+}
+
+TEST(stacks_cannot_share_frames_that_are_not_there_or_too_many)
+{
+	assert_true(repeated_stacks_are_decoded(1000, MOST_SHARED));
+	assert_false(repeated_stacks_are_decoded(2, MOST_SHARED + 1));
+	assert_false(repeated_stacks_are_decoded(100000, MOST_SHARED));
 }
 
 TEST(many_blocks_that_unpack_to_much_are_not_all_unpacked)

@@ -62,8 +62,8 @@ static void check_stacks(struct past *past)
 	assert_int_equal(profile->lost, 20);
 	assert_int_equal(samples_task(profile->sums, profile->sums->all.items[0].task).pid, 4242);
 	profile_write(&folded_format, profile, &folded);
-	assert_string_equal(buffer_text(&folded),
-			    "/batch;crunch;main 20\n" API ";node;main;handle 20\n");
+	assert_string_equal(buffer_text(&folded), "/batch;crunch;main (main.c:7) 20\n" API
+						  ";node;main (main.c:7);handle 20\n");
 }
 
 static void check_fixture(const char *path)
