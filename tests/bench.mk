@@ -3,7 +3,7 @@ PERF ?= perf
 
 .PHONY: bench
 
-bench: all workloads $(BUILD)/bench/with_bpf $(BUILD)/bench/made_month
+bench: all workloads $(BUILD)/bench/with_bpf $(BUILD)/bench/made_month $(BUILD)/bench/interval_cost
 	BUILD=$(abspath $(BUILD)) PERF="$(PERF)" PYTHONPATH=tests/integration $(PYTHON) -B tests/bench/bench.py $(BENCH)
 
 $(BUILD)/bench/with_bpf: tests/bench/with_bpf.c
@@ -13,3 +13,7 @@ $(BUILD)/bench/with_bpf: tests/bench/with_bpf.c
 $(BUILD)/bench/made_month: tests/bench/made_month.c tests/bench/made_host.c $(BUILD)/libcgprofd.a
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -o $@ $^ $(LIBRARIES) -lm
+
+$(BUILD)/bench/interval_cost: tests/bench/interval_cost.c $(BUILD)/libcgprofd.a
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -o $@ $^ $(LIBRARIES)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from folded import STACKS, held, profile
 from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, status_of, stop
-from past import month, recording
+from past import month, recording, tenfold
 from rivals import COUNTING, PERF, SOFTWARE, has_bpf_counters, interleave, report, rivals, under_daemon
 
 ALL = "bare", "empty program", "counting", "everything", "perf --bpf-counters", "perf"
@@ -262,7 +262,7 @@ def readers(lab):
 def main():
     parts = {part.__name__: part
              for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape,
-                          recording, month)}
+                          recording, month, tenfold)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

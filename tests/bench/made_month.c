@@ -1,7 +1,8 @@
-/* made_month DIRECTORY CGROUPS END: writes the history of the 30 days up to END, in seconds since
- * the epoch, which must be a multiple of six hours. Six hours are made up and thinned, and then
- * stand for every other six hours too; blocks are whole in themselves, so that saves no space. The
- * last hour is recorded as a daemon does it, and its cost is printed. */
+/* made_month DIRECTORY CGROUPS END HOURS MINUTES: writes the history of the HOURS up to END, in
+ * seconds since the epoch. END is a multiple of six hours, and so is HOURS unless it is fewer. Six
+ * hours are made up and thinned, and then stand for every other six hours too; blocks are whole in
+ * themselves, so that saves no space. The last MINUTES are recorded as a daemon does it, and what
+ * that costs is printed. */
 #include <stdio.h>
 
 #include "base/file.h"
@@ -11,7 +12,8 @@
 #include "made_host.h"
 
 #define RUN 1
-#define TIMED_STEPS 600
+#define TIMED_STEPS 60
+#define TIMED_ROUNDS 7
 #define PERIOD_NS (6 * HOUR)
 /* The six hours that are made up begin here. */
 #define ORIGIN_NS DAY
@@ -23,6 +25,7 @@ static struct made_host *host;
 static struct tree *tree;
 static struct error error;
 static int n_cgroups;
+static struct span whole, recorded;
 
 static const struct sampling sampling = { .period = SECOND / MADE_HZ };
 
@@ -100,36 +103,37 @@ static struct block *moved(const struct block *block, uint64_t shift_ns)
 	return stacks_block_pack(&info, &sampling, samples);
 }
 
-/* Those of the last hour are left to the recording. */
-static void put_period(struct store *store, block_list blocks[THINNED_KINDS], uint64_t from_ns,
-		       uint64_t end_ns)
+static void put_period(struct store *store, block_list blocks[THINNED_KINDS], uint64_t from_ns)
 {
 	for (int kind = 0; kind < THINNED_KINDS; kind++) {
 		FOR_EACH(each, blocks[kind]) {
 			AUTO(block_unref) struct block *block = moved(*each, from_ns - ORIGIN_NS);
 
-			if (block->info.span.to_ns <= end_ns - HOUR)
+			if (block->info.span.to_ns <= recorded.from_ns)
 				check(store_write(store, &(block_list){ &block, 1 }, &error));
 		}
 	}
 }
 
-static void put_older(uint64_t end_ns)
+/* Of less than a period, the recording makes the last two tiers. */
+static void put_older(void)
 {
 	static block_list made[N_TIERS][THINNED_KINDS];
 	static _Atomic uint64_t losses[LOSS_COUNT];
 	AUTO(store_close) struct store *store = NULL;
+	uint64_t length_ns = whole.to_ns - whole.from_ns;
 
-	for (uint64_t at_ns = 0; at_ns < PERIOD_NS; at_ns += MINUTE)
+	for (uint64_t at_ns = 0; at_ns < MIN(PERIOD_NS, recorded.from_ns - whole.from_ns);
+	     at_ns += MINUTE)
 		make_minute(made[0], ORIGIN_NS + at_ns);
 	check(store_open(&options.store, losses, &store, &error));
 	store_load(store);
-	for (int tier = 1; tier < N_TIERS; tier++) {
+	for (int tier = 1; tier < (length_ns < PERIOD_NS ? 2 : N_TIERS); tier++) {
 		for (int kind = 0; kind < THINNED_KINDS; kind++)
 			thin_all(made[tier - 1][kind], &made[tier][kind]);
-		for (uint64_t at_ns = end_ns - MIN(tiers[tier].keep_ns, options.store.keep_ns);
-		     at_ns < end_ns; at_ns += PERIOD_NS)
-			put_period(store, made[tier], at_ns, end_ns);
+		for (uint64_t at_ns = whole.to_ns - MIN(tiers[tier].keep_ns, length_ns);
+		     at_ns < whole.to_ns; at_ns += PERIOD_NS)
+			put_period(store, made[tier], at_ns);
 	}
 }
 
@@ -145,19 +149,19 @@ static uint64_t others_cpu_ns(void)
 	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void record_hour(uint64_t end_ns)
+static void record(void)
 {
 	AUTO(history_free) struct history *history = NULL;
 	uint64_t cpu_ns;
 	double bytes;
 
 	check(history_new(&options, &history, &error));
-	history_begin_run(history, &(struct run){ RUN, .started_ns = end_ns - HOUR });
+	history_begin_run(history, &(struct run){ RUN, .started_ns = recorded.from_ns });
 	history_begin_sampling(history, &sampling, 0);
 	history_wait(history);
 	cpu_ns = others_cpu_ns();
 	bytes = bytes_written();
-	for (uint64_t at_ns = end_ns - HOUR; at_ns < end_ns; at_ns += SECOND) {
+	for (uint64_t at_ns = recorded.from_ns; at_ns < recorded.to_ns; at_ns += SECOND) {
 		history_add_samples(history,
 				    made_host_sample(host, (struct span){ at_ns, at_ns + SECOND }));
 		history_add_step(history, make_step(at_ns, SECOND));
@@ -166,34 +170,50 @@ static void record_hour(uint64_t end_ns)
 	printf("threads_ns %lu\nbytes %.0f\n", others_cpu_ns() - cpu_ns, bytes_written() - bytes);
 }
 
-/* Of an hour's two collections a second. */
-static double charging_ns(bool intervals)
+/* Of one second's two collections. */
+static uint64_t charging_ns(struct tree *timed, struct snapshot_header *totals, bool intervals)
 {
-	static struct snapshot_header totals;
-	AUTO(tree_free) struct tree *timed = made_host_tree(n_cgroups, &totals, intervals);
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	for (int i = 0; i < 2 * TIMED_STEPS; i++) {
-		made_host_charge(timed, &totals, n_cgroups, 1);
+		made_host_charge(timed, totals, n_cgroups, 1);
 		if (intervals && i % 2)
-			interval_unref(tree_take_interval(timed, &totals));
+			interval_unref(tree_take_interval(timed, totals));
 	}
-	return (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * 3600 / TIMED_STEPS;
+	return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / TIMED_STEPS;
+}
+
+/* What keeping intervals adds to the event loop's counting. The two take turns, as noise drifts. */
+static void time_intervals(void)
+{
+	static struct snapshot_header totals[2];
+	AUTO(tree_free) struct tree *without = made_host_tree(n_cgroups, &totals[0], false);
+	AUTO(tree_free) struct tree *with = made_host_tree(n_cgroups, &totals[1], true);
+	uint64_t without_ns = UINT64_MAX, with_ns = UINT64_MAX;
+
+	for (int round = 0; round < TIMED_ROUNDS; round++) {
+		uint64_t counting_ns = charging_ns(without, &totals[0], false);
+		uint64_t both_ns = charging_ns(with, &totals[1], true);
+
+		without_ns = MIN(without_ns, counting_ns);
+		with_ns = MIN(with_ns, both_ns);
+	}
+	printf("loop_ns_a_second %ld\n", (int64_t)(with_ns - without_ns));
 }
 
 int main(int argc, char **argv)
 {
-	uint64_t end_ns;
-
-	if (argc != 4)
+	if (argc != 6)
 		return EXIT_FAILURE;
 	options.store.directory = argv[1];
 	n_cgroups = (int)strtol(argv[2], NULL, 10);
-	end_ns = strtoull(argv[3], NULL, 10) * SECOND;
+	whole.to_ns = recorded.to_ns = strtoull(argv[3], NULL, 10) * SECOND;
+	whole.from_ns = whole.to_ns - strtoull(argv[4], NULL, 10) * HOUR;
+	recorded.from_ns = recorded.to_ns - strtoull(argv[5], NULL, 10) * MINUTE;
 	host = made_host_new(n_cgroups);
 	tree = made_host_tree(n_cgroups, &header, true);
-	put_older(end_ns);
-	record_hour(end_ns);
-	printf("loop_ns %.0f\n", charging_ns(true) - charging_ns(false));
+	put_older();
+	record();
+	time_intervals();
 	return 0;
 }
