@@ -2,8 +2,8 @@
  * it over leads to those. */
 #include "history/past.h"
 
-/* Honest blocks are looked at once for each tier above them. */
-#define WORK_PER_BLOCK (2 * N_TIERS)
+/* Honest blocks are looked at once for each way down to them through the tiers above. */
+#define WORK_PER_BLOCK (1 << N_TIERS)
 #define KEPT_MEMORY (12 << 20)
 
 static bool is_inside(const struct past_block *inner, const struct past_block *outer)
@@ -51,20 +51,24 @@ static bool can_be_read(const struct walk *walk, struct past_block *block)
 	return !file || walk->trusting || block->is_sound;
 }
 
-/* Where only its late samples are wanted, those are in the block at that edge. */
-static bool finer_are_there(struct walk *walk, struct past_block *block)
+/* Where only its late samples are wanted, those are in the block at that edge. A finer block that
+ * will be passed over in its turn need not be read. */
+static bool gives_way(struct walk *walk, struct past_block *block)
 {
 	const struct past_block *end = walk->past->blocks.items + walk->past->blocks.count;
 	uint64_t from_ns =
 		MIN(MAX(walk->wanted.from_ns, block->span.from_ns), block->span.to_ns - 1);
 	uint64_t to_ns = MAX(MIN(walk->wanted.to_ns, block->span.to_ns), from_ns + 1);
 
+	if (!finer_is_better(walk, block))
+		return false;
 	for (struct past_block *finer = block + 1;
 	     finer < end && is_inside(finer, block) && finer->span.from_ns <= from_ns; finer++) {
 		if (++walk->work > WORK_PER_BLOCK * walk->past->blocks.count)
 			return false;
 		if (finer->block->info.tier < block->block->info.tier &&
-		    finer->span.to_ns > from_ns && can_be_read(walk, finer))
+		    finer->span.to_ns > from_ns &&
+		    (gives_way(walk, finer) || can_be_read(walk, finer)))
 			from_ns = finer->span.to_ns;
 		if (from_ns >= to_ns)
 			return true;
@@ -85,7 +89,7 @@ static struct past_block *candidate(struct walk *walk)
 		if (walk->last && is_inside(block, walk->last) &&
 		    block->span.from_ns < block->span.to_ns)
 			continue;
-		if (!finer_is_better(walk, block) || !finer_are_there(walk, block))
+		if (!gives_way(walk, block))
 			return block;
 	}
 	return NULL;
