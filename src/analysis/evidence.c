@@ -58,10 +58,10 @@ static bool is_mark(const struct function_sum *function)
 /* Only one that has most of the samples is the process behind it. */
 static void name_process(struct finding *finding, const struct profile *profile, uint64_t samples)
 {
-	AUTO(process_sums_release) struct process_sums processes = process_sums_of(profile);
+	AUTO(groups_release) struct groups processes = groups_of(profile, BY_PROCESS);
 
 	FOR_EACH(process, processes.all) {
-		if (process->samples[SIDE_NOW] > samples / 2) {
+		if (process->weights[SIDE_NOW].count > samples / 2 && process->task.pid) {
 			finding->process = xstrdup(process->task.comm);
 			finding->pid = process->task.pid;
 		}
@@ -71,12 +71,9 @@ static void name_process(struct finding *finding, const struct profile *profile,
 static void find_hottest(struct finding *finding, const struct profile *profile)
 {
 	AUTO(functions_release) struct functions functions = functions_of(profile);
-	const struct function_sum *hottest = NULL;
+	const struct function_sum *hottest = functions_hottest(&functions);
 
 	finding->samples = functions.samples[SIDE_NOW];
-	FOR_EACH(each, functions.all)
-		if (!is_mark(each) && (!hottest || each->self[SIDE_NOW] > hottest->self[SIDE_NOW]))
-			hottest = each;
 	finding->verdict = VERDICT_TOO_FEW;
 	if (!hottest || hottest->self[SIDE_NOW] < FEWEST_FOR_HOTTEST)
 		return;
@@ -195,7 +192,7 @@ static void explain_change(struct past *past, const struct selector *selector,
 		return;
 	profile = read_profile(past, now, selector, !finding->worst_is_subtree, budget);
 	before = read_profile(past, usual, selector, !finding->worst_is_subtree, budget);
-	if (!profile->duration_ns || !before->duration_ns)
+	if (!profile->duration_ns || !before->duration_ns || profile->event || before->event)
 		return;
 	profile_add_before(profile, before);
 	compare(finding, profile);

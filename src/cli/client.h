@@ -33,6 +33,8 @@ struct selector *client_selector(const char *typed);
 int client_resolve(const struct client *client, const char *typed, struct selector **selector,
 		   struct error *error);
 
+/* An older daemon would ignore the window of a profile, and whatever else it does not know. */
+int client_check_age(const struct client *client, struct error *error);
 /* Asks about the past. The reply's notes are for the user. */
 int client_ask(const struct client *client, const struct query *query, struct reply *reply,
 	       struct error *error);

@@ -50,13 +50,12 @@ static int ask_daemon(const struct client *client, const struct query *query, st
 	return r;
 }
 
-/* An older daemon would ignore the window, and profile the next half minute. */
-static int check_age(const struct client *client, struct error *error)
+int client_check_age(const struct client *client, struct error *error)
 {
 	const struct query probe = { QUERY_TIMELINE, { 1, 2 } };
 	AUTO(reply_release) struct reply reply = {};
 
-	return ask_daemon(client, &probe, &reply, error);
+	return client->source.history || client->own_daemon ? 0 : ask_daemon(client, &probe, &reply, error);
 }
 
 int client_ask(const struct client *client, const struct query *query, struct reply *reply,
@@ -67,7 +66,7 @@ int client_ask(const struct client *client, const struct query *query, struct re
 	if (client->source.history)
 		return ask_files(client, query, reply, error);
 	if (query->kind == QUERY_PROFILE && !query->window.relative)
-		r = check_age(client, error);
+		r = client_check_age(client, error);
 	return r < 0 ? r : ask_daemon(client, query, reply, error);
 }
 

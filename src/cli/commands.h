@@ -22,6 +22,7 @@ int top_run(struct options *options, struct error *error);
 int blame_run(struct options *options, struct error *error);
 int profile_run(struct options *options, struct error *error);
 int timeline_run(struct options *options, struct error *error);
+int explain_run(struct options *options, struct error *error);
 int export_run(struct options *options, struct error *error);
 int check_run(struct options *options, struct error *error);
 

@@ -8,7 +8,7 @@
 #define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE)
 #define READING                                                                            \
 	(COMMAND_DUMP | COMMAND_TOP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TIMELINE | \
-	 COMMAND_EXPORT)
+	 COMMAND_EXPORT | COMMAND_EXPLAIN)
 
 static const struct option_spec specs[] = {
 	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
@@ -21,13 +21,15 @@ static const struct option_spec specs[] = {
 	{ OPTION_DURATION, "duration", "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
 	  "what comes next alone, such as 10s" },
 	{ OPTION_LAST, "last", "DURATION", COMMAND_PROFILE, "the past, up to now (default: 1m)" },
-	{ OPTION_LAST, "last", "DURATION", COMMAND_TIMELINE, "the past, up to now (default: 1h)" },
-	{ OPTION_LAST, "last", "DURATION", READING & ~(COMMAND_PROFILE | COMMAND_TIMELINE),
+	{ OPTION_LAST, "last", "DURATION", COMMAND_TIMELINE | COMMAND_EXPLAIN, "the past, up to now (default: 1h)" },
+	{ OPTION_LAST, "last", "DURATION", READING & ~(COMMAND_PROFILE | COMMAND_TIMELINE | COMMAND_EXPLAIN),
 	  "the past, up to now, such as 5m or 2d" },
 	{ OPTION_SINCE, "since", "TIME", READING, "from 03:10, 'yesterday 22:00', -5m, ..." },
 	{ OPTION_UNTIL, "until", "TIME", READING, "up to then (default: now)" },
 	{ OPTION_SINCE, "from", "TIME", READING },
 	{ OPTION_UNTIL, "to", "TIME", READING },
+	{ OPTION_AGAINST, "against", "TIME", COMMAND_PROFILE | COMMAND_EXPLAIN, "compare with as long a window from then" },
+	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_EXPLAIN, "text (default) or json" },
 	{ OPTION_STEP, "step", "DURATION", COMMAND_TIMELINE, "of a row (default: for 60 rows)" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_TIMELINE, "table (default), json or csv" },
 	{ 'o', "output", "FILE", COMMAND_EXPORT, "write there" },
@@ -40,6 +42,9 @@ static const struct option_spec specs[] = {
 	  "the oldest that it holds (default: 30d)" },
 	{ OPTION_OFF_CPU, "off-cpu", NULL, COMMAND_PROFILE,
 	  "where tasks block in --duration (or 10s)" },
+	{ OPTION_PID, "pid", "PID", COMMAND_PROFILE, "only this process, living or not" },
+	{ OPTION_OWN, "own", NULL, COMMAND_PROFILE, "not the cgroup's descendants" },
+	{ OPTION_BY, "by", "WHAT", COMMAND_PROFILE, "function, process, thread, file or cgroup" },
 	{ OPTION_LINES, "lines", NULL, COMMAND_PROFILE, "tell source lines apart" },
 	{ OPTION_INTERPRETER, "interpreter", NULL, COMMAND_PROFILE,
 	  "show an interpreter's own frames too" },

@@ -184,6 +184,15 @@ static int apply(struct options *options, int id, const char *value, struct erro
 	case OPTION_OFF_CPU:
 		options->off_cpu = true;
 		return 0;
+	case OPTION_AGAINST:
+		return parse_time(value, clock_ns(CLOCK_REALTIME), &options->against_ns, error);
+	case OPTION_PID:
+		return query_parse_pid(value, &options->view.pid, error);
+	case OPTION_OWN:
+		options->view.own = true;
+		return 0;
+	case OPTION_BY:
+		return query_parse_grouping(value, &options->view.by, error);
 	case OPTION_LINES:
 		options->lines = true;
 		return 0;
@@ -237,6 +246,9 @@ static void check_window(struct options *options)
 	if (past && options->duration_ns)
 		usage_error("--last and --since are the past, and --duration the future; give one "
 			    "of them, or end the past with --until");
+	if (options->against_ns && (options->duration_ns || options->off_cpu || options->measuring))
+		usage_error("--against compares two windows of the past; give --last or --since, "
+			    "and no option that measures");
 	if (options->history && options->explicit_socket)
 		usage_error("--history reads files and --socket asks a daemon; give one of them");
 	if (options->history && (options->duration_ns || options->off_cpu))
@@ -274,7 +286,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 		const char *value = optarg;
 		int id = spec->id;
 
-		if (id == OPTION_SINCE || id == OPTION_UNTIL)
+		if (id == OPTION_SINCE || id == OPTION_UNTIL || spec->id == OPTION_AGAINST)
 			value = whole_time(options, argc, argv);
 		else if (id == OPTION_LAST || id == OPTION_STEP || id == OPTION_HISTORY_KEEP ||
 			 id == OPTION_DOWNLOAD_TIME)

@@ -16,6 +16,7 @@ enum command {
 	COMMAND_CHECK = 1 << 6,
 	COMMAND_TIMELINE = 1 << 7,
 	COMMAND_EXPORT = 1 << 8,
+	COMMAND_EXPLAIN = 1 << 9,
 };
 
 struct options {
@@ -28,7 +29,8 @@ struct options {
 	const char *history; /* to read, in place of asking a daemon */
 	struct typed_window typed_window;
 	struct window window;
-	uint64_t depth, duration_ns, step_ns;
+	uint64_t depth, duration_ns, step_ns, against_ns;
+	struct profile_view view;
 	bool off_cpu, lines, interpreter;
 	ARRAY(const char *) debug_dirs;
 	uint64_t download_ns;

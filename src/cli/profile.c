@@ -49,6 +49,8 @@ static void check_usage(const struct options *options, const char *format)
 	if (window_is_typed(&options->typed_window) && options->off_cpu)
 		usage_error(
 			"blocked stacks are taken only on request; give --off-cpu a --duration");
+	if (options->view.own && !options->cgroup)
+		usage_error("--own needs a cgroup; give / for the root's own tasks");
 	if (options->duration_ns > LONGEST_AHEAD_NS)
 		usage_error("--duration is at most 15m; for more, ask afterwards with --last");
 	if (!options->output && terminal_width() && streq(format, "pprof"))
@@ -138,7 +140,7 @@ int profile_run(struct options *options, struct error *error)
 	const char *format = choose_format(options);
 	const struct query query = { QUERY_PROFILE,	      options->window,
 				     options->cgroup,	      format,
-				     .lines = options->lines, .interpreter = options->interpreter };
+				     .lines = options->lines, .interpreter = options->interpreter, options->view, options->against_ns };
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
 	int r;
@@ -151,6 +153,10 @@ int profile_run(struct options *options, struct error *error)
 	if (r < 0)
 		return r;
 	r = client_open(&client, options, error);
+	if (r < 0)
+		return r;
+	if (query.lines || query.interpreter || query.view.pid || query.view.own || query.view.by || query.against_ns)
+		r = client_check_age(&client, error);
 	if (r < 0)
 		return r;
 	if (naming_is_on(options))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "analysis/explain.h"
 #include "analysis/timeline.h"
 #include "base/parse.h"
 #include "base/wall_time.h"
@@ -11,6 +12,7 @@
 #include "history/past_counts.h"
 #include "history/past_stacks.h"
 #include "model/views.h"
+#include "output/finding_text.h"
 #include "output/gap_notes.h"
 #include "output/human.h"
 #include "output/nameless.h"
@@ -57,6 +59,8 @@ int answer_check(const struct query *query, struct error *error)
 	if (query->kind == QUERY_TIMELINE && query->format && !has_format(query, "json") &&
 	    !has_format(query, "csv"))
 		return fail(error, EINVAL, "unknown format; choose json or csv");
+	if (query->kind == QUERY_EXPLAIN && query->format && !has_format(query, "json"))
+		return fail(error, EINVAL, "unknown format; this route has only json");
 	return parse_depth(query, &ignored, error);
 }
 
@@ -75,7 +79,9 @@ static int end_window(const struct answer *answer, struct window *window, struct
 	return 0;
 }
 
-static int resolve(struct answer *answer, const struct window *window, struct error *error)
+/* `other` is a second window, or NULL. */
+static int resolve_in(struct answer *answer, const struct window *window, const struct window *other,
+		      struct error *error)
 {
 	struct selector *selector = answer->selector;
 
@@ -85,8 +91,39 @@ static int resolve(struct answer *answer, const struct window *window, struct er
 		for (int i = 0; answer->live && i < answer->live->n_rows; i++)
 			selector_offer(selector, answer->live->rows[i].path->text);
 		past_offer_cgroups(answer->past, window, selector);
+		if (other)
+			past_offer_cgroups(answer->past, other, selector);
 	} while (selector_needs_another_pass(selector));
 	return selector_decide(selector, error);
+}
+
+static int resolve(struct answer *answer, const struct window *window, struct error *error)
+{
+	return resolve_in(answer, window, NULL, error);
+}
+
+/* Leaves `other` empty if the query compares nothing. */
+static int find_other_window(const struct answer *answer, const struct window *window,
+			     struct window *other, struct error *error)
+{
+	struct span all = past_extent(answer->past, BLOCK_COUNTS);
+	uint64_t since_ns = window->since_ns ?: all.from_ns, until_ns = window->until_ns ?: all.to_ns;
+	uint64_t against_ns = answer->query->against_ns;
+
+	*other = (struct window){};
+	if (!against_ns)
+		return 0;
+	*other = (struct window){ against_ns, against_ns + until_ns - MIN(since_ns, until_ns) };
+	if (against_ns >= all.to_ns || other->until_ns <= all.from_ns)
+		return fail(error, ENOENT,
+			    "nothing was recorded from %s to compare with; the history reaches from %s",
+			    time_span(other->since_ns, other->until_ns).text,
+			    time_span(all.from_ns, all.to_ns).text);
+	if (MIN(until_ns, other->until_ns) > MAX(since_ns, against_ns) + (until_ns - since_ns) / 10)
+		buffer_puts(&answer->past->notes,
+			    "the two windows overlap, which hides a part of any change; choose a "
+			    "shorter window, or one further away\n");
+	return 0;
 }
 
 /* Where nothing was recorded there is no cgroup either, and the first is what helps to know. */
@@ -231,6 +268,7 @@ struct profile *answer_new_profile(const struct query *query)
 	struct profile *profile = profile_new();
 
 	profile->omit = answer_omissions(query);
+	profile->view = query->view;
 	return profile;
 }
 
@@ -245,12 +283,43 @@ void answer_with_profile(struct answer *answer, struct profile *profile)
 	answer->body = profile_body_new(profile, format, &answer->notes);
 }
 
+static int add_before(struct answer *answer, const struct window *other, struct profile *profile,
+		      struct error *error)
+{
+	AUTO(profile_free) struct profile *before = answer_new_profile(answer->query);
+	const struct profile *empty;
+
+	past_read_profile(answer->past, other, answer->selector, before);
+	empty = !before->duration_ns ? before : !profile->duration_ns ? profile : NULL;
+	if (empty)
+		return fail(error, ENOENT, "no stacks were recorded from %s; compare with another time",
+			    time_span(empty->span.from_ns, empty->span.to_ns).text);
+	if (!streq(before->event ?: "", profile->event ?: ""))
+		return fail(error, EINVAL,
+			    "one window was sampled on %s and the other on %s; compare two of one event",
+			    profile->event ?: "cpu-clock", before->event ?: "cpu-clock");
+	buffer_printf(&profile->notes, "it is compared with %s\n",
+		      time_span(before->span.from_ns, before->span.to_ns).text);
+	gaps_add_notes(&profile->notes, before->gaps, "no stacks were recorded");
+	if (20 * MIN(before->duration_ns, profile->duration_ns) < 19 * MAX(before->duration_ns, profile->duration_ns))
+		buffer_printf(&profile->notes,
+			      "the windows have samples of %s and %s; the table and the graph's colours "
+			      "allow for that, but counts of samples do not\n",
+			      human_duration(profile->duration_ns).text, human_duration(before->duration_ns).text);
+	profile_add_before(profile, before);
+	return 0;
+}
+
 static int make_profile(struct answer *answer, const struct window *window, struct error *error)
 {
 	struct span grown = past_stacks_span(answer->past, window, ANY_STEP);
 	AUTO(profile_free) struct profile *profile = answer_new_profile(answer->query);
-	int r = resolve(answer, &(struct window){ grown.from_ns, grown.to_ns }, error);
+	struct window other;
+	int r = find_other_window(answer, window, &other, error);
 
+	if (r < 0)
+		return r;
+	r = resolve_in(answer, &(struct window){ grown.from_ns, grown.to_ns }, other.until_ns ? &other : NULL, error);
 	if (r < 0)
 		return explain_no_match(answer, window, r, error);
 	if (answer->selector)
@@ -259,9 +328,31 @@ static int make_profile(struct answer *answer, const struct window *window, stru
 	if (past_cancelled(answer->past))
 		return 0;
 	note_profile_window(answer, window, profile);
+	r = other.until_ns ? add_before(answer, &other, profile, error) : 0;
+	if (r < 0)
+		return r;
 	buffer_puts(&profile->notes, buffer_text(&answer->past->notes));
 	past_free(TAKE(answer->past));
 	answer_with_profile(answer, TAKE(profile));
+	return 0;
+}
+
+static int make_explanation(struct answer *answer, const struct window *window, struct error *error)
+{
+	struct findings *findings;
+	struct window other;
+	int r = find_other_window(answer, window, &other, error);
+
+	if (r < 0)
+		return r;
+	r = resolve(answer, window, error);
+	if (r < 0)
+		return explain_no_match(answer, window, r, error);
+	r = explain(answer->past, window, other.until_ns ? &other : NULL, answer->selector, &findings, error);
+	if (r < 0)
+		return r;
+	findings_add_notes(&answer->notes, findings);
+	answer->body = findings_body_new(findings);
 	return 0;
 }
 
@@ -285,7 +376,7 @@ int answer_make(struct answer *answer, struct error *error)
 						struct error *) = {
 		[QUERY_SNAPSHOT] = make_snapshot, [QUERY_METRICS] = make_snapshot,
 		[QUERY_TIMELINE] = make_timeline, [QUERY_PROFILE] = make_profile,
-		[QUERY_EXPORT] = make_export,
+		[QUERY_EXPORT] = make_export, [QUERY_EXPLAIN] = make_explanation,
 	};
 	struct window window = answer->query->window;
 	int r = end_window(answer, &window, error);

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "history/export.h"
+#include "output/json.h"
 #include "output/stream.h"
 
 /* Smaller replies are not worth limiting: they are soon sent, or else the server drops them. */
@@ -99,6 +100,39 @@ struct body *timeline_body_new(struct timeline *timeline, bool csv)
 					timeline,
 					csv ? csv_write_timeline : json_write_timeline };
 	self->body.bulky = timeline_held(&self->body) >= BULKY_SIZE;
+	return &self->body;
+}
+
+struct findings_body {
+	struct body body;
+	struct rendered *json;
+};
+
+static bool findings_next(struct body *body, struct buffer *out)
+{
+	return rendered_next(((struct findings_body *)body)->json, out);
+}
+
+static size_t findings_held(const struct body *body)
+{
+	return ((const struct findings_body *)body)->json->text.size;
+}
+
+static void findings_destroy(struct body *body)
+{
+	rendered_end(((struct findings_body *)body)->json);
+	free(body);
+}
+
+struct body *findings_body_new(struct findings *findings)
+{
+	struct findings_body *self = NEW(struct findings_body);
+
+	*self = (struct findings_body){ { findings_next, findings_held, findings_destroy, "application/json" },
+					NEW(struct rendered) };
+	json_write_findings(findings, &self->json->text);
+	findings_free(findings);
+	self->body.bulky = findings_held(&self->body) >= BULKY_SIZE;
 	return &self->body;
 }
 

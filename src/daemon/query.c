@@ -2,16 +2,18 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "base/wall_time.h"
 #include "http/client.h"
 
 static const char *const routes[QUERY_KINDS] = {
 	[QUERY_SNAPSHOT] = "/v1/snapshot", [QUERY_METRICS] = "/metrics",
 	[QUERY_TIMELINE] = "/v1/timeline", [QUERY_PROFILE] = "/debug/pprof/profile",
-	[QUERY_EXPORT] = "/v1/export",
+	[QUERY_EXPORT] = "/v1/export", [QUERY_EXPLAIN] = "/v1/explain",
 };
 
 static struct typed_window window_of(struct request *request)
@@ -57,11 +59,55 @@ static int parse_flag(struct request *request, const char *name, bool *flag, str
 	return 0;
 }
 
+int query_parse_grouping(const char *text, enum grouping *by, struct error *error)
+{
+	static const char *const other_names[GROUPINGS] = { "symbol", "pid", "tid", "dso", "unit" };
+
+	for (*by = 0; *by < GROUPINGS; ++*by)
+		if (strcasecmp(text, grouping_names[*by]) == 0 || strcasecmp(text, other_names[*by]) == 0)
+			return 0;
+	return fail(error, EINVAL, "choose function, process, thread, file or cgroup");
+}
+
+int query_parse_pid(const char *text, uint32_t *pid, struct error *error)
+{
+	uint64_t number = 0;
+	int r = parse_number(text, 1, INT32_MAX, &number, error);
+
+	*pid = number;
+	return r;
+}
+
 static int parse_view(struct query *query, struct request *request, struct error *error)
 {
-	int r = parse_flag(request, "lines", &query->lines, error);
+	const char *pid = request_parameter(request, "pid"), *by = request_parameter(request, "by");
+	struct error cause;
 
-	return r < 0 ? r : parse_flag(request, "interpreter", &query->interpreter, error);
+	if (parse_flag(request, "lines", &query->lines, error) < 0 ||
+	    parse_flag(request, "interpreter", &query->interpreter, error) < 0 ||
+	    parse_flag(request, "own", &query->view.own, error) < 0)
+		return -EINVAL;
+	if (pid && query_parse_pid(pid, &query->view.pid, &cause) < 0)
+		return fail(error, EINVAL, "pid: %s", cause.text);
+	if (by && query_parse_grouping(by, &query->view.by, &cause) < 0)
+		return fail(error, EINVAL, "by: %s", cause.text);
+	if (query->view.own && !query->cgroup)
+		return fail(error, EINVAL, "own= needs a cgroup; give cgroup=/ for the root's own tasks");
+	return 0;
+}
+
+static int parse_against(struct query *query, struct request *request, uint64_t now_ns,
+			 struct error *error)
+{
+	const char *against = request_parameter(request, "against");
+	struct typed_window window = window_of(request);
+	struct error cause;
+
+	if (against && parse_time(against, now_ns, &query->against_ns, &cause) < 0)
+		return fail(error, EINVAL, "against: %s", cause.text);
+	if (against && query->kind == QUERY_PROFILE && !window_is_typed(&window))
+		return fail(error, EINVAL, "against= compares two windows of the past; give last= or since= too");
+	return 0;
 }
 
 int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error)
@@ -81,6 +127,9 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 		query->format = "openmetrics";
 	if (query->kind == QUERY_PROFILE && parse_view(query, request, error) < 0)
 		return -EINVAL;
+	if ((query->kind == QUERY_PROFILE || query->kind == QUERY_EXPLAIN) &&
+	    parse_against(query, request, now_ns, error) < 0)
+		return -EINVAL;
 	if (query->kind == QUERY_TIMELINE)
 		step = request_parameter(request, "step");
 	if (step && *step && query_parse_step(step, &query->step_ns, &cause) < 0)
@@ -93,8 +142,8 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 	if (query->kind != QUERY_PROFILE && request_parameter(request, "seconds"))
 		return fail(error, EINVAL,
 			    "this route has only the past; give last= in place of seconds=");
-	if (query->kind == QUERY_TIMELINE && !window_is_typed(&window)) {
-		query->window = window_of_last(DEFAULT_TIMELINE_NS, now_ns);
+	if ((query->kind == QUERY_TIMELINE || query->kind == QUERY_EXPLAIN) && !window_is_typed(&window)) {
+		query->window = window_of_last(DEFAULT_WINDOW_NS, now_ns);
 		return 0;
 	}
 	return window_parse(&window, now_ns, &query->window, error);
@@ -109,10 +158,15 @@ static void add_time(struct buffer *route, const char *name, uint64_t ns)
 
 void query_add_view(const struct query *query, struct buffer *route)
 {
+	AUTO_FREE char *pid = query->view.pid ? xprintf("%u", query->view.pid) : NULL;
+
 	route_add(route, "cgroup", query->cgroup);
 	route_add(route, "format", query->format);
 	route_add(route, "lines", query->lines ? "1" : NULL);
 	route_add(route, "interpreter", query->interpreter ? "1" : NULL);
+	route_add(route, "pid", pid);
+	route_add(route, "own", query->view.own ? "1" : NULL);
+	route_add(route, "by", query->view.by ? grouping_names[query->view.by] : NULL);
 }
 
 void query_add_route(const struct query *query, struct buffer *route)
@@ -127,6 +181,8 @@ void query_add_route(const struct query *query, struct buffer *route)
 	if (!window->relative && window->until_ns)
 		add_time(route, "until", window->until_ns);
 	query_add_view(query, route);
+	if (query->against_ns)
+		add_time(route, "against", query->against_ns);
 	route_add(route, "depth", query->depth);
 	if (query->step_ns)
 		route_add_duration(route, "step", query->step_ns);

@@ -3,6 +3,7 @@
 
 #include "history/window.h"
 #include "http/server.h"
+#include "model/profile.h"
 
 enum query_kind {
 	QUERY_SNAPSHOT,
@@ -10,10 +11,12 @@ enum query_kind {
 	QUERY_TIMELINE,
 	QUERY_PROFILE,
 	QUERY_EXPORT,
+	QUERY_EXPLAIN,
 	QUERY_KINDS,
 };
 
-#define DEFAULT_TIMELINE_NS HOUR
+/* Of a timeline and of an explanation. */
+#define DEFAULT_WINDOW_NS HOUR
 
 /* It borrows its texts. */
 struct query {
@@ -24,6 +27,8 @@ struct query {
 	const char *depth;	 /* likewise */
 	uint64_t step_ns;	 /* of a timeline; 0 for a fitting one */
 	bool lines, interpreter; /* of a profile: source lines, and the runtimes' own frames */
+	struct profile_view view;
+	uint64_t against_ns; /* the start of a window to compare with; or 0 */
 };
 
 /* The kind of query that a request is, or QUERY_KINDS. Without a window, snapshots and metrics are
@@ -32,6 +37,8 @@ enum query_kind query_kind_of(struct request *request);
 /* Returns 0 or -EINVAL. */
 int query_parse(struct query *query, struct request *request, uint64_t now_ns, struct error *error);
 int query_parse_step(const char *text, uint64_t *step_ns, struct error *error);
+int query_parse_grouping(const char *text, enum grouping *by, struct error *error);
+int query_parse_pid(const char *text, uint32_t *pid, struct error *error);
 /* The parameters that choose what is shown, whatever the window. */
 void query_add_view(const struct query *query, struct buffer *route);
 void query_add_route(const struct query *query, struct buffer *route);

@@ -12,6 +12,23 @@ static void put_text(struct buffer *out, const char *text)
 	varint_put_bytes(out, text, text ? strnlen(text, MAX_TEXT) : 0);
 }
 
+/* Stored tasks have none. */
+static void put_sides(struct buffer *out, const struct samples *sums)
+{
+	varint_put(out, interner_count(&sums->tasks));
+	for (uint32_t id = 0; id < interner_count(&sums->tasks); id++)
+		buffer_putc(out, (char)samples_task(sums, id).side);
+}
+
+static bool take_sides(struct samples *sums, const char *sides, size_t count)
+{
+	if (count != interner_count(&sums->tasks))
+		return false;
+	for (uint32_t id = 0; id < count; id++)
+		((struct task_key *)interner_key(&sums->tasks, id))->side = sides[id] ? SIDE_BEFORE : SIDE_NOW;
+	return true;
+}
+
 static void *begin(struct profile *profile)
 {
 	struct rendered *raw = NEW(struct rendered);
@@ -22,6 +39,11 @@ static void *begin(struct profile *profile)
 	varint_put(out, profile->period);
 	varint_put(out, profile->start_ns);
 	varint_put(out, profile->duration_ns);
+	varint_put(out, profile->view.by);
+	varint_put(out, profile->before.span.from_ns);
+	varint_put(out, profile->before.span.to_ns);
+	varint_put(out, profile->before.duration_ns);
+	put_sides(out, profile->sums);
 	put_text(out, profile->event);
 	put_text(out, profile->selection);
 	put_text(out, buffer_text(&profile->notes));
@@ -50,6 +72,8 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 	AUTO(samples_unref) struct samples *sums = NULL;
 	AUTO_FREE char *notes = NULL;
 	struct reader in = { data, data + size };
+	const char *sides;
+	size_t n_sides;
 
 	if (size < strlen(MAGIC) || memcmp(data, MAGIC, strlen(MAGIC)) != 0)
 		return NULL;
@@ -58,6 +82,11 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 	profile->period = varint_get(&in);
 	profile->start_ns = varint_get(&in);
 	profile->duration_ns = varint_get(&in);
+	profile->view.by = varint_get_below(&in, GROUPINGS);
+	profile->before.span.from_ns = varint_get(&in);
+	profile->before.span.to_ns = varint_get(&in);
+	profile->before.duration_ns = varint_get(&in);
+	sides = varint_get_bytes(&in, &n_sides);
 	profile->event = get_text(&in);
 	profile->selection = get_text(&in);
 	notes = get_text(&in);
@@ -65,7 +94,7 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 		return NULL;
 	buffer_puts(&profile->notes, notes ?: "");
 	sums = samples_decode(in.next, in.end - in.next);
-	if (!sums)
+	if (!sums || !take_sides(sums, sides, n_sides))
 		return NULL;
 	/* The decoder has a limit of its own, and what the daemon kept whole must stay so. */
 	profile->budget = SIZE_MAX / 2;

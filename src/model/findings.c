@@ -7,7 +7,7 @@ void finding_release(struct finding *finding)
 {
 	char *texts[] = { finding->cgroup,	  finding->worst,	finding->function.name,
 			  finding->function.file, finding->caller.name, finding->caller.file,
-			  finding->process,	  finding->text };
+			  finding->process };
 
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);

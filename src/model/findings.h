@@ -67,8 +67,6 @@ struct finding {
 	struct function_share caller;	/* that a change is spread below */
 	char *process;
 	uint32_t pid;
-
-	char *text;
 };
 
 void finding_release(struct finding *finding);

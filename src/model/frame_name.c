@@ -17,9 +17,9 @@ const char *frame_basename(const struct frame *frame)
 }
 
 /* Every Python package has a file of this name, so that one keeps its directory. */
-static const char *short_source(const char *path)
+const char *frame_short_source(const struct frame *frame)
 {
-	const char *name = last_part(path), *slash;
+	const char *path = frame->source, *name = last_part(path), *slash;
 
 	if (name == path || !streq(name, "__init__.py"))
 		return name;
@@ -42,9 +42,9 @@ void frame_add_name(struct buffer *out, const struct frame *frame)
 {
 	frame_add_function(out, frame);
 	if (frame->line && *frame->source)
-		buffer_printf(out, " (%s:%u)", short_source(frame->source), frame->line);
+		buffer_printf(out, " (%s:%u)", frame_short_source(frame), frame->line);
 	else if (frame->flags & FRAME_SCRIPT && *frame->source)
-		buffer_printf(out, " (%s)", short_source(frame->source));
+		buffer_printf(out, " (%s)", frame_short_source(frame));
 }
 
 void frame_add_marked_name(struct buffer *out, const struct frame *frame)

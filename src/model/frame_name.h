@@ -4,6 +4,7 @@
 #include "model/stacks.h"
 
 const char *frame_basename(const struct frame *frame);
+const char *frame_short_source(const struct frame *frame);
 /* "function", "function_[k]" for the kernel's, or "file+0xOFFSET" of its start if it is unknown. */
 void frame_add_function(struct buffer *out, const struct frame *frame);
 /* That, and " (FILE:LINE)" if it has a line, or else " (FILE)" for a script's. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/frame_name.h"
+#include "model/own_frame.h"
 
 struct builder {
 	const struct profile *profile;
@@ -37,9 +38,10 @@ static struct function_sum *function_of(struct builder *builder, uint32_t frame)
 
 static size_t owner_of(const struct profile *profile, struct stack stack)
 {
-	const char *file = profile_frame(profile, stack.frames[stack.depth - 1]).file;
+	size_t own = own_frame(profile, stack);
+	const char *file = profile_frame(profile, stack.frames[own]).file;
 
-	for (size_t i = stack.depth; i-- > 0;) {
+	for (size_t i = own + 1; i-- > 0;) {
 		struct frame frame = profile_frame(profile, stack.frames[i]);
 
 		if (frame.file != file)
@@ -47,14 +49,14 @@ static size_t owner_of(const struct profile *profile, struct stack stack)
 		if (frame.function)
 			return i;
 	}
-	return stack.depth - 1;
+	return own;
 }
 
 static void add_sum(struct builder *builder, const struct sample *sum)
 {
 	struct stack stack = profile_stack(builder->profile, sum);
 	size_t owner = stack.depth ? owner_of(builder->profile, stack) : 0;
-	enum side side = sum_side(sum);
+	enum side side = profile_side(builder->profile, sum);
 
 	builder->functions.samples[side] += sum->count;
 	for (size_t i = 0; i < stack.depth && i <= owner; i++) {
@@ -64,19 +66,38 @@ static void add_sum(struct builder *builder, const struct sample *sum)
 			function->total[side] += sum->count;
 		function->counted = sum;
 		function->self[side] += i == owner ? sum->count : 0;
+		function->self_value[side] += i == owner ? sum->value : 0;
 	}
 }
 
-struct functions functions_of(const struct profile *profile)
+struct functions functions_of_group(const struct profile *profile, const struct groups *groups,
+ uint32_t group)
 {
 	AUTO_FREE uint32_t *of_frames =
 		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(*of_frames));
 	struct builder builder = { profile, .of_frames = of_frames };
 
 	FOR_EACH(sum, profile->sums->all)
-		add_sum(&builder, sum);
+		if (!groups || groups->of_sums[sum - profile->sums->all.items] == group)
+			add_sum(&builder, sum);
 	interner_release(&builder.keys);
 	return builder.functions;
+}
+
+struct functions functions_of(const struct profile *profile)
+{
+	return functions_of_group(profile, NULL, 0);
+}
+
+const struct function_sum *functions_hottest(const struct functions *functions)
+{
+	const struct function_sum *hottest = NULL;
+
+	FOR_EACH(each, functions->all)
+		if (each->frame.kind != FRAME_CUT &&
+		    each->self_value[SIDE_NOW] > (hottest ? hottest->self_value[SIDE_NOW] : 0))
+			hottest = each;
+	return hottest;
 }
 
 void functions_release(struct functions *functions)

@@ -2,11 +2,12 @@
  * through versions of its program. Offsets do not, so all nameless code of a file is one. */
 #pragma once
 
-#include "model/profile.h"
+#include "model/groups.h"
 
 struct function_sum {
 	struct frame frame; /* its texts are the profile's */
-	uint64_t self[SIDES], total[SIDES];
+	uint64_t self[SIDES], total[SIDES]; /* samples */
+	uint64_t self_value[SIDES];
 	const struct sample *counted; /* the last one in `total`; recursion counts once */
 };
 
@@ -17,6 +18,10 @@ struct functions {
 
 /* A sample in nameless code is the own time of the named function of that file that called it. */
 struct functions functions_of(const struct profile *profile);
+struct functions functions_of_group(const struct profile *profile, const struct groups *groups,
+				    uint32_t group);
+/* The one with the most own time now; NULL if there is none. */
+const struct function_sum *functions_hottest(const struct functions *functions);
 void functions_release(struct functions *functions);
 DEFINE_CLEANUP_IN_PLACE(struct functions, functions_release)
 

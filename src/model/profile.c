@@ -3,6 +3,8 @@
 #define TOO_LARGE "[cut: profile too large]"
 #define EXCLUDED UINT32_MAX
 
+const char *const grouping_names[GROUPINGS + 1] = { "function", "process", "thread", "file", "cgroup" };
+
 /* One set of samples on its way into a profile. */
 struct addition {
 	struct profile *profile;
@@ -86,12 +88,43 @@ void profile_count(struct profile *profile, const struct sample *sample)
 	add_to_row(profile, row_for(profile, sample), sample);
 }
 
+static bool takes_task(struct addition *addition, const struct task_labels *task)
+{
+	const struct selector *selector = addition->selector;
+	struct profile *profile = addition->profile;
+
+	if (selector && !(profile->view.own ? selector_chose : selector_includes)(selector, task->cgroup))
+		return false;
+	if (!profile->view.pid || task->pid == profile->view.pid)
+		return true;
+	if (task->ns_pid == profile->view.pid)
+		profile->pid_on_host = task->pid;
+	return false;
+}
+
 static bool is_selected(struct addition *addition, uint32_t task)
 {
-	if (!addition->tasks[task] && addition->selector &&
-	    !selector_includes(addition->selector, samples_task(addition->samples, task).cgroup))
-		addition->tasks[task] = EXCLUDED;
-	return addition->tasks[task] != EXCLUDED;
+	struct task_labels labels;
+
+	if (addition->tasks[task])
+		return addition->tasks[task] != EXCLUDED;
+	labels = samples_task(addition->samples, task);
+	if (takes_task(addition, &labels))
+		return true;
+	addition->tasks[task] = EXCLUDED;
+	return false;
+}
+
+/* A process is known by the name of its first thread. */
+static struct task_labels labels_of(const struct addition *addition, uint32_t task)
+{
+	struct task_labels labels = samples_task(addition->samples, task);
+	enum grouping by = addition->profile->view.by;
+
+	if (by != BY_THREAD && (by != BY_PROCESS || labels.tid != labels.pid))
+		labels.tid = 0;
+	labels.side = addition->profile->adding ?: labels.side;
+	return labels;
 }
 
 /* `copy` is the id of its stack in the profile. */
@@ -102,9 +135,8 @@ static void add_whole(struct addition *addition, struct sample sample, uint32_t 
 
 	latest->task = sample.task;
 	if (!*task) {
-		struct task_labels labels = samples_task(addition->samples, sample.task);
+		struct task_labels labels = labels_of(addition, sample.task);
 
-		labels.tid = 0;
 		*task = 1 + samples_add_task(addition->profile->sums, &labels);
 	}
 	sample.task = *task - 1;
@@ -116,14 +148,16 @@ static void add_whole(struct addition *addition, struct sample sample, uint32_t 
 /* Keeps the cgroup, the thread's name and the innermost frame; or with `bare`, only the weight. */
 static void add_shortened(struct addition *addition, struct sample sample, bool bare)
 {
-	struct task_labels labels = samples_task(addition->samples, sample.task);
+	struct task_labels labels = labels_of(addition, sample.task);
 	struct stack stack = stacks_get(&addition->samples->stacks, sample.stack);
 	struct profile *profile = addition->profile;
 	uint32_t frames[2];
 	size_t depth = 0;
 
-	labels = (struct task_labels){ bare ? UNNAMED_CGROUP : labels.cgroup,
-				       bare ? "" : labels.comm };
+	if (bare || (profile->view.by != BY_PROCESS && profile->view.by != BY_THREAD))
+		labels = (struct task_labels){ bare ? UNNAMED_CGROUP : labels.cgroup,
+					       bare ? "" : labels.comm, profile->view.pid,
+					       .side = labels.side };
 	frames[depth++] = stacks_add_frame(&profile->sums->stacks,
 					   &(struct frame){ TOO_LARGE, .kind = FRAME_CUT });
 	while (stack.depth && stack_copier_omits(&addition->copier, stack.frames[stack.depth - 1]))
@@ -210,6 +244,22 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		if (sample_filter_covers(filter, loss->time_ns))
 			profile->lost += loss->count;
 	stack_copier_release(&addition.copier);
+}
+
+void profile_add_before(struct profile *profile, const struct profile *before)
+{
+	profile->before.span = before->span;
+	profile->before.duration_ns = before->duration_ns;
+	profile->budget += profile_memory(before);
+	profile->adding = SIDE_BEFORE;
+	profile_add(profile, before->sums, &(struct sample_filter){ 0, UINT64_MAX });
+	profile->adding = SIDE_NOW;
+	profile->lost += before->lost;
+	profile->shortened += before->shortened;
+	profile->mixed_events |= before->mixed_events;
+	profile->mixed_rates |= before->mixed_rates || (profile->period != before->period && before->duration_ns);
+	if (profile->period != before->period)
+		profile->period = 0;
 }
 
 struct frame profile_frame(const struct profile *profile, uint32_t id)

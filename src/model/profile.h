@@ -7,6 +7,35 @@
 /* Past this, a new stack keeps only its innermost frame. */
 #define PROFILE_MEMORY (32 << 20)
 
+enum grouping {
+	BY_FUNCTION,
+	BY_PROCESS,
+	BY_THREAD,
+	BY_FILE,
+	BY_CGROUP,
+	GROUPINGS,
+};
+
+/* It ends with NULL. */
+extern const char *const grouping_names[GROUPINGS + 1];
+
+/* Which tasks a profile takes, and how it tells them apart. */
+struct profile_view {
+	uint32_t pid; /* 0 for all */
+	bool own;     /* not the descendants of the selected cgroups */
+	enum grouping by;
+};
+
+struct weight {
+	uint64_t count, value;
+};
+
+static inline void weight_add(struct weight *weight, const struct sample *sum)
+{
+	weight->count += sum->count;
+	weight->value += sum->value;
+}
+
 struct profile {
 	bool off_cpu;	      /* values are the time spent blocked */
 	char *event;	      /* what was sampled on; NULL for the CPU clock, and off-CPU */
@@ -19,14 +48,21 @@ struct profile {
 	bool mixed_events;   /* the times of all but the first are gaps */
 	char *selection;     /* the cgroup that was asked for; NULL for all */
 	struct buffer notes; /* what the reader should know, a line each */
+	struct profile_view view;
+	uint32_t pid_on_host; /* of a process that has the view's pid within its container */
+	struct {
+		struct span span; /* empty unless this is a difference */
+		uint64_t duration_ns;
+	} before;
 
-	struct samples *sums; /* one for each stack and task, without times or thread ids */
+	struct samples *sums; /* one for each stack and task, without times */
 	uint64_t lost;	      /* samples of any cgroup that the window should have had */
 	uint64_t shortened;   /* samples whose stacks did not fit */
 	unsigned lacks;	      /* details that were wanted, but that some samples had given up */
 
 	unsigned omit; /* from the stacks that are added */
 	size_t budget;
+	enum side adding; /* SIDE_NOW leaves each task its own */
 	/* Most stacks have one task, so only the sums of the others are looked up by their keys. */
 	ARRAY(uint32_t) first_rows; /* plus one, by the stack */
 	struct interner other_keys;
@@ -41,6 +77,8 @@ size_t profile_memory(const struct profile *profile);
 
 void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter);
+/* Makes it the difference from `before`, which has the same event. */
+void profile_add_before(struct profile *profile, const struct profile *before);
 /* Adds to the sum for a stack and a task, both of which are ids in `sums`. */
 void profile_count(struct profile *profile, const struct sample *sample);
 
@@ -50,6 +88,11 @@ struct frame profile_frame(const struct profile *profile, uint32_t id);
 static inline struct stack profile_stack(const struct profile *profile, const struct sample *sum)
 {
 	return stacks_get(&profile->sums->stacks, sum->stack);
+}
+
+static inline enum side profile_side(const struct profile *profile, const struct sample *sum)
+{
+	return ((const struct task_key *)interner_key(&profile->sums->tasks, sum->task))->side;
 }
 
 /* What folded stacks and flame graphs count: samples, or microseconds off-CPU. */

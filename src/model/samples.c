@@ -37,7 +37,7 @@ size_t samples_memory(const struct samples *samples)
 uint32_t samples_add_task(struct samples *samples, const struct task_labels *labels)
 {
 	struct task_key key = { labels->cgroup_id, .pid = labels->pid, .ns_pid = labels->ns_pid,
-				.tid = labels->tid };
+				.tid = labels->tid, .side = labels->side };
 
 	key.cgroup = stacks_add_text(&samples->stacks, labels->cgroup);
 	key.comm = stacks_add_text(&samples->stacks, labels->comm);
@@ -53,7 +53,7 @@ struct task_labels samples_task(const struct samples *samples, uint32_t id)
 				     key->pid,
 				     key->ns_pid,
 				     key->tid,
-				     key->cgroup_id };
+				     key->cgroup_id, key->side };
 }
 
 uint64_t samples_name_cgroups(struct samples *samples,

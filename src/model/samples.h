@@ -9,17 +9,25 @@
 /* Stands for the path of a cgroup that could not be named. */
 #define UNNAMED_CGROUP "[unattributed]"
 
+/* A profile may be the difference of two windows. Any other sample is of SIDE_NOW. */
+enum side {
+	SIDE_NOW,
+	SIDE_BEFORE,
+	SIDES,
+};
+
 struct task_labels {
 	const char *cgroup, *comm;
 	uint32_t pid, ns_pid; /* on the host, and in the process's own namespace */
 	uint32_t tid;
 	uint64_t cgroup_id; /* in place of `cgroup`, until samples_name_cgroups() */
+	enum side side;
 };
 
 /* Labels as the set keeps them, with ids for their texts. They have no padding. */
 struct task_key {
 	uint64_t cgroup_id;
-	uint32_t cgroup, comm, pid, ns_pid, tid, unused;
+	uint32_t cgroup, comm, pid, ns_pid, tid, side;
 };
 
 struct sample {

@@ -78,6 +78,14 @@ struct selector *selector_new(const char *typed, const char *mount)
 	return selector;
 }
 
+struct selector *selector_of_path(const char *path)
+{
+	struct selector *selector = NEW(struct selector);
+
+	*selector = (struct selector){ .match = MATCH_PATH, { xstrdup(path) }, 1 };
+	return selector;
+}
+
 static void forget_matches(struct selector *selector)
 {
 	while (selector->n_matches)

@@ -19,6 +19,8 @@ struct selector;
 
 /* `mount` is where the v2 hierarchy is mounted, or NULL. */
 struct selector *selector_new(const char *typed, const char *mount);
+/* One that is decided, for this very path. */
+struct selector *selector_of_path(const char *path);
 void selector_free(struct selector *selector);
 DEFINE_CLEANUP(struct selector *, selector_free)
 

@@ -35,16 +35,30 @@ static void put_option(struct buffer *out, const char *name, const char *value)
 	put_word(out, value);
 }
 
+void advice_add_evidence(struct buffer *out, const struct evidence *evidence,
+			 const struct source *source)
+{
+	const struct span *span = &evidence->span;
+
+	buffer_printf(out, "cgprofd %s", evidence->command);
+	put_option(out, "-G", evidence->cgroup);
+	buffer_puts(out, evidence->own ? " --own" : "");
+	put_option(out, "--socket", source->socket);
+	put_option(out, "--history", source->history);
+	if (span->to_ns)
+		buffer_printf(out, " --since %s --until %s", time_argument(span->from_ns).text,
+			      time_argument(roundup(span->to_ns, SECOND)).text);
+	else
+		buffer_puts(out, " --last 5m");
+	if (evidence->against_ns)
+		buffer_printf(out, " --against %s", time_argument(evidence->against_ns).text);
+}
+
 void advice_add_command(struct buffer *out, const char *command, const char *cgroup,
 			const struct source *source, const struct span *window)
 {
-	buffer_printf(out, "  cgprofd %s", command);
-	put_option(out, "-G", cgroup);
-	put_option(out, "--socket", source->socket);
-	put_option(out, "--history", source->history);
-	if (window)
-		buffer_printf(out, " --since %s --until %s\n", time_argument(window->from_ns).text,
-			      time_argument(roundup(window->to_ns, SECOND)).text);
-	else
-		buffer_puts(out, " --last 5m\n");
+	buffer_puts(out, "  ");
+	advice_add_evidence(out, &(struct evidence){ command, cgroup, .span = window ? *window : (struct span){} },
+			    source);
+	buffer_putc(out, '\n');
 }

@@ -37,7 +37,7 @@ enum box_kind {
 
 struct node {
 	uint32_t parent, label;
-	uint64_t self;
+	uint64_t self, self_before; /* the second is a part of the first */
 };
 
 /* Lines that share their first `level` labels, and so belong below one node. */
@@ -48,7 +48,7 @@ struct branch {
 
 struct graph {
 	struct sorted_stacks sorted;
-	uint64_t *before; /* by line, and one more: the weight of all earlier lines */
+	uint64_t *earlier; /* by line, and one more: the weight of all earlier lines */
 	uint64_t least;	  /* a lighter branch is merged */
 	uint64_t merged;  /* the weight of those */
 	struct interner labels;
@@ -66,14 +66,25 @@ static void add_label(struct buffer *out, enum box_kind kind, const char *name, 
 	buffer_putc(out, '\0');
 }
 
-static void label_task(struct buffer *out, const struct task_labels *task)
+static void add_id(struct buffer *out, const char *what, uint32_t id)
+{
+	AUTO_FREE char *name = xprintf("%s %u", what, id);
+
+	add_label(out, BOX_COMM, name, "");
+}
+
+static void label_task(struct buffer *out, const struct task_labels *task, enum grouping by)
 {
 	AUTO_FREE char *path = xstrdup(task->cgroup);
 
 	for (char *rest = path, *component; (component = strsep(&rest, "/"));)
 		if (*component)
 			add_label(out, BOX_CGROUP, component, "");
+	if (by == BY_PROCESS || by == BY_THREAD)
+		add_id(out, "pid", task->pid);
 	add_label(out, BOX_COMM, task->comm, "");
+	if (by == BY_THREAD)
+		add_id(out, "tid", task->tid);
 }
 
 static enum box_kind kind_of(const struct frame *frame)
@@ -92,13 +103,6 @@ static void label_frame(struct buffer *out, const struct frame *frame)
 	frame_add_marked_name(&name, frame);
 	add_label(out, kind_of(frame), buffer_text(&name),
 		  frame->flags & FRAME_SCRIPT || frame->line ? frame->source : frame->file);
-}
-
-static uint32_t add_node(struct graph *graph, uint32_t parent, const char *label, uint64_t self)
-{
-	PUSH(graph->nodes,
-	     ((struct node){ parent, interner_add_text(&graph->labels, label), self }));
-	return graph->nodes.count - 1;
 }
 
 static uint32_t own_label(struct graph *graph, uint32_t label)
@@ -121,20 +125,28 @@ static size_t end_of_run(const struct graph *graph, const struct branch *branch,
 	return end;
 }
 
+static void add_own(const struct graph *graph, struct node *node, size_t first, size_t end)
+{
+	node->self += graph->earlier[end] - graph->earlier[first];
+	for (size_t line = first; graph->sorted.profile->before.span.to_ns && line < end; line++)
+		if (sorted_stacks_side(&graph->sorted, line) == SIDE_BEFORE)
+			node->self_before += sorted_stacks_weight(&graph->sorted, line);
+}
+
 static void add_children(struct graph *graph, struct branch branch)
 {
-	uint64_t thin = 0;
+	struct node thin = { branch.parent };
 
 	for (size_t first = branch.first, end; first < branch.end; first = end) {
 		uint32_t label = sorted_stacks_label(&graph->sorted, first, branch.level), node;
 		uint64_t weight;
 
 		end = end_of_run(graph, &branch, first);
-		weight = graph->before[end] - graph->before[first];
+		weight = graph->earlier[end] - graph->earlier[first];
 		if (label == END_OF_LINE) {
-			graph->nodes.items[branch.parent].self += weight;
+			add_own(graph, &graph->nodes.items[branch.parent], first, end);
 		} else if (weight < graph->least) {
-			thin += weight;
+			add_own(graph, &thin, first, end);
 		} else {
 			node = graph->nodes.count;
 			PUSH(graph->nodes,
@@ -143,9 +155,9 @@ static void add_children(struct graph *graph, struct branch branch)
 			     ((struct branch){ first, end, branch.level + 1, node }));
 		}
 	}
-	if (thin)
-		add_node(graph, branch.parent, MERGED_LABEL, thin);
-	graph->merged += thin;
+	if (thin.self)
+		PUSH(graph->nodes, thin)->label = interner_add_text(&graph->labels, MERGED_LABEL);
+	graph->merged += thin.self;
 }
 
 /* Returns false if the tree would be too large. */
@@ -157,7 +169,7 @@ static bool build_tree(struct graph *graph)
 	graph->own_labels = own_labels;
 	interner_release(&graph->labels);
 	graph->nodes.count = graph->pending.count = graph->merged = 0;
-	add_node(graph, 0, "g/\n", 0);
+	PUSH(graph->nodes, ((struct node){ 0, interner_add_text(&graph->labels, "g/\n") }));
 	PUSH(graph->pending, ((struct branch){ .end = graph->sorted.lines.count }));
 	while (graph->pending.count) {
 		add_children(graph, graph->pending.items[--graph->pending.count]);
@@ -173,10 +185,10 @@ static void build(struct graph *graph, struct profile *profile)
 
 	sorted_stacks_make(&graph->sorted, profile, &(struct labeller){ label_task, label_frame });
 	count = graph->sorted.lines.count;
-	graph->before = xcalloc(count + 1, sizeof(*graph->before));
+	graph->earlier = xcalloc(count + 1, sizeof(*graph->earlier));
 	for (size_t line = 0; line < count; line++)
-		graph->before[line + 1] =
-			graph->before[line] + sorted_stacks_weight(&graph->sorted, line);
+		graph->earlier[line + 1] =
+			graph->earlier[line] + sorted_stacks_weight(&graph->sorted, line);
 	for (graph->least = 1; !build_tree(graph);)
 		graph->least = graph->least > UINT64_MAX / 2 ? UINT64_MAX : 2 * graph->least;
 	if (graph->merged)
@@ -184,7 +196,7 @@ static void build(struct graph *graph, struct profile *profile)
 			&profile->notes,
 			"boxes thinner than %.2g%% of the graph are shown as [merged]; choose a "
 			"smaller cgroup or window to see them, or use pprof\n",
-			100 * (double)graph->least / (double)graph->before[count]);
+			100 * (double)graph->least / (double)graph->earlier[count]);
 }
 
 /* Only a '<' can end a script element or start a comment in it. */
@@ -200,6 +212,15 @@ static void add_string(struct buffer *out, const char *before, const char *text)
 		else
 			buffer_putc(out, quoted.data[i]);
 	}
+}
+
+static void add_before(struct buffer *out, const struct profile *profile, const struct graph *graph)
+{
+	buffer_printf(out, ",\n\"before\":{\"startMs\":%" PRIu64 ",\"durationUs\":%" PRIu64 ",\"selves\":[",
+		      profile->before.span.from_ns / 1000000, profile->before.duration_ns / 1000);
+	for (size_t i = 0; i < graph->nodes.count; i++)
+		buffer_printf(out, "%s%" PRIu64, i ? "," : "", graph->nodes.items[i].self_before);
+	buffer_puts(out, "]}");
 }
 
 static void add_json(struct buffer *out, struct profile *profile, const struct graph *graph)
@@ -221,7 +242,10 @@ static void add_json(struct buffer *out, struct profile *profile, const struct g
 		buffer_printf(out, "%s%zu,%u,%" PRIu64, i ? "," : "", i - node->parent, node->label,
 			      node->self);
 	}
-	buffer_puts(out, "]}");
+	buffer_putc(out, ']');
+	if (profile->before.span.to_ns)
+		add_before(out, profile, graph);
+	buffer_putc(out, '}');
 }
 
 static void *begin(struct profile *profile)
@@ -237,7 +261,7 @@ static void *begin(struct profile *profile)
 
 	sorted_stacks_release(&graph.sorted);
 	interner_release(&graph.labels);
-	free(graph.before);
+	free(graph.earlier);
 	free(graph.nodes.items);
 	free(graph.pending.items);
 	return page;

@@ -27,12 +27,16 @@ static void add_field(struct buffer *out, const char *text)
 	}
 }
 
-static void label_task(struct buffer *out, const struct task_labels *task)
+static void label_task(struct buffer *out, const struct task_labels *task, enum grouping by)
 {
 	add_field(out, task->cgroup);
 	buffer_putc(out, '\0');
+	if (by == BY_PROCESS || by == BY_THREAD)
+		buffer_printf(out, "pid %u%c", task->pid, '\0');
 	add_field(out, task->comm);
 	buffer_putc(out, '\0');
+	if (by == BY_THREAD)
+		buffer_printf(out, "tid %u%c", task->tid, '\0');
 }
 
 static void label_frame(struct buffer *out, const struct frame *frame)
@@ -56,7 +60,7 @@ static void put_line(struct writer *writer, struct buffer *out)
 {
 	const struct sorted_stacks *sorted = &writer->sorted;
 	size_t first = writer->line;
-	uint64_t weight = 0;
+	uint64_t weights[SIDES] = {};
 	uint32_t label;
 
 	for (size_t level = 0; (label = sorted_stacks_label(sorted, first, level)) != END_OF_LINE;
@@ -66,12 +70,14 @@ static void put_line(struct writer *writer, struct buffer *out)
 		buffer_add(out, interner_key(&sorted->labels, label),
 			   interner_size(&sorted->labels, label));
 	}
-	do
-		weight += sorted_stacks_weight(sorted, writer->line++);
-	while (writer->line < sorted->lines.count &&
-	       sorted_stacks_equal(sorted, first, writer->line));
-	buffer_putc(out, ' ');
-	buffer_put_u64(out, weight);
+	for (; writer->line < sorted->lines.count && sorted_stacks_equal(sorted, first, writer->line);
+	     writer->line++)
+		weights[sorted_stacks_side(sorted, writer->line)] +=
+			sorted_stacks_weight(sorted, writer->line);
+	for (int side = sorted->profile->before.span.to_ns ? SIDE_BEFORE : SIDE_NOW; side >= 0; side--) {
+		buffer_putc(out, ' ');
+		buffer_put_u64(out, weights[side]);
+	}
 	buffer_putc(out, '\n');
 }
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include "base/log.h"
+#include "model/findings.h"
 #include "model/timeline.h"
 
 /* Reads what json_write() wrote, in any layout and order of keys. Returns 0 or -EPROTO. */
 int json_read(const char *text, size_t size, struct snapshot **snapshot, struct error *error);
 int json_read_timeline(const char *text, size_t size, struct timeline **timeline,
 		       struct error *error);
+
+/* As /v1/explain gives them. */
+void json_write_findings(const struct findings *findings, struct buffer *out);

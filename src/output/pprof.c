@@ -221,7 +221,11 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 		{ "comm", task.comm },
 		{ "pid", NULL, task.pid },
 		{ "ns_pid", NULL, task.ns_pid },
+		{ encoder->profile->view.by == BY_THREAD ? "tid" : NULL, NULL, task.tid },
+		/* As pprof's own -diff_base marks them. */
+		{ task.side == SIDE_BEFORE ? "pprof::base" : NULL, "true" },
 	};
+	uint64_t sign = task.side == SIDE_BEFORE ? UINT64_MAX : 1;
 
 	for (size_t i = stack.depth, end = i; i-- > 0;) {
 		if (is_inlined(encoder->profile, stack, i))
@@ -231,10 +235,12 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 		end = i;
 	}
 	put_message(&sample, SAMPLE_LOCATIONS, &part);
-	varint_put(&part, sum->count);
-	varint_put(&part, sum->value);
+	varint_put(&part, sign * sum->count);
+	varint_put(&part, sign * sum->value);
 	put_message(&sample, SAMPLE_VALUES, &part);
 	for (size_t i = 0; i < LENGTH(labels); i++) {
+		if (!labels[i].key)
+			continue;
 		put_number(&part, LABEL_KEY, string_id(encoder, labels[i].key));
 		if (labels[i].text)
 			put_number(&part, LABEL_TEXT, string_id(encoder, labels[i].text));

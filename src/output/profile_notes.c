@@ -87,7 +87,15 @@ void profile_add_notes(struct profile *profile)
 		buffer_puts(notes,
 			    "the daemon sampled at different rates in this window, so only "
 			    "pprof weighs its samples rightly; choose a window within one run\n");
-	if (!profile->sums->all.count && profile->duration_ns)
+	if (!profile->sums->all.count && profile->pid_on_host)
+		buffer_printf(notes,
+			      "no samples of pid %u; a container has that pid, and on the host it is "
+			      "%u, so give --pid %u\n",
+			      profile->view.pid, profile->pid_on_host, profile->pid_on_host);
+	else if (!profile->sums->all.count && profile->view.pid)
+		buffer_printf(notes, "no samples of pid %u; --by process lists those that have some\n",
+			      profile->view.pid);
+	else if (!profile->sums->all.count && profile->duration_ns)
 		buffer_printf(
 			notes, "no samples in these %s; %s\n",
 			human_duration(profile->duration_ns).text,

@@ -111,7 +111,7 @@ static void label_tasks(struct sorted_stacks *sorted, const struct labeller *lab
 		struct task_labels task = samples_task(sums, id);
 
 		text.size = 0;
-		labeller->task(&text, &task);
+		labeller->task(&text, &task, sorted->profile->view.by);
 		for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
 			PUSH(sorted->of_tasks, interner_add_text(&sorted->labels, text.data + at));
 		sorted->task_starts[id + 1] = sorted->of_tasks.count;
@@ -165,6 +165,12 @@ uint64_t sorted_stacks_weight(const struct sorted_stacks *sorted, size_t line)
 {
 	return profile_weight(sorted->profile,
 			      &sorted->profile->sums->all.items[sorted->lines.items[line].sum]);
+}
+
+enum side sorted_stacks_side(const struct sorted_stacks *sorted, size_t line)
+{
+	return profile_side(sorted->profile,
+			    &sorted->profile->sums->all.items[sorted->lines.items[line].sum]);
 }
 
 bool sorted_stacks_equal(const struct sorted_stacks *sorted, size_t line, size_t other)

@@ -7,7 +7,7 @@
 /* How a format labels things. Equal labels are merged. */
 struct labeller {
 	/* Appends one label or more, each with a NUL after it. */
-	void (*task)(struct buffer *out, const struct task_labels *task);
+	void (*task)(struct buffer *out, const struct task_labels *task, enum grouping by);
 	void (*frame)(struct buffer *out, const struct frame *frame);
 };
 
@@ -38,4 +38,5 @@ void sorted_stacks_release(struct sorted_stacks *sorted);
 /* The label at one level of a line, or END_OF_LINE. */
 uint32_t sorted_stacks_label(const struct sorted_stacks *sorted, size_t line, size_t level);
 uint64_t sorted_stacks_weight(const struct sorted_stacks *sorted, size_t line);
+enum side sorted_stacks_side(const struct sorted_stacks *sorted, size_t line);
 bool sorted_stacks_equal(const struct sorted_stacks *sorted, size_t line, size_t other);

@@ -223,6 +223,8 @@ struct profile *wanted_apply(const struct wanted *wanted, unsigned omit)
 	named->duration_ns = profile->duration_ns;
 	named->selection = profile->selection ? xstrdup(profile->selection) : NULL;
 	buffer_add(&named->notes, profile->notes.data, profile->notes.size);
+	named->view.by = profile->view.by;
+	named->before = profile->before;
 	named->omit = omit;
 	named->budget = SIZE_MAX / 2;
 	profile_add(named, sums, &(struct sample_filter){ 0, UINT64_MAX });

@@ -1,0 +1,103 @@
+#include <jansson.h>
+
+#include "base/wall_time.h"
+#include "output/finding_text.h"
+#include "output/json.h"
+
+DEFINE_CLEANUP(json_t *, json_decref)
+
+static json_t *time_or_null(uint64_t ns)
+{
+	return ns ? json_string(time_rfc3339(ns).text) : json_null();
+}
+
+static json_t *span_or_null(struct span span)
+{
+	return span.to_ns ? json_pack("{so so}", "start", time_or_null(span.from_ns), "end",
+				      time_or_null(span.to_ns))
+			  : json_null();
+}
+
+static json_t *evidence_json(struct evidence evidence)
+{
+	AUTO_BUFFER struct buffer line = {};
+
+	advice_add_evidence(&line, &evidence, &(struct source){});
+	return json_pack("{ss ss? sb so so so ss}", "command", evidence.command, "cgroup",
+			 evidence.cgroup, "own", evidence.own, "start",
+			 time_or_null(evidence.span.from_ns), "end", time_or_null(evidence.span.to_ns),
+			 "against", time_or_null(evidence.against_ns), "line", buffer_text(&line));
+}
+
+static void add_causes(json_t *object, const struct finding *finding)
+{
+	json_t *causes = json_array(), *members = json_array();
+
+	for (const struct cause *each = finding->causes; each < finding->causes + finding->n_causes;
+	     each++) {
+		json_t *cause = json_pack("{ss ss?}", "kind", culprit_kind_names[each->kind], "path",
+					  each->path);
+
+		if (finding->kind == FINDING_THROTTLED)
+			json_object_set_new(cause, "quota_cpus", json_real(finding->quota));
+		else
+			json_object_set_new(cause, finding->kind == FINDING_DELAYED ? "share" : "correlation",
+					    json_real(each->share));
+		json_array_append_new(causes, cause);
+	}
+	FOR_EACH(member, finding->members)
+		json_array_append_new(members, json_string(*member));
+	json_object_set_new(object, "causes", causes);
+	json_object_set_new(object, "members", members);
+}
+
+static json_t *finding_json(const struct finding *finding)
+{
+	static const char *const mixes[VERDICT_OTHER_MIX + 1] = { [VERDICT_SAME_MIX] = "same",
+								  [VERDICT_OTHER_MIX] = "different" };
+	AUTO_BUFFER struct buffer text = {};
+	json_t *object;
+
+	finding_add_text(&text, finding);
+	object = json_pack(
+		"{ss ss so so ss? ss? ss sb sf sf sf si ss? so ss? ss? so}", "kind",
+		finding_kind_names[finding->kind], "cgroup", finding->cgroup, "start",
+		time_or_null(finding->span.from_ns), "end", time_or_null(finding->span.to_ns), "culprit",
+		finding->n_causes ? finding->causes->path : NULL, "function", finding->function.name,
+		"text", buffer_text(&text), "lasts", finding->lasts, "level", finding->level, "usual",
+		finding->usual, "size_seconds", finding->size, "occurrences", finding->occurrences, "file",
+		finding->function.file, "pid", finding->pid ? json_integer(finding->pid) : json_null(),
+		"caller", finding->caller.name, "mix", mixes[finding->verdict], "evidence",
+		evidence_json(finding_evidence(finding)));
+	add_causes(object, finding);
+	return object;
+}
+
+static int append(const char *text, size_t size, void *out)
+{
+	buffer_add(out, text, size);
+	return 0;
+}
+
+void json_write_findings(const struct findings *findings, struct buffer *out)
+{
+	const struct snapshot_header *header = &findings->header;
+	json_t *all = json_array(), *gaps = json_array(), *calm = json_null();
+	AUTO(json_decref) json_t *document = NULL;
+	AUTO_BUFFER struct buffer text = {};
+
+	FOR_EACH(finding, findings->all)
+		json_array_append_new(all, finding_json(finding));
+	FOR_EACH(gap, header->gaps->spans)
+		json_array_append_new(gaps, span_or_null(*gap));
+	findings_add_calm_text(&text, findings);
+	if (!findings->all.count)
+		calm = json_pack("{ss so}", "text", buffer_text(&text), "evidence",
+				 evidence_json(findings_calm_evidence(findings)));
+	document = json_pack("{ss? so so so so sI so so}", "cgroup", findings->cgroup, "start",
+			     time_or_null(header->started_ns), "end", time_or_null(header->time_ns),
+			     "against", span_or_null(findings->against), "gaps", gaps, "step_ns",
+			     (json_int_t)findings->step_ns, "findings", all, "steady", calm);
+	json_dump_callback(document, append, out, JSON_INDENT(1) | JSON_REAL_PRECISION(4));
+	buffer_putc(out, '\n');
+}
