@@ -53,7 +53,8 @@ static struct threshold threshold_for(const struct search *search, enum measure 
 		return (struct threshold){ LEAST_CHANGE, 0.2, LEAST_AMOUNT };
 	if (measure == MEASURE_IPC)
 		return (struct threshold){ 0.05, 0.15, LEAST_AMOUNT };
-	cpus = rates_mean(search->rates, search->cgroup, MEASURE_CPU, (struct span){ 0, UINT64_MAX });
+	cpus = rates_mean(search->rates, search->cgroup, MEASURE_CPU,
+			  (struct span){ 0, UINT64_MAX });
 	return (struct threshold){ MAX(LEAST_CHANGE, LEAST_WAIT_OF_CPU * cpus), 0.5, LEAST_AMOUNT,
 				   true };
 }
@@ -84,9 +85,10 @@ static double waiting_in(const struct rates *rates, uint32_t cgroup, struct span
 /* CPU time falls when waiting takes its place, and rises again when that ends. */
 static bool is_due_to_waiting(const struct search *search, const struct finding *finding)
 {
-	double usual = search->before
-			       ? waiting_in(search->before, search->cgroup_before, finding->usual_span)
-			       : waiting_in(search->rates, search->cgroup, finding->usual_span);
+	double usual =
+		search->before
+			? waiting_in(search->before, search->cgroup_before, finding->usual_span)
+			: waiting_in(search->rates, search->cgroup, finding->usual_span);
 	double more = waiting_in(search->rates, search->cgroup, finding->span) - usual;
 
 	return more / (finding->usual - finding->level) >= 0.5;
@@ -99,7 +101,8 @@ static int by_value(const void *a, const void *b)
 
 static double size_of(const struct stretch *episode, double usual, enum measure measure)
 {
-	return fabs(episode->level - usual) * episode->weight / (measure == MEASURE_IPC ? usual : 1);
+	return fabs(episode->level - usual) * episode->weight /
+	       (measure == MEASURE_IPC ? usual : 1);
 }
 
 static double least_size(const struct episodes *episodes, enum measure measure)
@@ -142,7 +145,9 @@ static void search_for(const struct search *search, enum finding_kind kind)
 			.usual_span = usual_beside(search, &points, &episodes.all, episode),
 			.occurrences = 1,
 			.lasts = !search->before &&
-				 points.items[episode->end - 1].bin + 2 >= search->rates->bins.count && episode->end == points.count,
+				 points.items[episode->end - 1].bin + 2 >=
+					 search->rates->bins.count &&
+				 episode->end == points.count,
 			.level = episode->level,
 			.usual = episodes.usual,
 			.size = size_of(episode, episodes.usual, measure),
@@ -150,7 +155,8 @@ static void search_for(const struct search *search, enum finding_kind kind)
 
 		if (measure == MEASURE_CPU && finding.level < finding.usual)
 			finding.kind = FINDING_LESS_CPU;
-		if (finding.size < least || (measure == MEASURE_IPC && finding.level > finding.usual) ||
+		if (finding.size < least ||
+		    (measure == MEASURE_IPC && finding.level > finding.usual) ||
 		    (measure == MEASURE_CPU && is_due_to_waiting(search, &finding)))
 			continue;
 		PUSH(*search->changes, ((struct change){ search->cgroup, finding }));
@@ -200,6 +206,7 @@ size_t changes_find(const struct rates *rates, struct rates *before, change_list
 			left_out += drop_smallest(changes);
 	}
 	if (rates->selector && (n_tracks > 1 || before))
-		search_cgroup((struct search){ rates, before, WHOLE_SELECTION, .changes = changes });
+		search_cgroup(
+			(struct search){ rates, before, WHOLE_SELECTION, .changes = changes });
 	return left_out;
 }

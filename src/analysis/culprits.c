@@ -61,10 +61,11 @@ static void add_waits(wait_list *list, const struct tally *tally, struct cgroup_
 		return;
 	FOR_EACH(entry, tally->waits) {
 		if (entry->key >= WAIT_KEY_CGROUPS)
-			wait_list_add(list,
-				      wait_key(cgroup_copier_id(copier, wait_key_cgroup(entry->key)),
-					       wait_key_descendants(entry->key)),
-				      entry->amount);
+			wait_list_add(
+				list,
+				wait_key(cgroup_copier_id(copier, wait_key_cgroup(entry->key)),
+					 wait_key_descendants(entry->key)),
+				entry->amount);
 		else if (entry->key == CULPRIT_IDLE || entry->key == CULPRIT_OTHER)
 			wait_list_add(list, entry->key, entry->amount);
 	}
@@ -116,7 +117,8 @@ static void read_waits(struct inquiry *inquiry, const struct rates *rates)
 
 		for (const struct interval *step; (step = steps_next_in_block(&steps));) {
 			if (!copier.ids)
-				copier = cgroup_copier_make(&step->cgroups, &inquiry->rates->cgroups);
+				copier = cgroup_copier_make(&step->cgroups,
+							    &inquiry->rates->cgroups);
 			add_step(inquiry, step,
 				 rates == inquiry->rates ? step->header.started_ns : UINT64_MAX,
 				 &copier);
@@ -184,14 +186,17 @@ static bool are_related(const struct cgroup_table *cgroups, uint32_t a, uint32_t
 {
 	if (a == b || a < WAIT_KEY_CGROUPS || b < WAIT_KEY_CGROUPS)
 		return a == b;
-	return (wait_key_descendants(a) && is_below(cgroups, wait_key_cgroup(b), wait_key_cgroup(a))) ||
-	       (wait_key_descendants(b) && is_below(cgroups, wait_key_cgroup(a), wait_key_cgroup(b)));
+	return (wait_key_descendants(a) &&
+		is_below(cgroups, wait_key_cgroup(b), wait_key_cgroup(a))) ||
+	       (wait_key_descendants(b) &&
+		is_below(cgroups, wait_key_cgroup(a), wait_key_cgroup(b)));
 }
 
 /* The one with the largest rise, or the narrowest part of it that has `enough`. Children come after
  * their parents, and a subtree after its top. */
-static const struct suspect *choose(const suspect_list *suspects, const struct cgroup_table *cgroups,
-				    double enough, const struct suspect *taken)
+static const struct suspect *choose(const suspect_list *suspects,
+				    const struct cgroup_table *cgroups, double enough,
+				    const struct suspect *taken)
 {
 	const struct suspect *best = NULL;
 

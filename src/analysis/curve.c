@@ -10,7 +10,8 @@ struct stretch curve_stretch(const curve *points, size_t first, size_t end)
 {
 	struct stretch stretch = { first, end };
 
-	for (const struct point *point = points->items + first; point < points->items + end; point++) {
+	for (const struct point *point = points->items + first; point < points->items + end;
+	     point++) {
 		stretch.level += point->value * point->weight;
 		stretch.weight += point->weight;
 	}

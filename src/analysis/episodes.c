@@ -103,8 +103,8 @@ static void find_candidates(const curve *points, const struct threshold *thresho
 static bool stands_out(const struct stretch *episode, const curve *usual, double level,
 		       const struct noise *noise, const struct threshold *threshold, int certainty)
 {
-	double difference = threshold->usually_low ? episode->level - level
-						   : fabs(episode->level - level);
+	double difference =
+		threshold->usually_low ? episode->level - level : fabs(episode->level - level);
 	double variance = noise_variance(noise, episode->end - episode->first) +
 			  noise_variance(noise, usual->count);
 
@@ -140,7 +140,8 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 }
 
 /* Programs are busy as they start, and wind down as they end. */
-static bool is_first_or_last_moment(const curve *points, const struct stretch *episode, double usual)
+static bool is_first_or_last_moment(const curve *points, const struct stretch *episode,
+				    double usual)
 {
 	bool rise = episode->level > usual;
 

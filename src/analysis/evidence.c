@@ -101,7 +101,8 @@ static double beyond_share(const struct comparison *comparison, const uint64_t c
 {
 	double beyond = part_of_change(comparison, counts) -
 			(double)counts[SIDE_BEFORE] * comparison->shares[SIDE_BEFORE];
-	double certainty = change_over_noise(counts, comparison->shares) * copysign(1, comparison->change);
+	double certainty =
+		change_over_noise(counts, comparison->shares) * copysign(1, comparison->change);
 
 	return certainty >= CERTAIN_CHANGE ? beyond : 0;
 }
@@ -139,8 +140,9 @@ static void judge_mix(struct finding *finding, const struct functions *functions
 		finding->verdict = VERDICT_OTHER_MIX;
 	else
 		finding->verdict = could_tell(comparison) ? VERDICT_SAME_MIX : VERDICT_TOO_FEW;
-	if (most && change_over_noise(most->self, comparison->cpus) * copysign(1, comparison->change) >=
-			    CERTAIN_CHANGE)
+	if (most &&
+	    change_over_noise(most->self, comparison->cpus) * copysign(1, comparison->change) >=
+		    CERTAIN_CHANGE)
 		finding->function = share_of(most, most_part);
 	if (finding->verdict == VERDICT_OTHER_MIX && caller && caller_beyond > beyond + OTHER_MIX)
 		finding->caller = share_of(caller, part_of_change(comparison, caller->total));
@@ -149,11 +151,14 @@ static void judge_mix(struct finding *finding, const struct functions *functions
 static void compare(struct finding *finding, const struct profile *profile)
 {
 	AUTO(functions_release) struct functions functions = functions_of(profile);
-	const double levels[SIDES] = { [SIDE_NOW] = finding->level, [SIDE_BEFORE] = finding->usual };
+	const double levels[SIDES] = {
+		[SIDE_NOW] = finding->level, [SIDE_BEFORE] = finding->usual
+	};
 	struct comparison comparison = { .change = finding->level - finding->usual };
 
 	finding->samples = functions.samples[SIDE_NOW] + functions.samples[SIDE_BEFORE];
-	if (functions.samples[SIDE_BEFORE] < FEWEST_FOR_HOTTEST && finding->level > 10 * finding->usual) {
+	if (functions.samples[SIDE_BEFORE] < FEWEST_FOR_HOTTEST &&
+	    finding->level > 10 * finding->usual) {
 		find_hottest(finding, profile);
 		return;
 	}
@@ -176,8 +181,9 @@ static struct span usual_part(struct past *past, struct span usual, struct span 
 		part.to_ns = MIN(part.to_ns, now.from_ns);
 	else
 		part.from_ns = MAX(part.from_ns, now.to_ns);
-	return part.from_ns < part.to_ns && !spans_overlap(grown(past, part), now) ? part
-										   : (struct span){};
+	return part.from_ns < part.to_ns && !spans_overlap(grown(past, part), now)
+		       ? part
+		       : (struct span){};
 }
 
 static void explain_change(struct past *past, const struct selector *selector,

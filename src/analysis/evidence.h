@@ -3,6 +3,7 @@
 
 #include "history/past.h"
 #include "model/findings.h"
+#include "model/selector.h"
 
 /* `whole` is the selector of a finding that is about a whole selection, or NULL. `budget` is of
  * stored bytes, and goes down by those that are read; once it is 0, nothing is. */

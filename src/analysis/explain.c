@@ -54,7 +54,8 @@ static void sharpen(const struct rates *coarse, struct finding *finding, size_t 
 		episode = curve_highest(&points, (episode.level + finding->usual) / 2, sign);
 	/* Several bursts in those bins are better told as one mild stretch than as one of them. */
 	if (fabs(episode.level - finding->usual) * episode.weight <
-	    0.7 * fabs(finding->level - finding->usual) * curve_stretch(&points, 0, points.count).weight ||
+		    0.7 * fabs(finding->level - finding->usual) *
+			    curve_stretch(&points, 0, points.count).weight ||
 	    !episode.weight)
 		return;
 	finding->span = rates_span(fine, &points, &episode);
@@ -85,7 +86,8 @@ static struct findings *describe_window(const struct rates *rates, const struct 
 	findings->against = before ? interval_span(before->sum) : (struct span){};
 	FOR_EACH(bin, rates->bins)
 		findings->step_ns = MAX(findings->step_ns, bin->span.to_ns - bin->span.from_ns);
-	findings->too_short = before ? before->bins.count < 2 : rates->bins.count <= FEWEST_POINTS + 1;
+	findings->too_short =
+		before ? before->bins.count < 2 : rates->bins.count <= FEWEST_POINTS + 1;
 	findings->crowded = rates->crowded || (before && before->crowded);
 	findings->cpus = rates_mean(rates, WHOLE_SELECTION, MEASURE_CPU, always);
 	findings->waiting = rates_mean(rates, WHOLE_SELECTION, MEASURE_DELAY, always) +
@@ -104,8 +106,8 @@ static void take_largest(struct findings *findings, const struct rates *rates, c
 		changes->items[i].finding = (struct finding){};
 		if (sharpening)
 			sharpen(rates, finding, &sharpening);
-		evidence_add(rates->past, finding->worst_is_subtree ? rates->selector : NULL, finding,
-			     &stacks);
+		evidence_add(rates->past, finding->worst_is_subtree ? rates->selector : NULL,
+			     finding, &stacks);
 	}
 }
 
@@ -113,7 +115,8 @@ int explain(struct past *past, const struct window *window, const struct window 
 	    const struct selector *selector, struct findings **result, struct error *error)
 {
 	AUTO(rates_free) struct rates *rates = rates_read(past, window, selector);
-	AUTO(rates_free) struct rates *before = against ? rates_read(past, against, selector) : NULL;
+	AUTO(rates_free)
+	struct rates *before = against ? rates_read(past, against, selector) : NULL;
 	AUTO(change_list_release) change_list changes = {};
 	struct findings *findings;
 	int r = check_measured(rates, error);

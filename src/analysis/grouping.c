@@ -107,8 +107,9 @@ static bool belong_together(const struct cgroup_table *cgroups, const struct cha
 {
 	struct span x = a->finding.repeats_span, y = b->finding.repeats_span, both = hull(x, y);
 
-	if (a->cgroup == b->cgroup || a->cgroup == WHOLE_SELECTION || b->cgroup == WHOLE_SELECTION ||
-	    !spans_overlap(x, y) || !have_one_cause(&a->finding, &b->finding))
+	if (a->cgroup == b->cgroup || a->cgroup == WHOLE_SELECTION ||
+	    b->cgroup == WHOLE_SELECTION || !spans_overlap(x, y) ||
+	    !have_one_cause(&a->finding, &b->finding))
 		return false;
 	if (a->finding.n_causes && a->finding.causes->path)
 		return a->finding.kind == FINDING_THROTTLED ||
@@ -134,8 +135,9 @@ static char *path_of(const struct rates *rates, uint32_t cgroup)
 {
 	AUTO_BUFFER struct buffer text = {};
 
-	return xstrdup(cgroup == WHOLE_SELECTION ? selector_path(rates->selector)
-						 : cgroup_table_text(&rates->cgroups, cgroup, &text));
+	return xstrdup(cgroup == WHOLE_SELECTION
+			       ? selector_path(rates->selector)
+			       : cgroup_table_text(&rates->cgroups, cgroup, &text));
 }
 
 static void take_relatives(const struct rates *rates, struct change *main, const struct change *end)

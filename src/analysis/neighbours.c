@@ -24,8 +24,9 @@ static curve costs_of(const struct rates *rates, uint32_t cgroup, const struct r
 	uint32_t bin = 0;
 
 	FOR_EACH(point, points) {
-		while (bin + 1 < host->bins.count && host->bins.items[bin].span.to_ns <=
-							     rates->bins.items[point->bin].span.from_ns)
+		while (bin + 1 < host->bins.count &&
+		       host->bins.items[bin].span.to_ns <=
+			       rates->bins.items[point->bin].span.from_ns)
 			bin++;
 		point->bin = bin;
 		point->value = 1 / MAX(point->value, 0.01);
@@ -95,8 +96,9 @@ static void inquire(struct rates *rates, struct rates *before, struct rates *hos
 	AUTO_BUFFER struct buffer text = {};
 
 	if (before)
-		earlier.costs = costs_of(before, rates_same_cgroup(before, &rates->cgroups, change->cgroup),
-					 earlier.host);
+		earlier.costs =
+			costs_of(before, rates_same_cgroup(before, &rates->cgroups, change->cgroup),
+				 earlier.host);
 	for (uint32_t id = 0; id < now.host->tracks.count; id++) {
 		const char *path = cgroup_table_text(&now.host->cgroups, id, &text);
 
@@ -117,7 +119,8 @@ void neighbours_find(struct rates *rates, struct rates *before, change_list *cha
 			continue;
 		if (rates->selector && !host) {
 			host = rates_read(rates->past, &rates->window, NULL);
-			host_before = before ? rates_read(rates->past, &before->window, NULL) : NULL;
+			host_before =
+				before ? rates_read(rates->past, &before->window, NULL) : NULL;
 		}
 		inquire(rates, before, (struct rates *[]){ host ?: rates, host_before ?: before },
 			change);

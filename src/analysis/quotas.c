@@ -14,7 +14,8 @@ static void offer_quota(struct rates *rates, struct change *change, const char *
 	    (change->cgroup != WHOLE_SELECTION || !selector_includes(rates->selector, path)))
 		return;
 	if (finding->n_causes && !streq(cause->path, path)) {
-		/* A majority vote: the time that other quotas throttled counts against the leader. */
+		/* A majority vote: the time that other quotas throttled counts against the leader.
+		 */
 		cause->share -= (double)quota->throttled_us;
 		if (cause->share >= 0)
 			return;

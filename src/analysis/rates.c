@@ -3,7 +3,7 @@
 #define MOST_BINS 4320
 #define FEWEST_BINS 32
 /* With the room that arrays keep for growing, they take up to twice this. */
-#define MOST_CELLS ((16 << 20) / sizeof(struct cell))
+#define MOST_CELLS ((16 << 20) / sizeof(struct amounts))
 #define NAMES_MEMORY (16 << 20)
 #define QUICK_BYTES (24 << 20)
 /* With less, a few interrupts decide the IPC. */
@@ -51,16 +51,18 @@ static uint32_t add_time(struct rates *rates, struct bin part)
 	return rates->bins.count - 1;
 }
 
-static void add_cell(struct rates *rates, struct track *track, uint32_t bin, const struct cell *part)
+static void add_cell(struct rates *rates, struct track *track, uint32_t bin,
+		     const struct amounts *part)
 {
-	struct cell *cell;
+	struct amounts *cell;
 
 	if (!track->cells.count)
 		track->first = bin;
 	for (; track->first + track->cells.count <= bin; rates->n_cells++) {
-		bool gone = track->cells.count && track->cells.items[track->cells.count - 1].removed;
+		bool gone =
+			track->cells.count && track->cells.items[track->cells.count - 1].removed;
 
-		PUSH(track->cells, ((struct cell){ .removed = gone }));
+		PUSH(track->cells, ((struct amounts){ .removed = gone }));
 	}
 	cell = &track->cells.items[bin - track->first];
 	for (size_t i = 0; i < LENGTH(cell->seconds); i++)
@@ -96,8 +98,8 @@ static void widen_bins(struct rates *rates)
 	rates->crowded |= rates->bins.count == count;
 }
 
-static void add_tally(struct cell *cell, const struct schema *schema, const struct event_info *ipc,
-		      const struct tally *tally)
+static void add_tally(struct amounts *cell, const struct schema *schema,
+		      const struct event_info *ipc, const struct tally *tally)
 {
 	uint64_t cycles, instructions;
 
@@ -116,14 +118,14 @@ static void add_tally(struct cell *cell, const struct schema *schema, const stru
 	}
 }
 
-static bool is_idle(const struct cell *cell)
+static bool is_idle(const struct amounts *cell)
 {
 	return !cell->seconds[MEASURE_CPU] && !cell->seconds[MEASURE_DELAY] &&
 	       !cell->seconds[MEASURE_THROTTLED];
 }
 
 static void add_row(struct rates *rates, struct cgroup_copier *copier, uint32_t id, uint32_t bin,
-		    const struct cell *cell)
+		    const struct amounts *cell)
 {
 	if (!copier->ids[id] && cgroup_table_memory(&rates->cgroups) > NAMES_MEMORY) {
 		rates->crowded = true;
@@ -148,7 +150,7 @@ static void add_step(struct rates *rates, struct cgroup_copier *copier, const st
 
 	for (uint32_t id = 0; id < step->rows.count; id++) {
 		const struct interval_row *row = &step->rows.items[id];
-		struct cell cell = {};
+		struct amounts cell = {};
 
 		if (!row->listed)
 			continue;
@@ -231,7 +233,7 @@ static const struct track *track_of(const struct rates *rates, uint32_t cgroup)
 }
 
 /* Returns false if the bin says nothing about this measure. */
-static bool measure_cell(const struct cell *cell, const struct bin *bin, enum measure measure,
+static bool measure_cell(const struct amounts *cell, const struct bin *bin, enum measure measure,
 			 struct point *point)
 {
 	if (measure != MEASURE_IPC) {
@@ -257,7 +259,7 @@ curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measu
 	curve points = {};
 
 	for (uint32_t i = 0; i < track->cells.count; i++) {
-		const struct cell *cell = &track->cells.items[i];
+		const struct amounts *cell = &track->cells.items[i];
 		struct point point = { .bin = track->first + i, .first = first };
 		bool ends = cell->removed ||
 			    (i + 1 == track->cells.count && point.bin + 1 < rates->bins.count);
@@ -276,7 +278,8 @@ curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measu
 	return points;
 }
 
-double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure, struct span span)
+double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure,
+		  struct span span)
 {
 	const struct track *track = track_of(rates, cgroup);
 	double amount = 0, seconds = 0;

@@ -20,7 +20,7 @@ struct bin {
 	bool timed_waits;
 };
 
-struct cell {
+struct amounts {
 	float seconds[MEASURE_IPC];
 	float cycles, instructions;
 	bool removed; /* at its end */
@@ -29,7 +29,7 @@ struct cell {
 /* From the first bin in which the cgroup did anything to the last. */
 struct track {
 	uint32_t first;
-	ARRAY(struct cell) cells;
+	ARRAY(struct amounts) cells;
 };
 
 struct rates {
@@ -60,7 +60,8 @@ uint32_t rates_same_cgroup(struct rates *rates, const struct cgroup_table *other
 /* Leaves out the bins in which the cgroup was not there, or was there only in part. */
 curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measure);
 /* In CPUs, over the bins that begin within `span`. */
-double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure, struct span span);
+double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure,
+		  struct span span);
 double rates_cpus_in(const struct rates *rates, uint32_t cgroup, uint32_t bin);
 
 static inline struct span rates_span(const struct rates *rates, const curve *points,

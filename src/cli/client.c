@@ -80,10 +80,10 @@ static int start_own_daemon(struct client *client, const struct options *options
 /* Without a daemon, a profile's --last stands for --duration. */
 static bool needs_the_past(const struct options *options)
 {
-	if (options->command == COMMAND_PROFILE && options->window.relative)
+	if (options->command == COMMAND_PROFILE && options->window.relative && !options->against_ns)
 		return false;
-	return options->command & (COMMAND_TIMELINE | COMMAND_EXPORT) ||
-	       window_is_typed(&options->typed_window);
+	return options->command & (COMMAND_TIMELINE | COMMAND_EXPORT | COMMAND_EXPLAIN) ||
+	       options->against_ns || window_is_typed(&options->typed_window);
 }
 
 static int use_default_history(struct client *client, struct error *error)

@@ -55,7 +55,9 @@ int client_check_age(const struct client *client, struct error *error)
 	const struct query probe = { QUERY_TIMELINE, { 1, 2 } };
 	AUTO(reply_release) struct reply reply = {};
 
-	return client->source.history || client->own_daemon ? 0 : ask_daemon(client, &probe, &reply, error);
+	return client->source.history || client->own_daemon
+		       ? 0
+		       : ask_daemon(client, &probe, &reply, error);
 }
 
 int client_ask(const struct client *client, const struct query *query, struct reply *reply,

@@ -7,7 +7,8 @@ static int run_daemon(struct options *options, struct error *error)
 
 const struct command_spec commands[] = {
 	{ COMMAND_DAEMON, "", "[OPTIONS]", "run the daemon in the foreground", run_daemon },
-	{ COMMAND_EXPLAIN, "explain", "[OPTIONS] [CGROUP]", "what changed, when, and why", explain_run },
+	{ COMMAND_EXPLAIN, "explain", "[OPTIONS] [CGROUP]", "what changed, when, and why",
+	  explain_run },
 	{ COMMAND_DUMP, "--dump", "[OPTIONS] [CGROUP]", "print one snapshot", dump_run },
 	{ COMMAND_TOP, "top", "[OPTIONS] [CGROUP]", "live view", top_run },
 	{ COMMAND_BLAME, "blame", "[OPTIONS] CGROUP", "who makes this cgroup wait", blame_run },

@@ -16,12 +16,13 @@ int explain_run(struct options *options, struct error *error)
 	int r = client_open(&client, options, error);
 
 	if (r == 0 && !window_is_typed(&options->typed_window))
-		r = client_latest(&client, DEFAULT_WINDOW_NS, &query.window, error);
+		r = client_latest(&client, DEFAULT_PAST_NS, &query.window, error);
 	if (r == 0)
 		r = client_ask(&client, &query, &reply, error);
 	if (r == 0)
 		r = findings_page_write(&reply.body,
-					&(struct page_options){ &client.source, terminal_width(), SIZE_MAX,
+					&(struct page_options){ &client.source, terminal_width(),
+								SIZE_MAX,
 								clock_ns(CLOCK_REALTIME) },
 					&page, &notes, error);
 	if (r < 0)

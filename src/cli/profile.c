@@ -140,7 +140,8 @@ int profile_run(struct options *options, struct error *error)
 	const char *format = choose_format(options);
 	const struct query query = { QUERY_PROFILE,	      options->window,
 				     options->cgroup,	      format,
-				     .lines = options->lines, .interpreter = options->interpreter, options->view, options->against_ns };
+				     .lines = options->lines, .interpreter = options->interpreter,
+				     options->view,	      options->against_ns };
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
 	int r;
@@ -155,7 +156,8 @@ int profile_run(struct options *options, struct error *error)
 	r = client_open(&client, options, error);
 	if (r < 0)
 		return r;
-	if (query.lines || query.interpreter || query.view.pid || query.view.own || query.view.by || query.against_ns)
+	if (query.lines || query.interpreter || query.view.pid || query.view.own || query.view.by ||
+	    query.against_ns)
 		r = client_check_age(&client, error);
 	if (r < 0)
 		return r;

@@ -49,7 +49,7 @@ int timeline_run(struct options *options, struct error *error)
 	int r = client_open(&client, options, error);
 
 	if (r == 0 && !window_is_typed(&options->typed_window))
-		r = client_latest(&client, DEFAULT_WINDOW_NS, &query.window, error);
+		r = client_latest(&client, DEFAULT_PAST_NS, &query.window, error);
 	if (r == 0)
 		r = client_ask(&client, &query, &reply, error);
 	if (r < 0)

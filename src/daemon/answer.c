@@ -80,8 +80,8 @@ static int end_window(const struct answer *answer, struct window *window, struct
 }
 
 /* `other` is a second window, or NULL. */
-static int resolve_in(struct answer *answer, const struct window *window, const struct window *other,
-		      struct error *error)
+static int resolve_in(struct answer *answer, const struct window *window,
+		      const struct window *other, struct error *error)
 {
 	struct selector *selector = answer->selector;
 
@@ -107,7 +107,8 @@ static int find_other_window(const struct answer *answer, const struct window *w
 			     struct window *other, struct error *error)
 {
 	struct span all = past_extent(answer->past, BLOCK_COUNTS);
-	uint64_t since_ns = window->since_ns ?: all.from_ns, until_ns = window->until_ns ?: all.to_ns;
+	uint64_t since_ns = window->since_ns ?: all.from_ns,
+		 until_ns = window->until_ns ?: all.to_ns;
 	uint64_t against_ns = answer->query->against_ns;
 
 	*other = (struct window){};
@@ -115,10 +116,11 @@ static int find_other_window(const struct answer *answer, const struct window *w
 		return 0;
 	*other = (struct window){ against_ns, against_ns + until_ns - MIN(since_ns, until_ns) };
 	if (against_ns >= all.to_ns || other->until_ns <= all.from_ns)
-		return fail(error, ENOENT,
-			    "nothing was recorded from %s to compare with; the history reaches from %s",
-			    time_span(other->since_ns, other->until_ns).text,
-			    time_span(all.from_ns, all.to_ns).text);
+		return fail(
+			error, ENOENT,
+			"nothing was recorded from %s to compare with; the history reaches from %s",
+			time_span(other->since_ns, other->until_ns).text,
+			time_span(all.from_ns, all.to_ns).text);
 	if (MIN(until_ns, other->until_ns) > MAX(since_ns, against_ns) + (until_ns - since_ns) / 10)
 		buffer_puts(&answer->past->notes,
 			    "the two windows overlap, which hides a part of any change; choose a "
@@ -292,20 +294,25 @@ static int add_before(struct answer *answer, const struct window *other, struct 
 	past_read_profile(answer->past, other, answer->selector, before);
 	empty = !before->duration_ns ? before : !profile->duration_ns ? profile : NULL;
 	if (empty)
-		return fail(error, ENOENT, "no stacks were recorded from %s; compare with another time",
+		return fail(error, ENOENT,
+			    "no stacks were recorded from %s; compare with another time",
 			    time_span(empty->span.from_ns, empty->span.to_ns).text);
 	if (!streq(before->event ?: "", profile->event ?: ""))
 		return fail(error, EINVAL,
-			    "one window was sampled on %s and the other on %s; compare two of one event",
+			    "one window was sampled on %s and the other on %s; compare two of one "
+			    "event",
 			    profile->event ?: "cpu-clock", before->event ?: "cpu-clock");
 	buffer_printf(&profile->notes, "it is compared with %s\n",
 		      time_span(before->span.from_ns, before->span.to_ns).text);
 	gaps_add_notes(&profile->notes, before->gaps, "no stacks were recorded");
-	if (20 * MIN(before->duration_ns, profile->duration_ns) < 19 * MAX(before->duration_ns, profile->duration_ns))
-		buffer_printf(&profile->notes,
-			      "the windows have samples of %s and %s; the table and the graph's colours "
-			      "allow for that, but counts of samples do not\n",
-			      human_duration(profile->duration_ns).text, human_duration(before->duration_ns).text);
+	if (20 * MIN(before->duration_ns, profile->duration_ns) <
+	    19 * MAX(before->duration_ns, profile->duration_ns))
+		buffer_printf(
+			&profile->notes,
+			"the windows have samples of %s and %s; the table and the graph's colours "
+			"allow for that, but counts of samples do not\n",
+			human_duration(profile->duration_ns).text,
+			human_duration(before->duration_ns).text);
 	profile_add_before(profile, before);
 	return 0;
 }
@@ -319,7 +326,8 @@ static int make_profile(struct answer *answer, const struct window *window, stru
 
 	if (r < 0)
 		return r;
-	r = resolve_in(answer, &(struct window){ grown.from_ns, grown.to_ns }, other.until_ns ? &other : NULL, error);
+	r = resolve_in(answer, &(struct window){ grown.from_ns, grown.to_ns },
+		       other.until_ns ? &other : NULL, error);
 	if (r < 0)
 		return explain_no_match(answer, window, r, error);
 	if (answer->selector)
@@ -348,7 +356,8 @@ static int make_explanation(struct answer *answer, const struct window *window, 
 	r = resolve(answer, window, error);
 	if (r < 0)
 		return explain_no_match(answer, window, r, error);
-	r = explain(answer->past, window, other.until_ns ? &other : NULL, answer->selector, &findings, error);
+	r = explain(answer->past, window, other.until_ns ? &other : NULL, answer->selector,
+		    &findings, error);
 	if (r < 0)
 		return r;
 	findings_add_notes(&answer->notes, findings);
@@ -376,7 +385,7 @@ int answer_make(struct answer *answer, struct error *error)
 						struct error *) = {
 		[QUERY_SNAPSHOT] = make_snapshot, [QUERY_METRICS] = make_snapshot,
 		[QUERY_TIMELINE] = make_timeline, [QUERY_PROFILE] = make_profile,
-		[QUERY_EXPORT] = make_export, [QUERY_EXPLAIN] = make_explanation,
+		[QUERY_EXPORT] = make_export,	  [QUERY_EXPLAIN] = make_explanation,
 	};
 	struct window window = answer->query->window;
 	int r = end_window(answer, &window, error);

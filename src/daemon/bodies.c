@@ -128,7 +128,8 @@ struct body *findings_body_new(struct findings *findings)
 {
 	struct findings_body *self = NEW(struct findings_body);
 
-	*self = (struct findings_body){ { findings_next, findings_held, findings_destroy, "application/json" },
+	*self = (struct findings_body){ { findings_next, findings_held, findings_destroy,
+					  "application/json" },
 					NEW(struct rendered) };
 	json_write_findings(findings, &self->json->text);
 	findings_free(findings);

@@ -101,7 +101,8 @@ static void on_request(void *context, struct request *request)
 		health_serve(&daemon->services, &daemon->recorder, request);
 	else
 		request_reply_text(request, MHD_HTTP_NOT_FOUND,
-				   "no such route; there are /healthz, /v1/snapshot, /v1/timeline, /v1/explain, "
+				   "no such route; there are /healthz, /v1/snapshot, /v1/timeline, "
+				   "/v1/explain, "
 				   "/v1/export, /metrics and /debug/pprof/profile");
 }
 

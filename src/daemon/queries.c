@@ -69,7 +69,8 @@ static void on_done(void *context)
 
 static bool reads_stacks(const struct query *query)
 {
-	return query->kind == QUERY_PROFILE || query->kind == QUERY_EXPORT || query->kind == QUERY_EXPLAIN;
+	return query->kind == QUERY_PROFILE || query->kind == QUERY_EXPORT ||
+	       query->kind == QUERY_EXPLAIN;
 }
 
 /* The clock may have been set since the request came. */

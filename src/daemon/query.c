@@ -13,7 +13,7 @@
 static const char *const routes[QUERY_KINDS] = {
 	[QUERY_SNAPSHOT] = "/v1/snapshot", [QUERY_METRICS] = "/metrics",
 	[QUERY_TIMELINE] = "/v1/timeline", [QUERY_PROFILE] = "/debug/pprof/profile",
-	[QUERY_EXPORT] = "/v1/export", [QUERY_EXPLAIN] = "/v1/explain",
+	[QUERY_EXPORT] = "/v1/export",	   [QUERY_EXPLAIN] = "/v1/explain",
 };
 
 static struct typed_window window_of(struct request *request)
@@ -64,7 +64,8 @@ int query_parse_grouping(const char *text, enum grouping *by, struct error *erro
 	static const char *const other_names[GROUPINGS] = { "symbol", "pid", "tid", "dso", "unit" };
 
 	for (*by = 0; *by < GROUPINGS; ++*by)
-		if (strcasecmp(text, grouping_names[*by]) == 0 || strcasecmp(text, other_names[*by]) == 0)
+		if (strcasecmp(text, grouping_names[*by]) == 0 ||
+		    strcasecmp(text, other_names[*by]) == 0)
 			return 0;
 	return fail(error, EINVAL, "choose function, process, thread, file or cgroup");
 }
@@ -92,7 +93,8 @@ static int parse_view(struct query *query, struct request *request, struct error
 	if (by && query_parse_grouping(by, &query->view.by, &cause) < 0)
 		return fail(error, EINVAL, "by: %s", cause.text);
 	if (query->view.own && !query->cgroup)
-		return fail(error, EINVAL, "own= needs a cgroup; give cgroup=/ for the root's own tasks");
+		return fail(error, EINVAL,
+			    "own= needs a cgroup; give cgroup=/ for the root's own tasks");
 	return 0;
 }
 
@@ -106,7 +108,8 @@ static int parse_against(struct query *query, struct request *request, uint64_t 
 	if (against && parse_time(against, now_ns, &query->against_ns, &cause) < 0)
 		return fail(error, EINVAL, "against: %s", cause.text);
 	if (against && query->kind == QUERY_PROFILE && !window_is_typed(&window))
-		return fail(error, EINVAL, "against= compares two windows of the past; give last= or since= too");
+		return fail(error, EINVAL,
+			    "against= compares two windows of the past; give last= or since= too");
 	return 0;
 }
 
@@ -142,8 +145,9 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 	if (query->kind != QUERY_PROFILE && request_parameter(request, "seconds"))
 		return fail(error, EINVAL,
 			    "this route has only the past; give last= in place of seconds=");
-	if ((query->kind == QUERY_TIMELINE || query->kind == QUERY_EXPLAIN) && !window_is_typed(&window)) {
-		query->window = window_of_last(DEFAULT_WINDOW_NS, now_ns);
+	if ((query->kind == QUERY_TIMELINE || query->kind == QUERY_EXPLAIN) &&
+	    !window_is_typed(&window)) {
+		query->window = window_of_last(DEFAULT_PAST_NS, now_ns);
 		return 0;
 	}
 	return window_parse(&window, now_ns, &query->window, error);

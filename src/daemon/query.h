@@ -16,7 +16,7 @@ enum query_kind {
 };
 
 /* Of a timeline and of an explanation. */
-#define DEFAULT_WINDOW_NS HOUR
+#define DEFAULT_PAST_NS HOUR
 
 /* It borrows its texts. */
 struct query {

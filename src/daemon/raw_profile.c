@@ -25,7 +25,8 @@ static bool take_sides(struct samples *sums, const char *sides, size_t count)
 	if (count != interner_count(&sums->tasks))
 		return false;
 	for (uint32_t id = 0; id < count; id++)
-		((struct task_key *)interner_key(&sums->tasks, id))->side = sides[id] ? SIDE_BEFORE : SIDE_NOW;
+		((struct task_key *)interner_key(&sums->tasks, id))->side =
+			sides[id] ? SIDE_BEFORE : SIDE_NOW;
 	return true;
 }
 

@@ -52,8 +52,8 @@ struct finding {
 	struct span usual_span;	  /* a stretch to compare that with; may be empty */
 	struct span repeats_span; /* of all occurrences */
 	unsigned occurrences;
-	uint64_t period_ns; /* between them, if that is regular */
-	bool lasts;	    /* to the window's end */
+	uint64_t period_ns;  /* between them, if that is regular */
+	bool lasts;	     /* to the window's end */
 	double level, usual; /* in CPUs, or instructions for each cycle */
 	double size;	     /* the seconds of CPU time or waiting that all of it amounts to */
 

@@ -71,7 +71,7 @@ static void add_sum(struct builder *builder, const struct sample *sum)
 }
 
 struct functions functions_of_group(const struct profile *profile, const struct groups *groups,
- uint32_t group)
+				    uint32_t group)
 {
 	AUTO_FREE uint32_t *of_frames =
 		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(*of_frames));

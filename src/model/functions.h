@@ -1,11 +1,11 @@
-/* A profile by function, on each of its sides. A function is known by its name, so it stays the same
- * through versions of its program. Offsets do not, so all nameless code of a file is one. */
+/* A profile by function, on each of its sides. A function is known by its name, so it stays the
+ * same through versions of its program. Offsets do not, so all nameless code of a file is one. */
 #pragma once
 
 #include "model/groups.h"
 
 struct function_sum {
-	struct frame frame; /* its texts are the profile's */
+	struct frame frame;		    /* its texts are the profile's */
 	uint64_t self[SIDES], total[SIDES]; /* samples */
 	uint64_t self_value[SIDES];
 	const struct sample *counted; /* the last one in `total`; recursion counts once */

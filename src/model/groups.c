@@ -33,8 +33,8 @@ struct groups groups_of(const struct profile *profile, enum grouping by)
 		struct group own = { samples_task(sums, sum->task),
 				     by == BY_FILE ? own_file(profile, sum) : NULL };
 		uint32_t number = number_of(&keys, &own, by);
-		struct group *group =
-			number < groups.all.count ? &groups.all.items[number] : PUSH(groups.all, own);
+		struct group *group = number < groups.all.count ? &groups.all.items[number]
+								: PUSH(groups.all, own);
 		uint64_t naming = (task_weights[sum->task] += sum->count) |
 				  (uint64_t)(own.task.tid == own.task.pid) << 63;
 

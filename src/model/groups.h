@@ -4,7 +4,8 @@
 #include "model/profile.h"
 
 struct group {
-	struct task_labels task; /* a process has the name of its first thread, or else its busiest */
+	struct task_labels
+		task; /* a process has the name of its first thread, or else its busiest */
 	const char *file;
 	struct weight weights[SIDES];
 	uint64_t naming_weight;

@@ -3,7 +3,8 @@
 #define TOO_LARGE "[cut: profile too large]"
 #define EXCLUDED UINT32_MAX
 
-const char *const grouping_names[GROUPINGS + 1] = { "function", "process", "thread", "file", "cgroup" };
+const char *const grouping_names[GROUPINGS + 1] = { "function", "process", "thread", "file",
+						    "cgroup" };
 
 /* One set of samples on its way into a profile. */
 struct addition {
@@ -93,7 +94,8 @@ static bool takes_task(struct addition *addition, const struct task_labels *task
 	const struct selector *selector = addition->selector;
 	struct profile *profile = addition->profile;
 
-	if (selector && !(profile->view.own ? selector_chose : selector_includes)(selector, task->cgroup))
+	if (selector &&
+	    !(profile->view.own ? selector_chose : selector_includes)(selector, task->cgroup))
 		return false;
 	if (!profile->view.pid || task->pid == profile->view.pid)
 		return true;
@@ -257,7 +259,8 @@ void profile_add_before(struct profile *profile, const struct profile *before)
 	profile->lost += before->lost;
 	profile->shortened += before->shortened;
 	profile->mixed_events |= before->mixed_events;
-	profile->mixed_rates |= before->mixed_rates || (profile->period != before->period && before->duration_ns);
+	profile->mixed_rates |=
+		before->mixed_rates || (profile->period != before->period && before->duration_ns);
 	if (profile->period != before->period)
 		profile->period = 0;
 }

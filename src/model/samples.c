@@ -53,7 +53,8 @@ struct task_labels samples_task(const struct samples *samples, uint32_t id)
 				     key->pid,
 				     key->ns_pid,
 				     key->tid,
-				     key->cgroup_id, key->side };
+				     key->cgroup_id,
+				     key->side };
 }
 
 uint64_t samples_name_cgroups(struct samples *samples,

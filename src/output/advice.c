@@ -58,7 +58,9 @@ void advice_add_command(struct buffer *out, const char *command, const char *cgr
 			const struct source *source, const struct span *window)
 {
 	buffer_puts(out, "  ");
-	advice_add_evidence(out, &(struct evidence){ command, cgroup, .span = window ? *window : (struct span){} },
-			    source);
+	advice_add_evidence(
+		out,
+		&(struct evidence){ command, cgroup, .span = window ? *window : (struct span){} },
+		source);
 	buffer_putc(out, '\n');
 }

@@ -16,7 +16,7 @@ void advice_add_command(struct buffer *out, const char *command, const char *cgr
 /* A command that shows what a finding rests on. */
 struct evidence {
 	const char *command;
-	const char *cgroup;  /* may be NULL */
+	const char *cgroup; /* may be NULL */
 	bool own;
 	struct span span;
 	uint64_t against_ns; /* or 0 */

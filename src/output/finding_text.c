@@ -116,7 +116,8 @@ static void add_delay(struct buffer *out, const struct finding *finding)
 		if (i)
 			buffer_puts(out, " for ");
 		else
-			buffer_puts(out, cause->kind == CULPRIT_IDLE ? " accounts for " : " held its CPU for ");
+			buffer_puts(out, cause->kind == CULPRIT_IDLE ? " accounts for "
+								     : " held its CPU for ");
 		add_percent(out, cause->share);
 		if (i)
 			continue;
@@ -132,8 +133,8 @@ static void add_throttling(struct buffer *out, const struct finding *finding)
 	if (!finding->n_causes) {
 		buffer_puts(out, " by a CPU quota whose size was not recorded");
 	} else {
-		buffer_printf(out, " by %s quota of %.3g CPUs", finding->causes->own ? "its own" : "the",
-			      finding->quota);
+		buffer_printf(out, " by %s quota of %.3g CPUs",
+			      finding->causes->own ? "its own" : "the", finding->quota);
 		if (!finding->causes->own) {
 			buffer_puts(out, " on ");
 			add_cgroup(out, finding->causes->path);
@@ -166,12 +167,14 @@ static void add_mix(struct buffer *out, const struct finding *finding)
 		add_part(out, &finding->caller, more ? "rise" : "fall", "below");
 	}
 	if (finding->function.file) {
-		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW	? "; "
-				 : finding->verdict == VERDICT_SAME_MIX || finding->caller.file ? ", and "
-									: ": ");
+		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW ? "; "
+				 : finding->verdict == VERDICT_SAME_MIX || finding->caller.file
+					 ? ", and "
+					 : ": ");
 		add_part(out, &finding->function, more ? "rise" : "fall", "in");
 	} else if (finding->verdict == VERDICT_TOO_FEW) {
-		buffer_printf(out, "; there are too few samples (%" PRIu64 ") to tell in which function",
+		buffer_printf(out,
+			      "; there are too few samples (%" PRIu64 ") to tell in which function",
 			      finding->samples);
 	}
 }
@@ -210,8 +213,10 @@ static void add_extent(struct buffer *out, const struct finding *finding)
 	if (finding->verdict == VERDICT_NO_STACKS)
 		buffer_puts(out, "; no stacks of that time tell the function");
 	if (finding->occurrences > 1)
-		buffer_printf(out, "; this was the largest of %u times within %s", finding->occurrences,
-			      human_duration(finding->repeats_span.to_ns - finding->repeats_span.from_ns).text);
+		buffer_printf(
+			out, "; this was the largest of %u times within %s", finding->occurrences,
+			human_duration(finding->repeats_span.to_ns - finding->repeats_span.from_ns)
+				.text);
 	if (finding->period_ns)
 		buffer_printf(out, ", about every %s", human_duration(finding->period_ns).text);
 	if (finding->n_members < 2)
@@ -250,7 +255,8 @@ static struct evidence difference_of(const struct finding *finding)
 
 	return (struct evidence){ "profile", finding->worst,
 				  .span = { now.to_ns - length_ns, now.to_ns },
-				  usual.from_ns < now.from_ns ? usual.to_ns - length_ns : usual.from_ns };
+				  usual.from_ns < now.from_ns ? usual.to_ns - length_ns
+							      : usual.from_ns };
 }
 
 struct evidence finding_evidence(const struct finding *finding)
@@ -260,7 +266,9 @@ struct evidence finding_evidence(const struct finding *finding)
 
 	if (finding->kind == FINDING_DELAYED && finding->verdict == VERDICT_HOTTEST)
 		return (struct evidence){ "profile", cause->path,
-					  !cause->subtree && path_is_within(finding->worst, cause->path) && !cause->own,
+					  !cause->subtree &&
+						  path_is_within(finding->worst, cause->path) &&
+						  !cause->own,
 					  span };
 	if (finding->kind == FINDING_DELAYED || finding->kind == FINDING_THROTTLED)
 		return (struct evidence){ is_glob(finding->worst) ? "timeline" : "blame",
@@ -270,13 +278,15 @@ struct evidence finding_evidence(const struct finding *finding)
 	if (finding->verdict > VERDICT_NO_STACKS && usual.to_ns)
 		return difference_of(finding);
 	if (usual.to_ns)
-		span = (struct span){ MIN(span.from_ns, usual.from_ns), MAX(span.to_ns, usual.to_ns) };
+		span = (struct span){ MIN(span.from_ns, usual.from_ns),
+				      MAX(span.to_ns, usual.to_ns) };
 	return (struct evidence){ "timeline", finding->worst, .span = span };
 }
 
 void findings_add_calm_text(struct buffer *out, const struct findings *findings)
 {
-	buffer_puts(out, findings->too_short ? "This is too short to show a change" : "Nothing changed");
+	buffer_puts(out,
+		    findings->too_short ? "This is too short to show a change" : "Nothing changed");
 	buffer_puts(out, ": ");
 	if (findings->cgroup)
 		add_cgroup(out, findings->cgroup);
@@ -291,16 +301,19 @@ void findings_add_calm_text(struct buffer *out, const struct findings *findings)
 	}
 	buffer_putc(out, '.');
 	if (!findings->against.to_ns)
-		buffer_puts(out, " What lasted throughout shows only in a longer window, or --against "
-				 "another time.");
+		buffer_puts(out,
+			    " What lasted throughout shows only in a longer window, or --against "
+			    "another time.");
 }
 
 struct evidence findings_calm_evidence(const struct findings *findings)
 {
-	bool waited = findings->cgroup && !is_glob(findings->cgroup) && findings->waiting >= NOTABLE_WAIT;
+	bool waited =
+		findings->cgroup && !is_glob(findings->cgroup) && findings->waiting >= NOTABLE_WAIT;
 
 	return (struct evidence){ waited ? "blame" : "profile", findings->cgroup,
-				  .span = { findings->header.started_ns, findings->header.time_ns } };
+				  .span = { findings->header.started_ns,
+					    findings->header.time_ns } };
 }
 
 void findings_add_notes(struct buffer *out, const struct findings *findings)
@@ -308,16 +321,21 @@ void findings_add_notes(struct buffer *out, const struct findings *findings)
 	const struct snapshot_header *header = &findings->header;
 
 	if (findings->step_ns > MINUTE)
-		buffer_printf(out, "this was seen in steps of up to %s, which blur what was shorter\n",
+		buffer_printf(out,
+			      "this was seen in steps of up to %s, which blur what was shorter\n",
 			      human_duration(findings->step_ns).text);
 	if (header->waits_ns < header->elapsed_ns)
-		buffer_printf(out, "waits were not timed for %s of this, so delays then are unknown\n",
+		buffer_printf(out,
+			      "waits were not timed for %s of this, so delays then are unknown\n",
 			      human_duration(header->elapsed_ns - header->waits_ns).text);
 	if (findings->crowded)
-		buffer_puts(out, "there were too many cgroups to follow each; choose a smaller cgroup "
-				 "or window\n");
+		buffer_puts(out,
+			    "there were too many cgroups to follow each; choose a smaller cgroup "
+			    "or window\n");
 	if (findings->left_out)
-		buffer_printf(out, "%zu smaller changes are left out; choose a smaller cgroup or window\n",
-			      findings->left_out);
+		buffer_printf(
+			out,
+			"%zu smaller changes are left out; choose a smaller cgroup or window\n",
+			findings->left_out);
 	table_add_loss_notes(out, header);
 }

@@ -77,8 +77,8 @@ static void add_command(struct buffer *out, const json_t *object, const struct s
 {
 	const json_t *json = json_object_get(object, "evidence");
 	const struct evidence evidence = { text_in(json, "command"), text_in(json, "cgroup"),
-					   json_is_true(json_object_get(json, "own")), span_in(json),
-					   time_in(json, "against") };
+					   json_is_true(json_object_get(json, "own")),
+					   span_in(json), time_in(json, "against") };
 
 	if (!source || !is_command(evidence.command))
 		return;
@@ -86,7 +86,8 @@ static void add_command(struct buffer *out, const json_t *object, const struct s
 	buffer_putc(out, '\n');
 }
 
-static void add_finding(struct buffer *out, const json_t *finding, const struct page_options *options)
+static void add_finding(struct buffer *out, const json_t *finding,
+			const struct page_options *options)
 {
 	AUTO_BUFFER struct buffer right = {};
 	struct time_text left[3] = {};
@@ -122,7 +123,8 @@ static void add_notes(struct buffer *notes, const json_t *document)
 	buffer_printf(notes, "this covers %s\n", time_span(span.from_ns, span.to_ns).text);
 	span = span_in(against);
 	if (span.to_ns)
-		buffer_printf(notes, "it is compared with %s\n", time_span(span.from_ns, span.to_ns).text);
+		buffer_printf(notes, "it is compared with %s\n",
+			      time_span(span.from_ns, span.to_ns).text);
 	gaps_add_notes(notes, gaps, "nothing was recorded");
 }
 
@@ -135,7 +137,8 @@ int findings_page_write(const struct buffer *json, const struct page_options *op
 	size_t count = json_array_size(all);
 
 	if (!json_is_array(all))
-		return fail(error, EPROTO, "the daemon's findings cannot be read; see whether it is newer");
+		return fail(error, EPROTO,
+			    "the daemon's findings cannot be read; see whether it is newer");
 	time_load_zone();
 	for (size_t i = 0; i < MIN(count, options->most); i++) {
 		buffer_puts(out, i && options->source ? "\n" : "");

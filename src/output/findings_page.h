@@ -12,7 +12,7 @@ struct page_options {
 	uint64_t now_ns;
 };
 
-/* The names in the page are printable. Appends lines about the window to `notes`. Returns the number
- * of findings, or -EPROTO. */
+/* The names in the page are printable. Appends lines about the window to `notes`. Returns the
+ * number of findings, or -EPROTO. */
 int findings_page_write(const struct buffer *json, const struct page_options *options,
 			struct buffer *out, struct buffer *notes, struct error *error);

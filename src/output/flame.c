@@ -49,8 +49,8 @@ struct branch {
 struct graph {
 	struct sorted_stacks sorted;
 	uint64_t *earlier; /* by line, and one more: the weight of all earlier lines */
-	uint64_t least;	  /* a lighter branch is merged */
-	uint64_t merged;  /* the weight of those */
+	uint64_t least;	   /* a lighter branch is merged */
+	uint64_t merged;   /* the weight of those */
 	struct interner labels;
 	uint32_t *own_labels;	  /* the ids in `labels` plus one, by those of `sorted` */
 	ARRAY(struct node) nodes; /* the root first, and each parent before its children */
@@ -216,7 +216,9 @@ static void add_string(struct buffer *out, const char *before, const char *text)
 
 static void add_before(struct buffer *out, const struct profile *profile, const struct graph *graph)
 {
-	buffer_printf(out, ",\n\"before\":{\"startMs\":%" PRIu64 ",\"durationUs\":%" PRIu64 ",\"selves\":[",
+	buffer_printf(out,
+		      ",\n\"before\":{\"startMs\":%" PRIu64 ",\"durationUs\":%" PRIu64
+		      ",\"selves\":[",
 		      profile->before.span.from_ns / 1000000, profile->before.duration_ns / 1000);
 	for (size_t i = 0; i < graph->nodes.count; i++)
 		buffer_printf(out, "%s%" PRIu64, i ? "," : "", graph->nodes.items[i].self_before);

@@ -70,11 +70,13 @@ static void put_line(struct writer *writer, struct buffer *out)
 		buffer_add(out, interner_key(&sorted->labels, label),
 			   interner_size(&sorted->labels, label));
 	}
-	for (; writer->line < sorted->lines.count && sorted_stacks_equal(sorted, first, writer->line);
+	for (;
+	     writer->line < sorted->lines.count && sorted_stacks_equal(sorted, first, writer->line);
 	     writer->line++)
 		weights[sorted_stacks_side(sorted, writer->line)] +=
 			sorted_stacks_weight(sorted, writer->line);
-	for (int side = sorted->profile->before.span.to_ns ? SIDE_BEFORE : SIDE_NOW; side >= 0; side--) {
+	for (int side = sorted->profile->before.span.to_ns ? SIDE_BEFORE : SIDE_NOW; side >= 0;
+	     side--) {
 		buffer_putc(out, ' ');
 		buffer_put_u64(out, weights[side]);
 	}

@@ -25,8 +25,9 @@ static json_t *evidence_json(struct evidence evidence)
 	advice_add_evidence(&line, &evidence, &(struct source){});
 	return json_pack("{ss ss? sb so so so ss}", "command", evidence.command, "cgroup",
 			 evidence.cgroup, "own", evidence.own, "start",
-			 time_or_null(evidence.span.from_ns), "end", time_or_null(evidence.span.to_ns),
-			 "against", time_or_null(evidence.against_ns), "line", buffer_text(&line));
+			 time_or_null(evidence.span.from_ns), "end",
+			 time_or_null(evidence.span.to_ns), "against",
+			 time_or_null(evidence.against_ns), "line", buffer_text(&line));
 }
 
 static void add_causes(json_t *object, const struct finding *finding)
@@ -35,14 +36,15 @@ static void add_causes(json_t *object, const struct finding *finding)
 
 	for (const struct cause *each = finding->causes; each < finding->causes + finding->n_causes;
 	     each++) {
-		json_t *cause = json_pack("{ss ss?}", "kind", culprit_kind_names[each->kind], "path",
-					  each->path);
+		json_t *cause = json_pack("{ss ss?}", "kind", culprit_kind_names[each->kind],
+					  "path", each->path);
 
 		if (finding->kind == FINDING_THROTTLED)
 			json_object_set_new(cause, "quota_cpus", json_real(finding->quota));
 		else
-			json_object_set_new(cause, finding->kind == FINDING_DELAYED ? "share" : "correlation",
-					    json_real(each->share));
+			json_object_set_new(
+				cause, finding->kind == FINDING_DELAYED ? "share" : "correlation",
+				json_real(each->share));
 		json_array_append_new(causes, cause);
 	}
 	FOR_EACH(member, finding->members)
@@ -53,8 +55,9 @@ static void add_causes(json_t *object, const struct finding *finding)
 
 static json_t *finding_json(const struct finding *finding)
 {
-	static const char *const mixes[VERDICT_OTHER_MIX + 1] = { [VERDICT_SAME_MIX] = "same",
-								  [VERDICT_OTHER_MIX] = "different" };
+	static const char *const mixes[VERDICT_OTHER_MIX + 1] = {
+		[VERDICT_SAME_MIX] = "same", [VERDICT_OTHER_MIX] = "different"
+	};
 	AUTO_BUFFER struct buffer text = {};
 	json_t *object;
 
@@ -62,12 +65,13 @@ static json_t *finding_json(const struct finding *finding)
 	object = json_pack(
 		"{ss ss so so ss? ss? ss sb sf sf sf si ss? so ss? ss? so}", "kind",
 		finding_kind_names[finding->kind], "cgroup", finding->cgroup, "start",
-		time_or_null(finding->span.from_ns), "end", time_or_null(finding->span.to_ns), "culprit",
-		finding->n_causes ? finding->causes->path : NULL, "function", finding->function.name,
-		"text", buffer_text(&text), "lasts", finding->lasts, "level", finding->level, "usual",
-		finding->usual, "size_seconds", finding->size, "occurrences", finding->occurrences, "file",
-		finding->function.file, "pid", finding->pid ? json_integer(finding->pid) : json_null(),
-		"caller", finding->caller.name, "mix", mixes[finding->verdict], "evidence",
+		time_or_null(finding->span.from_ns), "end", time_or_null(finding->span.to_ns),
+		"culprit", finding->n_causes ? finding->causes->path : NULL, "function",
+		finding->function.name, "text", buffer_text(&text), "lasts", finding->lasts,
+		"level", finding->level, "usual", finding->usual, "size_seconds", finding->size,
+		"occurrences", finding->occurrences, "file", finding->function.file, "pid",
+		finding->pid ? json_integer(finding->pid) : json_null(), "caller",
+		finding->caller.name, "mix", mixes[finding->verdict], "evidence",
 		evidence_json(finding_evidence(finding)));
 	add_causes(object, finding);
 	return object;

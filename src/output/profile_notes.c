@@ -88,12 +88,14 @@ void profile_add_notes(struct profile *profile)
 			    "the daemon sampled at different rates in this window, so only "
 			    "pprof weighs its samples rightly; choose a window within one run\n");
 	if (!profile->sums->all.count && profile->pid_on_host)
-		buffer_printf(notes,
-			      "no samples of pid %u; a container has that pid, and on the host it is "
-			      "%u, so give --pid %u\n",
-			      profile->view.pid, profile->pid_on_host, profile->pid_on_host);
+		buffer_printf(
+			notes,
+			"no samples of pid %u; a container has that pid, and on the host it is "
+			"%u, so give --pid %u\n",
+			profile->view.pid, profile->pid_on_host, profile->pid_on_host);
 	else if (!profile->sums->all.count && profile->view.pid)
-		buffer_printf(notes, "no samples of pid %u; --by process lists those that have some\n",
+		buffer_printf(notes,
+			      "no samples of pid %u; --by process lists those that have some\n",
 			      profile->view.pid);
 	else if (!profile->sums->all.count && profile->duration_ns)
 		buffer_printf(

@@ -54,10 +54,12 @@ void ranking_add_heading(struct buffer *out, const struct profile *profile)
 {
 	struct weight all = weight_of(profile, SIDE_NOW);
 
-	buffer_printf(out, "%" PRIu64 " %s%s in %s", all.count, profile->off_cpu ? "block" : "sample",
-		      all.count == 1 ? "" : "s", human_duration(profile->duration_ns).text);
+	buffer_printf(out, "%" PRIu64 " %s%s in %s", all.count,
+		      profile->off_cpu ? "block" : "sample", all.count == 1 ? "" : "s",
+		      human_duration(profile->duration_ns).text);
 	if (profile->before.span.to_ns)
-		buffer_printf(out, ", against %" PRIu64 " in %s", weight_of(profile, SIDE_BEFORE).count,
+		buffer_printf(out, ", against %" PRIu64 " in %s",
+			      weight_of(profile, SIDE_BEFORE).count,
 			      human_duration(profile->before.duration_ns).text);
 	if (profile->off_cpu)
 		buffer_printf(out, ", %s of all threads' time", human_duration(all.value).text);
@@ -69,12 +71,14 @@ void ranking_add_heading(struct buffer *out, const struct profile *profile)
 /* In CPUs, in blocked threads, or in events for each second. */
 static double rate_of(const struct profile *profile, uint64_t value, enum side side)
 {
-	uint64_t duration_ns = side == SIDE_NOW ? profile->duration_ns : profile->before.duration_ns;
+	uint64_t duration_ns =
+		side == SIDE_NOW ? profile->duration_ns : profile->before.duration_ns;
 
 	return (double)value * (profile->event ? SECOND : 1) / (double)MAX(duration_ns, 1);
 }
 
-static void add_rate(struct buffer *out, const struct profile *profile, const char *sign, double rate)
+static void add_rate(struct buffer *out, const struct profile *profile, const char *sign,
+		     double rate)
 {
 	AUTO_FREE char *text = profile->event || rate >= 100
 				       ? xprintf("%s%s", sign, human_count(rate).text)
@@ -107,21 +111,27 @@ static void add_group_title(struct buffer *out, enum grouping by)
 	if (by == BY_THREAD)
 		buffer_printf(out, " %*s", ID_COLUMNS, "TID");
 	ranking_add_cell(out, "NAME", COMM_COLUMNS);
-	ranking_add_cell(out, "CGROUP", NAME_COLUMNS - COMM_COLUMNS - 1 - (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
+	ranking_add_cell(out, "CGROUP",
+			 NAME_COLUMNS - COMM_COLUMNS - 1 -
+				 (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
 }
 
 static void add_group(struct buffer *out, const struct group *group, enum grouping by)
 {
 	if (by == BY_FILE || by == BY_CGROUP) {
-		ranking_add_cell(out, by == BY_FILE ? group->file : group->task.cgroup, NAME_COLUMNS);
+		ranking_add_cell(out, by == BY_FILE ? group->file : group->task.cgroup,
+				 NAME_COLUMNS);
 		return;
 	}
 	buffer_printf(out, " %*u", ID_COLUMNS, group->task.pid);
 	if (by == BY_THREAD)
 		buffer_printf(out, " %*u", ID_COLUMNS, group->task.tid);
 	ranking_add_cell(out, group->task.comm, COMM_COLUMNS);
-	ranking_add_cell(out, *path_last_component(group->task.cgroup) ? path_last_component(group->task.cgroup) : "/",
-			 NAME_COLUMNS - COMM_COLUMNS - 1 - (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
+	ranking_add_cell(
+		out,
+		*path_last_component(group->task.cgroup) ? path_last_component(group->task.cgroup)
+							 : "/",
+		NAME_COLUMNS - COMM_COLUMNS - 1 - (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
 }
 
 static void add_function(struct buffer *out, const struct function_sum *function, int width)
@@ -167,7 +177,8 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 		const struct group *group = rows.items[i].group;
 
 		buffer_printf(out, "%5.1f ", 100 * rows.items[i].key / whole);
-		add_rate(out, profile, "", rate_of(profile, group->weights[SIDE_NOW].value, SIDE_NOW));
+		add_rate(out, profile, "",
+			 rate_of(profile, group->weights[SIDE_NOW].value, SIDE_NOW));
 		add_group(out, group, profile->view.by);
 		add_hottest(out, profile, &groups, group);
 		ranking_end_row(out);
@@ -208,10 +219,12 @@ static void list_changes(row_list *rows, const struct profile *profile, const st
 			 const struct functions *functions)
 {
 	FOR_EACH(group, groups->all)
-		PUSH(*rows, ((struct row){ group, NULL, { group->weights[0], group->weights[1] } }));
+		PUSH(*rows,
+		     ((struct row){ group, NULL, { group->weights[0], group->weights[1] } }));
 	FOR_EACH(each, functions->all)
 		if (each->self[0] || each->self[1])
-			PUSH(*rows, ((struct row){ NULL, each,
+			PUSH(*rows, ((struct row){ NULL,
+						   each,
 						   { { each->self[0], each->self_value[0] },
 						     { each->self[1], each->self_value[1] } } }));
 	FOR_EACH(row, *rows)
@@ -223,15 +236,18 @@ void ranking_add_changes(struct buffer *out, const struct profile *profile)
 {
 	enum grouping by = profile->view.by;
 	AUTO(groups_release) struct groups groups = by ? groups_of(profile, by) : (struct groups){};
-	AUTO(functions_release) struct functions functions = by ? (struct functions){} : functions_of(profile);
+	AUTO(functions_release)
+	struct functions functions = by ? (struct functions){} : functions_of(profile);
 	struct weight now = weight_of(profile, SIDE_NOW), before = weight_of(profile, SIDE_BEFORE);
-	const struct weight *alike[SIDES] = { now.count ? &now : &before, before.count ? &before : &now };
+	const struct weight *alike[SIDES] = { now.count ? &now : &before,
+					      before.count ? &before : &now };
 	double rates[SIDES];
 	row_list rows = {};
 	bool noise = false;
 
 	for (int side = 0; side < SIDES; side++)
-		rates[side] = rate_of(profile, alike[side]->value, side) / (double)MAX(alike[side]->count, 1);
+		rates[side] = rate_of(profile, alike[side]->value, side) /
+			      (double)MAX(alike[side]->count, 1);
 	list_changes(&rows, profile, &groups, &functions);
 	ranking_add_heading(out, profile);
 	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE", rate_title(profile));
