@@ -140,6 +140,7 @@ struct task_struct {
 	struct task_group *sched_task_group;
 	unsigned int __state;
 	unsigned int flags;
+	unsigned int in_execve : 1;
 	char comm[16];
 	__u64 start_boottime;
 	struct task_struct *group_leader;

@@ -154,6 +154,10 @@ static __always_inline void capture(struct scratch *scratch, struct task_struct 
 	bpf_probe_read_kernel_str(sample->comm, sizeof(sample->comm), task->comm);
 	if (!mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return;
+	/* For much of execve(), the registers are the old program's and the memory the new one's.
+	 */
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return;
 	sample->stack_start = mm->start_stack;
 	sample->code_start = mm->start_code;
 	sample->code_end = mm->end_code;

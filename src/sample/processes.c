@@ -195,8 +195,7 @@ static void doubt(struct process *process, const struct raw_sample *sample)
 	process->code_pages = sample->code_pages;
 }
 
-/* Another image than at the last sample means that records were lost, unless that sample was taken
- * inside execve(), before the kernel had noted where the new image ends. */
+/* Another image than at the last sample means that records were lost. */
 static bool is_another(const struct process *process, const struct raw_sample *sample)
 {
 	return process->key.code_end && (process->key.stack_start != sample->stack_start ||
