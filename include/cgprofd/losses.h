@@ -19,6 +19,7 @@
 	X(LOSS_FILE_UNREADABLE, "file_unreadable")                 \
 	X(LOSS_FILE_TIMED_OUT, "file_timed_out")                   \
 	X(LOSS_FILE_OVER_BUDGET, "file_over_budget")               \
+	X(LOSS_FILE_LINES_LOST, "file_lines_lost")                 \
 	X(LOSS_OPENER_RESTARTED, "opener_restarted")               \
 	X(LOSS_UNWINDER_RESTARTED, "unwinder_restarted")           \
 	X(LOSS_CUT_STACK_TOO_LARGE, "cut_stack_too_large")         \

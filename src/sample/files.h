@@ -15,6 +15,11 @@ struct file {
 	bool not_elf;
 	uint64_t retry_at;
 	struct opener_job *copying;
+	/* While a debug file, or DWARF that was put off, could add to its image. */
+	struct debug_search *search;
+	bool stale; /* a new copy would have more */
+	bool searching;
+	uint64_t search_at, search_interval_ns;
 	struct file *prev, *next; /* while it is being copied, or while nothing maps it */
 	UT_hash_handle hh;
 };
@@ -37,3 +42,6 @@ uint32_t file_image_id(const struct file *file, uint64_t now);
 /* Sees to it that the unwinder gets the file, which `process` has mapped. Returns false while
  * that is still worth waiting for. */
 bool file_load(struct file *file, uint64_t cgroup, const struct process_key *process, uint64_t now);
+/* For a file that a stack has led into: looks now and then whether its debug file has come. */
+void file_review(struct file *file, uint64_t cgroup, const struct process_key *process,
+		 uint64_t now);

@@ -51,7 +51,8 @@ void image_unload(struct image *image)
 	unwinder_ask(images->unwinder, &message, -1, NULL, NULL);
 	DL_DELETE(images->loaded, image);
 	images->memory -= image->memory;
-	image->memory = 0;
+	image->memory = image->dwarf_memory = 0;
+	image->lost_lines = image->dwarf_dropped = false;
 	image->id = NO_IMAGE;
 }
 
@@ -67,18 +68,65 @@ void image_unref(struct image *image)
 	free(image);
 }
 
-/* The one that was unused longest goes first. If all are in use the largest goes, and stays out for
- * a while: a tenant with huge files thus loses its own names, and nobody else's. */
+void image_count_lost_lines(struct image *image)
+{
+	image->images->losses[LOSS_FILE_LINES_LOST] += !image->lost_lines;
+	image->lost_lines = true;
+}
+
+static answer_handler on_parsed;
+
+static void ask(struct image *image, enum message_kind kind)
+{
+	struct buffer message = {};
+
+	message_begin(&message, kind, image->id, 0);
+	if (unwinder_ask(image->images->unwinder, &message, -1, on_parsed, image))
+		image->references++;
+}
+
+void images_measure(struct images *images, uint32_t id)
+{
+	for (struct image *image = images->loaded; image && id != NO_IMAGE; image = image->next)
+		if (image->id == id && image->shared)
+			ask(image, MESSAGE_MEASURE);
+}
+
+static void set_memory(struct image *image, size_t memory, size_t dwarf_memory)
+{
+	image->images->memory -= image->memory;
+	image->dwarf_memory = image->dwarf_dropped ? 0 : dwarf_memory;
+	image->memory = memory - dwarf_memory + image->dwarf_memory;
+	image->images->memory += image->memory;
+}
+
+static void drop_dwarf(struct image *image)
+{
+	image->dwarf_dropped = true;
+	set_memory(image, image->memory, image->dwarf_memory);
+	image_count_lost_lines(image);
+	ask(image, MESSAGE_DROP_DWARF);
+}
+
+/* The one that was unused longest goes first; it is read again if need be. If all are in use, the
+ * largest DWARF goes. Only if there is none does the largest image go, and stays out for a while: a
+ * tenant with huge files thus loses its own names, and nobody else's. */
 static void evict_one(struct images *images, uint64_t now)
 {
 	struct image *oldest = images->loaded, *largest = images->loaded;
+	struct image *wordiest = images->loaded;
 
 	for (struct image *image = images->loaded; image; image = image->next) {
 		oldest = image->used_at < oldest->used_at ? image : oldest;
 		largest = image->memory > largest->memory ? image : largest;
+		wordiest = image->dwarf_memory > wordiest->dwarf_memory ? image : wordiest;
 	}
 	if (oldest->used_at + RECENT_NS < now) {
 		image_unload(oldest);
+		return;
+	}
+	if (wordiest->dwarf_memory) {
+		drop_dwarf(wordiest);
 		return;
 	}
 	largest->barred_until = now + TOO_LARGE_BAR_NS;
@@ -99,13 +147,17 @@ static void count_crash(struct image *image)
 static void take_parsed(struct image *image, const struct answer *answer)
 {
 	struct images *images = image->images;
+	size_t memory = MIN(answer->message->value, UINT32_MAX);
+	struct parsed parsed = {};
 
+	memcpy(&parsed, answer->body, MIN((size_t)(answer->end - answer->body), sizeof(parsed)));
+	parsed.build_id[BUILD_ID_SIZE - 1] = '\0';
 	snprintf(image->build_id, sizeof(image->build_id), "%.*s",
-		 (int)strspn(answer->body, "0123456789abcdef"), answer->body);
+		 (int)strspn(parsed.build_id, "0123456789abcdef"), parsed.build_id);
+	if (parsed.lacks_lines)
+		image_count_lost_lines(image);
 	images->losses[LOSS_FILE_UNREADABLE] += !answer->message->value;
-	images->memory -= image->memory;
-	image->memory = MIN(answer->message->value, UINT32_MAX);
-	images->memory += image->memory;
+	set_memory(image, memory, MIN(parsed.dwarf_memory, memory));
 	while (images->loaded && images->memory > images->budget)
 		evict_one(images, now_ns());
 }

@@ -17,7 +17,9 @@ struct image {
 	uint8_t digest[DIGEST_SIZE];
 	char *name; /* of the first file that had it */
 	char build_id[BUILD_ID_SIZE];
-	size_t memory;
+	size_t memory, dwarf_memory; /* the second is part of the first */
+	bool lost_lines;	     /* that has been counted */
+	bool dwarf_dropped;
 	uint64_t used_at;
 	uint64_t barred_until; /* it was too large, or the unwinder has died of it */
 	int crashes;
@@ -42,6 +44,10 @@ void image_unref(struct image *image);
 /* These take over `fd`, and hand it to the unwinder. */
 void image_add_elf(struct image *image, const struct elf_copies *copies, int fd);
 void image_add_lines(struct image *image, uint64_t size, int fd);
+/* Asks how much memory an image takes by now. `id` is the unwinder's word, and may be anything. */
+void images_measure(struct images *images, uint32_t id);
+/* Once for each time that it is loaded. */
+void image_count_lost_lines(struct image *image);
 /* Has the unwinder forget it. */
 void image_unload(struct image *image);
 

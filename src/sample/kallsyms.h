@@ -5,11 +5,13 @@
 
 struct kallsyms;
 
-struct kallsyms *kallsyms_new(void);
+/* Reads the symbols from `proc`, a directory that must outlive them. */
+struct kallsyms *kallsyms_new(const char *proc);
 void kallsyms_free(struct kallsyms *kallsyms);
-/* Takes KERNEL_CODE_ADDED and KERNEL_CODE_REMOVED. */
+/* Heeds KERNEL_CODE_ADDED, KERNEL_CODE_REMOVED and PROCESS_EVENTS_LOST. */
 void kallsyms_apply(struct kallsyms *kallsyms, const struct process_event *event);
-/* Reads the symbols, unless the same modules are loaded as the last time. */
-void kallsyms_refresh(struct kallsyms *kallsyms);
+/* No event tells of modules. So if a sample has code that may be a module's, this looks whether
+ * they have changed since before it was taken, and then reads the symbols anew. */
+void kallsyms_catch_up(struct kallsyms *kallsyms, const struct raw_sample *sample, uint64_t now);
 /* Valid until the next change; NULL if unknown. */
 const char *kallsyms_function(const struct kallsyms *kallsyms, uint64_t address);

@@ -121,13 +121,26 @@ bool opener_has_allowance(const struct opener_link *link, uint64_t cgroup, uint6
 	return link->in_debt_until[hash_bits(cgroup, ALLOWANCE_BITS)] < now + CREDIT_NS;
 }
 
+bool opener_has_dwarf_allowance(const struct opener_link *link, uint64_t cgroup, uint64_t now)
+{
+	return link->dwarf_debt_until[hash_bits(cgroup, ALLOWANCE_BITS)] < now + CREDIT_NS;
+}
+
+static void charge(uint64_t *debts, uint64_t cgroup, uint64_t bytes)
+{
+	uint64_t *debt = &debts[hash_bits(cgroup, ALLOWANCE_BITS)];
+
+	if (bytes)
+		*debt = MAX(*debt, now_ns()) + bytes * NS_PER_BYTE;
+}
+
 static void finish(struct opener_link *link, struct opener_job *job,
 		   const struct opener_reply *reply, int fd)
 {
 	struct lane *lane = job->lane;
-	uint64_t *debt = &link->in_debt_until[hash_bits(lane->key.place.cgroup, ALLOWANCE_BITS)];
 
-	*debt = MAX(*debt, now_ns()) + reply->bytes * NS_PER_BYTE;
+	charge(link->in_debt_until, lane->key.place.cgroup, reply->bytes);
+	charge(link->dwarf_debt_until, lane->key.place.cgroup, reply->dwarf_bytes);
 	HASH_DEL(link->running, job);
 	lane->n_running--;
 	lane->n_late -= job->late;

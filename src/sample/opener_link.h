@@ -26,6 +26,7 @@ struct opener_link {
 	struct opener_job *ping; /* tells a stuck opener from stuck files */
 	uint64_t pinged_at;
 	uint64_t in_debt_until[1 << ALLOWANCE_BITS]; /* by cgroup */
+	uint64_t dwarf_debt_until[1 << ALLOWANCE_BITS];
 };
 
 /* Whose file it is, and where. */
@@ -48,6 +49,8 @@ bool opener_holds(const struct opener_link *link, file_handle handle);
 
 /* False while a cgroup's files have taken more than their share of reading. */
 bool opener_has_allowance(const struct opener_link *link, uint64_t cgroup, uint64_t now);
+/* The same for their DWARF, which has an allowance of its own and so costs no file its symbols. */
+bool opener_has_dwarf_allowance(const struct opener_link *link, uint64_t cgroup, uint64_t now);
 
 /* Takes the replies. Returns how many there were, or -ECHILD if the opener has died, and with it
  * every handle. */

@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "cgprofd/losses.h"
 
-/* The vDSO of a 32-bit process is another one. */
-#define LOWEST_VDSO (UINT64_C(1) << 32)
 #define FIRST_RETRY_NS (100 * MILLISECOND)
 #define MAX_DOUBLINGS 10
 
@@ -127,9 +125,7 @@ static void on_opened(void *context, const struct opener_reply *reply, int fd)
 
 static bool has_file(const struct mapping *mapping)
 {
-	if (streq(mapping->name, "[vdso]"))
-		return mapping->key.start >= LOWEST_VDSO;
-	return !mapping->generated && *mapping->name == '/';
+	return streq(mapping->name, "[vdso]") || (!mapping->generated && *mapping->name == '/');
 }
 
 static void start_opening(struct mapping *mapping, const struct process_key *process,

@@ -112,6 +112,7 @@ static void add_user_frame(struct builder *builder, const struct stack_parts *pa
 	if (image) {
 		image->used_at = builder->now;
 		frame.build_id = image->build_id;
+		file_review(mapping->file, parts->sample->cgroup, parts->process, builder->now);
 	}
 	if (mapping->generated)
 		frame.file = parts->jit->label;

@@ -14,8 +14,9 @@ struct stack_parts {
 	const struct buffer *kernel_names;
 	struct frame_reader user_frames;
 	enum cut cut;
-	const struct space *space; /* may be NULL */
-	struct jit *jit;	   /* may be NULL */
+	const struct space *space;	   /* may be NULL */
+	struct jit *jit;		   /* may be NULL */
+	const struct process_key *process; /* unless there is no space */
 };
 
 /* Returns the stack's id in `stacks`, and counts a cut in `losses`. */

@@ -75,6 +75,7 @@ static void finish(struct pending *pending, struct frame_reader frames, enum cut
 	struct sample sample = { raw->time_ns, .count = 1, .value = raw->weight };
 
 	parts.jit = pending->process ? pending->process->jit : NULL;
+	parts.process = pending->process ? &pending->process->key : NULL;
 	sample.stack = build_stack(parts, &into->stacks, symbolizer->options.losses);
 	sample.task =
 		samples_add_task(into, &(struct task_labels){ NULL, comm, raw->pid, raw->ns_pid,
@@ -182,6 +183,7 @@ static void on_answer(void *context, const struct answer *answer)
 	} else if (message->kind == MESSAGE_FRAMES || message->kind == MESSAGE_RECIPES) {
 		if (message->kind == MESSAGE_RECIPES)
 			take_recipes(pending, &frames);
+		images_measure(&pending->symbolizer->images, message->image);
 		finish(pending, frames, MIN(message->value, CUT_CAUSES - 1));
 	} else if (pending->space && message->value < pending->space->segments.count &&
 		   pending->file_requests++ < MAX_FILE_REQUESTS) {
@@ -266,6 +268,7 @@ void symbolizer_submit(struct symbolizer *symbolizer, const struct raw_sample *s
 	};
 	DL_APPEND2(symbolizer->all, pending, older, newer);
 	symbolizer->memory += pending->size;
+	kallsyms_catch_up(symbolizer->kallsyms, sample, now);
 	name_kernel_frames(symbolizer->kallsyms, sample, &pending->kernel_names);
 	if (!sample->stack_start) {
 		finish(pending, (struct frame_reader){}, CUT_NONE);
@@ -349,9 +352,8 @@ static void do_chores(struct symbolizer *symbolizer, uint64_t now)
 
 void symbolizer_process_event(struct symbolizer *symbolizer, const struct process_event *event)
 {
-	if (event->kind == KERNEL_CODE_ADDED || event->kind == KERNEL_CODE_REMOVED)
-		kallsyms_apply(symbolizer->kallsyms, event);
-	else
+	kallsyms_apply(symbolizer->kallsyms, event);
+	if (event->kind != KERNEL_CODE_ADDED && event->kind != KERNEL_CODE_REMOVED)
 		processes_apply(&symbolizer->processes, event, now_ns());
 }
 
@@ -378,7 +380,6 @@ void symbolizer_run(struct symbolizer *symbolizer)
 		symbolizer->upkeep_at = now + UPKEEP_INTERVAL_NS;
 		processes_expire(&symbolizer->processes, now);
 		images_expire(&symbolizer->images, now);
-		kallsyms_refresh(symbolizer->kallsyms);
 	}
 	now = now_ns();
 	if (replies || now >= symbolizer->review_at || symbolizer->waiting_memory > WAITING_MEMORY)
@@ -412,7 +413,7 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 	self->files = (struct files){ &self->opener, &self->images };
 	self->processes =
 		(struct processes){ NULL, &self->files, first_serial(), name_later, self };
-	self->kallsyms = kallsyms_new();
+	self->kallsyms = kallsyms_new("/proc");
 	r = child_start(&self->opener.child);
 	if (r == 0)
 		r = child_start(&self->unwinder.child);
@@ -423,7 +424,6 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 			    "processes",
 			    strerror(-r));
 	}
-	kallsyms_refresh(self->kallsyms);
 	*result = self;
 	return 0;
 }

@@ -2,9 +2,45 @@
 #include "unwinder/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <string.h>
+
+struct output {
+	char text[MAX_DEMANGLED_NAME];
+	size_t length;
+	jmp_buf full;
+};
+
+/* Back references let a short symbol stand for terabytes, and a demangler has no way to stop. */
+static void add(const char *piece, size_t length, void *context)
+{
+	struct output *output = context;
+	size_t room = sizeof(output->text) - 1 - output->length;
+	size_t taken = length < room ? length : room;
+
+	memcpy(output->text + output->length, piece, taken);
+	output->length += taken;
+	if (taken < length)
+		longjmp(output->full, 1);
+}
+
+static bool run(typeof(rust_demangle_callback) *demangler, const char *symbol,
+		struct output *output)
+{
+	output->length = 0;
+	if (setjmp(output->full))
+		return true;
+	return demangler(symbol, DMGL_NO_OPTS, add, output);
+}
 
 char *demangle(const char *symbol)
 {
+	struct output output;
+
 	/* Rust's older names are valid C++ too, but read better as Rust. */
-	return rust_demangle(symbol, DMGL_NO_OPTS) ?: cplus_demangle_v3(symbol, DMGL_NO_OPTS);
+	if (!run(rust_demangle_callback, symbol, &output) &&
+	    !run(cplus_demangle_v3_callback, symbol, &output))
+		return NULL;
+	return strndup(output.text, output.length);
 }

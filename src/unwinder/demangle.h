@@ -1,4 +1,9 @@
 #pragma once
 
+/* Callers cut longer names off. */
+#define MAX_MANGLED_NAME 8192
+/* With its NUL. */
+#define MAX_DEMANGLED_NAME 1024
+
 /* A C++ or Rust function's name without its parameters, for the caller to free; or NULL. */
 char *demangle(const char *symbol);

@@ -1,7 +1,8 @@
 #include "unwinder/machine.h"
 
 #include <dwarf.h>
-#include <string.h>
+
+#include "base/memory.h"
 
 #define MAX_OPERANDS 16
 
@@ -26,12 +27,60 @@ void machine_load(struct machine *machine, const uint64_t *pt_regs)
 #endif
 }
 
+void machine_load_mode(struct machine *machine, const uint64_t *pt_regs)
+{
+#if defined(__x86_64__)
+	enum {
+		CODE_SEGMENT = 17,
+		USER32_CS = 0x23
+	};
+
+	machine->is_32_bit = (uint16_t)pt_regs[CODE_SEGMENT] == USER32_CS;
+#elif defined(__aarch64__)
+	enum {
+		PSTATE = N_REGISTERS + 1,
+		MODE32_BIT = 0x10
+	};
+
+	machine->is_32_bit = pt_regs[PSTATE] & MODE32_BIT;
+#endif
+	for (int i = 0; machine->is_32_bit && i < N_REGISTERS; i++)
+		machine->registers[i] = (uint32_t)machine->registers[i];
+}
+
+int machine_32_bit_number(int number)
+{
+	/* i386 counts eax, ecx, edx, ebx, esp, ebp, esi, edi and eip. */
+	static const int numbers[] = { 0, 2, 1, 3, 6, 7, 5, 4 };
+
+	if (number == REGISTER_RETURN)
+		return LENGTH(numbers);
+	return (size_t)number < LENGTH(numbers) ? numbers[number] : -1;
+}
+
+/* N_REGISTERS if there is none. */
+static int register_for(const struct machine *machine, uint64_t dwarf_number)
+{
+	int number = 0;
+
+	if (!machine->is_32_bit || dwarf_number >= N_REGISTERS)
+		return (int)MIN(dwarf_number, N_REGISTERS);
+	while (number < N_REGISTERS && machine_32_bit_number(number) != (int)dwarf_number)
+		number++;
+	return number;
+}
+
 bool machine_read(struct machine *machine, uint64_t address, uint64_t *word)
 {
 	uint64_t offset = address - machine->stack_address;
 
-	if (offset < machine->stack_size && machine->stack_size - offset >= sizeof(*word)) {
-		memcpy(word, machine->stack + offset, sizeof(*word));
+	if (offset < machine->stack_size &&
+	    machine->stack_size - offset >= machine_word_size(machine)) {
+		*word = 0;
+		if (machine->is_32_bit)
+			memcpy(word, machine->stack + offset, sizeof(uint32_t));
+		else
+			memcpy(word, machine->stack + offset, sizeof(uint64_t));
 		return true;
 	}
 	machine->past_copy |= address >= machine->stack_address;
@@ -51,9 +100,11 @@ static uint64_t pop(struct operands *operands)
 	return operands->failed ? 0 : operands->values[--operands->count];
 }
 
-static void push_register(struct operands *operands, const struct machine *machine, uint64_t number,
-			  uint64_t offset)
+static void push_register(struct operands *operands, const struct machine *machine,
+			  uint64_t dwarf_number, uint64_t offset)
 {
+	int number = register_for(machine, dwarf_number);
+
 	operands->failed |= number >= N_REGISTERS;
 	push(operands, operands->failed ? 0 : machine->registers[number] + offset);
 }

@@ -25,10 +25,21 @@ struct machine {
 	const char *stack;
 	uint64_t stack_address, stack_size;
 	bool past_copy; /* a read has failed beyond the copy's end */
+	bool is_32_bit; /* the thread's code is; its registers are kept as their 64-bit namesakes */
 };
 
 /* Takes the registers from the architecture's struct pt_regs. */
 void machine_load(struct machine *machine, const uint64_t *pt_regs);
+/* For after that: notes whether the thread runs 32-bit code. */
+void machine_load_mode(struct machine *machine, const uint64_t *pt_regs);
+/* The DWARF number that 32-bit code has for a register, or -1. */
+int machine_32_bit_number(int number);
+
+static inline uint64_t machine_word_size(const struct machine *machine)
+{
+	return machine->is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
 bool machine_read(struct machine *machine, uint64_t address, uint64_t *word);
 /* Evaluates a DWARF expression. *is_value tells a value from the address at which it is saved. */
 bool machine_evaluate(struct machine *machine, uint64_t cfa, const Dwarf_Op *ops, size_t n_ops,

@@ -13,6 +13,8 @@
 /* With inlined calls, and a script's frames. */
 #define MAX_FRAMES 1024
 #define MAX_FUNCTION_NAME 1024
+/* One file's sections for inlined calls and lines, inflated. */
+#define MAX_DWARF (UINT64_C(128) << 20)
 #define BUILD_ID_SIZE 81 /* in hex, with its NUL */
 
 /* An image is what the unwinder has parsed of an ELF file or a perf map. The daemon numbers them.
@@ -28,10 +30,13 @@ enum message_kind {
 	MESSAGE_ADD_ELF,   /* struct elf_copies */
 	MESSAGE_ADD_LINES, /* `value` more bytes of a perf map */
 	MESSAGE_DROP,
+	MESSAGE_DROP_DWARF, /* and answered like the next */
+	MESSAGE_MEASURE,    /* answered by MESSAGE_PARSED */
 	MESSAGE_UNWIND, /* struct unwind_request, the regions, the data; `image` is the perf map */
 	MESSAGE_NAME,	/* addresses in the perf map `image` */
 	/* Replies. */
-	MESSAGE_PARSED,	   /* a build id; `value` is the image's memory, or 0 if there is none */
+	MESSAGE_PARSED, /* struct parsed; `value` is the image's memory, or 0 if there is none */
+	/* In the next two, `image` is one that is worth measuring again, or NO_IMAGE. */
 	MESSAGE_FRAMES,	   /* struct wire_frame and its texts, repeated; `value` is an enum cut */
 	MESSAGE_RECIPES,   /* struct recipes, which the sample lacked; then likewise */
 	MESSAGE_NEED_FILE, /* `value` is a region with IMAGE_ON_REQUEST */
@@ -46,6 +51,14 @@ struct message {
  * runtime's extract follows at once. */
 struct elf_copies {
 	uint64_t size, extract_size, debug_offset, debug_size;
+	uint64_t dwarf_size; /* the most that either's may inflate to */
+	uint64_t embedded;   /* the debug file is the first one's MiniDebugInfo */
+};
+
+struct parsed {
+	uint64_t dwarf_memory; /* the part that MESSAGE_DROP_DWARF would free */
+	uint64_t lacks_lines;  /* some inlined calls or lines were left out */
+	char build_id[BUILD_ID_SIZE];
 };
 
 /* Why a stack's outer part is missing. */

@@ -9,6 +9,8 @@
 #define CACHE_BITS 12
 /* A smaller copy has reached the top of its stack, so a read beyond it has gone astray. */
 #define LARGE_COPY (6 * STACK_CHUNK)
+/* There the loader's entry passes its callees' arguments on the stack. */
+#define I386_ENTRY_FRAME 32
 
 enum recovery {
 	RECOVER_UNCHANGED,
@@ -58,12 +60,19 @@ void unwind_cache_free(struct unwind_cache *cache)
 	free(cache);
 }
 
+/* As the site's rules call a register; -1 if they do not know it. */
+static int dwarf_number(const struct site *site, int number)
+{
+	return elf_file_is_32_bit(site->file) ? machine_32_bit_number(number) : number;
+}
+
 static enum recovery decode_register(struct site *site, Dwarf_Frame *frame, int number)
 {
 	Dwarf_Op space[3], *ops;
 	size_t count;
 
-	if (dwarf_frame_register(frame, number, space, &ops, &count) < 0)
+	if (dwarf_number(site, number) < 0 ||
+	    dwarf_frame_register(frame, dwarf_number(site, number), space, &ops, &count) < 0)
 		return RECOVER_UNCHANGED;
 	/* No operations with a pointer mean "undefined", which for the return address is the end.
 	 */
@@ -88,7 +97,9 @@ static void decode_rules(struct site *site, struct elf_file *file)
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!frame || dwarf_frame_info(frame, NULL, NULL, &site->signal_frame) != REGISTER_RETURN ||
+	if (!frame ||
+	    dwarf_frame_info(frame, NULL, NULL, &site->signal_frame) !=
+		    dwarf_number(site, REGISTER_RETURN) ||
 	    dwarf_frame_cfa(frame, &ops, &count) < 0 || !count)
 		return;
 	site->has_rules = true;
@@ -156,7 +167,8 @@ static bool recover(struct machine *machine, const struct site *site, uint64_t c
 
 	if (site->recoveries[number] == RECOVER_AT_CFA)
 		return machine_read(machine, cfa + site->offsets[number], value);
-	return dwarf_frame_register(site->frame, number, space, &ops, &count) == 0 &&
+	return dwarf_frame_register(site->frame, dwarf_number(site, number), space, &ops, &count) ==
+		       0 &&
 	       machine_evaluate(machine, cfa, ops, count, value, &is_value) &&
 	       (is_value || machine_read(machine, *value, value));
 }
@@ -192,15 +204,16 @@ static enum step step_by_frame_pointer(struct walk *walk)
 {
 	struct machine *machine = &walk->machine;
 	uint64_t *registers = machine->registers, record = registers[REGISTER_FP];
+	uint64_t word = machine_word_size(machine);
 
 	/* Outside a chain, a zero may be any value that the code keeps in that register. */
 	if (!record && walk->by_frame_pointer)
 		return STEP_END;
-	if (record < registers[REGISTER_SP] || record % 8 ||
-	    !machine_read(machine, record + 8, &machine->pc) ||
+	if (record < registers[REGISTER_SP] || record % word ||
+	    !machine_read(machine, record + word, &machine->pc) ||
 	    !machine_read(machine, record, &registers[REGISTER_FP]))
 		return STEP_FAILED;
-	registers[REGISTER_SP] = record + 16;
+	registers[REGISTER_SP] = record + 2 * word;
 	walk->interrupted = false;
 	walk->by_frame_pointer = true;
 	return machine->pc ? STEP_TAKEN : STEP_END;
@@ -302,6 +315,22 @@ static enum step step_by_runtime(const struct unwind_job *job, struct walk *walk
 				   address);
 }
 
+/* The dynamic loader's entry has no rules, but nothing lies above the program's arguments. */
+static bool is_at_top(const struct unwind_job *job, const struct machine *machine)
+{
+	uint64_t depth = job->request->stack_start - machine->registers[REGISTER_SP];
+
+	return depth <= (machine->is_32_bit ? I386_ENTRY_FRAME : 0);
+}
+
+/* Of 32-bit code, only i386's can be followed; and no code by the rules for another width. */
+static bool can_follow(const struct machine *machine, const struct site *site)
+{
+	if (machine->is_32_bit && ELF_MACHINE != EM_X86_64)
+		return false;
+	return !site || elf_file_is_32_bit(site->file) == machine->is_32_bit;
+}
+
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
 		       const struct region *region, uint64_t pc, frame_list *frames)
 {
@@ -318,13 +347,12 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 					 .pc = pc,
 					 .sp = walk->machine.registers[REGISTER_SP] },
 		   site);
+	if (!can_follow(&walk->machine, site))
+		return STEP_FAILED;
 	step = site ? step_by_runtime(job, walk, code, address) : STEP_DECLINED;
 	if (step != STEP_DECLINED)
 		return step;
-	/* The dynamic loader's entry has no rules, but nothing lies above the program's arguments.
-	 */
-	if (walk->machine.registers[REGISTER_SP] == job->request->stack_start &&
-	    !(site && site->has_rules))
+	if (is_at_top(job, &walk->machine) && !(site && site->has_rules))
 		return STEP_END;
 	if (site && step_through_stub(walk, code->elf, address))
 		return STEP_TAKEN;
@@ -342,6 +370,7 @@ enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_
 					  .stack_size = request->stack_size } };
 
 	machine_load(&walk.machine, request->registers);
+	machine_load_mode(&walk.machine, request->registers);
 	for (int depth = 0; depth < MAX_USER_FRAMES && frames->count + MAX_PLACES <= MAX_FRAMES;
 	     depth++) {
 		/* A return address may be the first byte after a function that ends with its call.

@@ -13,11 +13,15 @@
 #include "unwinder/stack.h"
 
 #define LARGE_ALLOCATION (256 << 10)
+#define NOTABLE_GROWTH (64 << 10)
 
 struct image {
 	uint32_t id;
 	struct code code; /* unless its `elf` is NULL */
 	struct perf_map *perf_map;
+	size_t extract_size;
+	size_t told_memory; /* to the daemon */
+	bool told_lack;	    /* of lines */
 	UT_hash_handle hh;
 };
 
@@ -75,24 +79,78 @@ static char *read_copy(int fd, uint64_t offset, uint64_t size)
 	return bytes;
 }
 
+static void report(struct unwinder *unwinder, uint32_t id)
+{
+	struct image *image = find(unwinder, id);
+	const struct elf_file *elf = image ? image->code.elf : NULL;
+	struct parsed parsed;
+
+	memset(&parsed, 0, sizeof(parsed));
+	if (elf) {
+		image->told_memory = elf_file_memory(elf);
+		image->told_lack = elf_file_lacks_lines(elf);
+		parsed.dwarf_memory = elf_file_lines_memory(elf);
+		parsed.lacks_lines = image->told_lack;
+		snprintf(parsed.build_id, sizeof(parsed.build_id), "%s", elf_file_build_id(elf));
+	}
+	message_begin(&unwinder->reply, MESSAGE_PARSED, id,
+		      elf ? image->told_memory + image->extract_size : 0);
+	buffer_add(&unwinder->reply, &parsed, sizeof(parsed));
+}
+
+/* An image of this stack that has grown, or has lost lines, since the daemon was told. Any other
+ * one's turn comes with a later sample. */
+static uint32_t find_news(const struct unwinder *unwinder)
+{
+	const struct code *last = NULL;
+
+	FOR_EACH(frame, unwinder->stack.frames) {
+		struct image *image =
+			frame->code != last ? find(unwinder, frame->region->image) : NULL;
+		const struct elf_file *elf = image ? image->code.elf : NULL;
+
+		last = frame->code;
+		if (!elf || (elf_file_memory(elf) < image->told_memory + NOTABLE_GROWTH &&
+			     elf_file_lacks_lines(elf) == image->told_lack))
+			continue;
+		image->told_memory = elf_file_memory(elf);
+		image->told_lack = elf_file_lacks_lines(elf);
+		return image->id;
+	}
+	return NO_IMAGE;
+}
+
+static void drop_dwarf(struct unwinder *unwinder, struct image *image)
+{
+	if (!image || !image->code.elf)
+		return;
+	unwind_cache_forget(unwinder->cache, image->code.elf);
+	elf_file_drop_lines(image->code.elf);
+	malloc_trim(0);
+}
+
 static void add_elf(struct unwinder *unwinder, const struct message *request, int fd)
 {
 	const struct elf_copies *copies = (const void *)(request + 1);
-	struct elf_file *elf = elf_file_parse(read_copy(fd, 0, copies->size), copies->size);
-	struct code *code = &find_or_add(unwinder, request->image)->code;
+	struct elf_file *elf = elf_file_parse_within(read_copy(fd, 0, copies->size), copies->size,
+						     copies->dwarf_size);
+	struct image *image = find_or_add(unwinder, request->image);
+	struct code *code = &image->code;
 
 	if (elf && copies->debug_size) {
 		AUTO_FREE char *debug = read_copy(fd, copies->debug_offset, copies->debug_size);
 
-		elf_file_add_debug(elf, debug, copies->debug_size);
+		if (copies->embedded)
+			elf_file_add_embedded(elf, debug, copies->debug_size);
+		else
+			elf_file_add_debug(elf, debug, copies->debug_size);
 	}
 	code->elf = elf;
 	if (elf && copies->extract_size)
 		code_open_runtime(code, read_copy(fd, copies->size, copies->extract_size),
 				  copies->extract_size);
-	message_begin(&unwinder->reply, MESSAGE_PARSED, request->image,
-		      elf ? elf_file_memory(elf) + copies->extract_size : 0);
-	buffer_puts(&unwinder->reply, elf ? elf_file_build_id(elf) : "");
+	image->extract_size = copies->extract_size;
+	report(unwinder, image->id);
 }
 
 static void add_lines(struct unwinder *unwinder, const struct message *request, int fd)
@@ -143,7 +201,7 @@ static void walk_stack(struct unwinder *unwinder, const struct unwind_request *r
 		return;
 	}
 	message_begin(reply, stack->recipes.process.runtime ? MESSAGE_RECIPES : MESSAGE_FRAMES,
-		      NO_IMAGE, stack->cut);
+		      find_news(unwinder), stack->cut);
 	if (stack->recipes.process.runtime)
 		buffer_add(reply, &stack->recipes, sizeof(stack->recipes));
 	FOR_EACH(frame, stack->frames) {
@@ -177,6 +235,13 @@ static void serve(struct unwinder *unwinder, const struct message *request, size
 		break;
 	case MESSAGE_ADD_LINES:
 		add_lines(unwinder, request, fd);
+		break;
+	case MESSAGE_DROP_DWARF:
+		drop_dwarf(unwinder, image);
+		report(unwinder, request->image);
+		break;
+	case MESSAGE_MEASURE:
+		report(unwinder, request->image);
 		break;
 	case MESSAGE_UNWIND:
 		walk_stack(unwinder, body);

@@ -6,9 +6,40 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
+#include "base/text.h"
+#include "sample/opener/debug_files.h"
 #include "sample/opener/procfs.h"
 #include "sample/opener/tasks.h"
 #include "unwinder/unwinder.h"
+
+/* Well within what a sample waits for. */
+#define LINES_PATIENCE_NS SECOND
+/* For the CRCs of all of one file's candidates. */
+#define MAX_LINKED (UINT64_C(2) << 30)
+
+/* Its byte may have any value. */
+static bool is_set(const bool *flag)
+{
+	return *(const char *)flag;
+}
+
+static void take_result(struct elf_copy *copy, struct elf_copy *shared)
+{
+	copy->size = MIN(shared->size, MAX_ELF_COPY);
+	copy->extract_size = MIN(shared->extract_size, MAX_ELF_COPY - copy->size);
+	copy->lines_size = MIN(shared->lines_size, copy->size);
+	copy->dwarf_size = MIN(shared->dwarf_size, MAX_DWARF);
+	copy->inflated_size = MIN(shared->inflated_size, MAX_ELF_COPY);
+	copy->stripped = is_set(&shared->stripped);
+	copy->has_dwarf = is_set(&shared->has_dwarf);
+	copy->has_embedded = is_set(&shared->has_embedded);
+	copy->dwarf_left_out = is_set(&shared->dwarf_left_out);
+	shared->build_id[BUILD_ID_SIZE - 1] = '\0';
+	memcpy(copy->build_id, shared->build_id, strspn(shared->build_id, "0123456789abcdef"));
+	copy->link = shared->link;
+	copy->link.name[NAME_MAX] = '\0';
+}
 
 static int run_copier(int path_fd, int to, struct elf_copy *copy)
 {
@@ -30,11 +61,7 @@ static int run_copier(int path_fd, int to, struct elf_copy *copy)
 	}
 	if (pid > 0)
 		waitpid(pid, &status, 0);
-	copy->size = MIN(shared->size, MAX_ELF_COPY);
-	copy->extract_size = MIN(shared->extract_size, MAX_ELF_COPY - copy->size);
-	copy->stripped = *(const char *)&shared->stripped;
-	shared->build_id[BUILD_ID_SIZE - 1] = '\0';
-	memcpy(copy->build_id, shared->build_id, strspn(shared->build_id, "0123456789abcdef"));
+	take_result(copy, shared);
 	munmap(shared, sizeof(*shared));
 	return status ? -EIO : 0;
 }
@@ -59,30 +86,92 @@ static int copy_file(int path_fd, const struct file_identity *expected, int to,
 	return 0;
 }
 
-/* The process's own root comes first, for a container that brings its debug files along. */
-static int open_debug_file(const struct process_key *process, const char *build_id)
-{
-	AUTO_FREE char *path = xprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id,
-				       build_id + strnlen(build_id, 2));
-	int fd = procfs_open_in_root(process->pid, path);
+/* A file's copy, to which its debug file's is added. */
+struct copying {
+	const struct opener_request *request;
+	struct opener_reply *reply;
+	int to;
+	struct elf_copy file;
+};
 
-	if (fd < 0)
-		fd = procfs_open_as_parent(process, path);
-	return fd >= 0 ? fd : procfs_open_in_root(getpid(), path);
+static void count(struct copying *copying, const struct elf_copy *copy)
+{
+	copying->reply->bytes += copy->size + copy->extract_size - copy->lines_size;
+	copying->reply->bytes += copy->inflated_size;
+	copying->reply->dwarf_bytes += copy->dwarf_size;
 }
 
-static void add_debug_file(const struct process_key *process, const struct elf_copy *file, int to,
-			   struct elf_copies *copies)
+static void accept_lines(struct copying *copying, const struct elf_copy *copy)
 {
-	struct elf_copy debug = { .offset = roundup(file->size + file->extract_size,
-						    (uint64_t)getpagesize()),
-				  .symbols_only = true };
-	AUTO_CLOSE int fd = open_debug_file(process, file->build_id);
+	struct opener_reply *reply = copying->reply;
 
-	if (fd < 0 || copy_file(fd, NULL, to, &debug) < 0 || !debug.size)
-		return;
+	reply->copies.dwarf_size = MAX(reply->copies.dwarf_size, copy->dwarf_size);
+	reply->lacks_lines |= copy->dwarf_left_out;
+	reply->deferred |= copy->has_dwarf && copying->request->frugal;
+}
+
+static bool add_debug_copy(struct copying *copying, int path_fd, struct elf_copy debug)
+{
+	const struct elf_copy *file = &copying->file;
+	struct elf_copies *copies = &copying->reply->copies;
+	int r;
+
+	debug.offset = roundup(file->size + file->extract_size, (uint64_t)getpagesize());
+	debug.symbols_only = true;
+	debug.without_lines = file->without_lines || file->has_dwarf;
+	debug.patience_ns = LINES_PATIENCE_NS;
+	/* An earlier candidate must leave nothing in the padding, which the digest covers. */
+	if (ftruncate(copying->to, (off_t)debug.offset) < 0)
+		return false;
+	r = copy_file(path_fd, NULL, copying->to, &debug);
+	count(copying, &debug);
+	if (r < 0 || !debug.size || (!debug.embedded && !streq(debug.build_id, file->build_id)))
+		return false;
 	copies->debug_offset = debug.offset;
 	copies->debug_size = debug.size;
+	copies->embedded = debug.embedded;
+	if (!file->has_dwarf)
+		accept_lines(copying, &debug);
+	return true;
+}
+
+/* A CRC takes reading all of the file, which counts like DWARF. */
+static bool try_debug_file(void *context, int path_fd, bool linked)
+{
+	struct copying *copying = context;
+	struct opener_reply *reply = copying->reply;
+	struct file_identity identity;
+
+	if (file_identify(path_fd, &identity) < 0)
+		return false;
+	if (linked && (copying->request->frugal ||
+		       identity.size > MAX_LINKED - MIN(reply->dwarf_bytes, MAX_LINKED))) {
+		reply->lacks_lines = true;
+		reply->deferred |= copying->request->frugal;
+		return false;
+	}
+	if (linked)
+		reply->dwarf_bytes += identity.size;
+	return add_debug_copy(copying, path_fd,
+			      (struct elf_copy){ .linked = linked, .crc = copying->file.link.crc });
+}
+
+static void add_debug_file(struct copying *copying)
+{
+	const struct elf_copy *file = &copying->file;
+	struct opener_reply *reply = copying->reply;
+
+	if (!file->stripped && file->has_dwarf)
+		return;
+	memcpy(reply->search.build_id, file->build_id, sizeof(file->build_id));
+	reply->search.link = file->link;
+	debug_files_visit(copying->request, &reply->search, try_debug_file, copying);
+	if (reply->copies.debug_size)
+		return;
+	reply->lacks_debug = *file->build_id || *file->link.name;
+	if (file->has_embedded && !add_debug_copy(copying, handle_fd(copying->request->handle),
+						  (struct elf_copy){ .embedded = true }))
+		reply->lacks_lines = true;
 }
 
 /* It covers the debug file too, so that one tenant's cannot name another's code. */
@@ -96,14 +185,13 @@ static int take_digest(int fd, struct opener_reply *reply)
 
 	sha256_init(&hash);
 	sha256_update(&hash, sizeof(*copies), (const uint8_t *)copies);
-	while (reply->bytes < size) {
-		ssize_t got = pread(fd, piece, MIN(sizeof(piece), size - reply->bytes),
-				    (off_t)reply->bytes);
+	for (uint64_t done = 0; done < size;) {
+		ssize_t got = pread(fd, piece, MIN(sizeof(piece), size - done), (off_t)done);
 
 		if (got <= 0)
 			return -EIO;
 		sha256_update(&hash, got, piece);
-		reply->bytes += got;
+		done += got;
 	}
 	sha256_digest(&hash, sizeof(reply->digest), reply->digest);
 	return 0;
@@ -112,19 +200,23 @@ static int take_digest(int fd, struct opener_reply *reply)
 int copy_elf(const struct opener_request *request, struct opener_reply *reply, int *brought)
 {
 	AUTO_CLOSE int to = memory_file(NULL, 0);
-	struct elf_copy copy = {};
-	int r = copy_file(handle_fd(request->handle), &request->identity, to, &copy);
+	struct copying copying = { request,
+				   reply,
+				   to,
+				   { .without_lines = request->frugal,
+				     .patience_ns = LINES_PATIENCE_NS } };
+	struct elf_copy *copy = &copying.file;
+	int r = copy_file(handle_fd(request->handle), &request->identity, to, copy);
 
-	if (r < 0) {
-		reply->bytes = copy.size;
+	count(&copying, copy);
+	if (r < 0)
 		return r;
-	}
-	if (!copy.size)
+	if (!copy->size)
 		return -ENOEXEC;
-	reply->copies.size = copy.size;
-	reply->copies.extract_size = copy.extract_size;
-	if (copy.stripped && *copy.build_id)
-		add_debug_file(&request->process, &copy, to, &reply->copies);
+	reply->copies.size = copy->size;
+	reply->copies.extract_size = copy->extract_size;
+	accept_lines(&copying, copy);
+	add_debug_file(&copying);
 	r = take_digest(to, reply);
 	if (r == 0)
 		*brought = take_fd(&to);

@@ -20,6 +20,8 @@
 #define FIELD_END_CODE 27
 #define FIELD_START_STACK 28
 
+#define LARGEST_VDSO (64 << 10)
+
 static int vdso_fd = -1;
 
 /* "START-END r-xp OFFSET MAJOR:MINOR INODE NAME" */
@@ -178,17 +180,38 @@ static void copy_own_vdso(void)
 				      image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
 }
 
-static int open_vdso(void)
+/* Only a 32-bit process has that one. It may have written to it, so the copy is its alone. */
+static int copy_low_vdso(uint32_t tid, const struct opener_request *request)
+{
+	AUTO_FREE char *path = xprintf("/proc/%u/mem", tid);
+	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size = MIN(request->mapping.length, LARGEST_VDSO);
+	AUTO_FREE char *image = xcalloc(1, size);
+
+	if (memory < 0 ||
+	    pread(memory, image, size, (off_t)request->mapping.start) != (ssize_t)size ||
+	    !has_same_image(tid, &request->process))
+		return -1;
+	return memory_file(image, size);
+}
+
+static int open_vdso(const struct opener_request *request)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+	if (request->mapping.start && request->mapping.start <= UINT32_MAX) {
+		int fd = copy_low_vdso(request->process.tid, request);
+
+		return fd >= 0 ? fd : copy_low_vdso(request->process.pid, request);
+	}
 	pthread_once(&once, copy_own_vdso);
 	return fcntl(vdso_fd, F_DUPFD_CLOEXEC, 0);
 }
 
 int open_mapped(const struct opener_request *request, struct opener_reply *reply, int *brought)
 {
-	AUTO_CLOSE int fd = streq(request->name, "[vdso]") ? open_vdso() : open_file(request);
+	AUTO_CLOSE int fd =
+		streq(request->name, "[vdso]") ? open_vdso(request) : open_file(request);
 	int r = fd < 0 ? -ENOENT : file_identify(fd, &reply->identity);
 
 	if (r == 0)

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "unwinder/protocol.h"
+#include "unwinder/unwinder.h"
 
 /* A descriptor that stays in the opener: even closing a tenant's file can block. 0 is none. */
 typedef uint64_t file_handle;
@@ -18,6 +18,7 @@ enum opener_task {
 	OPENER_READ_MAPS,     /* `process`; brings the lines of its executable mappings */
 	OPENER_OPEN,	      /* `process` and `mapping`; gives `handle` and `identity` */
 	OPENER_COPY_ELF,      /* `handle` and `identity`; brings `copies`, and gives `digest` */
+	OPENER_FIND_DEBUG,    /* `process` and `search`; gives `search` */
 	OPENER_READ_PERF_MAP, /* `process` and `cursor`; brings `bytes` of lines */
 	OPENER_READ_ITERATOR, /* comes with a BPF iterator; brings a pipe with its output */
 	OPENER_PING,
@@ -52,6 +53,13 @@ struct perf_map_cursor {
 	char tail[PERF_MAP_TAIL]; /* the bytes before `offset` */
 };
 
+/* What leads to a file's debug file. */
+struct debug_search {
+	char build_id[BUILD_ID_SIZE];
+	struct debug_link link;
+	uint64_t found; /* a hash of the identities of the files that these led to; 0 for none */
+};
+
 struct opener_request {
 	uint64_t id;
 	enum opener_task task;
@@ -60,6 +68,8 @@ struct opener_request {
 	file_handle handle;
 	struct file_identity identity;
 	struct perf_map_cursor cursor;
+	struct debug_search search;
+	bool frugal;	     /* the cgroup has used up its allowance for DWARF */
 	char name[PATH_MAX]; /* the mapping's; a packet ends after its NUL */
 };
 
@@ -73,12 +83,17 @@ static inline bool is_end_of_list(const struct raw_sample *sample)
 /* What a reply brings is a descriptor, of a file in memory unless said otherwise. */
 struct opener_reply {
 	uint64_t id;
-	int result;	/* 0 or a negative errno */
-	uint64_t bytes; /* that were read */
+	int result;	      /* 0 or a negative errno */
+	uint64_t bytes;	      /* that were read */
+	uint64_t dwarf_bytes; /* that were read or will be inflated for lines, beside those */
 	file_handle handle;
 	struct file_identity identity;
 	struct elf_copies copies;
 	uint8_t digest[DIGEST_SIZE];
+	struct debug_search search;
+	bool lacks_debug; /* a debug file would add to the copies */
+	bool lacks_lines; /* there is DWARF that was left out */
+	bool deferred;	  /* a request that is not frugal would have got more */
 	struct perf_map_cursor cursor;
 	bool rewritten; /* the perf map's earlier lines are void */
 	bool more;	/* of the perf map is left to read */

@@ -1,0 +1,100 @@
+#include "sample/opener/debug_files.h"
+
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "sample/opener/procfs.h"
+#include "sample/opener/tasks.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+struct tour {
+	const struct opener_request *request;
+	struct debug_search *search;
+	debug_file_visitor *visit;
+	void *context;
+	bool linked;
+	struct file_identity last; /* that was offered */
+};
+
+static bool is_same_file(const struct file_identity *a, const struct file_identity *b)
+{
+	return a->device == b->device && a->inode == b->inode && a->changed_ns == b->changed_ns;
+}
+
+/* Takes over `found`, which may be -1. On the host, several roots lead to the same file. */
+static bool offer(struct tour *tour, int found)
+{
+	AUTO_CLOSE int fd = found;
+	struct file_identity identity;
+
+	if (fd < 0 || file_identify(fd, &identity) < 0 || is_same_file(&identity, &tour->last) ||
+	    is_same_file(&identity, &tour->request->identity))
+		return false;
+	tour->last = identity;
+	identity.mount = 0;
+	tour->search->found = XXH64(&identity, sizeof(identity), tour->search->found) | 1;
+	return tour->visit && tour->visit(tour->context, fd, tour->linked);
+}
+
+/* The process's own root comes first, for a container that brings its debug files along. A tenant
+ * chooses the paths, so of the host's files it reaches only those that are there for debugging. */
+static bool try_path(struct tour *tour, const char *path)
+{
+	const struct process_key *process = &tour->request->process;
+	int fd = procfs_open_in_root(process->pid, path);
+
+	if (offer(tour, fd >= 0 ? fd : procfs_open_as_parent(process, path)))
+		return true;
+	if (after_prefix(path, DEBUG_DIRECTORY "/"))
+		return offer(tour, procfs_open_in_root(getpid(), path));
+	return process->pid == process->ns_pid && offer(tour, procfs_open_in_root(INIT_PID, path));
+}
+
+static bool try_build_id(struct tour *tour)
+{
+	const char *build_id = tour->search->build_id;
+	AUTO_FREE char *path = xprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id,
+				       build_id + strnlen(build_id, 2));
+
+	return *build_id && try_path(tour, path);
+}
+
+/* Where GDB looks. The file's path is the kernel's, and has no "..". */
+static void try_link(struct tour *tour)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = { { "", "" }, { "", "/.debug" }, { DEBUG_DIRECTORY, "" } };
+	const char *file = tour->request->name, *name = tour->search->link.name;
+
+	if (*file != '/' || !*name || strchr(name, '/'))
+		return;
+	tour->linked = true;
+	tour->last = (struct file_identity){};
+	for (size_t i = 0; i < LENGTH(places); i++) {
+		AUTO_FREE char *path =
+			xprintf("%s%.*s%s/%s", places[i].before, (int)(strrchr(file, '/') - file),
+				file, places[i].after, name);
+
+		if (try_path(tour, path))
+			return;
+	}
+}
+
+void debug_files_visit(const struct opener_request *request, struct debug_search *search,
+		       debug_file_visitor *visit, void *context)
+{
+	struct tour tour = { request, search, visit, context };
+
+	search->found = 0;
+	if (!try_build_id(&tour))
+		try_link(&tour);
+}
+
+int find_debug(const struct opener_request *request, struct opener_reply *reply, int *brought)
+{
+	reply->search = request->search;
+	debug_files_visit(request, &reply->search, NULL, NULL);
+	return 0;
+}
