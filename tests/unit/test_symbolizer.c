@@ -174,6 +174,7 @@ static const char *folded(struct lab *lab)
 	AUTO(profile_free) struct profile *profile = profile_new();
 
 	flush(lab);
+	profile->omit = OMIT_LINES;
 	profile_add(profile, lab->samples, &(struct sample_filter){ 0, UINT64_MAX });
 	lab->folded.size = 0;
 	profile_write(&folded_format, profile, &lab->folded);
@@ -284,6 +285,18 @@ TEST(past_the_budget_a_file_loses_its_names_and_that_is_counted)
 	assert_contains(folded(lab), "[cut: file not read]");
 	assert_true(lab->losses[LOSS_FILE_OVER_BUDGET] > 0);
 	assert_int_equal(lab->losses[LOSS_CUT_FILE_NOT_READ], 1);
+}
+
+/* The DWARF of this program and its libraries does not fit, but their symbols do. */
+TEST(past_the_budget_lines_go_before_any_name)
+{
+	AUTO_LAB *lab = lab_new(2 << 20);
+
+	submit(lab);
+	assert_contains(folded(lab), ";test;_start;");
+	assert_contains(folded(lab), ";outer_function;inner_function 1\n");
+	assert_true(lab->losses[LOSS_FILE_LINES_LOST] > 0);
+	assert_int_equal(lab->losses[LOSS_FILE_OVER_BUDGET], 0);
 }
 
 /* Maps a new file with these contents, and returns where `code` of the original lies in it. */

@@ -2,8 +2,8 @@
 #include "unwinder/dwarf/private.h"
 #include "unwinder/elf_section.h"
 
-/* A sound file takes two or three steps for each byte, if all of it is looked at. */
-#define STEPS_PER_BYTE 16
+/* A sound file takes three steps or fewer for each byte, if all of it is looked at. */
+#define STEPS_PER_BYTE 8
 #define MAX_STEPS (INT64_C(256) << 20)
 #define MAX_LOOKUP_STEPS (INT64_C(32) << 20)
 
