@@ -331,6 +331,16 @@ static bool can_follow(const struct machine *machine, const struct site *site)
 	return !site || elf_file_is_32_bit(site->file) == machine->is_32_bit;
 }
 
+/* A handler returns to the first byte of the vDSO's signal return, with no call before it. In newer
+ * kernels for i386, the rules do not cover the byte before. */
+static bool precedes_signal_return(struct unwind_cache *cache, const struct walk *walk,
+				   const struct code *code, uint64_t address)
+{
+	return walk->machine.is_32_bit && !walk->interrupted &&
+	       !find_site(cache, code, address)->has_rules &&
+	       find_site(cache, code, address + 1)->signal_frame;
+}
+
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
 		       const struct region *region, uint64_t pc, frame_list *frames)
 {
@@ -339,8 +349,13 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 	uint64_t address;
 	enum step step;
 
-	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address))
+	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address)) {
+		bool onward = precedes_signal_return(cache, walk, code, address);
+
+		pc += onward;
+		address += onward;
 		site = find_site(cache, code, address);
+	}
 	add_frames(frames,
 		   (struct found_frame){ .region = region,
 					 .code = code,

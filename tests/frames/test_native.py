@@ -200,13 +200,13 @@ def test_a_debug_link_in_a_container(lab, daemon, gone):
 
 
 def test_a_debug_package_that_is_installed_later(lab, daemon):
-    app = make_root(root := lab.tmp / "root", "-Wl,--build-id=0xabcdef0123")
+    app = make_root(root := lab.tmp / "root", "-Wl,--build-id=0xabcdef0123456789")
     split(app, package := lab.tmp / "package", link=False)
     process = held(lab, CONTAIN, cgroup := lab.cgroup("a"), root, 54321, "/opt/app", *["burn", "hold"] * 2000)
     before = profile(daemon, cgroup)
     assert before.weight(NAMELESS) == before.total == STORES, before
     (directory := root / "usr/lib/debug/.build-id/ab").mkdir(parents=True)
-    package.rename(directory / "cdef0123.debug")
+    package.rename(directory / "cdef0123456789.debug")
 
     def named():
         process.stdin.write(b"\n")
