@@ -1,9 +1,11 @@
 """Names, lines and inlined calls of native code, from wherever a toolchain or a distribution puts them."""
 
+import itertools
 import lzma
 import platform
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import zlib
@@ -12,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from folded import GAP, MAIN, held, profile
-from lab import BUILD, WORK, eventually, run
+from lab import BUILD, WORK, Lab, eventually, run
 
 CALLS = Path(__file__).parent / "native/calls.c"
 CONTAIN = BUILD / "workloads/contain"
@@ -20,6 +22,7 @@ PLAIN = rf"{MAIN}outer;burn;"
 INLINED = rf"{MAIN}outer;middle_\[i\];inner_\[i\];burn;"
 NAMELESS = r"app\+0x\w+;$"
 WATCHED, STORES = 0x6b0c0000, 10
+NUMBERS = itertools.count()
 
 SHOP = """
 #include <sys/mman.h>
@@ -44,15 +47,26 @@ def need(program, package):
         pytest.skip(f"{program} is missing; install {package}")
 
 
-@pytest.fixture
-def daemon(lab):
+@pytest.fixture(scope="module")
+def shared_lab(kernel, tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("daemons"), "-daemons") as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def daemon(shared_lab):
     """Its only samples are the programs' stores, however busy the host is."""
-    return lab.daemon("--sample-event", f"mem:{WATCHED:#x}:w", "--sample-period", 1)
+    return shared_lab.daemon("--sample-event", f"mem:{WATCHED:#x}:w", "--sample-period", 1)
 
 
-@pytest.fixture
-def timed(lab):
-    return lab.daemon("--sample-hz", 499, prefix=["nice", "-n", -10])
+@pytest.fixture(scope="module")
+def timed(shared_lab):
+    return shared_lab.daemon("--sample-hz", 499, prefix=["nice", "-n", -10])
+
+
+def new_cgroup(lab):
+    """The daemons outlive a test, and know a cgroup by its path."""
+    return lab.cgroup(next(NUMBERS))
 
 
 def build(path, *flags, compiler="gcc", source=CALLS):
@@ -69,7 +83,7 @@ def split(app, debug, link=True):
 
 def sampled(lab, daemon, app, *steps, flags=()):
     """The profile of one run, in a cgroup of its own."""
-    cgroup = lab.cgroup(f"run{len(list(Path(str(lab.root)).glob('run*')))}")
+    cgroup = new_cgroup(lab)
     lab.work("join", cgroup, "exec", app, *(steps or ["burn"]))
     return profile(daemon, cgroup, "--last", "15m", *flags)
 
@@ -84,6 +98,12 @@ def assert_lines(seen):
 
 def lost_lines(daemon):
     return daemon.snapshot().losses["file_lines_lost"]
+
+
+@pytest.fixture
+def losses_since(daemon):
+    before = lost_lines(daemon)
+    return lambda: lost_lines(daemon) - before
 
 
 def replace_section(app, name, contents):
@@ -104,14 +124,14 @@ def test_nameless_code_is_one_frame_for_each_function(lab, daemon):
         assert seen.weight(chain + "$") == seen.total == STORES, seen
 
 
-def test_inlined_calls_and_lines(lab, daemon):
+def test_inlined_calls_and_lines(lab, daemon, losses_since):
     for number, (compiler, *flags) in enumerate([
             ["gcc", "-gdwarf-5"], ["gcc", "-gdwarf-4", "-gz"], ["gcc", "-gdwarf-2"], ["gcc", "-g", "-gdwarf64"],
             ["gcc", "-g", "-flto"], ["clang", "-gdwarf-4"], ["clang", "-gdwarf-5", "-ffunction-sections"],
             ["gcc", "-g", "-Wl,--compress-debug-sections=zstd"]]):
         app = build(lab.tmp / f"app{number}", *flags, compiler=compiler)
         assert_lines(sampled(lab, daemon, app, flags=["--lines"]))
-    assert lost_lines(daemon) == 0
+    assert losses_since() == 0
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -132,18 +152,18 @@ def test_inlined_cpp_functions_are_qualified(lab, daemon):
             "shop::visit;shop::Cart<int>::total_[i];shop::pay_[i];shop::(anonymous namespace)::Till::ring_[i];burn;"))
 
 
-def test_names_that_dwz_moved_away_are_left_out_and_counted(lab, daemon):
+def test_names_that_dwz_moved_away_are_left_out_and_counted(lab, daemon, losses_since):
     need("dwz", "dwz")
     alone, first, second = (build(lab.tmp / name, "-g") for name in ("alone", "first", "second"))
     run("dwz", alone)
     assert_lines(sampled(lab, daemon, alone, flags=["--lines"]))
     run("dwz", "-m", lab.tmp / "common", first, second)
     sampled(lab, daemon, first).assert_all("", PLAIN)
-    eventually(lambda: lost_lines(daemon), "the count")
+    eventually(losses_since, "the count")
 
 
 @pytest.mark.parametrize("fault", ["garbage", "too large"])
-def test_bad_dwarf_costs_only_its_own_lines(lab, daemon, fault):
+def test_bad_dwarf_costs_only_its_own_lines(lab, daemon, losses_since, fault):
     good, bad = build(lab.tmp / "good", "-g"), build(lab.tmp / "bad", "-g", "-gz")
     contents = bytearray(bad.read_bytes())
     offset = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", bad).stdout)[1], 16)
@@ -154,11 +174,11 @@ def test_bad_dwarf_costs_only_its_own_lines(lab, daemon, fault):
     bad.write_bytes(contents)
     sampled(lab, daemon, bad).assert_all("", PLAIN)
     sampled(lab, daemon, good).assert_all("", INLINED)
-    eventually(lambda: lost_lines(daemon), "the count")
+    eventually(losses_since, "the count")
     assert daemon.snapshot().losses["unwinder_restarted"] == 0
 
 
-def test_mini_debug_info_and_its_limit(lab, daemon):
+def test_mini_debug_info_and_its_limit(lab, daemon, losses_since):
     app = build(lab.tmp / "app")
     split(app, mini := lab.tmp / "mini", link=False)
     bomb = Path(shutil.copy(app, lab.tmp / "bomb-app"))
@@ -167,7 +187,7 @@ def test_mini_debug_info_and_its_limit(lab, daemon):
     replace_section(bomb, ".gnu_debugdata", lzma.compress(mini.read_bytes() + bytes(65 << 20), preset=0))
     seen = sampled(lab, daemon, bomb)
     assert seen.weight(NAMELESS) == seen.total == STORES, seen
-    eventually(lambda: lost_lines(daemon), "the count")
+    eventually(losses_since, "the count")
 
 
 def test_a_debug_link_counts_only_with_its_crc(lab, daemon):
@@ -190,19 +210,20 @@ def make_root(root, *flags):
 @pytest.mark.parametrize("gone", [False, True])
 def test_a_debug_link_in_a_container(lab, daemon, gone):
     split(make_root(root := lab.tmp / "root", "-Wl,--build-id=none"), root / "usr/lib/debug/opt/app.debug")
-    cgroup = lab.cgroup("a")
+    cgroup = new_cgroup(lab)
     if gone:
-        run("kill", "-STOP", daemon.process.pid)
+        daemon.process.send_signal(signal.SIGSTOP)
+        lab.callback(daemon.process.send_signal, signal.SIGCONT)
     held(lab, CONTAIN, cgroup, root, 54321, "/bin/sh", "-c",
          "/opt/app burn; echo held; read line" if gone else "/opt/app burn hold")
-    run("kill", "-CONT", daemon.process.pid)
+    daemon.process.send_signal(signal.SIGCONT)
     profile(daemon, cgroup).assert_all("", INLINED)
 
 
 def test_a_debug_package_that_is_installed_later(lab, daemon):
     app = make_root(root := lab.tmp / "root", "-Wl,--build-id=0xabcdef0123456789")
     split(app, package := lab.tmp / "package", link=False)
-    process = held(lab, CONTAIN, cgroup := lab.cgroup("a"), root, 54321, "/opt/app", *["burn", "hold"] * 2000)
+    process = held(lab, CONTAIN, cgroup := new_cgroup(lab), root, 54321, "/opt/app", *["burn", "hold"] * 2000)
     before = profile(daemon, cgroup)
     assert before.weight(NAMELESS) == before.total == STORES, before
     (directory := root / "usr/lib/debug/.build-id/ab").mkdir(parents=True)
@@ -231,7 +252,7 @@ def test_a_stub_of_the_plt(lab, timed):
     slot = re.search(r"^(\w+) .*JUMP_SLOT.* getppid", run("readelf", "-rW", first).stdout, re.M)[1]
     stub = re.search(r"^(\w+) <getppid@plt>:", run("objdump", "-d", first).stdout, re.M)[1]
     app = build(lab.tmp / "app", "-no-pie", f"-DSLOT=0x{slot}", f"-DSTUB=0x{stub}", source=source)
-    subprocess.run([WORK, "join", str(cgroup := lab.cgroup("a")), "exec", app], timeout=60)
+    subprocess.run([WORK, "join", str(cgroup := new_cgroup(lab)), "exec", app], timeout=60)
     profile(timed, cgroup).assert_all("getppid@plt;", rf"{MAIN}getppid@plt;")
 
 
@@ -243,7 +264,7 @@ if platform.machine() == "x86_64":
         assert_lines(sampled(lab, daemon, app, flags=["--lines"]))
         sampled(lab, daemon, app, "thread").assert_all("", r"(?:libc[^;]+;|\w+;){2,3}in_thread;outer;")
         # A signal leads through the vDSO twice, and that is read from a living process.
-        held(lab, WORK, "join", cgroup := lab.cgroup("a"), "exec", app, "signal", "hold")
+        held(lab, WORK, "join", cgroup := new_cgroup(lab), "exec", app, "signal", "hold")
         seen = profile(daemon, cgroup)
         seen.assert_all("", rf"{MAIN}(?:raise|gsignal);{GAP}__kernel_vsyscall;{GAP}handler;outer;middle_")
 
@@ -258,7 +279,7 @@ def test_a_bpf_program_that_is_loaded_later(lab, timed):
     run("clang", "-target", "bpf", "-O2", "-g", "-c", "-o", lab.tmp / "late.o", source)
     (lab.tmp / "packet").write_bytes(bytes(64))
     (lab.tmp / "pins").mkdir()
-    lab.work("join", cgroup := lab.cgroup("a"), "exec", "unshare", "--mount", "sh", "-ec",
+    lab.work("join", cgroup := new_cgroup(lab), "exec", "unshare", "--mount", "sh", "-ec",
              'cd "$0"; mount -t bpf bpf pins; bpftool prog load late.o pins/late;'
              "bpftool prog run pinned pins/late data_in packet repeat 20000", lab.tmp)
     seen = profile(timed, cgroup)
@@ -269,7 +290,7 @@ def test_a_bpf_program_that_is_loaded_later(lab, timed):
 def test_samples_inside_execve_are_not_cut(lab, timed):
     """Without randomization, the old program's registers would make sense in the new one."""
     app = build(lab.tmp / "app", "-static")
-    lab.work("join", cgroup := lab.cgroup("a"), "exec", "setarch", "-R", "sh", "-c",
+    lab.work("join", cgroup := new_cgroup(lab), "exec", "setarch", "-R", "sh", "-c",
              'for n in $(seq 300); do "$0"; done', app)
     seen = profile(timed, cgroup)
     seen.assert_all(r"load_elf_binary_\[k\]", r"(?:[^;]+_\[k\];)+$")
