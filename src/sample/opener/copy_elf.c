@@ -92,6 +92,7 @@ struct copying {
 	struct opener_reply *reply;
 	int to;
 	struct elf_copy file;
+	struct file_identity trusted; /* of the debug file, if it is; otherwise zeros */
 };
 
 static void count(struct copying *copying, const struct elf_copy *copy)
@@ -136,24 +137,25 @@ static bool add_debug_copy(struct copying *copying, int path_fd, struct elf_copy
 }
 
 /* A CRC takes reading all of the file, which counts like DWARF. */
-static bool try_debug_file(void *context, int path_fd, bool linked)
+static bool try_debug_file(void *context, const struct debug_file *file)
 {
 	struct copying *copying = context;
 	struct opener_reply *reply = copying->reply;
-	struct file_identity identity;
+	const struct elf_copy order = { .linked = file->linked, .crc = copying->file.link.crc };
+	uint64_t room = MAX_LINKED - MIN(reply->dwarf_bytes, MAX_LINKED);
 
-	if (file_identify(path_fd, &identity) < 0)
-		return false;
-	if (linked && (copying->request->frugal ||
-		       identity.size > MAX_LINKED - MIN(reply->dwarf_bytes, MAX_LINKED))) {
+	if (file->linked && (copying->request->frugal || file->identity.size > room)) {
 		reply->lacks_lines = true;
 		reply->deferred |= copying->request->frugal;
 		return false;
 	}
-	if (linked)
-		reply->dwarf_bytes += identity.size;
-	return add_debug_copy(copying, path_fd,
-			      (struct elf_copy){ .linked = linked, .crc = copying->file.link.crc });
+	if (file->linked)
+		reply->dwarf_bytes += file->identity.size;
+	if (!add_debug_copy(copying, file->path_fd, order))
+		return false;
+	if (file->trusted)
+		copying->trusted = file->identity;
+	return true;
 }
 
 static void add_debug_file(struct copying *copying)
@@ -174,19 +176,23 @@ static void add_debug_file(struct copying *copying)
 		reply->lacks_lines = true;
 }
 
-/* It covers the debug file too, so that one tenant's cannot name another's code. */
-static int take_digest(int fd, struct opener_reply *reply)
+/* It covers the debug file too, so that one tenant's cannot name another's code. For one of the
+ * host's, the identity will do: it would otherwise be hashed again for each container. */
+static int take_digest(const struct copying *copying)
 {
+	struct opener_reply *reply = copying->reply;
 	const struct elf_copies *copies = &reply->copies;
-	uint64_t size =
-		MAX(copies->size + copies->extract_size, copies->debug_offset + copies->debug_size);
+	uint64_t debug_end = copying->trusted.size ? 0 : copies->debug_offset + copies->debug_size;
+	uint64_t size = MAX(copies->size + copies->extract_size, debug_end);
 	struct sha256_ctx hash;
 	uint8_t piece[32768];
 
 	sha256_init(&hash);
 	sha256_update(&hash, sizeof(*copies), (const uint8_t *)copies);
+	sha256_update(&hash, sizeof(copying->trusted), (const uint8_t *)&copying->trusted);
 	for (uint64_t done = 0; done < size;) {
-		ssize_t got = pread(fd, piece, MIN(sizeof(piece), size - done), (off_t)done);
+		ssize_t got =
+			pread(copying->to, piece, MIN(sizeof(piece), size - done), (off_t)done);
 
 		if (got <= 0)
 			return -EIO;
@@ -217,7 +223,7 @@ int copy_elf(const struct opener_request *request, struct opener_reply *reply, i
 	reply->copies.extract_size = copy->extract_size;
 	accept_lines(&copying, copy);
 	add_debug_file(&copying);
-	r = take_digest(to, reply);
+	r = take_digest(&copying);
 	if (r == 0)
 		*brought = take_fd(&to);
 	return r;

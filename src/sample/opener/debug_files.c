@@ -22,19 +22,22 @@ static bool is_same_file(const struct file_identity *a, const struct file_identi
 	return a->device == b->device && a->inode == b->inode && a->changed_ns == b->changed_ns;
 }
 
-/* Takes over `found`, which may be -1. On the host, several roots lead to the same file. */
-static bool offer(struct tour *tour, int found)
+/* `fd` and `hosts` may be -1. On the host, several roots lead to the same file. */
+static bool offer(struct tour *tour, int fd, int hosts)
 {
-	AUTO_CLOSE int fd = found;
-	struct file_identity identity;
+	struct debug_file file = { fd, .linked = tour->linked };
+	struct file_identity hosts_identity;
 
-	if (fd < 0 || file_identify(fd, &identity) < 0 || is_same_file(&identity, &tour->last) ||
-	    is_same_file(&identity, &tour->request->identity))
+	if (fd < 0 || file_identify(fd, &file.identity) < 0 ||
+	    is_same_file(&file.identity, &tour->last) ||
+	    is_same_file(&file.identity, &tour->request->identity))
 		return false;
-	tour->last = identity;
-	identity.mount = 0;
-	tour->search->found = XXH64(&identity, sizeof(identity), tour->search->found) | 1;
-	return tour->visit && tour->visit(tour->context, fd, tour->linked);
+	file.identity.mount = 0;
+	file.trusted = hosts >= 0 && file_identify(hosts, &hosts_identity) == 0 &&
+		       is_same_file(&file.identity, &hosts_identity);
+	tour->last = file.identity;
+	tour->search->found = XXH64(&file.identity, sizeof(file.identity), tour->search->found) | 1;
+	return tour->visit && tour->visit(tour->context, &file);
 }
 
 /* The process's own root comes first, for a container that brings its debug files along. A tenant
@@ -42,13 +45,15 @@ static bool offer(struct tour *tour, int found)
 static bool try_path(struct tour *tour, const char *path)
 {
 	const struct process_key *process = &tour->request->process;
-	int fd = procfs_open_in_root(process->pid, path);
+	bool for_debugging = after_prefix(path, DEBUG_DIRECTORY "/");
+	AUTO_CLOSE int hosts = for_debugging ? procfs_open_in_root(getpid(), path) : -1;
+	AUTO_CLOSE int own = procfs_open_in_root(process->pid, path);
 
-	if (offer(tour, fd >= 0 ? fd : procfs_open_as_parent(process, path)))
-		return true;
-	if (after_prefix(path, DEBUG_DIRECTORY "/"))
-		return offer(tour, procfs_open_in_root(getpid(), path));
-	return process->pid == process->ns_pid && offer(tour, procfs_open_in_root(INIT_PID, path));
+	if (own < 0)
+		own = procfs_open_as_parent(process, path);
+	if (own < 0 && !for_debugging && process->pid == process->ns_pid)
+		own = procfs_open_in_root(INIT_PID, path);
+	return offer(tour, own, hosts) || offer(tour, hosts, hosts);
 }
 
 static bool try_build_id(struct tour *tour)
