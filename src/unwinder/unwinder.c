@@ -59,6 +59,7 @@ static void drop(struct unwinder *unwinder, struct image *image)
 {
 	if (!image)
 		return;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the image */
 	HASH_DEL(unwinder->images, image);
 	if (image->code.elf)
 		unwind_cache_forget(unwinder->cache, image->code.elf);

@@ -6,8 +6,10 @@
 /* It has failed from the start if `offset` lies beyond the end. */
 static inline struct reader reader_at(const struct buffer *section, uint64_t offset)
 {
+	const char *nothing = "";
+
 	if (!section->data || offset > section->size)
-		return (struct reader){ .failed = true };
+		return (struct reader){ nothing, nothing, true };
 	return (struct reader){ section->data + offset, section->data + section->size };
 }
 
