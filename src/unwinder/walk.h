@@ -13,6 +13,7 @@ struct walk {
 	struct machine machine;
 	bool interrupted;      /* the pc is where the thread was, not a return address */
 	bool by_frame_pointer; /* the last step was */
+	uint64_t notes[8];     /* what a runtime keeps between its steps; zeros at first */
 };
 
 enum step {
