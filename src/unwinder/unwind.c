@@ -302,6 +302,16 @@ static enum step step_by_runtime(const struct unwind_job *job, struct walk *walk
 				   address);
 }
 
+/* A thread inside rt_sigreturn is just beyond the code that made that call, and its rules. */
+static const struct site *find_frame_site(struct unwind_cache *cache, const struct code *code,
+					  uint64_t address, bool interrupted)
+{
+	if (interrupted && !find_site(cache, code, address)->has_rules &&
+	    find_site(cache, code, address - 1)->signal_frame)
+		address--;
+	return find_site(cache, code, address);
+}
+
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
 		       const struct region *region, uint64_t pc, frame_list *frames)
 {
@@ -311,7 +321,7 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 	enum step step;
 
 	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address))
-		site = find_site(cache, code, address);
+		site = find_frame_site(cache, code, address, walk->interrupted);
 	add_frames(frames,
 		   (struct found_frame){ .region = region,
 					 .code = code,
