@@ -362,6 +362,10 @@ enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_
 
 		if (!region)
 			return walk.by_frame_pointer ? CUT_NO_UNWIND_RULES : CUT_UNKNOWN_MAPPING;
+		/* A signal may have struck on another stack than its handler's. */
+		if (depth && walk.interrupted && job->recorded &&
+		    job->recorded->runtime->find_stack)
+			job->recorded->runtime->find_stack(job->record, &walk);
 		walk.machine.past_copy = false;
 		step = visit(cache, job, &walk, region, pc, frames);
 		if (step == STEP_END)

@@ -35,6 +35,8 @@ struct runtime {
 	bool (*describe)(const void *tables, uint64_t address, struct description *description);
 	enum step (*step)(const void *tables, struct record record, struct walk *walk,
 			  uint64_t address);
+	/* Turns the walk to the record's copy of the stack that it has come to, if there is one. */
+	void (*find_stack)(struct record record, struct walk *walk);
 
 	/* For an interpreter: puts its script's frames among the native ones. */
 	void (*merge)(const struct code *code, struct record record, struct found_stack *stack);
