@@ -1,0 +1,178 @@
+// Scenes whose stacks are known. Each line of input names one, and the milliseconds of CPU time
+// to spend on it. The answer is "held".
+package main
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+var scenes = map[string]func(){
+	"plain":      plain,
+	"timing":     timing,
+	"growing":    growing,
+	"collecting": collecting,
+	"signalled":  signalled,
+	"faulting":   faulting,
+	"yielding":   yielding,
+}
+
+// What waits in the background once the scene "blocking" has begun.
+var blockers = []func(){blockPlainly, blockInPanic}
+
+var (
+	sink    uint64
+	garbage [64][]*int
+	silent  [2]int
+	arrived = make(chan bool)
+)
+
+// It has no frame, so a walk by frame pointers would skip its caller.
+//
+//go:noinline
+func burn(x uint64) uint64 {
+	for i := 0; i < 200000; i++ {
+		x = x*31 + 7
+	}
+	return x
+}
+
+func inner(x uint64) uint64 {
+	return burn(x) + 1 // line: inner
+}
+
+type worker struct{ a, b uint64 }
+
+//go:noinline
+func (w worker) work() {
+	sink = inner(w.a) // line: work
+}
+
+// A call through this goes through a wrapper that the compiler makes.
+var boxed interface{ work() } = &worker{}
+
+func plain() {
+	boxed.work() // line: plain
+}
+
+func timing() {
+	for i := 0; i < 2000; i++ {
+		sink += uint64(time.Now().Nanosecond())
+	}
+}
+
+//go:noinline
+func descend(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + 1
+}
+
+func grow(done chan int) {
+	done <- descend(300)
+}
+
+func growing() {
+	done := make(chan int)
+	for i := 0; i < 20; i++ {
+		go grow(done)
+		<-done
+	}
+}
+
+func collecting() {
+	for i := range garbage {
+		garbage[i] = make([]*int, 5000)
+	}
+}
+
+func signalled() {
+	process, thread := syscall.Getpid(), syscall.Gettid()
+	for i := 0; i < 100; i++ {
+		syscall.Tgkill(process, thread, syscall.SIGURG)
+	}
+}
+
+//go:noinline
+func load(from *uint64) uint64 {
+	return *from
+}
+
+//go:noinline
+func fault(then func()) {
+	defer then()
+	sink = load(nil)
+}
+
+func rescue() {
+	sink = burn(sink)
+	recover()
+}
+
+func faulting() {
+	fault(rescue)
+}
+
+func yielding() {
+	for i := 0; i < 1000; i++ {
+		runtime.Gosched()
+	}
+}
+
+//go:noinline
+func block() {
+	var none [1]byte
+	arrived <- true
+	for {
+		syscall.Read(silent[0], none[:])
+	}
+}
+
+func blockPlainly() {
+	block()
+}
+
+func blockInPanic() {
+	fault(block)
+}
+
+func used() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// Without package fmt, the program builds in half the time.
+func readUntil(end byte) (word string) {
+	var next [1]byte
+	for {
+		if n, _ := os.Stdin.Read(next[:]); n == 0 {
+			os.Exit(0)
+		}
+		if next[0] == end {
+			return word
+		}
+		word += string(next[:])
+	}
+}
+
+func main() {
+	syscall.Pipe(silent[:])
+	for {
+		name := readUntil(' ')
+		length, _ := time.ParseDuration(readUntil('\n') + "ms")
+		if name == "blocking" {
+			for _, blocker := range blockers {
+				go blocker()
+				<-arrived
+			}
+		}
+		for end := used() + length; length > 0 && used() < end; {
+			scenes[name]()
+		}
+		os.Stdout.WriteString("held\n")
+	}
+}
