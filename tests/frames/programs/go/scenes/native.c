@@ -30,7 +30,7 @@ __attribute__((noinline)) void c_relay(int depth, int blocks)
 
 static void *c_thread(void *unused)
 {
-	for (int i = 0; i < 50; i++)
+	for (int i = 0; i < 200; i++)
 		c_relay(0, 0);
 	return NULL;
 }
