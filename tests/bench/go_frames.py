@@ -12,10 +12,13 @@ from rivals import report
 
 # Go's profiler takes 100 samples for each, so chance alone moves a large share by about a point.
 CPU_SECONDS = 40
+# Go starts its profiler's timer only on threads that run goroutines, so this one is compared on its own.
+MONITOR = "runtime.sysmon"
 
 
 def shares(stacks):
     """Each function's percentages: on its own, and with what it calls. Stacks are innermost first."""
+    stacks = [(frames, weight) for frames, weight in stacks if MONITOR not in frames]
     own, total, whole = Counter(), Counter(), sum(weight for _, weight in stacks)
     for frames, weight in stacks:
         own[frames[0]] += 100 * weight / whole
@@ -34,10 +37,17 @@ def our_stacks(seen):
 
 
 def their_stacks(path):
+    """If the signals for profiling and for preemption come together, the first sees a call that has not begun."""
     traces = re.split(r"^-+\+-+\n", run("go", "tool", "pprof", "-traces", "-unit=ms", path).stdout, flags=re.M)
     found = (re.match(r"\s*([\d.]+)ms\s+(.*)", trace, re.S) for trace in traces[1:-1])
-    return [([line.strip().removesuffix(" (inline)") for line in trace[2].splitlines()], float(trace[1]))
-            for trace in found]
+    stacks = [([line.strip().removesuffix(" (inline)") for line in trace[2].splitlines()], float(trace[1]))
+              for trace in found]
+    return [(frames[1:] if frames[0] == "runtime.asyncPreempt" and frames[1:] else frames, weight)
+            for frames, weight in stacks]
+
+
+def monitor_share(stacks):
+    return 100 * sum(weight for frames, weight in stacks if MONITOR in frames) / sum(weight for _, weight in stacks)
 
 
 def used_seconds(cgroup):
@@ -68,6 +78,9 @@ def go(lab):
     process.kill()
     report("samples", [seen.total], 0)
     report("% of them with a whole stack", [100 - 100 * seen.weight(r"^\[cut") / seen.total])
-    for kind, ours, its in zip(("own", "total"), shares(our_stacks(seen)), shares(their_stacks(theirs))):
+    both = {"cgprofd": our_stacks(seen), "Go's profiler": their_stacks(theirs)}
+    for profiler, stacks in both.items():
+        report(f"% in {MONITOR}, by {profiler}", [monitor_share(stacks)])
+    for kind, ours, its in zip(("own", "total"), *map(shares, both.values())):
         for name in sorted(ours | its, key=lambda name: -abs(ours[name] - its[name]))[:3]:
             report(f"{kind} share, points off: {name[-34:]}", [abs(ours[name] - its[name])])

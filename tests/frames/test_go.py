@@ -70,8 +70,8 @@ def test_an_unknown_format_gives_native_frames_and_a_note(lab):
         (lab.tmp / "original").write_bytes(elf)
         listing = run("objdump", "--disassemble=runtime.moduledataverify1", "--file-offsets", lab.tmp / "original")
         start = int(re.search(r"moduledataverify1> \(File Offset: (0x\w+)\):", listing.stdout)[1], 16)
-        # cmpl $-16, (%rREG)
-        check = re.compile(rb"\x83[\x38-\x3f]\xf0").search(elf, start).end() - 1
+        # cmp $-16, %eREG
+        check = re.compile(rb"\x83[\xf8-\xff]\xf0").search(elf, start).end() - 1
         return (elf[:check] + b"\xe0" + elf[check + 1:]).replace(MAGIC_1_18, b"\xe0" + MAGIC_1_18[1:])
 
     stage = Stage(lab, patched(lab, build(debian_go(), lab.tmp / "scenes"), renumber))

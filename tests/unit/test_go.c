@@ -275,6 +275,7 @@ TEST(damaged_extracts)
 	size_t whole_size, named = 0;
 	struct code whole = open_bytes((char *)&made, sizeof(made), &whole_size);
 
+	assert_non_null(whole.extract);
 	fuzz_seed();
 	for (int i = 0; i < 10000; i++) {
 		size_t size = whole_size;

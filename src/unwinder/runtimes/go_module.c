@@ -56,7 +56,7 @@ struct function_tail {
 
 static bool read_bytes(struct go_bytes bytes, uint64_t offset, void *to, size_t size)
 {
-	if (offset > bytes.size || size > bytes.size - offset)
+	if (!bytes.data || offset > bytes.size || size > bytes.size - offset)
 		return false;
 	memcpy(to, bytes.data + offset, size);
 	return true;
@@ -259,6 +259,8 @@ static bool search_segment(struct go_module *module, const GElf_Phdr *segment, i
 	struct go_bytes bytes = segment_bytes(module->file, segment);
 	struct module_data data;
 
+	if (!bytes.data)
+		return false;
 	for (size_t at = -segment->p_vaddr % 8;
 	     at + sizeof(data) <= bytes.size && *candidates < MAX_CANDIDATES; at += 8) {
 		if (!has_full_slices(bytes.data + at))
