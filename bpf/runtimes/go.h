@@ -150,11 +150,14 @@ static __always_inline void go_copy(const struct capture *capture, struct go_ran
 
 	piece->size &= ~7ULL;
 	*done = 0;
-	for (__u32 chunk = 0; chunk <= capture->room / STACK_CHUNK && *done < piece->size;
-	     chunk++) {
+	/* Linux 6.1 rejects the loop that clang would make, which is entered in its middle. */
+#pragma unroll
+	for (__u32 chunk = 0; chunk <= MAX_RECORD / STACK_CHUNK; chunk++) {
 		__u64 from = piece->start + *done, at = sample->record_size + *done;
 		__u64 length = lesser(STACK_CHUNK - from % STACK_CHUNK, piece->size - *done);
 
+		if (!length)
+			break;
 		*done += length;
 		barrier_var(at);
 		barrier_var(length);
