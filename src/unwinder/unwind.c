@@ -251,7 +251,20 @@ static bool step_out_of_leaf(struct walk *walk, const struct region *region)
 	walk->by_frame_pointer = true;
 	return true;
 }
+
+/* The next function of the vDSO may begin there. A handler has just returned through the link
+ * register, to the two instructions before. */
+static bool follows_signal_stub(const struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	return walk->machine.pc - walk->machine.registers[REGISTER_RETURN] == 8 &&
+	       streq(elf_file_function(file, address - 1) ?: "", "__kernel_rt_sigreturn");
+}
 #else
+static bool follows_signal_stub(const struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	return false;
+}
+
 static bool step_out_of_leaf(struct walk *walk, const struct region *region)
 {
 	return false;
@@ -303,13 +316,14 @@ static enum step step_by_runtime(const struct unwind_job *job, struct walk *walk
 }
 
 /* A thread inside rt_sigreturn is just beyond the code that made that call, and its rules. */
-static const struct site *find_frame_site(struct unwind_cache *cache, const struct code *code,
-					  uint64_t address, bool interrupted)
+static bool is_in_sigreturn(struct unwind_cache *cache, const struct walk *walk,
+			    const struct code *code, uint64_t address)
 {
-	if (interrupted && !find_site(cache, code, address)->has_rules &&
-	    find_site(cache, code, address - 1)->signal_frame)
-		address--;
-	return find_site(cache, code, address);
+	if (!walk->interrupted)
+		return false;
+	return follows_signal_stub(walk, code->elf, address) ||
+	       (!find_site(cache, code, address)->has_rules &&
+		find_site(cache, code, address - 1)->signal_frame);
 }
 
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
@@ -320,8 +334,10 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 	uint64_t address;
 	enum step step;
 
-	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address))
-		site = find_frame_site(cache, code, address, walk->interrupted);
+	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address)) {
+		address -= is_in_sigreturn(cache, walk, code, address);
+		site = find_site(cache, code, address);
+	}
 	add_frames(frames,
 		   (struct found_frame){ .region = region,
 					 .code = code,
