@@ -36,7 +36,8 @@ static const struct {
 	{ "runtime.mcall", GO_MCALL, GO_FLAG_ASSEMBLY },
 	{ "runtime.morestack", GO_MORESTACK, GO_FLAG_ASSEMBLY },
 	{ "runtime.morestack_noctxt", GO_MORESTACK_ENTRY, GO_FLAG_ASSEMBLY },
-	{ "gogo", GO_GOGO, GO_FLAG_ASSEMBLY },
+	/* It gives up its caller for a goroutine, which has not called it. */
+	{ "gogo", GO_ROOT, GO_FLAG_ASSEMBLY },
 	{ "runtime.schedule", GO_SCHEDULE },
 	{ "runtime.cgocall", GO_CGOCALL },
 	{ "runtime.asmcgocall", GO_ASMCGOCALL, GO_FLAG_ASSEMBLY },

@@ -24,8 +24,8 @@ const struct go_record *go_record_of(struct record record)
 bool go_switches_stacks(enum go_role role)
 {
 	return role == GO_SYSTEMSTACK || role == GO_MCALL || role == GO_MORESTACK ||
-	       role == GO_GOGO || role == GO_ASMCGOCALL || role == GO_CGOCALLBACK ||
-	       role == GO_CALLS_VDSO || role == GO_SIGTRAMP || role == GO_SIGRETURN;
+	       role == GO_ASMCGOCALL || role == GO_CGOCALLBACK || role == GO_CALLS_VDSO ||
+	       role == GO_SIGTRAMP || role == GO_SIGRETURN;
 }
 
 static bool is_on_goroutine(const struct go_frame *frame)
@@ -81,14 +81,6 @@ static enum step leave_morestack(const struct go_frame *frame)
 	if (frame->notes->scheduled || (frame->record->m && !frame->record->goroutine))
 		return STEP_END;
 	return go_resume_goroutine(frame);
-}
-
-/* Once it has taken the goroutine's stack, nothing has called it. */
-static enum step leave_gogo(const struct go_frame *frame)
-{
-	if (!frame->record->m)
-		return STEP_FAILED;
-	return is_on_goroutine(frame) ? STEP_END : go_leave(frame);
 }
 
 static enum step leave_asmcgocall(const struct go_frame *frame)
@@ -235,8 +227,6 @@ static enum step leave_by_role(const struct go_frame *frame)
 		return leave_morestack(frame);
 	case GO_MORESTACK_ENTRY:
 		return go_leave_before_switch(frame);
-	case GO_GOGO:
-		return leave_gogo(frame);
 	case GO_ASMCGOCALL:
 		return leave_asmcgocall(frame);
 	case GO_CGOCALLBACK:
