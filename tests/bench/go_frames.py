@@ -83,4 +83,4 @@ def go(lab):
         report(f"% in {MONITOR}, by {profiler}", [monitor_share(stacks)])
     for kind, ours, its in zip(("own", "total"), *map(shares, both.values())):
         for name in sorted(ours | its, key=lambda name: -abs(ours[name] - its[name]))[:3]:
-            report(f"{kind} share, points off: {name[-34:]}", [abs(ours[name] - its[name])])
+            report(f"{kind} share, points over Go's: {name[-30:]}", [ours[name] - its[name]])
