@@ -16,7 +16,7 @@ def guest(arch, kernel, hz, milliseconds):
 
 
 # On arm64 a millisecond is a million instructions, whereas on x86-64 the emulator's own time counts.
-pytestmark = boots(guest("arm64", "6.12", 1999, 60), guest("amd64", "6.1", 199, 1000))
+pytestmark = boots(guest("arm64", "6.12", 1999, 60), guest("amd64", "6.1", 99, 700))
 
 
 def test_the_script_ends_well(outcome):
