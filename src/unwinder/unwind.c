@@ -264,7 +264,20 @@ static bool step_out_of_leaf(struct walk *walk, const struct region *region)
 	walk->by_frame_pointer = true;
 	return true;
 }
+
+/* The next function of the vDSO may begin there. A handler has just returned through the link
+ * register, to the two instructions before. */
+static bool follows_signal_stub(const struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	return walk->machine.pc - walk->machine.registers[REGISTER_RETURN] == 8 &&
+	       streq(elf_file_function(file, address - 1) ?: "", "__kernel_rt_sigreturn");
+}
 #else
+static bool follows_signal_stub(const struct walk *walk, struct elf_file *file, uint64_t address)
+{
+	return false;
+}
+
 static bool step_out_of_leaf(struct walk *walk, const struct region *region)
 {
 	return false;
@@ -341,6 +354,17 @@ static bool precedes_signal_return(struct unwind_cache *cache, const struct walk
 	       find_site(cache, code, address + 1)->signal_frame;
 }
 
+/* A thread inside rt_sigreturn is just beyond the code that made that call, and its rules. */
+static bool is_in_sigreturn(struct unwind_cache *cache, const struct walk *walk,
+			    const struct code *code, uint64_t address)
+{
+	if (!walk->interrupted)
+		return false;
+	return follows_signal_stub(walk, code->elf, address) ||
+	       (!find_site(cache, code, address)->has_rules &&
+		find_site(cache, code, address - 1)->signal_frame);
+}
+
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
 		       const struct region *region, uint64_t pc, frame_list *frames)
 {
@@ -354,6 +378,7 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 
 		pc += onward;
 		address += onward;
+		address -= is_in_sigreturn(cache, walk, code, address);
 		site = find_site(cache, code, address);
 	}
 	add_frames(frames,
@@ -396,6 +421,10 @@ enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_
 
 		if (!region)
 			return walk.by_frame_pointer ? CUT_NO_UNWIND_RULES : CUT_UNKNOWN_MAPPING;
+		/* A signal may have struck on another stack than its handler's. */
+		if (depth && walk.interrupted && job->recorded &&
+		    job->recorded->runtime->find_stack)
+			job->recorded->runtime->find_stack(job->record, &walk);
 		walk.machine.past_copy = false;
 		step = visit(cache, job, &walk, region, pc, frames);
 		if (step == STEP_END)
