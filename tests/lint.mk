@@ -6,10 +6,10 @@ CLANG_TIDY ?= clang-tidy
 C_FILES := vmlinux.h $(sort $(shell find bpf include src tests -name '*.[ch]'))
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_HOST := $(addprefix tidy/,$(filter-out %.bpf.c,$(filter %.c,$(C_FILES))))
-LINTERS := lint-format lint-includes lint-shell lint-python lint-tidy
+LINTERS := lint-format lint-includes lint-shell lint-python lint-go lint-tidy
 
 # Scripts have no extension, so their first line tells the language. $(1) matches the interpreter.
-scripts = $(shell find .ci packaging tests -type f ! -name '*.pyc' -exec awk \
+scripts = $(shell find .ci packaging tests tools -type f ! -name '*.pyc' -exec awk \
 	'/^\043!.*[\/ ]$(1)( |$$)/ { print FILENAME } { nextfile }' {} +)
 
 .PHONY: lint format $(LINTERS) $(TIDY_BPF) $(TIDY_HOST)
@@ -30,6 +30,9 @@ lint-shell:
 
 lint-python:
 	flake8 tests $(filter-out %.py,$(call scripts,python3?))
+
+lint-go:
+	cd tests/frames/programs/go && test -z "$$(gofmt -d . | tee /dev/stderr)" && go vet ./...
 
 lint-tidy: $(TIDY_HOST) $(TIDY_BPF)
 

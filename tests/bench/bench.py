@@ -14,9 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from folded import STACKS, held, profile
+from go_frames import go
 from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, status_of, stop
 from past import month, recording, tenfold
-from rivals import COUNTING, PERF, SOFTWARE, has_bpf_counters, interleave, report, rivals, under_daemon
+from python_frames import python
+from rivals import (COUNTING, PERF, SOFTWARE, children_seconds, cpu_seconds, has_bpf_counters, interleave, report,
+                    rivals, sampler_seconds, under_daemon)
 
 ALL = "bare", "empty program", "counting", "everything", "perf --bpf-counters", "perf"
 
@@ -115,14 +118,6 @@ def read_whole(daemon, route):
             pass
 
 
-def cpu_seconds(pid):
-    """Of a process's threads and of its children's."""
-    tasks = list(Path(f"/proc/{pid}/task").iterdir())
-    children = run("sh", "-c", f"pgrep -P {pid} || true").stdout.split()
-    own_ns = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
-    return own_ns / 1e9 + sum(map(cpu_seconds, children))
-
-
 def map_mib(daemon):
     fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
     maps = {re.search(r"map_id:\s+(\d+)", text)[1]: int(re.search(r"memlock:\s+(\d+)", text)[1])
@@ -172,17 +167,6 @@ def messaging(lab):
     report("bare, ms", [block["bare"] / 1000 for block in blocks], 0)
     for name in list(blocks[0])[1:]:
         report(f"{name} / bare", [block[name] / block["bare"] for block in blocks])
-
-
-def sampler_seconds(daemon):
-    """The time in the daemon's sampling program, while something keeps BPF statistics on."""
-    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
-    return sum(int(re.search(r"run_time_ns:\s+(\d+)", text)[1]) for text in fdinfo if "prog_type:\t7\n" in text) / 1e9
-
-
-def children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def profiler(lab):
@@ -262,7 +246,7 @@ def readers(lab):
 def main():
     parts = {part.__name__: part
              for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape,
-                          recording, month, tenfold)}
+                          go, python, recording, month, tenfold)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

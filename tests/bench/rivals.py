@@ -2,8 +2,11 @@
 
 import os
 import random
+import re
+import resource
 import statistics
 import subprocess
+from pathlib import Path
 
 from lab import BUILD, run, stop
 
@@ -57,3 +60,22 @@ def report(label, values, digits=2):
     values = sorted(values)
     middle, low, high = (f"{value:.{digits}f}" for value in (statistics.median(values), values[0], values[-1]))
     print(f"  {label:<62} {middle:>9}" + (f"  ({low} to {high})" if len(values) > 1 else ""), flush=True)
+
+
+def cpu_seconds(pid):
+    """Of a process's threads and of its children's."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    children = run("sh", "-c", f"pgrep -P {pid} || true").stdout.split()
+    own_ns = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+    return own_ns / 1e9 + sum(map(cpu_seconds, children))
+
+
+def sampler_seconds(daemon):
+    """The time in the daemon's sampling program, while something keeps BPF statistics on."""
+    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
+    return sum(int(re.search(r"run_time_ns:\s+(\d+)", text)[1]) for text in fdinfo if "prog_type:\t7\n" in text) / 1e9
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
