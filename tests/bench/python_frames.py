@@ -64,8 +64,9 @@ def python(lab):
         stop(daemon.process)
         our_costs.append(1e6 * used / count(folded, ours))
         before = children_seconds()
-        run(spy, "record", "--pid", worker, "--rate", HZ, "--duration", SECONDS, "--format", "raw",
-            "--output", lab.tmp / "spy")
+        # Waiting for the client's CPU, it would miss the start of each request.
+        run("chrt", "--fifo", 1, WORK, "pin", 0, "exec", spy, "record", "--pid", worker, "--rate", HZ,
+            "--duration", SECONDS, "--format", "raw", "--output", lab.tmp / "spy")
         their_costs.append(1e6 * (children_seconds() - before) / count((lab.tmp / "spy").read_text(), theirs))
     gaps = {key: 100 * abs(ours[key] / ours["all"] - theirs[key] / theirs["all"])
             for key in ours | theirs if isinstance(key, tuple)}
