@@ -25,14 +25,15 @@ _cgprofd()
 	daemon)
 		words="--dump --events --listen --retain --cpus --no-waits $sampling --profile-memory
 			--history --history-size --history-keep --metrics-depth --metrics-exclude $common"
-		((COMP_CWORD == 1)) && words+=' top blame profile timeline export stat check'
+		((COMP_CWORD == 1)) && words+=' explain top blame profile timeline export stat check'
 		;;
 	dump) words="$past --format --depth --sort --duration --events $common" ;;
+	explain) words="$past --against --format $common" ;;
 	top) words="$past --events $common" ;;
 	blame) words="$past --duration $common" ;;
 	profile)
 		words="$past --duration --off-cpu --lines --interpreter --debug-dir --download-time
-			--format --output $sampling $common"
+			--against --pid --own --by --format --output $sampling $common"
 		;;
 	timeline) words="$past --step --format $common" ;;
 	export) words="$past --output $common" ;;
@@ -49,12 +50,14 @@ _cgprofd()
 		case $command in
 		dump) words='table json csv prometheus' ;;
 		profile) words='html pprof folded text' ;;
+		explain) words='text json' ;;
 		timeline) words='table json csv' ;;
 		*) words= ;;
 		esac
 		;;
 	--sort) words='name cpu time ipc mpki wait switches' ;;
-	--since | --until | --from | --to) words='now today yesterday' ;;
+	--by) words='function process thread file cgroup' ;;
+	--since | --until | --from | --to | --against) words='now today yesterday' ;;
 	-o | --output | --socket | --history | --debug-dir)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
@@ -63,7 +66,7 @@ _cgprofd()
 	-[eGCIx] | --event | --events | --cgroup | --for-each-cgroup | --cpu | --interval-* | \
 		--field-separator | --depth | --duration | --last | --listen | --retain | \
 		--cpus | --sample-* | --profile-memory | --metrics-* | --history-* | --step | \
-		--download-time)
+		--download-time | --pid)
 		words=
 		;;
 	esac

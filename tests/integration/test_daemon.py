@@ -81,7 +81,7 @@ class TestRefusals:
         (["-e", "cycels"], "'cycles'"), (["-e", TICK + "d"], TICK), (["--retain", "soon"], "10s"),
         (["--retian=1"], "--retain"), (["--dump", "--format", "xml"], "json"), (["--depth", "1"], "another command"),
         (["-e", ",".join(f"r{n}" for n in range(33))], "limit is 32"), (["--listen", "host"], "port"),
-        (["--dump", "--json"], "--format json"), (["profile", "--pid", "1"], "/proc/PID/cgroup"),
+        (["--dump", "--json"], "--format json"), (["blame", "-p", "1"], "/proc/PID/cgroup"),
         (["profile", "--off-cpu=no"], "takes no value"), (["blame", "--wide"], "--wide; see --help"),
         (["balme"], "'blame'"), (["nginx"], "choose one of --dump, top"),
     ])

@@ -54,7 +54,7 @@ def test_the_package(lab):
 
 def test_the_man_page_and_the_completion_know_every_option():
     manual = (ROOT / "packaging/cgprofd.1").read_text().replace("\\-", "-")
-    for command in [], ["--dump"], ["top"], ["blame"], ["profile"], ["timeline"], ["export"], ["stat"], ["check"]:
+    for command in [], *([word] for word in "--dump explain top blame profile timeline export stat check".split()):
         options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", run(BUILD / "cgprofd", *command, "--help").stdout, re.M))
         offered = run("bash", "-c", f"""
             . /usr/share/bash-completion/bash_completion; . {ROOT}/packaging/cgprofd.bash

@@ -15,7 +15,7 @@ static const char help[] =
 	"IPC: instructions per cycle. MPKI: cache misses per thousand instructions.\n"
 	"WAIT: time spent runnable without a CPU. DELAYED BY: who held it most.\n\n"
 	"Arrows j k PgUp PgDn Home End   move\n"
-	"Enter                           culprits and hottest functions; Esc goes back\n"
+	"Enter                           culprits, processes, functions; Esc goes back\n"
 	"- + Left Right                  collapse and expand;  * all\n"
 	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
 	"F6 > <                          sort by the next or previous column\n"

@@ -5,9 +5,6 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-#include "base/text.h"
-#include "base/wall_time.h"
-
 #define INTERVAL_NS SECOND
 /* A removed cgroup stays on the screen for this long. */
 #define LINGER_NS (20 * SECOND)
@@ -18,7 +15,8 @@ struct fetcher {
 	pthread_mutex_t lock;
 	struct fetched news;
 	char *watched;
-	struct watch watch; /* its path is `watched` */
+	struct watch watch;	       /* its path is `watched` */
+	struct kept_findings findings; /* only the thread of details has them */
 	struct trip trip;
 	bool trip_due;
 	unsigned watches, trips; /* so far; a reply counts only if there has been no other since */
@@ -30,47 +28,6 @@ int fetch_window(const struct client *client, uint64_t ns, struct snapshot **win
 	struct client quiet = { .socket = client->socket, .quiet = true };
 
 	return client_window(&quiet, ns, LINGER_NS, window, error);
-}
-
-/* Old stacks have coarser steps than counts, so the reply knows best what it covers. Returns the
- * rest of the notes. */
-static const char *add_heading(struct buffer *out, const struct watch *watch, const char *notes)
-{
-	const struct time_text asked = time_span(watch->span.from_ns, watch->span.to_ns);
-	const struct time_text shown = time_span(watch->window.from_ns, watch->window.to_ns);
-	const char *covered = after_prefix(notes, "this covers ");
-	AUTO_FREE char *span = covered ? xprintf("%.*s", (int)strcspn(covered, "\n"), covered)
-				       : xstrdup(asked.text);
-
-	if (streq(span, shown.text))
-		buffer_puts(out, "Hottest functions in this window:\n");
-	else
-		buffer_printf(out, "Hottest functions around it, from %s:\n", span);
-	if (!covered)
-		return notes;
-	notes = covered + strlen(span);
-	return notes + (*notes == '\n');
-}
-
-static char *read_functions(const struct client *client, const struct watch *watch)
-{
-	struct query query = {
-		QUERY_PROFILE, { watch->span.from_ns, watch->span.to_ns }, watch->path, "text"
-	};
-	AUTO(reply_release) struct reply reply = {};
-	struct buffer text = {};
-	struct error error;
-	const char *notes;
-
-	if (!watch->span.to_ns)
-		query.window = window_of_last(MINUTE, clock_ns(CLOCK_REALTIME));
-	if (client_ask(client, &query, &reply, &error) < 0)
-		return xprintf("%s\n", error.text);
-	notes = buffer_text(&reply.notes);
-	if (watch->span.to_ns)
-		notes = add_heading(&text, watch, notes);
-	buffer_printf(&text, "%s%s", buffer_text(&reply.body), notes);
-	return buffer_text(&text);
 }
 
 static void fetch_functions(struct fetcher *fetcher)
@@ -86,7 +43,10 @@ static void fetch_functions(struct fetcher *fetcher)
 	pthread_mutex_unlock(&fetcher->lock);
 	if (!path)
 		return;
-	text = read_functions(&fetcher->client, &watch);
+	if (serial != fetcher->findings.serial)
+		fetcher->findings =
+			(struct kept_findings){ serial, .text = fetcher->findings.text };
+	text = details_read(&fetcher->client, &watch, &fetcher->findings);
 	pthread_mutex_lock(&fetcher->lock);
 	if (serial == fetcher->watches) {
 		free(fetcher->news.functions);

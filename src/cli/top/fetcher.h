@@ -1,6 +1,7 @@
 /* Fetches for top on threads of its own, so that keys are answered while a window is measured. */
 #pragma once
 
+#include "cli/top/details.h"
 #include "cli/top/trip.h"
 
 struct fetcher;
@@ -10,13 +11,7 @@ struct fetched {
 	struct snapshot *window; /* or NULL */
 	int result;		 /* of the latest fetch_window() */
 	struct arrival *arrival; /* of the latest trip, or NULL */
-	char *functions;	 /* the hottest of the latest watch, or NULL */
-};
-
-struct watch {
-	const char *path;   /* of a cgroup; NULL for none */
-	struct span span;   /* of the stacks; all zeros follows the last minute */
-	struct span window; /* that is shown, within `span` */
+	char *functions;	 /* the details of the latest watch, or NULL */
 };
 
 /* Waits for one window, in which cgroups that were removed lately still have a row. */
