@@ -16,7 +16,7 @@ from pathlib import Path
 from folded import STACKS, held, profile
 from go_frames import go
 from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, status_of, stop
-from past import month, recording, tenfold
+from past import explain, month, recording, tenfold
 from python_frames import python
 from rivals import (COUNTING, PERF, SOFTWARE, children_seconds, cpu_seconds, has_bpf_counters, interleave, report,
                     rivals, sampler_seconds, under_daemon)
@@ -246,7 +246,7 @@ def readers(lab):
 def main():
     parts = {part.__name__: part
              for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape,
-                          go, python, recording, month, tenfold)}
+                          go, python, recording, month, tenfold, explain)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

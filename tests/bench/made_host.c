@@ -95,6 +95,17 @@ static void charge_one(struct tree *tree, struct snapshot_header *header, int n,
 		tree_count_waits(tree, FIRST_SERVICE + n, 2 + bucket, about(50 * seconds));
 }
 
+void made_host_trouble(struct tree *tree, struct snapshot_header *header, uint64_t seconds)
+{
+	uint64_t usage[MAX_WIDTH] = { seconds * SECOND / 2 };
+
+	tree_charge(tree, FIRST_SERVICE + 8, usage);
+	tree_blame(tree, FIRST_SERVICE + 7, CULPRIT_CGROUP, FIRST_SERVICE + 8,
+		   usage[COLUMN_CPU_NS]);
+	header->system[COLUMN_CPU_NS] += usage[COLUMN_CPU_NS];
+	header->system[COLUMN_WAIT_NS] += usage[COLUMN_CPU_NS];
+}
+
 void made_host_charge(struct tree *tree, struct snapshot_header *header, int n_cgroups,
 		      uint64_t seconds)
 {

@@ -12,5 +12,7 @@ struct made_host *made_host_new(int n_cgroups);
 /* Charges some seconds to a tree that made_host_tree() gave, and to its header. */
 void made_host_charge(struct tree *tree, struct snapshot_header *header, int n_cgroups,
 		      uint64_t seconds);
+/* Adds an incident to the next charge: service 8 delays service 7, and runs for as long. */
+void made_host_trouble(struct tree *tree, struct snapshot_header *header, uint64_t seconds);
 struct tree *made_host_tree(int n_cgroups, struct snapshot_header *header, bool intervals);
 struct samples *made_host_sample(struct made_host *host, struct span span);

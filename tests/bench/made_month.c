@@ -42,6 +42,8 @@ static struct interval *make_step(uint64_t from_ns, uint64_t length_ns)
 {
 	struct interval *step;
 
+	if (length_ns <= MINUTE && (whole.to_ns - from_ns - 1) / MINUTE == 20)
+		made_host_trouble(tree, &header, length_ns / SECOND);
 	made_host_charge(tree, &header, n_cgroups, length_ns / SECOND);
 	step = tree_take_interval(tree, &header);
 	step->header.started_ns = from_ns;

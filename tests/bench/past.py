@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from lab import BUILD, CGPROFD, WORK, stop
+from lab import BUILD, CGPROFD, WORK, run, stop
 from rivals import report
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -102,6 +102,18 @@ def tenfold(lab):
                     for cgroups in (100, 1000))
     for name in small:
         report(name, [large[name] / small[name]], 1)
+
+
+def explain(lab):
+    """A made-up hour of 1,000 contended cgroups on 80 busy CPUs, with one incident"""
+    end = last_period_end()
+    make_history(lab.tmp / "hour", 1000, end, HOUR, 5 * MINUTE)
+    for name, cgroup in {"the host": [], "a service": [SERVICE]}.items():
+        words = "explain", *cgroup, *window(end - HOUR, HOUR)
+        assert "tenant-8-" in run(CGPROFD, *words, "--history", lab.tmp / "hour").stdout
+        times, _, peaks = zip(*(ask(lab.tmp / "hour", *words) for _ in range(3)))
+        report(f"{name}: seconds", times)
+        report(f"{name}: peak MiB", peaks, 0)
 
 
 def thread_seconds(pid, names):
