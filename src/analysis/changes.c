@@ -8,6 +8,8 @@
 /* In CPUs, and in their seconds. */
 #define LEAST_CHANGE 0.02
 #define LEAST_AMOUNT 0.5
+/* Any host has a bad second now and then. One counts if it is worth this many of work. */
+#define LEAST_SPIKE 1.5
 /* Waiting matters in proportion to the work. */
 #define LEAST_WAIT_OF_CPU 0.05
 /* So many bursts of its own are a cgroup's habit, and only one far larger than most is news. */
@@ -47,33 +49,37 @@ enum measure measure_of(enum finding_kind kind)
 
 static struct threshold threshold_for(const struct search *search, enum measure measure)
 {
-	double cpus;
+	double cpus = rates_mean(search->rates, search->cgroup, MEASURE_CPU,
+				 (struct span){ 0, UINT64_MAX });
+	double spike = LEAST_SPIKE * MAX(cpus, 1);
 
 	if (measure == MEASURE_CPU)
-		return (struct threshold){ LEAST_CHANGE, 0.2, LEAST_AMOUNT };
+		return (struct threshold){ LEAST_CHANGE, 0.2, LEAST_AMOUNT, spike };
 	if (measure == MEASURE_IPC)
-		return (struct threshold){ 0.05, 0.15, LEAST_AMOUNT };
-	cpus = rates_mean(search->rates, search->cgroup, MEASURE_CPU,
-			  (struct span){ 0, UINT64_MAX });
+		return (struct threshold){ 0.05, 0.15, LEAST_AMOUNT, spike };
 	return (struct threshold){ MAX(LEAST_CHANGE, LEAST_WAIT_OF_CPU * cpus), 0.5, LEAST_AMOUNT,
-				   true };
+				   spike, true };
 }
 
-/* The longer of the stretches beside an episode, if it is worth more than the one before it. */
+/* The last stretch before an episode that is as long as that; failing one, the longest. */
 static struct span usual_beside(const struct search *search, const curve *points,
 				const stretch_list *all, const struct stretch *episode)
 {
-	struct stretch earlier = { episode == all->items ? 0 : episode[-1].end, episode->first };
-	struct stretch later = { episode->end, episode + 1 < all->items + all->count
-						       ? episode[1].first
-						       : points->count };
-	size_t enough = MIN(episode->end - episode->first, later.end - later.first);
-	const struct stretch *chosen = earlier.end - earlier.first >= enough ? &earlier : &later;
+	size_t index = episode - all->items, enough = episode->end - episode->first;
+	struct stretch best = {};
 
 	if (search->before)
 		return interval_span(search->before->sum);
-	return chosen->first < chosen->end ? rates_span(search->rates, points, chosen)
-					   : (struct span){};
+	for (size_t n = 0; n <= all->count && best.end - best.first < enough; n++) {
+		size_t next = n <= index ? index - n : n;
+		struct stretch each = { next ? all->items[next - 1].end : 0,
+					next < all->count ? all->items[next].first
+							  : points->count };
+
+		if (each.end - each.first > best.end - best.first)
+			best = each;
+	}
+	return best.end ? rates_span(search->rates, points, &best) : (struct span){};
 }
 
 static double waiting_in(const struct rates *rates, uint32_t cgroup, struct span span)

@@ -10,6 +10,7 @@
 /* In seconds. */
 #define LONGEST_START 60
 #define LONGEST_TWITCH 3
+#define SPIKES 2
 
 void episodes_release(struct episodes *episodes)
 {
@@ -100,17 +101,55 @@ static void find_candidates(const curve *points, const struct threshold *thresho
 		*episode = curve_stretch(points, episode->first, episode->end);
 }
 
-static bool stands_out(const struct stretch *episode, const curve *usual, double level,
-		       const struct noise *noise, const struct threshold *threshold, int certainty)
-{
-	double difference =
-		threshold->usually_low ? episode->level - level : fabs(episode->level - level);
-	double variance = noise_variance(noise, episode->end - episode->first) +
-			  noise_variance(noise, usual->count);
+/* What is usual, and how sure a difference from it has to be. */
+struct standard {
+	const struct threshold *threshold;
+	double level;
+	size_t n_points;
+	struct noise noise;
+	int certainty;
+};
 
-	return difference >= least_difference(threshold, level) &&
-	       difference * episode->weight >= threshold->area &&
-	       difference >= certainty * sqrt(variance);
+/* So that a spike or two do not make an episode of the time around them. */
+static struct stretch without_spikes(const curve *points, struct stretch episode, double usual)
+{
+	const struct point *spikes[SPIKES] = {};
+	double sign = episode.level > usual ? 1 : -1, area = episode.level * episode.weight;
+
+	for (size_t i = episode.first; i < episode.end; i++) {
+		const struct point *point = &points->items[i];
+
+		if (!spikes[1] || sign * point->value > sign * spikes[1]->value)
+			spikes[1] = point;
+		if (!spikes[0] || sign * point->value > sign * spikes[0]->value) {
+			spikes[1] = spikes[0];
+			spikes[0] = point;
+		}
+	}
+	for (int i = 0; i < SPIKES && spikes[i]; i++) {
+		area -= spikes[i]->value * spikes[i]->weight;
+		episode.weight -= spikes[i]->weight;
+	}
+	episode.level = area / episode.weight;
+	return episode;
+}
+
+static bool stands_out(const curve *points, const struct stretch *episode,
+		       const struct standard *usual)
+{
+	const struct threshold *threshold = usual->threshold;
+	size_t length = episode->end - episode->first;
+	struct stretch judged =
+		length > SPIKES ? without_spikes(points, *episode, usual->level) : *episode;
+	double sign = threshold->usually_low || episode->level > usual->level ? 1 : -1;
+	double difference = sign * (judged.level - usual->level);
+	double variance = noise_variance(&usual->noise, length) +
+			  noise_variance(&usual->noise, usual->n_points);
+
+	return difference >= least_difference(threshold, usual->level) &&
+	       difference * judged.weight >=
+		       (length > SPIKES ? threshold->area : threshold->brief_area) &&
+	       difference >= usual->certainty * sqrt(variance);
 }
 
 /* Judges each by the noise of all other time. Returns whether that time has grown. */
@@ -119,7 +158,7 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 {
 	size_t count = episodes->all.count, next = 0;
 	AUTO(curve_release) curve usual = {};
-	struct noise noise;
+	struct standard standard;
 
 	for (size_t i = 0; i < points->count; i++) {
 		if (next < count && i == episodes->all.items[next].first)
@@ -131,10 +170,11 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 	if (usual.count < FEWEST_POINTS)
 		return false;
 	episodes->usual = curve_stretch(&usual, 0, usual.count).level;
-	noise = noise_of(&usual);
+	standard = (struct standard){ threshold, episodes->usual, usual.count, noise_of(&usual),
+				      SEARCH_CERTAINTY };
 	for (const struct stretch *each = episodes->all.items; each < episodes->all.items + count;
 	     each++)
-		if (stands_out(each, &usual, episodes->usual, &noise, threshold, SEARCH_CERTAINTY))
+		if (stands_out(points, each, &standard))
 			episodes->all.items[episodes->all.count++] = *each;
 	return episodes->all.count && episodes->all.count < count;
 }
@@ -186,13 +226,13 @@ struct episodes episodes_compare(const curve *points, const curve *before,
 {
 	struct episodes episodes = { curve_stretch(before, 0, before->count).level };
 	struct stretch whole = curve_stretch(points, 0, points->count);
-	struct noise noise;
+	bool quieter = whole.level < episodes.usual && points->count >= FEWEST_POINTS;
 
-	if (!points->count || before->count < 2)
-		return episodes;
-	noise = noise_of(whole.level < episodes.usual && points->count >= FEWEST_POINTS ? points
-											: before);
-	if (stands_out(&whole, before, episodes.usual, &noise, threshold, COMPARISON_CERTAINTY))
+	if (points->count && before->count >= 2 &&
+	    stands_out(points, &whole,
+		       &(struct standard){ threshold, episodes.usual, before->count,
+					   noise_of(quieter ? points : before),
+					   COMPARISON_CERTAINTY }))
 		PUSH(episodes.all, whole);
 	return episodes;
 }

@@ -10,6 +10,7 @@
 struct threshold {
 	double least, share; /* a difference is at least this, and this part of the usual level */
 	double area;	     /* and amounts to this over its time */
+	double brief_area;   /* or to this, if it has one or two points */
 	bool usually_low;    /* as waiting is: only a rise counts, however long it lasts */
 };
 

@@ -11,6 +11,7 @@
 #define HOTTEST_NS (5 * MINUTE)
 #define COMPARED_NS (15 * MINUTE)
 #define FEWEST_FOR_HOTTEST 5
+#define FEWEST_FOR_SAME_MIX 30
 /* Of the change in CPU time, which a function has to take beyond its usual share. */
 #define OTHER_MIX 0.25
 #define MOST 0.5
@@ -114,7 +115,8 @@ static bool could_tell(const struct comparison *comparison)
 	uint64_t counts[SIDES] = {};
 
 	counts[more] = (uint64_t)(MOST * fabs(comparison->change) / comparison->cpus[more]);
-	return fabs(change_over_noise(counts, comparison->shares)) >= CERTAIN_CHANGE;
+	return comparison->shares[more] <= 1.0 / FEWEST_FOR_SAME_MIX &&
+	       fabs(change_over_noise(counts, comparison->shares)) >= CERTAIN_CHANGE;
 }
 
 static void judge_mix(struct finding *finding, const struct functions *functions,

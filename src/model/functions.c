@@ -105,14 +105,23 @@ void functions_release(struct functions *functions)
 	free(functions->all.items);
 }
 
-/* If nothing had changed, each of the samples would fall to a side by the weights alone. */
+static double surprise(double seen, double expected)
+{
+	return seen > 0 ? seen * log(seen / expected) : 0;
+}
+
+/* If nothing had changed, each of the samples would fall to a side by the weights alone. Unlike the
+ * normal approximation, the ratio of likelihoods holds for a handful of them too. */
 double change_over_noise(const uint64_t counts[SIDES], const double weights[SIDES])
 {
-	double now = (double)counts[SIDE_NOW], all = now + (double)counts[SIDE_BEFORE];
-	double chance = weights[SIDE_BEFORE] / (weights[SIDE_NOW] + weights[SIDE_BEFORE]);
-	double excess = now - all * chance;
+	double all = (double)counts[SIDE_NOW] + (double)counts[SIDE_BEFORE];
+	double expected = all * weights[SIDE_BEFORE] / (weights[SIDE_NOW] + weights[SIDE_BEFORE]);
+	double excess = (double)counts[SIDE_NOW] - expected;
+	double now = (double)counts[SIDE_NOW] - copysign(0.5, excess);
 
 	if (!(fabs(excess) > 0.5))
 		return 0;
-	return (excess - copysign(0.5, excess)) / sqrt(all * chance * (1 - chance));
+	return copysign(
+		sqrt(2 * MAX(surprise(now, expected) + surprise(all - now, all - expected), 0)),
+		excess);
 }

@@ -7,7 +7,7 @@
 #include "history/past_stacks.h"
 #include "made_samples.h"
 
-#define HZ 19
+#define SAMPLE_HZ 19
 #define BLOCK_SECONDS 200
 #define SAMPLE_SECONDS 10
 #define USUAL_FUNCTIONS 6
@@ -25,6 +25,7 @@ struct teller {
 	struct interval *step;
 	int second;
 	double waves[MOST_SERVICES][3];
+	uint32_t ids[MOST_SERVICES + MOST_JOBS];
 	struct spending spent[MOST_SERVICES + MOST_JOBS];
 };
 
@@ -56,7 +57,7 @@ static char *path_of(int number)
 		       : xprintf("/batch.slice/job-%d.service", number - MOST_SERVICES);
 }
 
-static uint32_t id_of(struct teller *teller, int number)
+static uint32_t add_cgroup(struct teller *teller, int number)
 {
 	struct cgroup_table *cgroups = &teller->step->cgroups;
 	AUTO_FREE char *path = path_of(number);
@@ -64,6 +65,13 @@ static uint32_t id_of(struct teller *teller, int number)
 	uint32_t slice = cgroup_table_child(cgroups, ROOT_CGROUP, path + 1, name - path - 2);
 
 	return cgroup_table_child(cgroups, slice, name, strlen(name));
+}
+
+static uint32_t id_of(struct teller *teller, int number)
+{
+	if (!teller->ids[number])
+		teller->ids[number] = add_cgroup(teller, number);
+	return teller->ids[number];
 }
 
 static double wave(struct teller *teller, int number, int which)
@@ -206,9 +214,9 @@ static void draw_samples(struct teller *teller, struct samples *samples, int num
 	for (int i = 0; i <= USUAL_FUNCTIONS; i++) {
 		const char *special = job ? HOT_FUNCTION : NEW_FUNCTION;
 		const struct frame leaf = { i < USUAL_FUNCTIONS ? usual[i] : special, task.comm };
-		uint64_t count =
-			poisson(HZ * (i < USUAL_FUNCTIONS ? spent.usual * (USUAL_FUNCTIONS - i) / 21
-							  : spent.special));
+		uint64_t count = poisson(
+			SAMPLE_HZ * (i < USUAL_FUNCTIONS ? spent.usual * (USUAL_FUNCTIONS - i) / 21
+							 : spent.special));
 		struct sample *sample;
 
 		if (!count)
@@ -219,7 +227,7 @@ static void draw_samples(struct teller *teller, struct samples *samples, int num
 		*sample = (struct sample){ DAWN + teller->second / SAMPLE_SECONDS * SAMPLE_SECONDS *
 							   SECOND,
 					   sample->stack, sample->task, count,
-					   count * (SECOND / HZ) };
+					   count * (SECOND / SAMPLE_HZ) };
 	}
 }
 
@@ -247,7 +255,7 @@ static void tell_block(struct teller *teller, int to, uint64_t run, block_list *
 				     span,
 				     { span.from_ns - span.from_ns % (SAMPLE_SECONDS * SECOND),
 				       span.to_ns } },
-			     &(struct sampling){ .period = SECOND / HZ }, samples));
+			     &(struct sampling){ .period = SECOND / SAMPLE_HZ }, samples));
 }
 
 struct past *story_past(const struct story *story)

@@ -133,7 +133,7 @@ TEST(a_new_function_more_load_and_too_few_samples_are_told_apart)
 		{ PLOT_FUNCTION, 0.5, 150, "uses 1.00 CPUs, up from 0.50; the mix is different: " },
 		{ PLOT_FUNCTION, 0.5, 150, " of the rise is in validate_email (server)." },
 		{ PLOT_LOAD, 0.5, 150, "; it is more of the same work, and " },
-		{ PLOT_FUNCTION, 0.03, 580, "; there are too few samples (" },
+		{ PLOT_LOAD, 0.03, 580, "; there are too few samples (" },
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
