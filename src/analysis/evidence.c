@@ -158,7 +158,7 @@ static void compare(struct finding *finding, const struct profile *profile)
 	};
 	struct comparison comparison = { .change = finding->level - finding->usual };
 
-	finding->samples = functions.samples[SIDE_NOW] + functions.samples[SIDE_BEFORE];
+	finding->samples = MIN(functions.samples[SIDE_NOW], functions.samples[SIDE_BEFORE]);
 	if (functions.samples[SIDE_BEFORE] < FEWEST_FOR_HOTTEST &&
 	    finding->level > 10 * finding->usual) {
 		find_hottest(finding, profile);
@@ -224,7 +224,8 @@ void evidence_add(struct past *past, const struct selector *whole, struct findin
 	const struct cause *cause = finding->causes;
 	AUTO(selector_free) struct selector *selector = NULL;
 
-	if (!*budget || finding->kind == FINDING_LOWER_IPC)
+	/* Where all of the work has stopped, no function is the cause. */
+	if (!*budget || finding->kind == FINDING_LOWER_IPC || finding->level < finding->usual / 20)
 		return;
 	if (finding->kind == FINDING_DELAYED) {
 		if (!finding->n_causes || !cause->path)

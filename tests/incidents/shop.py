@@ -1,7 +1,9 @@
 """nginx before a Flask application, and a steady stream of requests."""
 
 import http.client
+import os
 import shutil
+import signal
 import socket
 import sys
 import threading
@@ -42,8 +44,10 @@ class Shop:
         eventually(lambda: self.answered > 5, "the shop")
 
     def deploy(self, source):
+        """gunicorn would take the socket's name with it, were it asked to stop."""
         if self.server:
-            self.server.terminate()
+            for pid in self.api.file("cgroup.procs").read_text().split():
+                os.kill(int(pid), signal.SIGKILL)
             self.server.wait()
         (self.lab.tmp / "app.py").write_text(source)
         self.server = self.lab.spawn(WORK, "pin", LAST_CPU, "join", self.api, "exec", sys.executable, "-B", "-m",
