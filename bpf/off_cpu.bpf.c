@@ -133,6 +133,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
  */
 static __always_inline bool lies_still(struct task_struct *task)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
 	return task_state(task) & TASK_ASLEEP && !BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 

@@ -38,9 +38,14 @@ static void choose_steps(struct rates *rates)
 /* Returns the bin that a part goes to. Only very many gaps are ever spanned. */
 static uint32_t add_time(struct rates *rates, struct bin part)
 {
-	struct bin *last = rates->bins.count ? &rates->bins.items[rates->bins.count - 1] : NULL;
+	struct bin *last;
 
-	if (!last || last->span.from_ns / rates->bin_ns != part.span.from_ns / rates->bin_ns ||
+	if (!rates->bins.count) {
+		PUSH(rates->bins, part);
+		return 0;
+	}
+	last = &rates->bins.items[rates->bins.count - 1];
+	if (last->span.from_ns / rates->bin_ns != part.span.from_ns / rates->bin_ns ||
 	    (last->span.to_ns != part.span.from_ns && rates->bins.count < MOST_BINS)) {
 		PUSH(rates->bins, part);
 	} else {

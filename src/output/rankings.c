@@ -74,7 +74,7 @@ static double rate_of(const struct profile *profile, uint64_t value, enum side s
 	uint64_t duration_ns =
 		side == SIDE_NOW ? profile->duration_ns : profile->before.duration_ns;
 
-	return (double)value * (profile->event ? SECOND : 1) / (double)MAX(duration_ns, 1);
+	return (double)value * (profile->event ? 1e9 : 1) / (double)MAX(duration_ns, 1);
 }
 
 static void add_rate(struct buffer *out, const struct profile *profile, const char *sign,

@@ -33,7 +33,7 @@ static int64_t line_in_3_10(struct record table, int64_t line, int64_t position)
 	int64_t address = 0;
 
 	for (size_t at = 0; at + 2 <= table.size; at += 2) {
-		int step = (int8_t)table.data[at + 1];
+		int8_t step = (int8_t)table.data[at + 1];
 
 		address += (uint8_t)table.data[at];
 		line += step == NO_LINE_3_10 ? 0 : step;

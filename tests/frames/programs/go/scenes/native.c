@@ -4,7 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "_cgo_export.h"
+/* In cgo.go. */
+void callback(int depth, int blocks);
 
 static volatile unsigned long sink;
 
