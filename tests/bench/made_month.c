@@ -17,6 +17,7 @@
 #define PERIOD_NS (6 * HOUR)
 /* The six hours that are made up begin here. */
 #define ORIGIN_NS DAY
+#define TROUBLED_MINUTE 20
 
 static struct history_options options = { { .size = UINT64_C(64) << 30, .keep_ns = 30 * DAY },
 					  64 << 20 };
@@ -42,7 +43,7 @@ static struct interval *make_step(uint64_t from_ns, uint64_t length_ns)
 {
 	struct interval *step;
 
-	if (length_ns <= MINUTE && (whole.to_ns - from_ns - 1) / MINUTE == 20)
+	if (from_ns % HOUR / MINUTE == TROUBLED_MINUTE)
 		made_host_trouble(tree, &header, length_ns / SECOND);
 	made_host_charge(tree, &header, n_cgroups, length_ns / SECOND);
 	step = tree_take_interval(tree, &header);
