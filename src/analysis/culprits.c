@@ -1,6 +1,8 @@
 #include "analysis/culprits.h"
 
 #define MOST_KEYS 256
+/* With those that the rates have. */
+#define NAMES_MEMORY (32 << 20)
 /* Of the rise. */
 #define MAIN_PART 0.5
 #define SECOND_PART 0.2
@@ -55,17 +57,24 @@ static wait_list *list_at(struct victim *victim, uint64_t time_ns)
 	return &victim->usual;
 }
 
+/* Once there is no room for names, a new cgroup counts as a descendant of a known one. */
+static uint32_t copy_key(struct cgroup_copier *copier, uint32_t key)
+{
+	uint32_t id = wait_key_cgroup(key), known = id;
+
+	while (known != ROOT_CGROUP && !copier->ids[known] &&
+	       cgroup_table_memory(copier->to) > NAMES_MEMORY)
+		known = cgroup_table_parent(copier->from, known);
+	return wait_key(cgroup_copier_id(copier, known), wait_key_descendants(key) || known != id);
+}
+
 static void add_waits(wait_list *list, const struct tally *tally, struct cgroup_copier *copier)
 {
 	if (!tally)
 		return;
 	FOR_EACH(entry, tally->waits) {
 		if (entry->key >= WAIT_KEY_CGROUPS)
-			wait_list_add(
-				list,
-				wait_key(cgroup_copier_id(copier, wait_key_cgroup(entry->key)),
-					 wait_key_descendants(entry->key)),
-				entry->amount);
+			wait_list_add(list, copy_key(copier, entry->key), entry->amount);
 		else if (entry->key == CULPRIT_IDLE || entry->key == CULPRIT_OTHER)
 			wait_list_add(list, entry->key, entry->amount);
 	}
@@ -96,8 +105,7 @@ static void add_step(struct inquiry *inquiry, const struct interval *step, uint6
 			continue;
 		if (last->cgroup == WHOLE_SELECTION)
 			add_row(last, time_ns, row, copier);
-		if (inquiry->rates->crowded && !copier->ids[id] &&
-		    cgroup_table_count(copier->to) > 2 * inquiry->n_cgroups)
+		if (!copier->ids[id] && cgroup_table_memory(copier->to) > NAMES_MEMORY)
 			continue;
 		own = cgroup_copier_id(copier, id);
 		if (own < inquiry->n_cgroups && inquiry->victim_of[own])
@@ -132,18 +140,19 @@ struct suspect {
 	double during, rise; /* in seconds */
 };
 
-typedef ARRAY(struct suspect) suspect_list;
+struct suspects {
+	struct interner keys;
+	ARRAY(struct suspect) all;
+};
 
-static void charge(suspect_list *suspects, uint32_t key, double during, double rise)
+static void charge(struct suspects *suspects, uint32_t key, double during, double rise)
 {
-	FOR_EACH(suspect, *suspects) {
-		if (suspect->key == key) {
-			suspect->during += during;
-			suspect->rise += rise;
-			return;
-		}
-	}
-	PUSH(*suspects, ((struct suspect){ key, during, rise }));
+	uint32_t index = interner_add(&suspects->keys, &key, sizeof(key));
+
+	if (index == suspects->all.count)
+		PUSH(suspects->all, ((struct suspect){ key }));
+	suspects->all.items[index].during += during;
+	suspects->all.items[index].rise += rise;
 }
 
 static bool is_below(const struct cgroup_table *cgroups, uint32_t id, uint32_t ancestor)
@@ -164,7 +173,7 @@ static bool holds_victim(const struct rates *rates, uint32_t id, uint32_t victim
 }
 
 /* Many small cgroups may be one job. A subtree that holds the victim too is no answer, though. */
-static void charge_all(suspect_list *suspects, const struct rates *rates, uint32_t victim,
+static void charge_all(struct suspects *suspects, const struct rates *rates, uint32_t victim,
 		       const wait_list *waits, double during, double rise)
 {
 	FOR_EACH(entry, *waits) {
@@ -194,17 +203,17 @@ static bool are_related(const struct cgroup_table *cgroups, uint32_t a, uint32_t
 
 /* The one with the largest rise, or the narrowest part of it that has `enough`. Children come after
  * their parents, and a subtree after its top. */
-static const struct suspect *choose(const suspect_list *suspects,
+static const struct suspect *choose(const struct suspects *suspects,
 				    const struct cgroup_table *cgroups, double enough,
 				    const struct suspect *taken)
 {
 	const struct suspect *best = NULL;
 
-	FOR_EACH(each, *suspects)
+	FOR_EACH(each, suspects->all)
 		if ((!taken || !are_related(cgroups, each->key, taken->key)) &&
 		    (!best || each->rise > best->rise))
 			best = each;
-	FOR_EACH(each, *suspects)
+	FOR_EACH(each, suspects->all)
 		if (best && each->rise >= MIN(enough, 0.9 * best->rise) &&
 		    are_related(cgroups, each->key, best->key) && (each->key ^ 1) > (best->key ^ 1))
 			best = each;
@@ -244,7 +253,7 @@ static void judge(const struct rates *rates, const struct victim *victim, struct
 	double scale = waited / change->finding.level / (victim->usual_seconds ?: 1);
 	double rise = waited - scale * seconds_of(&victim->usual);
 	const struct suspect *main, *second;
-	suspect_list suspects = {};
+	struct suspects suspects = {};
 
 	charge_all(&suspects, rates, change->cgroup, &change->waits, 1, 1);
 	charge_all(&suspects, rates, change->cgroup, &victim->usual, 0, -scale);
@@ -255,7 +264,8 @@ static void judge(const struct rates *rates, const struct victim *victim, struct
 		if (second && second->rise >= SECOND_PART * rise && second->during > 0)
 			add_cause(change, rates, second, waited);
 	}
-	free(suspects.items);
+	free(suspects.all.items);
+	interner_release(&suspects.keys);
 }
 
 void culprits_find(struct rates *rates, struct rates *before, change_list *changes)
@@ -268,7 +278,8 @@ void culprits_find(struct rates *rates, struct rates *before, change_list *chang
 	if (before)
 		read_waits(&inquiry, before);
 	FOR_EACH(victim, inquiry.victims)
-		for (struct change *change = victim->first; change < victim->end; change++)
+		for (struct change *change = victim->first;
+		     change < victim->end && !past_cancelled(rates->past); change++)
 			judge(rates, victim, change);
 }
 

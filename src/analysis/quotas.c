@@ -1,18 +1,15 @@
 #include "analysis/quotas.h"
 
-static void offer_quota(struct rates *rates, struct change *change, const char *path,
+struct limit {
+	char *path;
+	const struct quota *quota;
+};
+
+static void offer_quota(struct finding *finding, const char *victim, const char *path,
 			const struct quota *quota)
 {
-	struct finding *finding = &change->finding;
 	struct cause *cause = finding->causes;
-	AUTO_BUFFER struct buffer text = {};
-	const char *victim = change->cgroup == WHOLE_SELECTION
-				     ? selector_path(rates->selector)
-				     : cgroup_table_text(&rates->cgroups, change->cgroup, &text);
 
-	if (!path_is_within(victim, path) &&
-	    (change->cgroup != WHOLE_SELECTION || !selector_includes(rates->selector, path)))
-		return;
 	if (finding->n_causes && !streq(cause->path, path)) {
 		/* A majority vote: the time that other quotas throttled counts against the leader.
 		 */
@@ -30,19 +27,34 @@ static void offer_quota(struct rates *rates, struct change *change, const char *
 
 static void offer_quotas(struct rates *rates, change_list *changes, const struct interval *step)
 {
-	AUTO_BUFFER struct buffer path = {};
+	AUTO_BUFFER struct buffer text = {};
+	ARRAY(struct limit) limits = {};
 
 	for (uint32_t id = 0; id < step->rows.count; id++) {
 		const struct quota *quota = step->rows.items[id].quota;
 
-		if (!quota || !quota->period_us || !quota->throttled_periods)
-			continue;
-		cgroup_table_text(&step->cgroups, id, &path);
-		FOR_EACH(change, *changes)
-			if (change->finding.kind == FINDING_THROTTLED &&
-			    spans_overlap(change->finding.span, interval_span(step)))
-				offer_quota(rates, change, buffer_text(&path), quota);
+		if (quota && quota->period_us && quota->throttled_periods)
+			PUSH(limits,
+			     ((struct limit){ xstrdup(cgroup_table_text(&step->cgroups, id, &text)),
+					      quota }));
 	}
+	FOR_EACH(change, *changes) {
+		bool whole = change->cgroup == WHOLE_SELECTION;
+		const char *victim;
+
+		if (change->finding.kind != FINDING_THROTTLED ||
+		    !spans_overlap(change->finding.span, interval_span(step)))
+			continue;
+		victim = whole ? selector_path(rates->selector)
+			       : cgroup_table_text(&rates->cgroups, change->cgroup, &text);
+		FOR_EACH(limit, limits)
+			if (path_is_within(victim, limit->path) ||
+			    (whole && selector_includes(rates->selector, limit->path)))
+				offer_quota(&change->finding, victim, limit->path, limit->quota);
+	}
+	FOR_EACH(limit, limits)
+		free(limit->path);
+	free(limits.items);
 }
 
 /* An ancestor's quota lies outside the selection, so this reads all cgroups. */
