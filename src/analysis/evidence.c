@@ -225,11 +225,14 @@ void evidence_add(struct past *past, const struct selector *whole, struct findin
 	AUTO(selector_free) struct selector *selector = NULL;
 
 	/* Where all of the work has stopped, no function is the cause. */
-	if (!*budget || finding->kind == FINDING_LOWER_IPC || finding->level < finding->usual / 20)
+	if (finding->kind == FINDING_LOWER_IPC || finding->level < finding->usual / 20)
+		return;
+	if (finding->kind == FINDING_DELAYED && (!finding->n_causes || !cause->path))
+		return;
+	finding->verdict = VERDICT_NOT_READ;
+	if (!*budget)
 		return;
 	if (finding->kind == FINDING_DELAYED) {
-		if (!finding->n_causes || !cause->path)
-			return;
 		selector = selector_of_path(cause->path);
 		explain_use(past, selector, !cause->subtree, finding, budget);
 		return;

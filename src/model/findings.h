@@ -30,6 +30,7 @@ struct cause {
 enum verdict {
 	VERDICT_NOT_ASKED,
 	VERDICT_NO_STACKS,
+	VERDICT_NOT_READ, /* as larger findings took the budget */
 	VERDICT_TOO_FEW,
 	VERDICT_HOTTEST,
 	VERDICT_SAME_MIX,

@@ -212,6 +212,8 @@ static void add_extent(struct buffer *out, const struct finding *finding)
 {
 	if (finding->verdict == VERDICT_NO_STACKS)
 		buffer_puts(out, "; no stacks of that time tell the function");
+	if (finding->verdict == VERDICT_NOT_READ)
+		buffer_puts(out, "; its stacks were not read, to keep the answer quick");
 	if (finding->occurrences > 1)
 		buffer_printf(
 			out, "; this was the largest of %u times within %s", finding->occurrences,
@@ -264,7 +266,8 @@ struct evidence finding_evidence(const struct finding *finding)
 	const struct cause *cause = finding->causes;
 	struct span span = finding->span, usual = finding->usual_span;
 
-	if (finding->kind == FINDING_DELAYED && finding->verdict == VERDICT_HOTTEST)
+	if (finding->kind == FINDING_DELAYED &&
+	    (finding->verdict == VERDICT_HOTTEST || finding->verdict == VERDICT_NOT_READ))
 		return (struct evidence){ "profile", cause->path,
 					  !cause->subtree &&
 						  path_is_within(finding->worst, cause->path) &&
