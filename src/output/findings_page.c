@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/wall_time.h"
-#include "output/gap_notes.h"
 
 #define INDENT ((int)strlen("03:10:12-03:10:53  "))
 #define NARROWEST_TEXT 40
@@ -104,28 +103,20 @@ static void add_finding(struct buffer *out, const json_t *finding,
 	}
 }
 
-/* A daemon that is younger than the default window leaves a gap at its start, which is no news. */
+/* A daemon that is younger than the window leaves a gap at its start. */
 static void add_notes(struct buffer *notes, const json_t *document)
 {
-	const json_t *against = json_object_get(document, "against"), *each;
-	AUTO(gaps_unref) struct gaps *gaps = gaps_new();
+	const json_t *against = json_object_get(document, "against");
 	struct span span = span_in(document);
-	size_t i;
+	struct span gap = span_in(json_array_get(json_object_get(document, "gaps"), 0));
 
-	json_array_foreach(json_object_get(document, "gaps"), i, each) {
-		struct span gap = span_in(each);
-
-		if (!i && gap.from_ns <= span.from_ns)
-			span.from_ns = gap.to_ns;
-		else if (gap.from_ns < gap.to_ns)
-			PUSH(gaps->spans, gap);
-	}
+	if (gap.to_ns && gap.from_ns <= span.from_ns)
+		span.from_ns = gap.to_ns;
 	buffer_printf(notes, "this covers %s\n", time_span(span.from_ns, span.to_ns).text);
 	span = span_in(against);
 	if (span.to_ns)
 		buffer_printf(notes, "it is compared with %s\n",
 			      time_span(span.from_ns, span.to_ns).text);
-	gaps_add_notes(notes, gaps, "nothing was recorded");
 }
 
 int findings_page_write(const struct buffer *json, const struct page_options *options,

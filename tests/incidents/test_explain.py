@@ -62,7 +62,6 @@ def test_a_batch_job_and_then_a_deployment(lab):
     rise = next(finding for finding in findings(daemon, shop.api.path) if finding["kind"] == "more_cpu")
     assert (rise["function"], rise["file"], rise["mix"]) == ("check_blocklist", "app.py", "different"), rise
     page = block_of(daemon.client("explain", "api").stdout, "rise is in check_blocklist (app.py)")
-    assert page.startswith("since ")
     assert re.match(r" +\+[\d.]+ +0\.000 +[\d.]+  check_blocklist", follow(page, "--format text").splitlines()[2])
 
     daemon.client("export", "-o", lab.tmp / "night")
