@@ -16,6 +16,8 @@ VERSIONS = {**{f"3.{minor}": f"python=3.{minor}.*=*_cpython" for minor in range(
 RATE = ("--sample-hz", 499)
 # Of the C library and of extension modules.
 NATIVE = r"(?:[^;(\[]+(?:\[i\])?;)*"
+# On arm64 ffi_call() ends in a jump, and so has no frame.
+FFI = r"(?:ffi_call|libffi\.so[.\d]*\+0x\w+);"
 SPINNING = r"(?:^|;)spin \("
 
 
@@ -39,7 +41,7 @@ def expected(minor):
         "calls": main + chain("calls", "repeat", "Base.open", "Shop.checkout", "Base.price", "spin"),
         "closures": main + chain("closures", "repeat", nested("closures", "<lambda>"), "Base.total", *comprehension,
                                  "Base.price", "spin"),
-        "through_c": rf"{main}{chain('through_c', 'repeat')}{NATIVE}ffi_call;{NATIVE}qsort_r;{NATIVE}"
+        "through_c": rf"{main}{chain('through_c', 'repeat')}{NATIVE}{FFI}{NATIVE}qsort_r;{NATIVE}"
                      + chain(nested("through_c", "compare"), "spin"),
         "threads": thread + chain("with_gil", "repeat", "spin"),
         "generators": main + chain("generators", "repeat", "relay", "produce", "spin"),
@@ -81,7 +83,7 @@ def assert_scenes(lab, daemon, python, only=None):
         assert lacking(seen) <= 0.03 * seen.total, seen
         if scene == "threads":
             seen.assert_all("without_gil .*;repeat .*memset",
-                            thread + chain("without_gil", "repeat") + NATIVE + "ffi_call;")
+                            thread + chain("without_gil", "repeat") + NATIVE + FFI)
 
 
 def assert_lines(lab, daemon):
