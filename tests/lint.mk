@@ -32,7 +32,7 @@ lint-python:
 	flake8 tests $(filter-out %.py,$(call scripts,python3?))
 
 lint-go:
-	cd tests/frames/programs/go && test -z "$$(gofmt -d . | tee /dev/stderr)" && go vet ./...
+	cd tests/frames/programs/go && ! gofmt -d . 2>&1 | grep '' && go vet ./...
 
 lint-tidy: $(TIDY_HOST) $(TIDY_BPF)
 
