@@ -1,15 +1,20 @@
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
 
-.PHONY: test test-integration workloads
+.PHONY: test test-stacks test-integration workloads
 
 # One after the other: the integration tests want the CPUs to themselves.
 test:
 	$(MAKE) test-unit
-	$(MAKE) test-integration
+	$(MAKE) test-integration SUITE="tests/integration --ignore-glob='*/test_stacks*'"
 
+# The part that `make test` leaves out, to stay within ten minutes.
+test-stacks:
+	$(MAKE) test-integration SUITE="$(wildcard tests/integration/test_stacks*.py)"
+
+SUITE = tests/integration
 test-integration: all workloads
-	$(PYTEST) tests/integration $(TESTS)
+	$(PYTEST) $(SUITE) $(TESTS)
 
 workloads: $(WORKLOADS)
 
