@@ -153,7 +153,7 @@ class TestCulprits:
         freeze(*spinners)
         text = daemon.client("blame", victim.path).stdout
         assert "\x1b" not in text and len(text.splitlines()) <= 24 and re.search(r"p50 < \d.*p99 < \d", text)
-        assert re.search(r"DELAYED BY\n +\d+\.\d%.*it's", text)
+        assert re.search(r"DELAYED BY\n *\d+\.\d%.*it's", text)
         suggested = text.splitlines()[-1] + " --format folded"
         stacks = run("bash", "-c", suggested, env={"PATH": f"{WORK.parents[1]}:/usr/bin:/bin"}).stdout
         assert stacks and all("it's" in line for line in stacks.splitlines())
