@@ -33,7 +33,9 @@ def test_the_oldest_samples_go_first(lab):
     old, flood, new = (lab.cgroup(name) for name in ("old", "flood", "new"))
     run(STACKS, old, 30, "marked")
     assert profile(daemon, old).total
-    run(STACKS, flood, 3000, "varied")
+    # How soon the budget is full depends on the host, and on when the samples are packed.
+    eventually(lambda: run(STACKS, flood, 1000, "varied") and old.path not in profile(daemon, lab.root).cgroups,
+               "the oldest samples to go")
     run(STACKS, new, 30, "marked")
     seen = profile(daemon, lab.root)
     assert set(seen.cgroups) - {flood.path} == {new.path} and "--profile-memory" in seen.notes
