@@ -64,6 +64,8 @@ static const struct option_spec specs[] = {
 	  "also serve on TCP; no HOST means loopback" },
 	{ OPTION_RETAIN, "retain", "DURATION", COMMAND_DAEMON,
 	  "keep removed cgroups listed (default: 5m)" },
+	{ OPTION_HOST_ROOT, "host-root", "DIR", COMMAND_DAEMON,
+	  "where the host's / is, for containers' names" },
 	{ OPTION_CPUS, "cpus", "LIST", COMMAND_DAEMON | COMMAND_CHECK,
 	  "count, sample and run on these CPUs alone" },
 	{ OPTION_SAMPLE_HZ, "sample-hz", "N", SAMPLING,

@@ -148,6 +148,9 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return tcp_address_parse(value, &daemon->listen, error);
 	case OPTION_RETAIN:
 		return parse_duration(value, &daemon->retain_ns, error);
+	case OPTION_HOST_ROOT:
+		daemon->host_root = value;
+		return 0;
 	case OPTION_METRICS_DEPTH:
 		return parse_number(value, 0, ANY_DEPTH, &daemon->metrics_depth, error);
 	case OPTION_METRICS_EXCLUDE:
@@ -267,6 +270,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 	*options = (struct options){
 		.command = command,
 		.daemon = { .socket = DEFAULT_SOCKET,
+			    .host_root = "/",
 			    .private_fd = -1,
 			    .waits = true,
 			    .retain_ns = 5 * MINUTE,

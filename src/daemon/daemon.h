@@ -9,6 +9,7 @@ struct daemon_options {
 	const char *socket;
 	int private_fd; /* if not -1, the only socket to serve: a client is measuring by itself */
 	struct tcp_address listen; /* unused if its length is 0 */
+	const char *host_root;
 	uint64_t retain_ns;
 	bool waits;
 	bool chosen_cpus; /* otherwise all */
