@@ -13,6 +13,7 @@
 	X(LOSS_CPU_START_FAILED, "cpu_start_failed")               \
 	X(LOSS_WAIT_UNTIMED, "wait_untimed")                       \
 	X(LOSS_HISTORY_FOLDED, "history_folded")                   \
+	X(LOSS_NAME_UNREADABLE, "name_unreadable")                 \
 	X(LOSS_SAMPLE_DROPPED, "sample_dropped")                   \
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted")                   \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped")   \
@@ -36,10 +37,11 @@
 	X(LOSS_HISTORY_DROPPED, "history_dropped")                 \
 	X(LOSS_HISTORY_EVICTED, "history_evicted")                 \
 	X(LOSS_HISTORY_DAMAGED, "history_damaged")                 \
+	X(LOSS_NAME_NOT_FOUND, "name_not_found")                   \
 	X(LOSS_CONNECTION_REFUSED, "connection_refused")           \
 	X(LOSS_CONNECTION_DROPPED, "connection_dropped")
 
-/* Those from here on do not affect counts or waits. */
+/* Those from here on get no note below a table of counts. */
 #define FIRST_LOSS_BESIDE_COUNTS LOSS_SAMPLE_DROPPED
 
 #define LOSS_CONSTANT(constant, name) constant,

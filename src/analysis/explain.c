@@ -1,6 +1,5 @@
 #include "analysis/explain.h"
 
-#include <errno.h>
 #include <math.h>
 
 #include "analysis/culprits.h"
@@ -9,7 +8,7 @@
 #include "analysis/grouping.h"
 #include "analysis/neighbours.h"
 #include "analysis/quotas.h"
-#include "base/wall_time.h"
+#include "history/past_cgroups.h"
 
 /* Of stored bytes, for all findings together. */
 #define SHARPENING_BUDGET (16 << 20)
@@ -66,13 +65,9 @@ static void sharpen(const struct rates *coarse, struct finding *finding, size_t 
 
 static int check_measured(const struct rates *rates, struct error *error)
 {
-	struct span asked = interval_span(rates->sum), all = past_extent(rates->past, BLOCK_COUNTS);
-
 	if (rates->bins.count || past_cancelled(rates->past))
 		return 0;
-	return fail(error, ENOENT, "nothing was recorded from %s; the history reaches from %s",
-		    time_span(asked.from_ns, asked.to_ns).text,
-		    time_span(all.from_ns, all.to_ns).text);
+	return past_fail_as_empty(rates->past, interval_span(rates->sum), error);
 }
 
 static struct findings *describe_window(const struct rates *rates, const struct rates *before)
@@ -133,5 +128,9 @@ int explain(struct past *past, const struct window *window, const struct window 
 	neighbours_find(rates, before, &changes);
 	changes_group(rates, &changes);
 	take_largest(findings, rates, &changes);
+	findings_want_names(findings);
+	past_name_cgroups(past, window, &findings->names);
+	if (against)
+		past_name_cgroups(past, against, &findings->names);
 	return 0;
 }

@@ -63,6 +63,8 @@ static struct path *lend_path(void *context, uint32_t cgroup)
 
 		PUSH(builder->paths, cgroup_table_path(&builder->named, next, parent));
 	}
+	/* It may have got its name since an earlier step. */
+	cgroup_table_amend(&builder->named, id, builder->paths.items[id]);
 	return builder->paths.items[id];
 }
 
@@ -150,6 +152,8 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 
 	cgroup_table_init(&builder.named);
 	timeline->cgroup = xstrdup(selector ? selector_path(selector) : "/");
+	if (selector && !streq(selector_name(selector), timeline->cgroup))
+		timeline->name = xstrdup(selector_name(selector));
 	timeline->step_ns = step_ns ?: choose_step(recorded.to_ns - recorded.from_ns);
 	steps_begin(&steps, past, window, stored_step_for(&builder));
 	for (const struct interval *part; (part = steps_next(&steps));) {

@@ -22,7 +22,8 @@ static void add_advice(const struct timeline *timeline, const struct client *cli
 	    (double)worst->total[COLUMN_WAIT_NS] < NOTABLE_WAIT * (double)worst->elapsed_ns)
 		return;
 	buffer_puts(out, "\nSee the step with the most waiting:\n");
-	advice_add_command(out, "blame", timeline->cgroup, &client->source, &worst->span);
+	advice_add_command(out, "blame", timeline->name ?: timeline->cgroup, &client->source,
+			   &worst->span);
 }
 
 static int print_table(struct reply *reply, const struct client *client, struct error *error)

@@ -40,7 +40,8 @@ static int start(const struct monitor_options *options, struct monitor **result,
 	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
 	struct snapshot_header *header = &monitor->header;
 	struct tree_options tree = { .retain_ns = options->retain_ns,
-				     .intervals = options->intervals };
+				     .intervals = options->intervals,
+				     .nameless = options->nameless };
 	cpu_set_t cpus;
 	int r;
 

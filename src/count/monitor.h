@@ -16,6 +16,7 @@ struct monitor_options {
 	const cpu_set_t *cpus;		 /* NULL for all */
 	bool waits;			 /* if the kernel can time them */
 	bool intervals;			 /* as for the tree */
+	bool nameless;			 /* likewise */
 	uint64_t retain_ns;
 	struct series_policy series;
 };

@@ -9,6 +9,7 @@
 #include "base/wall_time.h"
 #include "daemon/bodies.h"
 #include "daemon/raw_profile.h"
+#include "history/past_cgroups.h"
 #include "history/past_counts.h"
 #include "history/past_stacks.h"
 #include "model/views.h"
@@ -89,7 +90,7 @@ static int resolve_in(struct answer *answer, const struct window *window,
 		return 0;
 	do {
 		for (int i = 0; answer->live && i < answer->live->n_rows; i++)
-			selector_offer(selector, answer->live->rows[i].path->text);
+			selector_offer(selector, answer->live->rows[i].path);
 		past_offer_cgroups(answer->past, window, selector);
 		if (other)
 			past_offer_cgroups(answer->past, other, selector);
@@ -134,7 +135,7 @@ static int check_recorded(struct answer *answer, const struct window *window, bo
 {
 	AUTO(steps_release) struct steps steps = { .names_only = true };
 	AUTO(gaps_unref) struct gaps *gaps = NULL;
-	struct span ends, all = past_extent(answer->past, BLOCK_COUNTS);
+	struct span ends;
 
 	steps_begin(&steps, answer->past, window, ANY_STEP);
 	while (steps_next(&steps) && note)
@@ -143,10 +144,7 @@ static int check_recorded(struct answer *answer, const struct window *window, bo
 		return 0;
 	gaps = past_gaps(answer->past, BLOCK_COUNTS, window, &steps.measured, &ends);
 	if (!steps.measured.count)
-		return fail(error, ENOENT,
-			    "nothing was recorded from %s; the history reaches from %s",
-			    time_span(ends.from_ns, ends.to_ns).text,
-			    time_span(all.from_ns, all.to_ns).text);
+		return past_fail_as_empty(answer->past, ends, error);
 	buffer_printf(&answer->past->notes, "this covers %s\n",
 		      time_span(ends.from_ns, ends.to_ns).text);
 	gaps_add_notes(&answer->past->notes, gaps, "nothing was recorded");
@@ -331,7 +329,7 @@ static int make_profile(struct answer *answer, const struct window *window, stru
 	if (r < 0)
 		return explain_no_match(answer, window, r, error);
 	if (answer->selector)
-		profile->selection = xstrdup(selector_path(answer->selector));
+		profile->selection = xstrdup(selector_name(answer->selector));
 	past_read_profile(answer->past, window, answer->selector, profile);
 	if (past_cancelled(answer->past))
 		return 0;

@@ -9,6 +9,7 @@
 #include "base/wall_time.h"
 #include "count/quota.h"
 #include "daemon/health.h"
+#include "daemon/name_reader.h"
 #include "daemon/own_cost.h"
 #include "daemon/queries.h"
 #include "daemon/query.h"
@@ -30,6 +31,7 @@ struct daemon {
 	struct socket_file socket_file;
 	ARRAY(int) listeners;
 	struct recorder recorder;
+	struct name_reader names;
 	struct scrapes scrapes;
 	struct queries queries;
 	struct watchdog watchdog;
@@ -71,10 +73,18 @@ static void finish_requests(struct daemon *daemon)
 static void daemon_release(struct daemon *daemon)
 {
 	struct services *services = &daemon->services;
+	bool names_are_stuck = !name_reader_stop(&daemon->names);
 
 	socket_file_remove(&daemon->socket_file);
 	if (services->http)
 		finish_requests(daemon);
+	if (names_are_stuck) {
+		log_line("stopping without the names that are still being read below %s",
+			 daemon->options->host_root);
+		recorder_release(&daemon->recorder);
+		_exit(EXIT_SUCCESS);
+	}
+	name_reader_release(&daemon->names);
 	watchdog_stop(&daemon->watchdog);
 	http_free(services->http);
 	workers_free(services->query_workers);
@@ -119,6 +129,7 @@ static void on_tick(void *context, struct monitor *monitor)
 	struct daemon *daemon = context;
 
 	quota_refresh(monitor_tree(monitor));
+	name_reader_tick(&daemon->names);
 	recorder_tick(&daemon->recorder);
 	queries_cancel(&daemon->queries, false);
 	scrapes_cancel(&daemon->scrapes, false);
@@ -225,6 +236,7 @@ static int start(struct daemon *daemon, struct error *error)
 		.cpus = daemon_cpus(options),
 		.waits = options->waits,
 		.intervals = true,
+		.nameless = true,
 		.retain_ns = options->retain_ns,
 		.series = { (int)options->metrics_depth, options->metrics_excluded.items,
 			    options->metrics_excluded.count },
@@ -250,6 +262,9 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r < 0)
 		return r;
 	r = start_serving(daemon, error);
+	if (r < 0)
+		return r;
+	r = name_reader_start(&daemon->names, options->host_root, services, error);
 	if (r < 0)
 		return r;
 	return recorder_start(&daemon->recorder, &options->recorder, counting.cpus, services,

@@ -86,8 +86,7 @@ static void catch_up(struct pending_query *pending)
 					 run_clock_wall(&recorder->clock, pending->ends_at));
 	if (names_cgroup && window->relative && job->query.kind == QUERY_PROFILE)
 		job->answer.live = collector_snapshot(pending->queries->services->collector);
-	else if ((names_cgroup || job->query.kind != QUERY_PROFILE) &&
-		 window_span(window).to_ns > recorder->clock.step_from_ns)
+	if (window_span(window).to_ns > recorder->clock.step_from_ns)
 		job->present.step = recorder_peek(recorder);
 	job->answer.now_ns = run_clock_wall(&recorder->clock, now_ns());
 	if (job->present.step)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 
+#include "history/past_cgroups.h"
 #include "history/past_stacks.h"
 #include "model/views.h"
 
@@ -34,7 +35,7 @@ void query_job_prepare(void *context)
 	snapshot_unref(TAKE(answer->live));
 }
 
-/* Of the history it takes the late names alone. */
+/* Of the history it takes only names. */
 static void answer_off_cpu(struct query_job *job)
 {
 	struct answer *answer = &job->answer;
@@ -45,10 +46,12 @@ static void answer_off_cpu(struct query_job *job)
 	profile->start_ns = profile->span.from_ns;
 	profile->duration_ns = job->ahead_ns;
 	if (answer->selector)
-		profile->selection = xstrdup(selector_path(answer->selector));
+		profile->selection = xstrdup(selector_name(answer->selector));
 	profile_add(profile, job->order.blocked->sums, &(struct sample_filter){ 0, UINT64_MAX });
 	profile_free(TAKE(job->order.blocked));
 	past_read_names(answer->past, profile->span, profile);
+	profile_want_names(profile);
+	past_name_cgroups(answer->past, &job->query.window, &profile->cgroup_names);
 	profile->lost = job->order.dropped;
 	if (job->order.unlisted)
 		buffer_puts(&profile->notes,

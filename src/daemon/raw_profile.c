@@ -30,6 +30,18 @@ static bool take_sides(struct samples *sums, const char *sides, size_t count)
 	return true;
 }
 
+static void put_names(struct buffer *out, const struct name_table *names)
+{
+	varint_put(out, names->list_of.count);
+	for (uint32_t id = 0; id < names->list_of.count; id++) {
+		size_t size;
+		const char *list = name_table_list(names, id, &size);
+
+		put_text(out, interner_key(&names->paths, id));
+		varint_put_bytes(out, list, size);
+	}
+}
+
 static void *begin(struct profile *profile)
 {
 	struct rendered *raw = NEW(struct rendered);
@@ -48,6 +60,7 @@ static void *begin(struct profile *profile)
 	put_text(out, profile->event);
 	put_text(out, profile->selection);
 	put_text(out, buffer_text(&profile->notes));
+	put_names(out, &profile->cgroup_names);
 	samples_encode(profile->sums, out);
 	return raw;
 }
@@ -65,6 +78,22 @@ static char *get_text(struct reader *in)
 	if (size > MAX_TEXT || memchr(text, '\0', size))
 		size = reader_fail(in);
 	return size ? xstrndup(text, size) : NULL;
+}
+
+static void get_names(struct reader *in, struct name_table *names)
+{
+	for (size_t count = varint_get_count(in); count && !in->failed; count--) {
+		AUTO_FREE char *path = get_text(in);
+		size_t size;
+		const char *list = varint_get_bytes(in, &size);
+
+		if (!path || !labels_is_list(list, size)) {
+			reader_fail(in);
+		} else {
+			name_table_want(names, path);
+			name_table_set(names, path, list, size);
+		}
+	}
 }
 
 struct profile *raw_profile_decode(const char *data, size_t size)
@@ -91,6 +120,7 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 	profile->event = get_text(&in);
 	profile->selection = get_text(&in);
 	notes = get_text(&in);
+	get_names(&in, &profile->cgroup_names);
 	if (in.failed)
 		return NULL;
 	buffer_puts(&profile->notes, notes ?: "");

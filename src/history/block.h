@@ -8,7 +8,7 @@
 #include "model/gaps.h"
 
 /* Of the blocks and of both kinds of file. docs/history-format.md describes it. */
-#define HISTORY_VERSION 2
+#define HISTORY_VERSION 3
 #define MAX_BLOCK_SIZE (64 << 20)
 /* Of one directory or export. */
 #define MAX_BLOCKS 500000

@@ -54,16 +54,6 @@ static void get_head(struct reader *in, struct snapshot_header *header)
 	schema_layout(schema);
 }
 
-static bool is_list_of_texts(const char *bytes, size_t size)
-{
-	for (size_t at = 0, length; at < size; at += length + 1) {
-		length = strnlen(bytes + at, size - at);
-		if (length == size - at || !text_is_valid(bytes + at, length))
-			return false;
-	}
-	return true;
-}
-
 /* Ids are places in a table, so a repeated key would shift all that follow. */
 static void get_cgroups(struct counts_decoder *decoder)
 {
@@ -74,8 +64,7 @@ static void get_cgroups(struct counts_decoder *decoder)
 	for (size_t n = varint_get_count(in), id = 0; id < n && goes_on(decoder, in); id++) {
 		const char *list = varint_get_bytes(in, &size);
 
-		if (!is_list_of_texts(list, size) ||
-		    interner_add(&cgroups->labels, list, size) != id)
+		if (!labels_is_list(list, size) || interner_add(&cgroups->labels, list, size) != id)
 			reader_fail(in);
 	}
 	for (size_t n = varint_get_count(in), id = 1; id <= n && goes_on(decoder, in); id++) {
@@ -86,8 +75,9 @@ static void get_cgroups(struct counts_decoder *decoder)
 		    cgroup_table_child(cgroups, parent, name, size) != id)
 			reader_fail(in);
 		else
-			cgroups->entries.items[id].labels =
-				varint_get_below(in, interner_count(&cgroups->labels) + 1) - 1;
+			cgroup_table_set_labels(
+				cgroups, id,
+				varint_get_below(in, interner_count(&cgroups->labels) + 1) - 1);
 	}
 	decoder->n_cgroups = cgroup_table_count(cgroups);
 }

@@ -1,5 +1,7 @@
 #include "history/past_counts.h"
 
+#include <errno.h>
+
 #include "base/wall_time.h"
 
 /* Each goes through all blocks. It takes a clock that was set back for two runs to need one. */
@@ -146,36 +148,13 @@ void steps_finish(struct steps *steps, const struct window *window, struct inter
 			      time_local(evicted_until_ns).text);
 }
 
-/* An ancestor of a selection has only a part of its figures, so it is not there to be chosen. */
-static void offer_step(const struct interval *step, bool *offered, struct selector *selector,
-		       struct buffer *text)
+int past_fail_as_empty(const struct past *past, struct span asked, struct error *error)
 {
-	for (uint32_t listed = 0; listed < step->rows.count; listed++) {
-		uint32_t id = listed;
+	struct span all = past_extent(past, BLOCK_COUNTS);
 
-		while (step->rows.items[listed].listed && !offered[id]) {
-			offered[id] = true;
-			selector_offer(selector, cgroup_table_text(&step->cgroups, id, text));
-			if (!step->header.filtered)
-				id = cgroup_table_parent(&step->cgroups, id);
-		}
-	}
-}
-
-void past_offer_cgroups(struct past *past, const struct window *window, struct selector *selector)
-{
-	AUTO(steps_release) struct steps steps = { .names_only = true, .with_idle = true };
-	AUTO_BUFFER struct buffer text = {};
-
-	steps_begin(&steps, past, window, ANY_STEP);
-	while (!selector_is_exact(selector) && steps_next_block(&steps)) {
-		const struct interval *step = steps_next_in_block(&steps);
-		AUTO_FREE bool *offered =
-			step ? xcalloc(cgroup_table_count(&step->cgroups), sizeof(bool)) : NULL;
-
-		for (; step; step = steps_next_in_block(&steps))
-			offer_step(step, offered, selector, &text);
-	}
+	return fail(error, ENOENT, "nothing was recorded from %s; the history reaches from %s",
+		    time_span(asked.from_ns, asked.to_ns).text,
+		    time_span(all.from_ns, all.to_ns).text);
 }
 
 /* A run begins by listing every cgroup, so one that it leaves out went in between. */

@@ -35,6 +35,6 @@ const struct interval *steps_next_in_block(struct steps *steps);
 /* Gives the sum of all steps its ends, its gaps and its events' statuses. */
 void steps_finish(struct steps *steps, const struct window *window, struct interval *sum);
 
-/* Offers the cgroups that existed in the window. */
-void past_offer_cgroups(struct past *past, const struct window *window, struct selector *selector);
+/* The error for a window in which nothing was recorded. */
+int past_fail_as_empty(const struct past *past, struct span asked, struct error *error);
 struct snapshot *past_snapshot(struct past *past, const struct window *window);

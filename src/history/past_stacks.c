@@ -1,6 +1,7 @@
 #include "history/past_stacks.h"
 
 #include "base/text.h"
+#include "history/past_cgroups.h"
 
 /* Growing to one block's step can reach into another's, but only so many times. */
 #define GROWTHS (2 * N_TIERS)
@@ -137,6 +138,9 @@ void past_read_profile(struct past *past, const struct window *window,
 					     MIN(walked.block->span.to_ns, span.to_ns) });
 	}
 	past_read_names(past, span, profile);
+	profile_want_names(profile);
+	past_name_cgroups(past, &(struct window){ span.from_ns, span.to_ns },
+			  &profile->cgroup_names);
 	note_lacking(past, profile->lacks);
 	profile->gaps = past_gaps(past, BLOCK_STACKS, window, &measured, &ends);
 	profile->span = ends;

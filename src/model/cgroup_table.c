@@ -27,7 +27,7 @@ uint32_t cgroup_table_child(struct cgroup_table *table, uint32_t parent, const c
 			    size_t length)
 {
 	struct cgroup_entry above = table->entries.items[parent];
-	struct cgroup_entry entry = { parent, above.depth + 1, IMPLIED_LABELS,
+	struct cgroup_entry entry = { parent, above.depth + 1, IMPLIED_LABELS, above.label_bytes,
 				      above.length + 1 + length };
 	uint32_t id;
 
@@ -37,9 +37,21 @@ uint32_t cgroup_table_child(struct cgroup_table *table, uint32_t parent, const c
 	id = interner_add(&table->keys, table->scratch.data, table->scratch.size);
 	if (id == table->entries.count) {
 		PUSH(table->entries, entry);
-		table->path_bytes += entry.length;
+		table->path_bytes += entry.length + entry.label_bytes;
 	}
 	return id;
+}
+
+void cgroup_table_set_labels(struct cgroup_table *table, uint32_t id, uint32_t labels)
+{
+	struct cgroup_entry *entry = &table->entries.items[id];
+
+	if (labels == IMPLIED_LABELS || labels == entry->labels)
+		return;
+	entry->labels = labels;
+	entry->label_bytes = table->entries.items[entry->parent].label_bytes +
+			     interner_size(&table->labels, labels);
+	table->path_bytes += entry->label_bytes;
 }
 
 void cgroup_table_label(struct cgroup_table *table, uint32_t id, const struct path *path)
@@ -49,13 +61,8 @@ void cgroup_table_label(struct cgroup_table *table, uint32_t id, const struct pa
 	if (!path_is_relabelled(path))
 		return;
 	list->size = 0;
-	for (int label = 0; label < LABEL_COUNT; label++) {
-		const char *value = labels_get(path_labels(path), label);
-
-		if (*value)
-			buffer_printf(list, "%s%c%s%c", label_names[label], 0, value, 0);
-	}
-	table->entries.items[id].labels = interner_add(&table->labels, list->data, list->size);
+	labels_write_given(list, path->labels);
+	cgroup_table_set_labels(table, id, interner_add(&table->labels, list->data, list->size));
 }
 
 uint32_t cgroup_table_add(struct cgroup_table *table, const struct path *path)
@@ -89,22 +96,13 @@ const char *cgroup_table_text(const struct cgroup_table *table, uint32_t id, str
 	return buffer_text(out);
 }
 
-/* Labels of a later version are ignored. */
-static void relabel(struct path *path, const char *list, size_t size)
+void cgroup_table_amend(const struct cgroup_table *table, uint32_t id, struct path *path)
 {
-	const char *values[LABEL_COUNT] = {}, *end = list + size;
+	uint32_t labels = table->entries.items[id].labels;
 
-	while (list < end) {
-		const char *name = list, *value = name + strlen(name) + 1;
-
-		if (value >= end)
-			break;
-		for (int label = 0; label < LABEL_COUNT; label++)
-			if (streq(name, label_names[label]))
-				values[label] = value;
-		list = value + strlen(value) + 1;
-	}
-	path_relabel(path, values);
+	if (labels != IMPLIED_LABELS)
+		path_amend_from_list(path, interner_key(&table->labels, labels),
+				     interner_size(&table->labels, labels));
 }
 
 struct path *cgroup_table_path(const struct cgroup_table *table, uint32_t id,
@@ -112,11 +110,8 @@ struct path *cgroup_table_path(const struct cgroup_table *table, uint32_t id,
 {
 	struct path *path =
 		parent ? path_child(parent, cgroup_table_name(table, id)) : path_new("/");
-	uint32_t labels = table->entries.items[id].labels;
 
-	if (labels != IMPLIED_LABELS)
-		relabel(path, interner_key(&table->labels, labels),
-			interner_size(&table->labels, labels));
+	cgroup_table_amend(table, id, path);
 	return path;
 }
 
@@ -145,9 +140,10 @@ static void copy_one(struct cgroup_copier *copier, uint32_t id)
 
 	copier->ids[id] = copy + 1;
 	if (entry->labels != IMPLIED_LABELS)
-		copier->to->entries.items[copy].labels = interner_add(
-			&copier->to->labels, interner_key(&from->labels, entry->labels),
-			interner_size(&from->labels, entry->labels));
+		cgroup_table_set_labels(copier->to, copy,
+					interner_add(&copier->to->labels,
+						     interner_key(&from->labels, entry->labels),
+						     interner_size(&from->labels, entry->labels)));
 }
 
 /* Without recursion, as a tenant chooses the depth. */

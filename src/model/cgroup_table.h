@@ -10,13 +10,14 @@
 struct cgroup_entry {
 	uint32_t parent; /* the root is its own */
 	uint32_t depth;
-	uint32_t labels; /* an id in the table's `labels`, or IMPLIED_LABELS */
-	size_t length;	 /* of the path, where the root's is 0 */
+	uint32_t labels;      /* an id in the table's `labels`, or IMPLIED_LABELS */
+	uint32_t label_bytes; /* of that list, and of those that it inherits */
+	size_t length;	      /* of the path, where the root's is 0 */
 };
 
 struct cgroup_table {
 	struct interner keys;	/* each the parent's id, and then the name */
-	struct interner labels; /* each a list of names and values, all ended by NULs */
+	struct interner labels; /* each a list of labels_write_given() */
 	ARRAY(struct cgroup_entry) entries;
 	size_t path_bytes;
 	struct buffer scratch;
@@ -50,9 +51,13 @@ uint32_t cgroup_table_child(struct cgroup_table *table, uint32_t parent, const c
 			    size_t length);
 uint32_t cgroup_table_add(struct cgroup_table *table, const struct path *path);
 void cgroup_table_label(struct cgroup_table *table, uint32_t id, const struct path *path);
+/* `labels` is an id in the table's, or IMPLIED_LABELS, which changes nothing. */
+void cgroup_table_set_labels(struct cgroup_table *table, uint32_t id, uint32_t labels);
 
 /* Replaces the contents of `out` with a path, and returns them. */
 const char *cgroup_table_text(const struct cgroup_table *table, uint32_t id, struct buffer *out);
+/* Gives a path with the same text the labels that the table has for it. */
+void cgroup_table_amend(const struct cgroup_table *table, uint32_t id, struct path *path);
 /* A new reference. `parent` is the parent's path, or NULL for the root. */
 struct path *cgroup_table_path(const struct cgroup_table *table, uint32_t id,
 			       const struct path *parent);

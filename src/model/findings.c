@@ -18,6 +18,22 @@ void finding_release(struct finding *finding)
 	free(finding->members.items);
 }
 
+void findings_want_names(struct findings *findings)
+{
+	struct name_table *names = &findings->names;
+
+	name_table_want(names, findings->cgroup);
+	FOR_EACH(finding, findings->all) {
+		finding->names = names;
+		name_table_want(names, finding->cgroup);
+		name_table_want(names, finding->worst);
+		FOR_EACH(member, finding->members)
+			name_table_want(names, *member);
+		for (int i = 0; i < finding->n_causes; i++)
+			name_table_want(names, finding->causes[i].path);
+	}
+}
+
 void findings_free(struct findings *findings)
 {
 	if (!findings)
@@ -26,6 +42,7 @@ void findings_free(struct findings *findings)
 		finding_release(finding);
 	free(findings->all.items);
 	free(findings->cgroup);
+	name_table_release(&findings->names);
 	gaps_unref(findings->header.gaps);
 	free(findings);
 }

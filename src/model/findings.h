@@ -1,6 +1,7 @@
 /* What changed in a window, when, and because of whom or what. */
 #pragma once
 
+#include "model/name_table.h"
 #include "model/snapshot.h"
 
 #define MAX_FINDINGS 10
@@ -68,13 +69,14 @@ struct finding {
 	struct function_share caller;	/* that a change is spread below */
 	char *process;
 	uint32_t pid;
+	const struct name_table *names; /* of its cgroups; may be NULL */
 };
 
 void finding_release(struct finding *finding);
 
 struct findings {
 	struct snapshot_header header; /* of the whole window */
-	char *cgroup;		       /* a path or a glob; NULL for the host */
+	char *cgroup;		       /* a path, a name or a glob; NULL for the host */
 	struct span against;	       /* may be empty */
 	uint64_t step_ns;	       /* the longest of those that were looked at */
 	double cpus, waiting;	       /* on average */
@@ -82,7 +84,10 @@ struct findings {
 	bool crowded;		       /* so some cgroups were not looked at */
 	ARRAY(struct finding) all;     /* largest first */
 	size_t left_out;
+	struct name_table names;
 };
 
+/* Has `names` want every cgroup that is mentioned, and each finding refer to it. */
+void findings_want_names(struct findings *findings);
 void findings_free(struct findings *findings);
 DEFINE_CLEANUP(struct findings *, findings_free)

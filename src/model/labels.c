@@ -8,13 +8,16 @@
 #define HEX_DIGITS "0123456789abcdef"
 
 const char *const label_names[] = { "unit",	 "container_id", "runtime", "pod_uid",
-				    "qos_class", "slurm_job",	 "vm" };
+				    "qos_class", "slurm_job",	 "vm",	    "namespace",
+				    "pod",	 "container",	 "image" };
 
 struct labels {
 	atomic_uint references;
-	uint32_t offsets[LABEL_COUNT]; /* into `text`, which begins with the empty value */
+	uint16_t given;
 	bool any;
-	bool in_kubepods; /* not a label, but it decides what a descendant's name means */
+	bool in_kubepods;	 /* not a label, but it decides what a descendant's name means */
+	struct labels *replaced; /* readers take no references, so it has to stay */
+	const char *values[LABEL_COUNT]; /* in `text`, or in the replaced set's */
 	char text[];
 };
 
@@ -27,43 +30,95 @@ struct scan {
 	enum label found; /* in this component, other than a unit; LABEL_COUNT if none */
 };
 
-static struct labels *pack(const char *const values[LABEL_COUNT], bool in_kubepods)
+/* Takes over the reference to `replaced`, and copies only the values that it lacks. */
+static struct labels *pack(struct labels *replaced, const char *const values[LABEL_COUNT])
 {
 	struct labels *labels;
-	size_t size = 1;
+	size_t size = 0;
 	char *end;
 
 	for (int label = 0; label < LABEL_COUNT; label++)
-		if (values[label] && *values[label])
-			size += strlen(values[label]) + 1;
+		if (!streq(values[label] ?: "", labels_get(replaced, label)))
+			size += strlen(values[label] ?: "") + 1;
 	labels = xcalloc(1, sizeof(*labels) + size);
 	labels->references = 1;
-	labels->any = size > 1;
-	labels->in_kubepods = in_kubepods;
-	end = labels->text + 1;
+	labels->replaced = replaced;
+	end = labels->text;
 	for (int label = 0; label < LABEL_COUNT; label++) {
-		if (!values[label] || !*values[label])
+		const char *value = values[label] ?: "";
+
+		labels->any |= *value != '\0';
+		labels->values[label] = labels_get(replaced, label);
+		if (streq(value, labels->values[label]))
 			continue;
-		labels->offsets[label] = end - labels->text;
-		end = stpcpy(end, values[label]) + 1;
+		labels->values[label] = end;
+		labels->given |= 1U << label;
+		end = stpcpy(end, value) + 1;
 	}
 	return labels;
 }
 
-struct labels *labels_replace(const struct labels *old, const char *const values[LABEL_COUNT])
+struct labels *labels_replace(struct labels *old, const char *const values[LABEL_COUNT])
 {
-	return pack(values, old && old->in_kubepods);
+	struct labels *labels = pack(old, values);
+
+	labels->in_kubepods = old && old->in_kubepods;
+	labels->given |= labels_given(old);
+	return labels;
 }
 
 void labels_unref(struct labels *labels)
 {
-	if (labels && reference_drop(&labels->references))
+	while (labels && reference_drop(&labels->references)) {
+		struct labels *replaced = labels->replaced;
+
 		free(labels);
+		labels = replaced;
+	}
 }
 
 const char *labels_get(const struct labels *labels, enum label label)
 {
-	return labels ? labels->text + labels->offsets[label] : "";
+	return labels ? labels->values[label] : "";
+}
+
+unsigned labels_given(const struct labels *labels)
+{
+	return labels ? labels->given : 0;
+}
+
+void labels_write_given(struct buffer *list, const struct labels *labels)
+{
+	for (int label = 0; label < LABEL_COUNT; label++) {
+		if (!(labels_given(labels) >> label & 1))
+			continue;
+		buffer_add(list, label_names[label], strlen(label_names[label]) + 1);
+		buffer_add(list, labels->values[label], strlen(labels->values[label]) + 1);
+	}
+}
+
+bool labels_is_list(const char *bytes, size_t size)
+{
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(bytes + at, size - at);
+		if (length == size - at || !text_is_valid(bytes + at, length))
+			return false;
+	}
+	return true;
+}
+
+void labels_read(const char *list, size_t size, const char *values[LABEL_COUNT])
+{
+	for (const char *end = list + size; list < end;) {
+		const char *name = list, *value = name + strlen(name) + 1;
+
+		if (value >= end)
+			break;
+		for (int label = 0; label < LABEL_COUNT; label++)
+			if (streq(name, label_names[label]))
+				values[label] = value;
+		list = value + strlen(value) + 1;
+	}
 }
 
 bool labels_any(const struct labels *labels)
@@ -96,11 +151,17 @@ static void scan_unit(struct scan *scan)
 		scan->values[LABEL_UNIT] = name;
 }
 
+static bool is_container_id(const char *id)
+{
+	return id && strspn(id, HEX_DIGITS) == CONTAINER_ID_LENGTH &&
+	       (!id[CONTAINER_ID_LENGTH] || streq(id + CONTAINER_ID_LENGTH, ".scope"));
+}
+
 static bool set_container(struct scan *scan, const char *id, const char *runtime)
 {
-	if (!id || strspn(id, HEX_DIGITS) != CONTAINER_ID_LENGTH ||
-	    (id[CONTAINER_ID_LENGTH] && !streq(id + CONTAINER_ID_LENGTH, ".scope")))
+	if (!is_container_id(id))
 		return false;
+	scan->values[LABEL_CONTAINER] = scan->values[LABEL_IMAGE] = "";
 	set_part(scan, LABEL_CONTAINER_ID, id, CONTAINER_ID_LENGTH);
 	scan->values[LABEL_RUNTIME] = runtime;
 	scan->found = LABEL_CONTAINER_ID;
@@ -113,6 +174,7 @@ static void scan_container(struct scan *scan)
 	static const char *const shapes[][2] = { { "docker-", "docker" },
 						 { "libpod-", "podman" },
 						 { "cri-containerd-", "containerd" },
+						 { "nerdctl-", "containerd" },
 						 { "crio-", "cri-o" } };
 	const char *name = scan->name, *rest = strstr(name, ":cri-containerd:");
 
@@ -125,6 +187,9 @@ static void scan_container(struct scan *scan)
 		set_container(scan, name, "docker");
 	else if (*scan->values[LABEL_POD_UID])
 		set_container(scan, name, "");
+	/* Below a parent of the user's choice, only a runtime's files can tell. */
+	else if (is_container_id(name) && !*scan->values[LABEL_CONTAINER_ID])
+		scan->found = LABEL_CONTAINER_ID;
 	rest = after_prefix(name, "lxc.payload.");
 	if (rest && *rest) {
 		scan->values[LABEL_CONTAINER_ID] = rest;
@@ -154,6 +219,7 @@ static void scan_pod(struct scan *scan)
 			*c = '-';
 		if (!*scan->values[LABEL_QOS_CLASS])
 			scan->values[LABEL_QOS_CLASS] = "guaranteed";
+		scan->values[LABEL_NAMESPACE] = scan->values[LABEL_POD] = "";
 		scan->found = LABEL_POD_UID;
 	}
 }
@@ -192,6 +258,18 @@ static const char *if_plausible(const char *name)
 	return strnlen(name, NAME_MAX + 1) > NAME_MAX ? "" : name;
 }
 
+static struct labels *pack_scan(const struct scan *scan, const struct labels *inherited)
+{
+	struct labels *labels = pack(NULL, scan->values);
+
+	labels->in_kubepods = scan->in_kubepods;
+	labels->given = labels_given(inherited);
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (scan->values[label] != labels_get(inherited, label))
+			labels->given &= ~(1U << label);
+	return labels;
+}
+
 struct labels *labels_derive(struct labels *inherited, const char *parent_name, const char *name,
 			     enum label *stands_for)
 {
@@ -212,7 +290,7 @@ struct labels *labels_derive(struct labels *inherited, const char *parent_name, 
 	scan_vm(&scan);
 	*stands_for = scan.found;
 	if (scan.in_kubepods != below_kubepods || !labels_are(inherited, scan.values))
-		return pack(scan.values, scan.in_kubepods);
+		return pack_scan(&scan, inherited);
 	if (inherited)
 		reference_take(&inherited->references);
 	return inherited;

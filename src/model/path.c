@@ -2,15 +2,6 @@
 
 #include <xxhash.h>
 
-#define SHORT_ID_LENGTH 12
-#define SHORT_UID_LENGTH 8
-
-/* Readers take no reference to labels, so replaced ones have to stay. */
-struct relabelling {
-	struct labels *labels;
-	struct relabelling *earlier;
-};
-
 uint32_t path_hash(const char *text, size_t length)
 {
 	return (uint32_t)XXH3_64bits(text, length);
@@ -37,10 +28,21 @@ static void examine_text(struct path *path)
 
 static struct labels *current_labels(const struct path *path)
 {
-	const struct relabelling *latest =
-		atomic_load_explicit(&path->relabelled, memory_order_acquire);
+	return atomic_load_explicit(&path->labels, memory_order_acquire);
+}
 
-	return latest ? latest->labels : path->implied;
+/* For the component `name`, which ends at `end`. */
+static void derive(struct path *path, struct labels *inherited, const char *parent_name,
+		   const char *name, size_t end)
+{
+	enum label stands_for;
+
+	path->labels = labels_derive(inherited, parent_name, name, &stands_for);
+	path->stands_for = stands_for;
+	if (stands_for == LABEL_POD_UID)
+		path->pod_end = end;
+	else if (stands_for == LABEL_CONTAINER_ID)
+		path->container_end = end;
 }
 
 struct path *path_new(const char *text)
@@ -53,11 +55,9 @@ struct path *path_new(const char *text)
 	memcpy(path->text, text, path->length);
 	examine_text(path);
 	for (const char *name; (name = strsep(&rest, "/")); parent_name = name) {
-		AUTO(labels_unref) struct labels *inherited = path->implied;
-		enum label stands_for;
+		AUTO(labels_unref) struct labels *inherited = path->labels;
 
-		path->implied = labels_derive(inherited, parent_name, name, &stands_for);
-		path->stands_for = stands_for;
+		derive(path, inherited, parent_name, name, name - copy + strlen(name));
 	}
 	return path;
 }
@@ -66,28 +66,31 @@ struct path *path_child(const struct path *parent, const char *name)
 {
 	size_t stem = streq(parent->text, "/") ? 0 : parent->length, length = strlen(name);
 	struct path *path = allocate(stem + 1 + length);
-	enum label stands_for;
 
 	memcpy(path->text, parent->text, stem);
 	path->text[stem] = '/';
 	memcpy(path->text + stem + 1, name, length + 1);
 	examine_text(path);
-	path->implied = labels_derive(current_labels(parent), path_last_component(parent->text),
-				      name, &stands_for);
-	path->stands_for = stands_for;
+	path->pod_end = parent->pod_end;
+	path->container_end = parent->container_end;
+	derive(path, current_labels(parent), path_last_component(parent->text), name, path->length);
 	return path;
+}
+
+struct path *path_ancestor(const struct path *path, size_t length)
+{
+	AUTO_FREE char *text = xstrndup(path->text, MAX(length, 1));
+	struct path *ancestor = path_new(text);
+
+	path_adopt_names(ancestor, path);
+	return ancestor;
 }
 
 void path_unref(struct path *path)
 {
 	if (!path || !reference_drop(&path->references))
 		return;
-	for (struct relabelling *set = path->relabelled, *earlier; set; set = earlier) {
-		earlier = set->earlier;
-		labels_unref(set->labels);
-		free(set);
-	}
-	labels_unref(path->implied);
+	labels_unref(path->labels);
 	free(path);
 }
 
@@ -100,37 +103,46 @@ const struct labels *path_labels(const struct path *path)
 
 void path_relabel(struct path *path, const char *const values[LABEL_COUNT])
 {
-	const struct labels *current = current_labels(path);
-	struct relabelling *set;
+	struct labels *current = current_labels(path);
 
-	if (labels_are(current, values))
-		return;
-	set = NEW(struct relabelling);
-	set->labels = labels_replace(current, values);
-	set->earlier = atomic_load(&path->relabelled);
-	while (!atomic_compare_exchange_weak(&path->relabelled, &set->earlier, set))
-		;
+	if (!labels_are(current, values))
+		atomic_store_explicit(&path->labels, labels_replace(current, values),
+				      memory_order_release);
 }
 
-void path_add_short_name(struct buffer *out, const struct path *path)
+void path_amend(struct path *path, const char *const values[LABEL_COUNT])
 {
-	const struct labels *labels = current_labels(path);
-	const char *runtime = labels_get(labels, LABEL_RUNTIME);
-	const char *value =
-		path->stands_for == LABEL_COUNT ? "" : labels_get(labels, path->stands_for);
+	const char *all[LABEL_COUNT];
 
-	if (streq(path->text, "/"))
-		buffer_putc(out, '/');
-	else if (!*value)
-		buffer_puts(out, path_last_component(path->text));
-	else if (path->stands_for == LABEL_CONTAINER_ID)
-		buffer_printf(out, "%s:%.*s", *runtime ? runtime : "container", SHORT_ID_LENGTH,
-			      value);
-	else if (path->stands_for == LABEL_POD_UID)
-		buffer_printf(out, "pod:%.*s (%s)", SHORT_UID_LENGTH, value,
-			      labels_get(labels, LABEL_QOS_CLASS));
-	else
-		buffer_printf(out, "vm:%s", value);
+	for (int label = 0; label < LABEL_COUNT; label++)
+		all[label] = values[label] ?: labels_get(current_labels(path), label);
+	path_relabel(path, all);
+}
+
+void path_amend_from_list(struct path *path, const char *list, size_t size)
+{
+	const char *values[LABEL_COUNT] = {};
+
+	labels_read(list, size, values);
+	path_amend(path, values);
+}
+
+bool path_adopt_names(struct path *path, const struct path *relative)
+{
+	const struct labels *before = current_labels(path), *known = current_labels(relative);
+	const char *values[LABEL_COUNT] = {};
+	unsigned shared = 0;
+
+	if (path->pod_end && path->pod_end == relative->pod_end)
+		shared |= 1U << LABEL_NAMESPACE | 1U << LABEL_POD;
+	if (path->container_end && path->container_end == relative->container_end)
+		shared |= 1U << LABEL_CONTAINER_ID | 1U << LABEL_RUNTIME | 1U << LABEL_CONTAINER |
+			  1U << LABEL_IMAGE;
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if ((shared & labels_given(known)) >> label & 1)
+			values[label] = labels_get(known, label);
+	path_amend(path, values);
+	return current_labels(path) != before;
 }
 
 const char *path_last_component(const char *text)

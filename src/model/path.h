@@ -7,10 +7,10 @@
 struct path {
 	atomic_uint references;
 	uint32_t length, hash;
+	uint32_t pod_end, container_end; /* the length up to the innermost of each; or 0 */
 	bool plain; /* has no quote, backslash or control character: no format has to escape it */
-	uint8_t stands_for;	/* as set by labels_derive() */
-	struct labels *implied; /* by the text */
-	_Atomic(struct relabelling *) relabelled;
+	uint8_t stands_for; /* as set by labels_derive() */
+	_Atomic(struct labels *) labels;
 	char text[];
 };
 
@@ -18,6 +18,8 @@ struct path {
 struct path *path_new(const char *text);
 /* `name` must be valid UTF-8. The child inherits the labels that its parent has now. */
 struct path *path_child(const struct path *parent, const char *name);
+/* The first `length` bytes, which end with a component, and the names that apply to those. */
+struct path *path_ancestor(const struct path *path, size_t length);
 void path_unref(struct path *path);
 DEFINE_CLEANUP(struct path *, path_unref)
 
@@ -35,17 +37,22 @@ static inline bool path_equal(const struct path *a, const struct path *b)
 
 /* NULL if it has none. They stay valid as long as the path, even if they are replaced. */
 const struct labels *path_labels(const struct path *path);
-/* Replaces all labels of this path alone, while other threads may read them. Earlier sets are kept
- * until the path is freed, so this is for names that seldom change. NULL or "" is no label. */
+/* Replaces all labels of this path alone, on one thread, while others may read them. Earlier sets
+ * are kept until the path is freed, so this is for names that seldom change. NULL or "" is no
+ * label. */
 void path_relabel(struct path *path, const char *const values[LABEL_COUNT]);
+/* The same, but a label whose value is NULL stays as it is. */
+void path_amend(struct path *path, const char *const values[LABEL_COUNT]);
+/* Amends it with a list that labels_write_given() made. */
+void path_amend_from_list(struct path *path, const char *list, size_t size);
+/* Takes the names of the pod and the container that it shares with an ancestor or a descendant.
+ * Returns whether it learnt anything. */
+bool path_adopt_names(struct path *path, const struct path *relative);
 
 static inline bool path_is_relabelled(const struct path *path)
 {
-	return atomic_load_explicit(&path->relabelled, memory_order_relaxed);
+	return labels_given(atomic_load_explicit(&path->labels, memory_order_acquire));
 }
-
-/* Appends the last component, shortened if it stands for a container, a pod or a VM. */
-void path_add_short_name(struct buffer *out, const struct path *path);
 
 /* These two take any text, also one without a slash such as "[unattributed]". */
 const char *path_last_component(const char *text);

@@ -36,6 +36,7 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	samples_unref(profile->sums);
+	name_table_release(&profile->cgroup_names);
 	free(profile->first_rows.items);
 	interner_release(&profile->other_keys);
 	free(profile->other_rows.items);
@@ -256,6 +257,7 @@ void profile_add_before(struct profile *profile, const struct profile *before)
 	profile->adding = SIDE_BEFORE;
 	profile_add(profile, before->sums, &(struct sample_filter){ 0, UINT64_MAX });
 	profile->adding = SIDE_NOW;
+	name_table_copy(&profile->cgroup_names, &before->cgroup_names);
 	profile->lost += before->lost;
 	profile->shortened += before->shortened;
 	profile->mixed_events |= before->mixed_events;
@@ -263,6 +265,20 @@ void profile_add_before(struct profile *profile, const struct profile *before)
 		before->mixed_rates || (profile->period != before->period && before->duration_ns);
 	if (profile->period != before->period)
 		profile->period = 0;
+}
+
+void profile_want_names(struct profile *profile)
+{
+	AUTO_FREE bool *seen = xcalloc(interner_count(&profile->sums->stacks.texts), sizeof(bool));
+
+	for (uint32_t id = 0; id < interner_count(&profile->sums->tasks); id++) {
+		const struct task_key *key = interner_key(&profile->sums->tasks, id);
+
+		if (!seen[key->cgroup])
+			name_table_want(&profile->cgroup_names,
+					samples_task(profile->sums, id).cgroup);
+		seen[key->cgroup] = true;
+	}
 }
 
 struct frame profile_frame(const struct profile *profile, uint32_t id)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/gaps.h"
+#include "model/name_table.h"
 #include "model/samples.h"
 
 /* Past this, a new stack keeps only its innermost frame. */
@@ -55,6 +56,7 @@ struct profile {
 		uint64_t duration_ns;
 	} before;
 
+	struct name_table cgroup_names;
 	struct samples *sums; /* one for each stack and task, without times */
 	uint64_t lost;	      /* samples of any cgroup that the window should have had */
 	uint64_t shortened;   /* samples whose stacks did not fit */
@@ -79,6 +81,8 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter);
 /* Makes it the difference from `before`, which has the same event. */
 void profile_add_before(struct profile *profile, const struct profile *before);
+/* Has `cgroup_names` want those of all its tasks. */
+void profile_want_names(struct profile *profile);
 /* Adds to the sum for a stack and a task, both of which are ids in `sums`. */
 void profile_count(struct profile *profile, const struct sample *sample);
 

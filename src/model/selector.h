@@ -1,5 +1,5 @@
-/* Turns a cgroup as a person types it into paths: a path with or without its slashes, a directory
- * under the mount, a glob, a unit or other last component, or the start of a container's id.
+/* Turns a cgroup as a person types it into paths. A name stands for every cgroup that has borne it,
+ * as a container's does through its restarts.
  *
  *	do
  *		offer every known path;
@@ -10,10 +10,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/cleanup.h"
 #include "base/log.h"
+#include "model/spelling.h"
 
 struct selector;
 
@@ -24,22 +22,20 @@ struct selector *selector_of_path(const char *path);
 void selector_free(struct selector *selector);
 DEFINE_CLEANUP(struct selector *, selector_free)
 
-void selector_offer(struct selector *selector, const char *path);
+void selector_offer(struct selector *selector, const struct path *path);
 /* Whether the typed text is a path that was offered, so that no further offer matters. */
 bool selector_is_exact(const struct selector *selector);
 /* True once, if nothing matched: the second pass looks for the nearest names, which is slower. */
 bool selector_needs_another_pass(struct selector *selector);
-/* Returns 0, -ENOENT if nothing matched, or -ENOTUNIQ if a name fits several cgroups. */
+/* Returns 0, -ENOENT if nothing matched, or -ENOTUNIQ if it fits different cgroups or too many. */
 int selector_decide(struct selector *selector, struct error *error);
 
-/* The one path that was chosen; for a glob, the pattern. */
+/* The one path that was chosen; for several, their name or the pattern. */
 const char *selector_path(const struct selector *selector);
+/* The same, but the name of a pod or a container that has one. */
+const char *selector_name(const struct selector *selector);
 /* Whether `path` itself was chosen. */
 bool selector_chose(const struct selector *selector, const char *path);
 /* Whether `path` is one that was chosen, or lies below one. A glob also takes paths that were
  * never offered. */
 bool selector_includes(const struct selector *selector, const char *path);
-
-/* Whether `glob` matches a path. It is held against the whole path, with or without the first
- * slash, and if it has no slash itself against the last component. */
-bool glob_matches(const char *glob, const char *path);

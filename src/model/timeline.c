@@ -12,6 +12,7 @@ void timeline_free(struct timeline *timeline)
 	}
 	free(timeline->steps.items);
 	free(timeline->cgroup);
+	free(timeline->name);
 	gaps_unref(timeline->header.gaps);
 	free(timeline);
 }

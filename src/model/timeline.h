@@ -16,7 +16,8 @@ struct timeline_step {
 
 struct timeline {
 	struct snapshot_header header; /* of the whole window */
-	char *cgroup;		       /* a path or a glob */
+	char *cgroup;		       /* a path, a glob, or the name of several */
+	char *name;		       /* if that path has one; or NULL */
 	uint64_t step_ns;	       /* stored steps may be longer, and a gap ends one early */
 	ARRAY(struct timeline_step) steps;
 };

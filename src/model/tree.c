@@ -1,3 +1,4 @@
+#include "model/path_name.h"
 #include "model/tree_private.h"
 
 static struct cgroup *cgroup_new(const struct tree *tree)
@@ -125,6 +126,7 @@ void tree_free(struct tree *tree)
 	free(tree->lineage.items);
 	free(tree->charged.items);
 	free(tree->throttled.items);
+	free(tree->nameless.items);
 	free(tree);
 }
 
@@ -149,6 +151,8 @@ bool tree_add(struct tree *tree, uint64_t id, uint64_t parent_id, const char *na
 	cgroup = insert(tree, id, path, parent);
 	cgroup->depth = parent->depth + 1;
 	parent->live_children++;
+	if (tree->options.nameless && path_needs_name(path, parent->listed->path))
+		PUSH(tree->nameless, id);
 	if (observer->listed && cgroup->listed->cgroups == 1)
 		observer->listed(observer->context, path, parent->listed->path, cgroup->depth);
 	return true;

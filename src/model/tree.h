@@ -11,6 +11,8 @@
 
 struct tree;
 
+typedef ARRAY(uint64_t) id_list;
+
 /* A removed cgroup whose time in the list is over. Its usage has gone to its parent's `departed`.
  */
 struct departure {
@@ -34,6 +36,7 @@ struct tree_options {
 	int max_cgroups; /* 0 for MAX_CGROUPS */
 	struct tree_observer observer;
 	bool intervals; /* somebody will take them */
+	bool nameless;	/* likewise */
 };
 
 /* `schema` must outlive the tree, which also adds to `losses`. */
@@ -64,6 +67,15 @@ void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint6
 size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most);
 void tree_set_quota(struct tree *tree, uint64_t id, const struct quota *quota);
 
+/* Takes the ids of the pods and containers that were added since the last call. The caller frees
+ * them. */
+id_list tree_take_nameless(struct tree *tree);
+/* Amends a cgroup's labels, and those of the ancestors in its pod. tree_spread_names() brings them
+ * to the rest. */
+void tree_name(struct tree *tree, uint64_t id, const char *const values[LABEL_COUNT]);
+void tree_spread_names(struct tree *tree);
+bool tree_is_alive(const struct tree *tree, uint64_t id);
+
 /* Ends a collection: scales its counts by each event's mode, and lets the removed cgroups that are
  * past their time depart. */
 void tree_settle(struct tree *tree, const enum scaling_mode modes[], uint64_t now);
@@ -73,6 +85,7 @@ const uint64_t *tree_idle(const struct tree *tree);
 const uint64_t *tree_scaled(const struct tree *tree);
 
 /* The path of a cgroup that is listed, or was until recently. NULL if there is none. */
+struct path *tree_find_path(const struct tree *tree, uint64_t id);
 const char *tree_path(const struct tree *tree, uint64_t id);
 
 /* Adds the rows, idle and unattributed to `header`. */

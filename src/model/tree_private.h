@@ -1,5 +1,6 @@
 /* What the tree's files share: tree.c has its structure and the cgroups' lifetimes, tree_charges.c
- * what is added to them, and tree_snapshot.c and tree_interval.c the copies that others see. */
+ * what is added to them, tree_names.c their names, and tree_snapshot.c and tree_interval.c the
+ * copies that others see. */
 #pragma once
 
 #include "base/hash.h"
@@ -24,7 +25,7 @@ struct cgroup {
 	uint64_t removed_at;
 	struct cgroup *prev, *next; /* among the removed */
 	int depth, live_children, row;
-	bool removed, seen, charged, throttled;
+	bool removed, seen, charged, throttled, renamed;
 	uint64_t *departed, *pending; /* usages, made on first use */
 	struct waits *waits, *departed_waits;
 	struct quota *quota;
@@ -51,6 +52,8 @@ struct tree {
 	bool has_groups;
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
+	id_list nameless;
+	bool renamed; /* some cgroup is */
 	uint64_t scaled[MAX_WIDTH];
 	uint64_t settled_at;
 	struct interval *interval; /* the open one; NULL if nobody takes any */
@@ -67,10 +70,9 @@ static inline uint64_t *usage_on_demand(const struct tree *tree, uint64_t **usag
 	return *usage;
 }
 
-/* These three return NULL for an id that they do not know. */
+/* These two return NULL for an id that they do not know. */
 struct cgroup *tree_find(const struct tree *tree, uint64_t id);
 const struct departed_cgroup *tree_find_departed(const struct tree *tree, uint64_t id);
-struct path *tree_find_path(const struct tree *tree, uint64_t id);
 
 /* Lets the removed cgroups that are past their time depart. Nothing may be pending. */
 void tree_expire(struct tree *tree, uint64_t now);

@@ -194,7 +194,7 @@ int view_resolve(const struct snapshot *snapshot, struct selector *selector, str
 {
 	do
 		for (int i = 0; i < snapshot->n_rows; i++)
-			selector_offer(selector, snapshot->rows[i].path->text);
+			selector_offer(selector, snapshot->rows[i].path);
 	while (selector_needs_another_pass(selector));
 	return selector_decide(selector, error);
 }

@@ -131,11 +131,10 @@ static void fold_one(struct waits *waits, uint64_t limit)
 		small--;
 	relative = closest_relative(waits, small, limit);
 	if (!covers(relative, small)) {
-		AUTO_FREE char *ancestor = xprintf(
-			"%.*s", (int)MAX(shared_length(relative, small), 1), small->path->text);
+		struct path *ancestor = path_ancestor(small->path, shared_length(relative, small));
 
 		path_unref(relative->path);
-		relative->path = path_new(ancestor);
+		relative->path = ancestor;
 		relative->descendants = true;
 	}
 	relative->wait_ns += small->wait_ns;

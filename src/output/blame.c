@@ -3,9 +3,17 @@
 #include <inttypes.h>
 
 #include "base/wall_time.h"
+#include "model/path_name.h"
 #include "output/human.h"
 
 #define BAR "##########"
+
+static void put_name(struct buffer *out, const struct path *path)
+{
+	AUTO_FREE char *name = path_full_name(path);
+
+	text_add_printable(out, name);
+}
 
 static void put_quantile(struct buffer *out, const struct waits *waits, int percent)
 {
@@ -19,9 +27,13 @@ static void put_summary(struct buffer *out, const struct snapshot *snapshot,
 			const struct snapshot_row *row, const struct waits *waits)
 {
 	const uint64_t *usage = row->total;
+	const char *image = labels_get(path_labels(row->path), LABEL_IMAGE);
 
-	text_add_printable(out, row->path->text);
-	buffer_puts(out, row->removed ? " (removed)\n" : "\n");
+	put_name(out, row->path);
+	buffer_puts(out, row->removed ? " (removed)" : "");
+	buffer_puts(out, *image ? ", from the image " : "");
+	text_add_printable(out, image);
+	buffer_putc(out, '\n');
 	if (snapshot->header.gaps)
 		buffer_printf(
 			out, "%s\n",
@@ -52,7 +64,10 @@ static void put_culprit(struct buffer *out, const struct culprit *culprit,
 
 	buffer_printf(out, "%5.1f%%  %-10.*s  %6s  ", 100 * share, (int)(10 * share + 0.5), BAR,
 		      human_duration(culprit->wait_ns).text);
-	text_add_printable(out, culprit->path ? culprit->path->text : meanings[culprit->kind]);
+	if (culprit->path)
+		put_name(out, culprit->path);
+	else
+		buffer_puts(out, meanings[culprit->kind]);
 	buffer_puts(out, culprit_suffix(culprit));
 	if (culprit->path && path_is_within(culprit->path->text, victim->text))
 		buffer_puts(out, " (its own tasks)");
@@ -77,7 +92,7 @@ static void put_quotas(struct buffer *out, const struct snapshot *snapshot,
 					   path_is_within(victim->text, row->path->text)))
 			continue;
 		buffer_puts(out, shown++ ? "cpu.max of " : "\ncpu.max of ");
-		text_add_printable(out, row->path->text);
+		put_name(out, row->path);
 		buffer_printf(out,
 			      " is %.3g CPUs; throttled in %" PRIu64 " of %" PRIu64 " periods.\n",
 			      (double)quota->quota_us / (double)quota->period_us,
@@ -103,6 +118,7 @@ void blame_add_advice(const struct snapshot *snapshot, int index, const struct s
 	int count = waits_rank(waits, ranked);
 	const struct path *suspect = NULL;
 	const struct source its_daemon = {};
+	AUTO_FREE char *name = NULL;
 
 	for (int i = 0; i < count && !suspect; i++)
 		suspect = ranked[i].path;
@@ -118,7 +134,8 @@ void blame_add_advice(const struct snapshot *snapshot, int index, const struct s
 	} else {
 		return;
 	}
-	advice_add_command(out, "profile", suspect->text, source,
+	name = path_full_name(suspect);
+	advice_add_command(out, "profile", name, source,
 			   header->gaps ? &(struct span){ header->started_ns, header->time_ns }
 					: NULL);
 }

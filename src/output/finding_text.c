@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/wall_time.h"
+#include "model/path_name.h"
 #include "output/human.h"
 #include "output/table.h"
 
@@ -17,9 +18,10 @@ static bool is_glob(const char *cgroup)
 	return strpbrk(cgroup, "*?[");
 }
 
-static void add_cgroup(struct buffer *out, const char *text)
+static void add_cgroup(struct buffer *out, const struct name_table *names, const char *text)
 {
-	AUTO(path_unref) struct path *path = *text == '/' && text[1] ? path_new(text) : NULL;
+	AUTO(path_unref)
+	struct path *path = *text == '/' && text[1] ? name_table_path(names, text) : NULL;
 	AUTO_BUFFER struct buffer name = {};
 
 	if (path && !is_glob(text))
@@ -93,12 +95,13 @@ static void add_hottest(struct buffer *out, const struct finding *finding, const
 	add_function(out, &finding->function, finding);
 }
 
-static void add_holder(struct buffer *out, const struct cause *cause)
+static void add_holder(struct buffer *out, const struct name_table *names,
+		       const struct cause *cause)
 {
 	if (cause->own)
 		buffer_puts(out, "its own threads");
 	else if (cause->path)
-		add_cgroup(out, cause->path);
+		add_cgroup(out, names, cause->path);
 	else
 		buffer_puts(out, cause->kind == CULPRIT_IDLE ? "an idle CPU that was waking up"
 							     : "tasks of unknown cgroups");
@@ -112,7 +115,7 @@ static void add_delay(struct buffer *out, const struct finding *finding)
 		const struct cause *cause = &finding->causes[i];
 
 		buffer_puts(out, i ? ", and " : "; ");
-		add_holder(out, cause);
+		add_holder(out, finding->names, cause);
 		if (i)
 			buffer_puts(out, " for ");
 		else
@@ -137,7 +140,7 @@ static void add_throttling(struct buffer *out, const struct finding *finding)
 			      finding->causes->own ? "its own" : "the", finding->quota);
 		if (!finding->causes->own) {
 			buffer_puts(out, " on ");
-			add_cgroup(out, finding->causes->path);
+			add_cgroup(out, finding->names, finding->causes->path);
 		}
 	}
 	add_hottest(out, finding, "; it spent its time ");
@@ -202,7 +205,7 @@ static void add_ipc(struct buffer *out, const struct finding *finding)
 	buffer_puts(out, "that correlates with more CPU for ");
 	for (int i = 0; i < finding->n_causes; i++) {
 		buffer_puts(out, !i ? "" : i + 1 < finding->n_causes ? ", " : " and ");
-		add_cgroup(out, finding->causes[i].path);
+		add_cgroup(out, finding->names, finding->causes[i].path);
 		buffer_printf(out, " (r = %.2f)", finding->causes[i].share);
 	}
 	buffer_puts(out, ", which is a correlation and no proof");
@@ -225,13 +228,13 @@ static void add_extent(struct buffer *out, const struct finding *finding)
 		return;
 	buffer_puts(out, "; the same happened to ");
 	if (finding->n_members == 2) {
-		add_cgroup(out, finding->members.items[1]);
+		add_cgroup(out, finding->names, finding->members.items[1]);
 		return;
 	}
 	buffer_printf(out, "%u more cgroups", finding->n_members - 1);
 	if (!streq(finding->cgroup, "/")) {
 		buffer_puts(out, " in ");
-		add_cgroup(out, finding->cgroup);
+		add_cgroup(out, finding->names, finding->cgroup);
 	}
 }
 
@@ -243,7 +246,7 @@ void finding_add_text(struct buffer *out, const struct finding *finding)
 		[FINDING_LOWER_IPC] = add_ipc,
 	};
 
-	add_cgroup(out, finding->worst);
+	add_cgroup(out, finding->names, finding->worst);
 	tellers[finding->kind](out, finding);
 	add_extent(out, finding);
 	buffer_putc(out, '.');
@@ -292,7 +295,7 @@ void findings_add_calm_text(struct buffer *out, const struct findings *findings)
 		    findings->too_short ? "This is too short to show a change" : "Nothing changed");
 	buffer_puts(out, ": ");
 	if (findings->cgroup)
-		add_cgroup(out, findings->cgroup);
+		add_cgroup(out, &findings->names, findings->cgroup);
 	else
 		buffer_puts(out, "the host");
 	buffer_puts(out, " used ");

@@ -1,16 +1,14 @@
 #include "output/findings_page.h"
 
 #include <errno.h>
-#include <jansson.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/wall_time.h"
+#include "output/json_tree.h"
 
 #define INDENT ((int)strlen("03:10:12-03:10:53  "))
 #define NARROWEST_TEXT 40
-
-DEFINE_CLEANUP(json_t *, json_decref)
 
 static const char *text_in(const json_t *object, const char *key)
 {
@@ -75,7 +73,8 @@ static bool is_command(const char *word)
 static void add_command(struct buffer *out, const json_t *object, const struct source *source)
 {
 	const json_t *json = json_object_get(object, "evidence");
-	const struct evidence evidence = { text_in(json, "command"), text_in(json, "cgroup"),
+	const struct evidence evidence = { text_in(json, "command"),
+					   text_in(json, "name") ?: text_in(json, "cgroup"),
 					   json_is_true(json_object_get(json, "own")),
 					   span_in(json), time_in(json, "against") };
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "model/frame_name.h"
+#include "model/path_name.h"
 #include "output/profile_formats.h"
 #include "output/quote.h"
 #include "output/sorted_stacks.h"
@@ -73,13 +74,31 @@ static void add_id(struct buffer *out, const char *what, uint32_t id)
 	add_label(out, BOX_COMM, name, "");
 }
 
-static void label_task(struct buffer *out, const struct task_labels *task, enum grouping by)
+/* The component itself keeps a container apart from its next start, which has the same name. */
+static void add_cgroup(struct buffer *out, const struct path *whole, const char *component,
+		       size_t end)
 {
-	AUTO_FREE char *path = xstrdup(task->cgroup);
+	AUTO(path_unref)
+	struct path *path = end == whole->pod_end || end == whole->container_end
+				    ? path_ancestor(whole, end)
+				    : NULL;
+	AUTO_BUFFER struct buffer name = {};
 
-	for (char *rest = path, *component; (component = strsep(&rest, "/"));)
+	if (path)
+		path_add_short_name(&name, path);
+	add_label(out, BOX_CGROUP, path ? buffer_text(&name) : component, path ? component : "");
+}
+
+static void label_task(struct buffer *out, const struct task_labels *task,
+		       const struct profile *profile)
+{
+	AUTO(path_unref) struct path *path = name_table_path(&profile->cgroup_names, task->cgroup);
+	AUTO_FREE char *text = xstrdup(task->cgroup);
+	enum grouping by = profile->view.by;
+
+	for (char *rest = text, *component; (component = strsep(&rest, "/"));)
 		if (*component)
-			add_label(out, BOX_CGROUP, component, "");
+			add_cgroup(out, path, component, component - text + strlen(component));
 	if (by == BY_PROCESS || by == BY_THREAD)
 		add_id(out, "pid", task->pid);
 	add_label(out, BOX_COMM, task->comm, "");

@@ -27,8 +27,11 @@ static void add_field(struct buffer *out, const char *text)
 	}
 }
 
-static void label_task(struct buffer *out, const struct task_labels *task, enum grouping by)
+static void label_task(struct buffer *out, const struct task_labels *task,
+		       const struct profile *profile)
 {
+	enum grouping by = profile->view.by;
+
 	add_field(out, task->cgroup);
 	buffer_putc(out, '\0');
 	if (by == BY_PROCESS || by == BY_THREAD)

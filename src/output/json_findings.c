@@ -1,10 +1,7 @@
-#include <jansson.h>
-
 #include "base/wall_time.h"
 #include "output/finding_text.h"
 #include "output/json.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
+#include "output/json_tree.h"
 
 static json_t *time_or_null(uint64_t ns)
 {
@@ -18,13 +15,23 @@ static json_t *span_or_null(struct span span)
 			  : json_null();
 }
 
-static json_t *evidence_json(struct evidence evidence)
+static json_t *name_or_null(const struct name_table *names, const char *path)
 {
+	AUTO_FREE char *name = path ? name_table_full_name(names, path) : NULL;
+
+	return name && !streq(name, path) ? json_string(name) : json_null();
+}
+
+static json_t *evidence_json(const struct name_table *names, struct evidence evidence)
+{
+	const char *path = evidence.cgroup;
+	json_t *name = name_or_null(names, path);
 	AUTO_BUFFER struct buffer line = {};
 
+	evidence.cgroup = json_string_value(name) ?: path;
 	advice_add_evidence(&line, &evidence, &(struct source){});
-	return json_pack("{ss ss? sb so so so ss}", "command", evidence.command, "cgroup",
-			 evidence.cgroup, "own", evidence.own, "start",
+	return json_pack("{ss ss? so sb so so so ss}", "command", evidence.command, "cgroup", path,
+			 "name", name, "own", evidence.own, "start",
 			 time_or_null(evidence.span.from_ns), "end",
 			 time_or_null(evidence.span.to_ns), "against",
 			 time_or_null(evidence.against_ns), "line", buffer_text(&line));
@@ -36,8 +43,9 @@ static void add_causes(json_t *object, const struct finding *finding)
 
 	for (const struct cause *each = finding->causes; each < finding->causes + finding->n_causes;
 	     each++) {
-		json_t *cause = json_pack("{ss ss?}", "kind", culprit_kind_names[each->kind],
-					  "path", each->path);
+		json_t *cause =
+			json_pack("{ss ss? so}", "kind", culprit_kind_names[each->kind], "path",
+				  each->path, "name", name_or_null(finding->names, each->path));
 
 		if (finding->kind == FINDING_THROTTLED)
 			json_object_set_new(cause, "quota_cpus", json_real(finding->quota));
@@ -72,7 +80,8 @@ static json_t *finding_json(const struct finding *finding)
 		"occurrences", finding->occurrences, "file", finding->function.file, "pid",
 		finding->pid ? json_integer(finding->pid) : json_null(), "caller",
 		finding->caller.name, "mix", mixes[finding->verdict], "evidence",
-		evidence_json(finding_evidence(finding)));
+		evidence_json(finding->names, finding_evidence(finding)));
+	json_object_set_new(object, "name", name_or_null(finding->names, finding->cgroup));
 	add_causes(object, finding);
 	return object;
 }
@@ -97,7 +106,7 @@ void json_write_findings(const struct findings *findings, struct buffer *out)
 	findings_add_calm_text(&text, findings);
 	if (!findings->all.count)
 		calm = json_pack("{ss so}", "text", buffer_text(&text), "evidence",
-				 evidence_json(findings_calm_evidence(findings)));
+				 evidence_json(&findings->names, findings_calm_evidence(findings)));
 	document = json_pack("{ss? so so so so sI so so}", "cgroup", findings->cgroup, "start",
 			     time_or_null(header->started_ns), "end", time_or_null(header->time_ns),
 			     "against", span_or_null(findings->against), "gaps", gaps, "step_ns",

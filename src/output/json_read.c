@@ -232,7 +232,7 @@ static struct known_path *get_path(struct reader *reader, const struct node *obj
 }
 
 /* The daemon may know more than the path implies. */
-static void get_labels(const struct node *object, struct path *path)
+static void get_labels(const struct node *object, struct path *path, bool all)
 {
 	const struct node *labels = node_member(object, "labels");
 	const char *values[LABEL_COUNT];
@@ -240,8 +240,10 @@ static void get_labels(const struct node *object, struct path *path)
 	if (!labels)
 		return;
 	for (int label = 0; label < LABEL_COUNT; label++)
-		values[label] = get_string(labels, label_names[label]);
-	path_relabel(path, values);
+		values[label] = all || node_member(labels, label_names[label])
+					? get_string(labels, label_names[label])
+					: NULL;
+	path_amend(path, values);
 }
 
 static void get_waits(struct reader *reader, const struct node *object, struct waits **waits)
@@ -259,6 +261,8 @@ static void get_waits(struct reader *reader, const struct node *object, struct w
 			has(item, "descendants", NODE_TRUE),
 		};
 
+		if (known && known->row == NO_ROW)
+			get_labels(item, known->path, false);
 		if (culprit.kind == CULPRIT_CGROUP && !known)
 			reader->malformed = true;
 		else
@@ -300,7 +304,7 @@ static bool read_row(void *context, const struct node *object)
 	if (known->row != NO_ROW)
 		row->shares_path = snapshot->rows[known->row].shares_path = true;
 	known->row = snapshot->n_rows - 1;
-	get_labels(object, row->path);
+	get_labels(object, row->path, true);
 	row->parent_id = get_count(reader, object, "parent");
 	row->removed = has(object, "removed", NODE_TRUE);
 	row->quota = get_quota(reader, node_member(object, "cpu_max"));
@@ -388,6 +392,8 @@ static bool read_timeline_header(void *context, const struct node *document)
 	struct timeline *timeline = reader->timeline = NEW(struct timeline);
 
 	timeline->cgroup = xstrdup(get_string(document, "cgroup"));
+	if (has(document, "name", NODE_STRING))
+		timeline->name = xstrdup(get_string(document, "name"));
 	timeline->step_ns = get_count(reader, document, "step_ns");
 	return get_header(reader, document, STEPS_KEY, &timeline->header) && timeline->header.gaps;
 }

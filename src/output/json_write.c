@@ -1,5 +1,6 @@
 /* Rows are written by hand: building each as a jansson value first takes ten times as long. */
 #include "base/wall_time.h"
+#include "model/path_name.h"
 #include "output/quote.h"
 #include "output/stream.h"
 
@@ -158,6 +159,34 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	buffer_putc(out, '}');
 }
 
+static void put_labels(struct buffer *out, const struct labels *labels, unsigned wanted)
+{
+	put_key(out, "labels", "{");
+	for (int label = 0; labels && label < LABEL_COUNT; label++)
+		if (wanted >> label & 1 && *labels_get(labels, label))
+			put_string(out, label_names[label], labels_get(labels, label));
+	buffer_putc(out, '}');
+}
+
+static void put_name(struct buffer *out, const struct path *path)
+{
+	AUTO_FREE char *name = path_is_named(path) ? path_full_name(path) : NULL;
+
+	if (name)
+		put_string(out, "name", name);
+}
+
+/* A culprit may have no row, and is one of many, so it has just the labels of its name. */
+static void put_culprit_names(struct buffer *out, const struct path *path)
+{
+	if (!path || !path_is_named(path))
+		return;
+	put_name(out, path);
+	put_labels(out, path_labels(path),
+		   labels_given(path_labels(path)) &
+			   ~(1U << LABEL_IMAGE | 1U << LABEL_CONTAINER_ID));
+}
+
 static void put_waits(struct buffer *out, const struct waits *waits)
 {
 	struct culprit ranked[MAX_RANKED];
@@ -168,6 +197,7 @@ static void put_waits(struct buffer *out, const struct waits *waits)
 		buffer_puts(out, i ? ",{" : "{");
 		put_string(out, "kind", culprit_kind_names[ranked[i].kind]);
 		put_string(out, "path", ranked[i].path ? ranked[i].path->text : NULL);
+		put_culprit_names(out, ranked[i].path);
 		if (ranked[i].descendants)
 			put_key(out, "descendants", "true");
 		put_number(out, "wait_ns", ranked[i].wait_ns);
@@ -202,8 +232,6 @@ static void put_quota(struct buffer *out, const struct quota *quota)
 
 static void put_row(struct buffer *out, const struct schema *schema, const struct snapshot_row *row)
 {
-	const struct labels *labels = path_labels(row->path);
-
 	buffer_putc(out, '{');
 	put_number(out, "id", row->id);
 	if (row->parent_id)
@@ -212,11 +240,8 @@ static void put_row(struct buffer *out, const struct schema *schema, const struc
 		put_key(out, "parent", "null");
 	put_string(out, "path", row->path->text);
 	put_key(out, "removed", row->removed ? "true" : "false");
-	put_key(out, "labels", "{");
-	for (int label = 0; labels && label < LABEL_COUNT; label++)
-		if (*labels_get(labels, label))
-			put_string(out, label_names[label], labels_get(labels, label));
-	buffer_putc(out, '}');
+	put_name(out, row->path);
+	put_labels(out, path_labels(row->path), ~0U);
 	put_usage(out, "self", schema, row->self);
 	put_usage(out, "departed", schema, row->departed);
 	put_usage(out, "total", schema, row->total);
@@ -258,6 +283,8 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 	if (cursor->section++ == 0) {
 		put_header(out, &timeline->header);
 		put_string(out, "cgroup", timeline->cgroup);
+		if (timeline->name)
+			put_string(out, "name", timeline->name);
 		put_number(out, "step_ns", timeline->step_ns);
 		put_key(out, "steps", "[");
 	}

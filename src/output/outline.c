@@ -1,5 +1,7 @@
 #include "output/outline.h"
 
+#include "model/path_name.h"
+
 /* Deeper levels are indented no further, so that their names stay on the screen. */
 #define DEEPEST_INDENT 12
 
@@ -92,6 +94,8 @@ void outline_add_name(struct buffer *out, const struct snapshot *snapshot,
 		buffer_puts(out, branches[MB_CUR_MAX > 1]
 					 [2 * (level == indent) + (line->continued >> level & 1)]);
 	if (line->level)
+		path_add_branch_name(&name, row->path);
+	else if (path_is_named(row->path))
 		path_add_short_name(&name, row->path);
 	else
 		buffer_puts(&name, row->path->text);

@@ -78,6 +78,7 @@ struct encoder {
 	struct interner strings, mapping_keys, functions;
 	ARRAY(struct mapping) mappings;
 	struct interner locations;   /* the ids of a frame and of those inlined into it */
+	struct path *cgroup;	     /* of the latest sample */
 	size_t sum, mapping, string; /* the next to write */
 };
 
@@ -208,16 +209,38 @@ static bool is_inlined(const struct profile *profile, struct stack stack, size_t
 		       FRAME_USER;
 }
 
+/* Valid until the next call. Neighbouring sums are mostly of one cgroup. */
+static const struct labels *names_of(struct encoder *encoder, const char *cgroup)
+{
+	if (!encoder->profile->cgroup_names.list_of.count)
+		return NULL;
+	if (!encoder->cgroup || !streq(encoder->cgroup->text, cgroup)) {
+		path_unref(encoder->cgroup);
+		encoder->cgroup = name_table_path(&encoder->profile->cgroup_names, cgroup);
+	}
+	return path_labels(encoder->cgroup);
+}
+
+static const char *key_if_set(const struct labels *labels, enum label label)
+{
+	return *labels_get(labels, label) ? label_names[label] : NULL;
+}
+
 static void put_sample(struct encoder *encoder, const struct sample *sum)
 {
 	AUTO_BUFFER struct buffer sample = {}, part = {};
 	struct task_labels task = samples_task(encoder->profile->sums, sum->task);
 	struct stack stack = profile_stack(encoder->profile, sum);
+	const struct labels *names = names_of(encoder, task.cgroup);
 	const struct {
 		const char *key, *text;
 		uint32_t number;
 	} labels[] = {
 		{ "cgroup", task.cgroup },
+		{ key_if_set(names, LABEL_NAMESPACE), labels_get(names, LABEL_NAMESPACE) },
+		{ key_if_set(names, LABEL_POD), labels_get(names, LABEL_POD) },
+		{ key_if_set(names, LABEL_CONTAINER), labels_get(names, LABEL_CONTAINER) },
+		{ key_if_set(names, LABEL_IMAGE), labels_get(names, LABEL_IMAGE) },
 		{ "comm", task.comm },
 		{ "pid", NULL, task.pid },
 		{ "ns_pid", NULL, task.ns_pid },
@@ -322,6 +345,7 @@ static void end(void *context)
 	struct encoder *encoder = context;
 
 	gzip_free(encoder->gzip);
+	path_unref(encoder->cgroup);
 	buffer_release(&encoder->out);
 	interner_release(&encoder->strings);
 	interner_release(&encoder->mapping_keys);

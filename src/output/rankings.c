@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/frame_name.h"
 #include "model/functions.h"
-#include "model/path.h"
+#include "model/path_name.h"
 #include "output/human.h"
 
 #define NAME_COLUMNS 42
@@ -101,6 +101,11 @@ static int largest_first(const void *left, const void *right)
 	return COMPARE(b->key, a->key) ?: COMPARE(a->group, b->group) ?: COMPARE(a->function, b->function);
 }
 
+static int cgroup_columns(enum grouping by)
+{
+	return NAME_COLUMNS - COMM_COLUMNS - 1 - (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1);
+}
+
 static void add_group_title(struct buffer *out, enum grouping by)
 {
 	if (by == BY_FILE || by == BY_CGROUP) {
@@ -111,27 +116,28 @@ static void add_group_title(struct buffer *out, enum grouping by)
 	if (by == BY_THREAD)
 		buffer_printf(out, " %*s", ID_COLUMNS, "TID");
 	ranking_add_cell(out, "NAME", COMM_COLUMNS);
-	ranking_add_cell(out, "CGROUP",
-			 NAME_COLUMNS - COMM_COLUMNS - 1 -
-				 (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
+	ranking_add_cell(out, "CGROUP", cgroup_columns(by));
 }
 
-static void add_group(struct buffer *out, const struct group *group, enum grouping by)
+static void add_group(struct buffer *out, const struct group *group, const struct profile *profile)
 {
+	enum grouping by = profile->view.by;
+	AUTO(path_unref)
+	struct path *path =
+		by == BY_FILE ? NULL : name_table_path(&profile->cgroup_names, group->task.cgroup);
+	AUTO_FREE char *full_name = by == BY_CGROUP ? path_full_name(path) : NULL;
+	AUTO_BUFFER struct buffer short_name = {};
+
 	if (by == BY_FILE || by == BY_CGROUP) {
-		ranking_add_cell(out, by == BY_FILE ? group->file : group->task.cgroup,
-				 NAME_COLUMNS);
+		ranking_add_cell(out, full_name ?: group->file, NAME_COLUMNS);
 		return;
 	}
 	buffer_printf(out, " %*u", ID_COLUMNS, group->task.pid);
 	if (by == BY_THREAD)
 		buffer_printf(out, " %*u", ID_COLUMNS, group->task.tid);
 	ranking_add_cell(out, group->task.comm, COMM_COLUMNS);
-	ranking_add_cell(
-		out,
-		*path_last_component(group->task.cgroup) ? path_last_component(group->task.cgroup)
-							 : "/",
-		NAME_COLUMNS - COMM_COLUMNS - 1 - (1 + (by == BY_THREAD)) * (ID_COLUMNS + 1));
+	path_add_short_name(&short_name, path);
+	ranking_add_cell(out, buffer_text(&short_name), cgroup_columns(by));
 }
 
 static void add_function(struct buffer *out, const struct function_sum *function, int width)
@@ -179,7 +185,7 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 		buffer_printf(out, "%5.1f ", 100 * rows.items[i].key / whole);
 		add_rate(out, profile, "",
 			 rate_of(profile, group->weights[SIDE_NOW].value, SIDE_NOW));
-		add_group(out, group, profile->view.by);
+		add_group(out, group, profile);
 		add_hottest(out, profile, &groups, group);
 		ranking_end_row(out);
 	}
@@ -206,7 +212,7 @@ static bool add_change(struct buffer *out, const struct profile *profile, const 
 		add_rate(out, profile, "", rate_of(profile, row->weights[side].value, side));
 	buffer_putc(out, ' ');
 	if (row->group) {
-		add_group(out, row->group, profile->view.by);
+		add_group(out, row->group, profile);
 	} else {
 		add_function(out, row->function, NAME_COLUMNS - 2);
 		ranking_add_cell(out, frame_basename(&row->function->frame), COMM_COLUMNS);

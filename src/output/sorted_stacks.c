@@ -111,7 +111,7 @@ static void label_tasks(struct sorted_stacks *sorted, const struct labeller *lab
 		struct task_labels task = samples_task(sums, id);
 
 		text.size = 0;
-		labeller->task(&text, &task, sorted->profile->view.by);
+		labeller->task(&text, &task, sorted->profile);
 		for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
 			PUSH(sorted->of_tasks, interner_add_text(&sorted->labels, text.data + at));
 		sorted->task_starts[id + 1] = sorted->of_tasks.count;

@@ -7,7 +7,8 @@
 /* How a format labels things. Equal labels are merged. */
 struct labeller {
 	/* Appends one label or more, each with a NUL after it. */
-	void (*task)(struct buffer *out, const struct task_labels *task, enum grouping by);
+	void (*task)(struct buffer *out, const struct task_labels *task,
+		     const struct profile *profile);
 	void (*frame)(struct buffer *out, const struct frame *frame);
 };
 

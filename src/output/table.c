@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "model/path_name.h"
 #include "output/gap_notes.h"
 #include "output/outline.h"
 

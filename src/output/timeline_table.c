@@ -107,7 +107,7 @@ static void put_heading(const struct layout *layout, const struct timeline *time
 {
 	struct buffer *out = layout->out;
 
-	text_add_printable(out, timeline->cgroup);
+	text_add_printable(out, timeline->name ?: timeline->cgroup);
 	buffer_printf(out, "\n%s. 100%% is one CPU; a full bar is %.0f%%.\n",
 		      time_span(timeline->header.started_ns, timeline->header.time_ns).text,
 		      100 * layout->scale);

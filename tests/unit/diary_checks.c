@@ -137,7 +137,7 @@ struct selector *diary_selector(int path)
 	struct selector *selector = selector_new(diary_paths[path], NULL);
 	struct error error;
 
-	selector_offer(selector, diary_paths[path]);
+	offer_text(selector, diary_paths[path]);
 	assert_int_equal(selector_decide(selector, &error), 0);
 	return selector;
 }

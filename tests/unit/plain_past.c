@@ -1,6 +1,7 @@
 #include "plain_past.h"
 
 #include "history/export.h"
+#include "history/past_cgroups.h"
 #include "history/past_counts.h"
 #include "history/past_stacks.h"
 

@@ -1,4 +1,4 @@
-#include "model/path.h"
+#include "model/path_name.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -131,7 +131,7 @@ TEST(sorted_stacks_that_are_decoded_through_a_filter_are_the_same_stacks)
 
 	random_seed(3);
 	samples = random_samples(1000);
-	selector_offer(selector, "/c3");
+	offer_text(selector, "/c3");
 	assert_int_equal(selector_decide(selector, &error), 0);
 	samples_append(sorted, samples, NULL, 0);
 	samples_sort_stacks(sorted);

@@ -34,7 +34,7 @@ static struct selector *resolve(const char *typed, int expected)
 
 	do
 		for (size_t i = 0; i < LENGTH(paths); i++)
-			selector_offer(selector, paths[i]);
+			offer_text(selector, paths[i]);
 	while (selector_needs_another_pass(selector));
 	assert_int_equal(selector_decide(selector, &error), expected);
 	return selector;

@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include "model/selector.h"
+
 #include <inttypes.h>
 
 static ARRAY(struct CMUnitTest) tests;
@@ -17,6 +19,13 @@ void unit_check_contains(const char *text, const char *part, bool wanted, const 
 		return;
 	fprintf(stderr, "'%s' is %s in:\n%.4000s\n", part, wanted ? "missing" : "present", text);
 	_fail(file, line);
+}
+
+void offer_text(struct selector *selector, const char *text)
+{
+	AUTO(path_unref) struct path *path = path_new(text);
+
+	selector_offer(selector, path);
 }
 
 int occurrences(const char *text, const char *part)

@@ -41,6 +41,9 @@ void unit_check_contains(const char *text, const char *part, bool wanted, const 
 #define assert_contains(text, part) unit_check_contains(text, part, true, __FILE__, __LINE__)
 #define assert_lacks(text, part) unit_check_contains(text, part, false, __FILE__, __LINE__)
 
+struct selector;
+void offer_text(struct selector *selector, const char *text);
+
 int occurrences(const char *text, const char *part);
 
 /* The same sequence on every host. The seed is printed, so that a failure's log names it. */

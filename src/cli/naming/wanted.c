@@ -223,6 +223,7 @@ struct profile *wanted_apply(const struct wanted *wanted, unsigned omit)
 	named->duration_ns = profile->duration_ns;
 	named->selection = profile->selection ? xstrdup(profile->selection) : NULL;
 	buffer_add(&named->notes, profile->notes.data, profile->notes.size);
+	name_table_copy(&named->cgroup_names, &profile->cgroup_names);
 	named->view.by = profile->view.by;
 	named->before = profile->before;
 	named->omit = omit;

@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "daemon/collector.h"
 #include "host/host.h"
+#include "names/schedule.h"
 #include "output/table.h"
 
 #define EXIT_NOT_FOUND 127
@@ -115,16 +116,34 @@ static int make_loop(struct stat_run *run, struct error *error)
 	return r < 0 ? fail(error, -r, "cannot set up the event loop: %s", strerror(-r)) : 0;
 }
 
+/* For -G, so only those that run already. */
+static int read_names(struct stat_run *run, struct error *error)
+{
+	_Atomic uint64_t ignored[LOSS_COUNT] = {};
+	struct schedule schedule = { monitor_tree(collector_monitor(run->collector)), ignored };
+	struct host_root root;
+	int r = host_root_open(&root, "/", error);
+
+	if (r == 0)
+		schedule_run_now(&schedule, &root);
+	schedule_release(&schedule);
+	close_at(&root.fd);
+	return r;
+}
+
 static int start_counting(struct stat_run *run, struct error *error)
 {
 	const struct monitor_options counting = { .events = &run->options.events,
 						  .cpus = run->options.cpu_list ? &run->options.cpus
 										: NULL,
+						  .nameless = true,
 						  .retain_ns = UINT64_MAX,
 						  .series.depth = ANY_DEPTH };
 	AUTO(snapshot_unref) struct snapshot *first = NULL;
 	int r = collector_new(run->loop, &counting, NULL, NULL, &run->collector, error);
 
+	if (r == 0)
+		r = read_names(run, error);
 	if (r < 0)
 		return r;
 	first = take_series(run);

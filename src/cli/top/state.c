@@ -1,6 +1,7 @@
 #include "cli/top/state.h"
 
 #include "base/hash.h"
+#include "model/path_name.h"
 #include "model/views.h"
 
 struct collapsed_path {
