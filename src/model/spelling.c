@@ -184,28 +184,32 @@ static bool is_printed_as(const char *typed, const char *name)
 	return strncmp(name, typed, gap - typed) == 0 && ends_with(name, gap + 1);
 }
 
-bool spelling_is_printed(const struct spelling *spelling, const struct path *path)
+/* The elision may have taken a part of the ending. */
+static bool is_printed_with_ending(const char *typed, const char *name)
 {
 	static const char *const endings[] = { "", " (removed)", "/*" };
-	AUTO_BUFFER struct buffer name = {};
-	size_t length;
 
-	if (streq(path->text, "/"))
-		return streq(spelling->typed, "(root cgroup)") ||
-		       streq(spelling->typed, "the root cgroup");
-	if (*spelling->typed == '/')
-		buffer_puts(&name, path->text);
-	else
-		path_add_short_name(&name, path);
-	length = name.size;
-	/* The elision may have taken a part of the ending. */
 	for (size_t i = 0; i < LENGTH(endings); i++) {
-		name.size = length;
-		buffer_puts(&name, endings[i]);
-		if (is_printed_as(spelling->typed, buffer_text(&name)))
+		AUTO_FREE char *whole = xprintf("%s%s", name, endings[i]);
+
+		if (is_printed_as(typed, whole))
 			return true;
 	}
 	return false;
+}
+
+bool spelling_is_printed(const struct spelling *spelling, const struct path *path)
+{
+	const char *typed = spelling->typed;
+	AUTO_BUFFER struct buffer name = {};
+
+	if (streq(path->text, "/"))
+		return streq(typed, "(root cgroup)") || streq(typed, "the root cgroup");
+	if (*typed == '/')
+		return is_printed_with_ending(typed, path->text);
+	path_add_short_name(&name, path);
+	return is_printed_with_ending(typed, buffer_text(&name)) ||
+	       is_printed_with_ending(typed, path_last_component(path->text));
 }
 
 /* A name that was typed without a unit's suffix is compared without it. */

@@ -25,7 +25,8 @@ struct host *host_new(enum host_kind kind, const struct host_options *options)
 	host->series = series_new(options->policy ?: &all);
 	host->tree = tree_new(schema, ROOT,
 			      &(struct tree_options){ options->retain_ns, options->max_cgroups,
-						      series_observer(host->series) },
+						      series_observer(host->series), options->names,
+						      options->names },
 			      host->header.losses);
 	return host;
 }

@@ -35,6 +35,7 @@ struct host_options {
 	uint64_t retain_ns;
 	int max_cgroups;
 	const struct series_policy *policy; /* NULL hides nothing */
+	bool names;			    /* its tree has intervals, and lists who needs a name */
 };
 
 /* `options` may be NULL. */
