@@ -1,0 +1,149 @@
+# cgprofd on every Linux node, for Kubernetes 1.30 and later. See docs/kubernetes.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: cgprofd
+  labels:
+    # The baseline level forbids hostPID, hostPath volumes and these capabilities.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cgprofd
+  namespace: cgprofd
+  labels:
+    app.kubernetes.io/name: cgprofd
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cgprofd
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cgprofd
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      nodeSelector:
+        kubernetes.io/os: linux
+      # Tainted nodes have neighbours too.
+      tolerations:
+        - operator: Exists
+      # Names come from the node's files, so it never calls the API.
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # Samples carry the node's PIDs, and programs are read through /proc/PID.
+      hostPID: true
+      containers:
+        - name: cgprofd
+          image: localhost/cgprofd:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - --history=/var/lib/cgprofd
+            - --host-root=/host
+            - --listen=0.0.0.0:9464
+          env:
+            # The zone of the times that you type and read, such as Europe/Berlin.
+            - name: TZ
+              value: UTC
+          ports:
+            - name: metrics
+              containerPort: 9464
+          securityContext:
+            # Kubernetes gives added capabilities to root alone.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add:
+                - BPF # loads the programs
+                - PERFMON # attaches them, and opens perf events
+                # Opens perf events where kernel.perf_event_paranoid is above 2, as on Debian and
+                # Ubuntu. Elsewhere the daemon drops it as it starts, and you can remove it.
+                - SYS_ADMIN
+                - IPC_LOCK # perf buffers are locked memory, and a pod cannot raise that limit
+                - SYSLOG # the addresses in /proc/kallsyms
+                - SYS_PTRACE # other processes' memory maps and roots
+                - DAC_READ_SEARCH # other users' programs
+                - CHECKPOINT_RESTORE # opens mapped files through /proc/PID/map_files
+            # It allows bpf() and perf_event_open() to a container with the capabilities above.
+            seccompProfile:
+              type: RuntimeDefault
+            # The runtimes' profile lets a process read the maps of none outside that profile.
+            appArmorProfile:
+              type: Unconfined
+          resources:
+            requests:
+              cpu: 50m
+              memory: 128Mi
+            # Queries run in the container too, so leave room for them.
+            limits:
+              cpu: "1"
+              memory: 1Gi
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          # Patient, since an overloaded node is when the record matters most.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: history, mountPath: /var/lib/cgprofd}
+            - {name: socket, mountPath: /run/cgprofd}
+            - {name: tmp, mountPath: /tmp}
+            # In place of the runtime's mount, which shows the pod's own cgroup alone.
+            - name: cgroups
+              mountPath: /sys/fs/cgroup
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - {name: pod-logs, mountPath: /host/var/log/pods, readOnly: true}
+            - {name: container-logs, mountPath: /host/var/log/containers, readOnly: true}
+            # Containers' roots are mounted below these, and readOnly alone leaves them writable.
+            - name: containerd
+              mountPath: /host/run/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: k3s
+              mountPath: /host/run/k3s/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: cri-o
+              mountPath: /host/run/containers/storage/overlay-containers
+              readOnly: true
+              recursiveReadOnly: IfPossible
+      volumes:
+        # On the node, so that it outlasts the pod. It takes at most --history-size, 1 GiB.
+        - name: history
+          hostPath: {path: /var/lib/cgprofd, type: DirectoryOrCreate}
+        # What `kubectl exec` commands ask.
+        - name: socket
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        # For the socket of a command that measures on its own, such as `--dump -e`.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # The names of the files in these two give namespace, pod and container.
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: DirectoryOrCreate}
+        - name: container-logs
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
+        # The runtime's files add the image. A node has one of these three; the others stay empty.
+        # Their parents hold the runtime's socket, which a read-only mount would not protect.
+        - name: containerd
+          hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
+        - name: k3s
+          hostPath: {path: /run/k3s/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
+        - name: cri-o
+          hostPath: {path: /run/containers/storage/overlay-containers, type: DirectoryOrCreate}
