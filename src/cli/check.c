@@ -49,7 +49,7 @@ static void check_cgroups(struct checklist *list)
 		checklist_add(
 			list, VERDICT_WARN, "cgroups",
 			"v2 at %s, in a cgroup namespace: only a subtree can be named; run in the "
-			"host's namespace",
+			"host's namespace, or mount the host's /sys/fs/cgroup at that path",
 			mount.path);
 		return;
 	}

@@ -44,7 +44,7 @@ int cgroupfs_find(struct cgroup_mount *mount, struct error *error)
 		return 0;
 	return fail(error, ENOENT,
 		    "%s; boot with systemd.unified_cgroup_hierarchy=1, or run 'mount -t cgroup2 "
-		    "none DIR'",
+		    "none DIR'; in a container, mount the host's /sys/fs/cgroup at that path",
 		    mount->hybrid ? "this host has only cgroup v1, and cgroup v2 is needed"
 				  : "cgroup v2 is not mounted");
 }

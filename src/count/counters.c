@@ -206,7 +206,8 @@ int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
 			return fail(error, -r, "cannot open perf events: %s; %s", strerror(-r),
 				    is_fatal(r)
 					    ? "raise the limit on open files (ulimit -n)"
-					    : "run as root on the host, without a seccomp filter");
+					    : "run as root on the host, without a seccomp filter; "
+					      "a container's filter may want CAP_SYS_ADMIN");
 		counters_close(&counters);
 		note_proven(plan, cpu, results);
 		for (int i = 0; i < list->count; i++)

@@ -49,7 +49,7 @@ int host_check_privileges(struct error *error)
 	if (!has(CAP_BPF) || !has(CAP_PERFMON))
 		return fail(error, EPERM,
 			    "counting needs the privileges CAP_BPF and CAP_PERFMON; run as root, "
-			    "with sudo");
+			    "with sudo, or add them to the container's capabilities");
 	if (perf_needs_sys_admin())
 		return fail(error, EPERM,
 			    "kernel.perf_event_paranoid is above 2, so counting needs "
@@ -80,7 +80,7 @@ int host_check_profiling(struct error *error)
 	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != HOST_PID_NAMESPACE)
 		return fail(error, EPERM,
 			    "a PID namespace hides the host's processes; run with the host's "
-			    "(--pid=host)");
+			    "(--pid=host, or hostPID in a pod)");
 	return 0;
 }
 
