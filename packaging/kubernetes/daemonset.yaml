@@ -44,6 +44,8 @@ spec:
             - --history=/var/lib/cgprofd
             - --host-root=/host
             - --listen=0.0.0.0:9464
+            # Any pod can reach the port, and profiles tell what every tenant runs.
+            - --listen-metrics-only
           env:
             # The zone of the times that you type and read, such as Europe/Berlin.
             - name: TZ
@@ -61,8 +63,8 @@ spec:
               add:
                 - BPF # loads the programs
                 - PERFMON # attaches them, and opens perf events
-                # Opens perf events where kernel.perf_event_paranoid is above 2, as on Debian and
-                # Ubuntu. Elsewhere the daemon drops it as it starts, and you can remove it.
+                # Perf events need it where kernel.perf_event_paranoid is above 2, as on Debian;
+                # elsewhere the daemon drops it as it starts. CRI-O's seccomp profile wants it too.
                 - SYS_ADMIN
                 - IPC_LOCK # perf buffers are locked memory, and a pod cannot raise that limit
                 - SYSLOG # the addresses in /proc/kallsyms
@@ -102,7 +104,8 @@ spec:
             - {name: history, mountPath: /var/lib/cgprofd}
             - {name: socket, mountPath: /run/cgprofd}
             - {name: tmp, mountPath: /tmp}
-            # In place of the runtime's mount, which shows the pod's own cgroup alone.
+            # In place of the runtime's mount, which shows the pod's own cgroup alone. At any other
+            # path, quotas would be read from that one.
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
