@@ -24,7 +24,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isr
 	-isystem $(BUILD)/bpf $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall $(WERROR)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
-	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle sqlite3 liblzma libdebuginfod) -lpfm -liberty -lm
+	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle gnutls sqlite3 liblzma libdebuginfod) -lpfm -liberty -lm
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

@@ -146,6 +146,18 @@ static int apply(struct options *options, int id, const char *value, struct erro
 		return 0;
 	case OPTION_LISTEN:
 		return tcp_address_parse(value, &daemon->listen, error);
+	case OPTION_LISTEN_METRICS_ONLY:
+		daemon->metrics_only = true;
+		return 0;
+	case OPTION_TOKEN_FILE:
+		daemon->secrets.token = value;
+		return 0;
+	case OPTION_TLS_CERT:
+		daemon->secrets.certificate = value;
+		return 0;
+	case OPTION_TLS_KEY:
+		daemon->secrets.key = value;
+		return 0;
 	case OPTION_RETAIN:
 		return parse_duration(value, &daemon->retain_ns, error);
 	case OPTION_HOST_ROOT:
@@ -238,6 +250,19 @@ static void check_sampled_cpus(const struct daemon_options *daemon)
 		usage_error("--sample-cpus has a CPU that --cpus leaves out; add it there");
 }
 
+static void check_guard(const struct daemon_options *daemon)
+{
+	const char *option = daemon_guard_option(daemon);
+
+	if (daemon->secrets.certificate && !daemon->secrets.key)
+		usage_error("--tls-cert needs its key; give --tls-key FILE too");
+	if (daemon->secrets.key && !daemon->secrets.certificate)
+		usage_error("--tls-key needs its certificate; give --tls-cert FILE too");
+	if (option && !daemon->listen.length && !socket_tcp_is_inherited())
+		usage_error("%s is for TCP, not for the unix socket; give --listen [HOST]:PORT too",
+			    option);
+}
+
 static void check_window(struct options *options)
 {
 	bool past = window_is_typed(&options->typed_window);
@@ -311,6 +336,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    "DIR too");
 	check_window(options);
 	check_sampled_cpus(&options->daemon);
+	check_guard(&options->daemon);
 	if (!options->daemon.events.count &&
 	    event_list_parse(&options->daemon.events, DEFAULT_EVENTS, &error) < 0)
 		usage_error("%s", error.text);

@@ -29,6 +29,7 @@ struct daemon {
 	struct services services;
 	struct socket_file socket_file;
 	ARRAY(int) listeners;
+	struct secrets *guard; /* NULL if TCP is as open as the unix socket */
 	struct recorder recorder;
 	struct scrapes scrapes;
 	struct queries queries;
@@ -77,6 +78,7 @@ static void daemon_release(struct daemon *daemon)
 		finish_requests(daemon);
 	watchdog_stop(&daemon->watchdog);
 	http_free(services->http);
+	secrets_free(daemon->guard);
 	workers_free(services->query_workers);
 	workers_free(services->spare_worker);
 	workers_free(services->reply_workers);
@@ -88,17 +90,39 @@ static void daemon_release(struct daemon *daemon)
 }
 DEFINE_CLEANUP_IN_PLACE(struct daemon, daemon_release)
 
+/* With a window, /metrics is a query of the history. */
+static bool is_scrape_or_probe(struct request *request)
+{
+	const char *path = request_path(request);
+
+	return streq(path, HEALTH_ROUTE) ||
+	       (streq(path, "/metrics") && query_kind_of(request) == QUERY_KINDS);
+}
+
+/* The reasons name paths and the kernel's version. Whoever may read everything may read those. */
+static bool may_read_reasons(const struct daemon_options *options, const struct request *request)
+{
+	return !request_is_guarded(request) || request_has_token(request) ||
+	       (!options->secrets.token && !options->metrics_only);
+}
+
 static void on_request(void *context, struct request *request)
 {
 	struct daemon *daemon = context;
+	const struct daemon_options *options = daemon->options;
 	const char *path = request_path(request);
 
-	if (query_kind_of(request) != QUERY_KINDS)
+	if (options->metrics_only && request_is_guarded(request) && !is_scrape_or_probe(request))
+		request_reply_text(request, MHD_HTTP_FORBIDDEN,
+				   "this port serves only /healthz, and /metrics without a window "
+				   "(--listen-metrics-only); ask the unix socket");
+	else if (query_kind_of(request) != QUERY_KINDS)
 		queries_serve(&daemon->queries, request);
 	else if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
 		scrapes_add(&daemon->scrapes, request);
-	else if (streq(path, "/healthz"))
-		health_serve(&daemon->services, &daemon->recorder, request);
+	else if (streq(path, HEALTH_ROUTE))
+		health_serve(&daemon->services, &daemon->recorder, request,
+			     may_read_reasons(options, request));
 	else
 		request_reply_text(request, MHD_HTTP_NOT_FOUND,
 				   "no such route; there are /healthz, /v1/snapshot, /v1/timeline, "
@@ -206,14 +230,28 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	r = workers_new("cgprofd-spare", 1, services->mailbox, &services->spare_worker, error);
 	if (r < 0)
 		return r;
+	r = daemon->guard ? secrets_follow(daemon->guard, services->loop, services->mailbox, error)
+			  : 0;
+	if (r < 0)
+		return r;
 	daemon->scrapes = (struct scrapes){ services, take_snapshot, daemon };
 	daemon->queries = (struct queries){ services, &daemon->recorder };
 	r = http_new(&(struct http_options){ services->loop, services->reply_workers,
-					     services->losses, on_request, on_caught_up, daemon },
+					     services->losses, on_request, on_caught_up, daemon,
+					     daemon->guard },
 		     &services->http, error);
 	for (size_t i = 0; i < daemon->listeners.count && r == 0; i++)
 		r = http_listen(services->http, daemon->listeners.items[i], error);
 	return r;
+}
+
+const char *daemon_guard_option(const struct daemon_options *options)
+{
+	if (options->secrets.token)
+		return "--token-file";
+	if (options->secrets.certificate)
+		return "--tls-cert";
+	return options->metrics_only ? "--listen-metrics-only" : NULL;
 }
 
 static int start(struct daemon *daemon, struct error *error)
@@ -231,6 +269,10 @@ static int start(struct daemon *daemon, struct error *error)
 	};
 	int r = host_check_privileges(error);
 
+	if (r < 0)
+		return r;
+	r = daemon_guard_option(options) ? secrets_read(&options->secrets, &daemon->guard, error)
+					 : 0;
 	if (r < 0)
 		return r;
 	r = counting.cpus ? cpus_confine(counting.cpus, error) : 0;

@@ -2,6 +2,7 @@
 
 #include "daemon/recorder.h"
 #include "events/events.h"
+#include "http/secrets.h"
 #include "http/sockets.h"
 
 struct daemon_options {
@@ -9,6 +10,9 @@ struct daemon_options {
 	const char *socket;
 	int private_fd; /* if not -1, the only socket to serve: a client is measuring by itself */
 	struct tcp_address listen; /* unused if its length is 0 */
+	/* These two also guard a TCP socket that systemd has passed. */
+	struct secret_paths secrets;
+	bool metrics_only;
 	const char *host_root;
 	uint64_t retain_ns;
 	bool waits;
@@ -24,6 +28,9 @@ static inline const cpu_set_t *daemon_cpus(const struct daemon_options *options)
 {
 	return options->chosen_cpus ? &options->cpus : NULL;
 }
+
+/* One of the options that guard TCP, or NULL if none was given. */
+const char *daemon_guard_option(const struct daemon_options *options);
 
 /* Serves until SIGTERM or SIGINT. */
 int daemon_run(const struct daemon_options *options, struct error *error);

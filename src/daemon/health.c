@@ -1,5 +1,6 @@
 #include "daemon/health.h"
 
+#include <errno.h>
 #include <microhttpd.h>
 #include <systemd/sd-daemon.h>
 
@@ -25,22 +26,34 @@ const char *health_stalled_thread(const struct services *services, const struct 
 	return NULL;
 }
 
-void health_serve(const struct services *services, const struct recorder *recorder,
-		  struct request *request)
+/* Negative if the daemon is unhealthy. */
+static int check(const struct services *services, const struct recorder *recorder,
+		 struct error *error)
 {
 	const char *thread = health_stalled_thread(services, recorder);
 	const char *counting = monitor_problem(collector_monitor(services->collector));
-	const struct error recording = history_problem(recorder->history);
 
 	if (counting)
-		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", counting);
-	else if (thread)
-		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-				   "the %s thread has stalled; restart the daemon", thread);
-	else if (recorder->options->sampler.hz && recorder_problem(recorder))
-		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-				   "counting, but not profiling: %s", recorder_problem(recorder));
-	else if (*recording.text)
+		return fail(error, EIO, "%s", counting);
+	if (thread)
+		return fail(error, EIO, "the %s thread has stalled; restart the daemon", thread);
+	if (recorder->options->sampler.hz && recorder_problem(recorder))
+		return fail(error, EIO, "counting, but not profiling: %s",
+			    recorder_problem(recorder));
+	return 0;
+}
+
+void health_serve(const struct services *services, const struct recorder *recorder,
+		  struct request *request, bool reasons)
+{
+	const struct error recording = history_problem(recorder->history);
+	struct error error;
+
+	if (check(services, recorder, &error) < 0)
+		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+				   reasons ? error.text
+					   : "unhealthy; the unix socket's /healthz says why");
+	else if (reasons && *recording.text)
 		request_reply_text(request, MHD_HTTP_OK, "ok, but not recording: %s",
 				   recording.text);
 	else

@@ -5,9 +5,9 @@
 
 /* The name of a thread that has stalled, or NULL. Only a restart mends that. */
 const char *health_stalled_thread(const struct services *services, const struct recorder *recorder);
-/* Replies to /healthz. */
+/* Replies to /healthz. Without `reasons`, the text says no more than the status. */
 void health_serve(const struct services *services, const struct recorder *recorder,
-		  struct request *request);
+		  struct request *request, bool reasons);
 
 /* Keeps systemd's watchdog quiet for as long as the loop runs and no thread has stalled. */
 struct watchdog {

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "http/server_private.h"
+#include "http/token.h"
 
 #define MAX_REQUEST_HEAD 16384
 #define MAX_UNKNOWN_NOTES 5
@@ -14,6 +15,16 @@
 const char *request_path(const struct request *request)
 {
 	return request->path;
+}
+
+bool request_is_guarded(const struct request *request)
+{
+	return request->connection->pool->guard;
+}
+
+bool request_has_token(const struct request *request)
+{
+	return request->has_token;
 }
 
 const char *request_parameter(struct request *request, const char *name)
@@ -66,7 +77,7 @@ void request_resume(struct request *request)
 	request->suspended = false;
 	MHD_resume_connection(request->handle);
 	connection_touch(request->connection);
-	http_run_soon(request->connection->http);
+	pool_run_soon(request->connection->pool);
 }
 
 void request_free(struct request *request)
@@ -157,6 +168,9 @@ void request_reply_text(struct request *request, unsigned status, const char *fo
 		MHD_create_response_from_buffer(content.size, content.data, MHD_RESPMEM_MUST_COPY);
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
 		MHD_add_response_header(request->response, "Allow", "GET, HEAD");
+	if (status == MHD_HTTP_UNAUTHORIZED)
+		MHD_add_response_header(request->response, "WWW-Authenticate",
+					"Bearer realm=\"cgprofd\"");
 	finish_head(request, status, "text/plain; charset=utf-8");
 }
 
@@ -171,6 +185,19 @@ void request_reply_error(struct request *request, int result, const struct error
 	request_reply_text(request, status, "%s", error->text);
 }
 
+static bool admit(struct request *request)
+{
+	const struct token *token = secrets_token(request->connection->pool->guard);
+
+	request->has_token = token && token_is_in(token, request_header(request, "Authorization"));
+	if (streq(request->path, HEALTH_ROUTE))
+		return true;
+	if (token && !request->has_token)
+		return false;
+	request->connection->stranger = false;
+	return true;
+}
+
 /* Refuses what can be refused from the head alone, before any body is read. */
 static void screen(struct request *request, const char *method)
 {
@@ -179,7 +206,11 @@ static void screen(struct request *request, const char *method)
 		MHD_get_connection_info(request->handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
 			->header_size;
 
-	if (!streq(method, "GET") && !streq(method, "HEAD"))
+	if (!admit(request))
+		request_reply_text(request, MHD_HTTP_UNAUTHORIZED,
+				   "the token is missing or wrong; send that of --token-file as "
+				   "'Authorization: Bearer TOKEN'");
+	else if (!streq(method, "GET") && !streq(method, "HEAD"))
 		request_reply_text(request, MHD_HTTP_METHOD_NOT_ALLOWED,
 				   "only GET and HEAD are served");
 	else if (head_size > MAX_REQUEST_HEAD)

@@ -1,86 +1,113 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <gnutls/abstract.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "http/certificate.h"
 #include "http/server_private.h"
+#include "http/sockets.h"
 
 #define IDLE_TIMEOUT_S 60
 /* Bounds a request's line and headers; half of it is what one write can send. */
 #define CONNECTION_MEMORY (128 << 10)
-/* For replies that are being read, unless the largest alone needs a quarter of it. */
+/* For a pool's replies that are being read, unless the largest alone needs a quarter of it. */
 #define REPLY_BUDGET (32 << 20)
 /* A full server gives the place of a client that has been silent this long to a new one. */
 #define SILENT_NS SECOND
 #define ACCEPTS_PER_ROUND 64
+/* So few that a client has many rounds to bring its token before newcomers push it out. */
+#define GUARDED_ACCEPTS_PER_ROUND 4
 /* More than a socket's buffer takes, so a client that got this much is really reading. */
 #define PROOF_OF_READING (512 << 10)
 /* While others wait for its place, a bulky reply may stand still, and may take, this long. */
 #define BULKY_SILENCE_NS (2 * SECOND)
 #define BULKY_LIFE_NS (30 * SECOND)
+/* Key exchange is on elliptic curves only: a client could pick a finite field that holds up the
+ * loop a hundred times as long. */
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:-GROUP-DH-ALL"
 
-static void run_after(struct http *http, uint64_t us)
+static void run_after(struct pool *pool, uint64_t us)
 {
-	sd_event_source_set_time_relative(http->timer, us);
-	sd_event_source_set_enabled(http->timer, SD_EVENT_ONESHOT);
+	sd_event_source_set_time_relative(pool->timer, us);
+	sd_event_source_set_enabled(pool->timer, SD_EVENT_ONESHOT);
 }
 
-void http_run_soon(struct http *http)
+void pool_run_soon(struct pool *pool)
 {
-	run_after(http, 0);
+	run_after(pool, 0);
 }
 
-static int run(struct http *http)
+static void pause_handshakes(struct pool *pool)
 {
+	struct connection *connection;
+
+	if (!secrets_certificate(pool->guard))
+		return;
+	DL_FOREACH(pool->connections, connection)
+		handshake_pause(connection);
+}
+
+void pool_run(struct pool *pool)
+{
+	const struct http_options *options = &pool->http->options;
 	MHD_UNSIGNED_LONG_LONG ms;
 
-	sd_event_source_set_enabled(http->timer, SD_EVENT_OFF);
-	MHD_run(http->server);
+	sd_event_source_set_enabled(pool->timer, SD_EVENT_OFF);
+	MHD_run(pool->server);
+	pause_handshakes(pool);
 	/* A reply that was made meanwhile has set the timer already; the library knows nothing of
 	 * it. */
-	if (sd_event_source_get_enabled(http->timer, NULL) == 0 &&
-	    MHD_get_timeout(http->server, &ms) == MHD_YES)
-		run_after(http, ms * 1000);
-	http->options.caught_up(http->options.context);
+	if (sd_event_source_get_enabled(pool->timer, NULL) == 0 &&
+	    MHD_get_timeout(pool->server, &ms) == MHD_YES)
+		run_after(pool, ms * 1000);
+	options->caught_up(options->context);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *pool)
+{
+	pool_run(pool);
 	return 0;
 }
 
-static int on_io(sd_event_source *source, int fd, uint32_t events, void *http)
+static int on_timer(sd_event_source *source, uint64_t time, void *pool)
 {
-	return run(http);
-}
-
-static int on_timer(sd_event_source *source, uint64_t time, void *http)
-{
-	return run(http);
+	pool_run(pool);
+	return 0;
 }
 
 static void forget(struct connection *connection)
 {
 	if (!connection->prev)
 		return;
-	DL_DELETE(connection->http->connections, connection);
+	DL_DELETE(connection->pool->connections, connection);
 	connection->prev = NULL;
-	connection->http->n_connections--;
+	connection->pool->n_connections--;
 }
 
 void connection_touch(struct connection *connection)
 {
 	connection->active_at = now_ns();
 	if (connection->prev) {
-		DL_DELETE(connection->http->connections, connection);
-		DL_APPEND(connection->http->connections, connection);
+		DL_DELETE(connection->pool->connections, connection);
+		DL_APPEND(connection->pool->connections, connection);
 	}
+}
+
+void connection_close(struct connection *connection)
+{
+	if (connection->request)
+		stream_drop(connection->request);
+	handshake_abort(connection);
+	shutdown(connection->fd, SHUT_RDWR);
+	forget(connection);
 }
 
 static void drop(struct connection *connection)
 {
-	if (connection->request)
-		stream_drop(connection->request);
-	shutdown(connection->fd, SHUT_RDWR);
-	forget(connection);
+	connection_close(connection);
 	connection->http->options.losses[LOSS_CONNECTION_DROPPED]++;
 }
 
@@ -96,7 +123,7 @@ static size_t drop_holders(struct connection *newest, size_t held, size_t budget
 {
 	struct connection *connection, *next;
 
-	DL_FOREACH_SAFE(newest->http->connections, connection, next) {
+	DL_FOREACH_SAFE(newest->pool->connections, connection, next) {
 		size_t size = stream_held(connection->request);
 
 		if (held <= budget)
@@ -117,7 +144,7 @@ void connection_replied(struct connection *newest)
 	size_t held = 0, budget = REPLY_BUDGET;
 	struct connection *connection;
 
-	DL_FOREACH(newest->http->connections, connection) {
+	DL_FOREACH(newest->pool->connections, connection) {
 		size_t size = stream_held(connection->request);
 
 		held += size;
@@ -139,31 +166,46 @@ int http_count_bulky(const struct http *http)
 	const struct connection *connection;
 	int count = 0;
 
-	DL_FOREACH(http->connections, connection)
-		count += is_bulky(connection);
+	for (int pool = 0; pool < POOLS; pool++)
+		DL_FOREACH(http->pools[pool].connections, connection)
+			count += is_bulky(connection);
 	return count;
 }
 
-void http_shed_bulky(struct http *http)
+static bool shed_bulky(struct pool *pool)
 {
 	struct connection *connection;
 
-	DL_FOREACH(http->connections, connection) {
+	DL_FOREACH(pool->connections, connection) {
 		if (is_bulky(connection) &&
 		    (silent_ns(connection) >= BULKY_SILENCE_NS ||
 		     now_ns() - connection->request->replied_at >= BULKY_LIFE_NS)) {
 			drop(connection);
-			return;
+			return true;
 		}
 	}
+	return false;
 }
 
-/* A client that waits for its reply is not silent by its own fault. */
-static bool make_room(struct http *http)
+void http_shed_bulky(struct http *http)
+{
+	if (!shed_bulky(&http->pools[POOL_GUARDED]))
+		shed_bulky(&http->pools[POOL_OPEN]);
+}
+
+/* Strangers go first, however new, or they could keep out those who have the token. A client that
+ * waits for its reply is not silent by its own fault. */
+static bool make_room(struct pool *pool)
 {
 	struct connection *connection;
 
-	DL_FOREACH(http->connections, connection) {
+	DL_FOREACH(pool->connections, connection) {
+		if (connection->stranger) {
+			drop(connection);
+			return true;
+		}
+	}
+	DL_FOREACH(pool->connections, connection) {
 		if (silent_ns(connection) >= SILENT_NS) {
 			drop(connection);
 			return true;
@@ -172,31 +214,44 @@ static bool make_room(struct http *http)
 	return false;
 }
 
-static void refuse(struct http *http, int fd, const char *reason)
+static void refuse(struct pool *pool, int fd, const char *reason)
 {
 	char unread[4096];
 
 	/* Closing with unread input would reset the connection, and the reply with it. */
 	recv(fd, unread, sizeof(unread), 0);
-	dprintf(fd,
-		"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n"
-		"Content-Type: text/plain\r\nContent-Length: %zu\r\n\r\n%s\n",
-		strlen(reason) + 1, reason);
+	/* A client that expects TLS could not read it. */
+	if (!secrets_certificate(pool->guard))
+		dprintf(fd,
+			"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: "
+			"1\r\n"
+			"Content-Type: text/plain\r\nContent-Length: %zu\r\n\r\n%s\n",
+			strlen(reason) + 1, reason);
 	close(fd);
-	http->options.losses[LOSS_CONNECTION_REFUSED]++;
+	pool->http->options.losses[LOSS_CONNECTION_REFUSED]++;
 }
 
-static int refuse_without_descriptors(struct http *http, int listener)
+static void refuse_without_room(struct pool *pool, int fd)
 {
+	AUTO_FREE char *reason =
+		xprintf("too many connections: the limit is %d; try again", pool->max_connections);
+
+	refuse(pool, fd, reason);
+}
+
+static int refuse_without_descriptors(struct pool *pool, int listener)
+{
+	struct http *http = pool->http;
 	int fd;
 
 	close_at(&http->spare_fd);
 	fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	if (fd >= 0) {
-		refuse(http, fd,
+		refuse(pool, fd,
 		       "the daemon has run out of descriptors; try again, or raise its limit on "
 		       "open files");
-		make_room(http);
+		if (!make_room(&http->pools[POOL_GUARDED]) && !pool->guard)
+			make_room(pool);
 	}
 	http->spare_fd = open("/", O_PATH | O_CLOEXEC);
 	return 0;
@@ -204,10 +259,10 @@ static int refuse_without_descriptors(struct http *http, int listener)
 
 static int on_client(sd_event_source *source, int listener, uint32_t events, void *context)
 {
-	struct http *http = context;
+	struct pool *pool = context;
 
-	run_after(http, 0);
-	for (int i = 0; i < ACCEPTS_PER_ROUND; i++) {
+	pool_run_soon(pool);
+	for (int i = 0; i < (pool->guard ? GUARDED_ACCEPTS_PER_ROUND : ACCEPTS_PER_ROUND); i++) {
 		struct sockaddr_storage address;
 		socklen_t length = sizeof(address);
 		int fd = accept4(listener, (struct sockaddr *)&address, &length,
@@ -215,14 +270,13 @@ static int on_client(sd_event_source *source, int listener, uint32_t events, voi
 
 		if (fd < 0)
 			return errno == EMFILE || errno == ENFILE
-				       ? refuse_without_descriptors(http, listener)
+				       ? refuse_without_descriptors(pool, listener)
 				       : 0;
-		if (http->n_connections >= MAX_CONNECTIONS && !make_room(http))
-			refuse(http, fd,
-			       "too many connections: the limit is " STRINGIFY(
-				       MAX_CONNECTIONS) "; try again");
+		if (pool->n_connections >= pool->max_connections && !make_room(pool))
+			refuse_without_room(pool, fd);
 		else
-			MHD_add_connection(http->server, fd, (struct sockaddr *)&address, length);
+			MHD_add_connection(pool->server, fd, (struct sockaddr *)&address, length);
+		pause_handshakes(pool);
 	}
 	return 0;
 }
@@ -230,21 +284,29 @@ static int on_client(sd_event_source *source, int listener, uint32_t events, voi
 static void on_connection(void *context, struct MHD_Connection *handle, void **slot,
 			  enum MHD_ConnectionNotificationCode code)
 {
-	struct http *http = context;
+	struct pool *pool = context;
+	struct certificate *certificate = secrets_certificate(pool->guard);
 	struct connection *connection = *slot;
 
 	if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
 		forget(connection);
+		handshake_free(connection);
+		certificate_unref(connection->certificate);
 		free(connection);
 		return;
 	}
 	*slot = connection = NEW(struct connection);
-	connection->http = http;
+	connection->http = pool->http;
+	connection->pool = pool;
+	connection->handle = handle;
+	connection->stranger = pool->guard;
 	connection->fd =
 		MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 	connection->active_at = now_ns();
-	DL_APPEND(http->connections, connection);
-	http->n_connections++;
+	DL_APPEND(pool->connections, connection);
+	pool->n_connections++;
+	if (certificate)
+		handshake_begin(connection, certificate);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, const char *path,
@@ -271,28 +333,76 @@ static void on_completed(void *context, struct MHD_Connection *handle, void **sl
 	request_free(TAKE(*slot));
 }
 
-int http_new(const struct http_options *options, struct http **result, struct error *error)
+/* The library does not start without a source of certificates, but each connection is given the
+ * newest as it begins. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int n_issuers,
+			  const gnutls_pk_algorithm_t *algorithms, int n_algorithms,
+			  gnutls_pcert_st **chain, unsigned *length, gnutls_privkey_t *key)
 {
-	struct http *http = NEW(struct http);
-	sd_event *loop = options->loop;
+	return -1;
+}
 
-	http->options = *options;
-	http->spare_fd = open("/", O_PATH | O_CLOEXEC);
-	http->server = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-		on_request, http, MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
-		MHD_OPTION_NOTIFY_COMPLETED, on_completed, http, MHD_OPTION_CONNECTION_TIMEOUT,
-		IDLE_TIMEOUT_S, MHD_OPTION_CONNECTION_LIMIT, 2 * MAX_CONNECTIONS,
-		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_END);
-	if (!http->server ||
-	    sd_event_add_io(loop, &http->io,
-			    MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-			    EPOLLIN, on_io, http) < 0 ||
-	    sd_event_add_time(loop, &http->timer, CLOCK_MONOTONIC, 0, 1, on_timer, http) < 0) {
-		http_free(http);
+static int pool_start(struct pool *pool, struct error *error)
+{
+	struct MHD_OptionItem tls[] = {
+		{ MHD_OPTION_HTTPS_CERT_CALLBACK, 0, no_certificate },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
+		{ MHD_OPTION_END },
+	}, plain[] = { { MHD_OPTION_END } };
+	unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
+	bool with_tls = secrets_certificate(pool->guard);
+	sd_event *loop = pool->http->options.loop;
+
+	pool->server = MHD_start_daemon(
+		flags | (with_tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, pool,
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, pool, MHD_OPTION_NOTIFY_COMPLETED,
+		on_completed, pool, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
+		MHD_OPTION_CONNECTION_LIMIT, 2 * pool->max_connections,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_ARRAY,
+		with_tls ? tls : plain, MHD_OPTION_END);
+	if (!pool->server ||
+	    sd_event_add_io(loop, &pool->io,
+			    MHD_get_daemon_info(pool->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+			    EPOLLIN, on_io, pool) < 0 ||
+	    sd_event_add_time(loop, &pool->timer, CLOCK_MONOTONIC, 0, 1, on_timer, pool) < 0)
 		return fail(
 			error, EMFILE,
 			"cannot start the HTTP server; raise the limit on open files (ulimit -n)");
+	return 0;
+}
+
+static void pool_release(struct pool *pool)
+{
+	struct connection *connection;
+
+	sd_event_source_disable_unref(pool->io);
+	/* The library cannot stop with suspended connections. */
+	DL_FOREACH(pool->connections, connection)
+		handshake_abort(connection);
+	if (pool->server) {
+		/* Sends the last replies, as far as that goes without waiting. */
+		MHD_run(pool->server);
+		MHD_stop_daemon(pool->server);
+	}
+	sd_event_source_disable_unref(pool->timer);
+}
+
+int http_new(const struct http_options *options, struct http **result, struct error *error)
+{
+	struct http *http = NEW(struct http);
+	int r;
+
+	http->options = *options;
+	http->spare_fd = open("/", O_PATH | O_CLOEXEC);
+	http->pools[POOL_OPEN] = (struct pool){ http, .max_connections = MAX_CONNECTIONS };
+	http->pools[POOL_GUARDED] =
+		(struct pool){ http, options->guard, .max_connections = MAX_GUARDED_CONNECTIONS };
+	r = pool_start(&http->pools[POOL_OPEN], error);
+	if (r == 0 && options->guard)
+		r = pool_start(&http->pools[POOL_GUARDED], error);
+	if (r < 0) {
+		http_free(http);
+		return r;
 	}
 	*result = http;
 	return 0;
@@ -309,13 +419,8 @@ void http_free(struct http *http)
 		return;
 	FOR_EACH(listener, http->listeners)
 		sd_event_source_disable_unref(*listener);
-	sd_event_source_disable_unref(http->io);
-	if (http->server) {
-		/* Sends the last replies, as far as that goes without waiting. */
-		MHD_run(http->server);
-		MHD_stop_daemon(http->server);
-	}
-	sd_event_source_disable_unref(http->timer);
+	for (int pool = 0; pool < POOLS; pool++)
+		pool_release(&http->pools[pool]);
 	close_at(&http->spare_fd);
 	free(http->listeners.items);
 	free(http);
@@ -323,12 +428,16 @@ void http_free(struct http *http)
 
 int http_listen(struct http *http, int fd, struct error *error)
 {
+	bool guarded = http->options.guard && !socket_is_unix(fd);
 	sd_event_source *source;
-	int r = sd_event_add_io(http->options.loop, &source, fd, EPOLLIN, on_client, http);
+	int r = sd_event_add_io(http->options.loop, &source, fd, EPOLLIN, on_client,
+				&http->pools[guarded ? POOL_GUARDED : POOL_OPEN]);
 
 	if (r < 0)
 		return fail(error, -r, "cannot serve a listening socket: %s", strerror(-r));
 	fcntl(fd, F_SETFL, O_NONBLOCK);
+	if (guarded)
+		sd_event_source_set_priority(source, STRANGER_PRIORITY);
 	sd_event_source_set_io_fd_own(source, true);
 	PUSH(http->listeners, source);
 	return 0;

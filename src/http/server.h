@@ -7,8 +7,12 @@
 #include "base/buffer.h"
 #include "base/workers.h"
 #include "cgprofd/losses.h"
+#include "http/secrets.h"
 
 #define MAX_CONNECTIONS 512
+#define MAX_GUARDED_CONNECTIONS 128
+/* The one route that needs no token, since probes have none. */
+#define HEALTH_ROUTE "/healthz"
 
 struct http;
 struct request;
@@ -22,6 +26,9 @@ struct http_options {
 	/* All requests that have arrived so far have been handed over. */
 	void (*caught_up)(void *context);
 	void *context;
+	/* If not NULL, all sockets but unix ones are guarded: they want the token and speak TLS, if
+	 * there is one of each here, and have limits of their own. */
+	const struct secrets *guard;
 };
 
 int http_new(const struct http_options *options, struct http **http, struct error *error);
@@ -39,6 +46,9 @@ int http_count_bulky(const struct http *http);
 void http_shed_bulky(struct http *http);
 
 const char *request_path(const struct request *request);
+bool request_is_guarded(const struct request *request);
+/* Whether it is guarded by a token, and has brought that. */
+bool request_has_token(const struct request *request);
 /* NULL if absent. A parameter that is never asked for gets a note in the reply. */
 const char *request_parameter(struct request *request, const char *name);
 /* Whether a header such as Accept lists `choice` without "q=0". */

@@ -1,26 +1,47 @@
-/* What the server's parts share: server.c has the connections, request.c the requests, and stream.c
- * the replies that are being read. */
+/* What the server's parts share: server.c has the connections, request.c the requests, stream.c
+ * the replies that are being read, and handshake.c the start of TLS. */
 #pragma once
 
 #include <microhttpd.h>
 
 #include "http/server.h"
 
-struct http {
-	struct http_options options;
+/* For the work that anyone who reaches a guarded socket can cause. */
+#define STRANGER_PRIORITY (SD_EVENT_PRIORITY_NORMAL + 1)
+
+/* Connections that compete for places and for memory, with the library's server for them. */
+struct pool {
+	struct http *http;
+	const struct secrets *guard; /* or NULL */
 	struct MHD_Daemon *server;
 	sd_event_source *io, *timer;
-	ARRAY(sd_event_source *) listeners;
 	struct connection *connections; /* without those that were told to close */
-	int n_connections;
+	int n_connections, max_connections;
+};
+
+enum {
+	POOL_OPEN,
+	POOL_GUARDED,
+	POOLS
+};
+
+struct http {
+	struct http_options options;
+	struct pool pools[POOLS];
+	ARRAY(sd_event_source *) listeners;
 	int spare_fd; /* makes room to refuse a client when descriptors have run out */
 	bool stopping;
 };
 
 struct connection {
 	struct http *http;
-	struct request *request; /* NULL between requests */
+	struct pool *pool;
+	struct MHD_Connection *handle;
+	struct certificate *certificate; /* NULL without TLS */
+	struct handshake *handshake;	 /* NULL once that is over */
+	struct request *request;	 /* NULL between requests */
 	int fd;
+	bool stranger; /* it is guarded, and no request but for HEALTH_ROUTE has been let in */
 	uint64_t active_at;
 	struct connection *prev, *next; /* the one that has been silent longest comes first */
 };
@@ -30,7 +51,7 @@ struct request {
 	struct MHD_Connection *handle;
 	char *path;
 	ARRAY(const char *) asked; /* the parameters' names */
-	bool screened;
+	bool screened, has_token;
 	bool suspended; /* it waits for the daemon, and not the daemon for it */
 	unsigned status;
 	struct MHD_Response *response;
@@ -39,9 +60,18 @@ struct request {
 };
 
 void connection_touch(struct connection *connection);
+void connection_close(struct connection *connection);
 /* Keeps all replies but the newest within their memory budget. */
 void connection_replied(struct connection *connection);
-void http_run_soon(struct http *http);
+void pool_run(struct pool *pool);
+void pool_run_soon(struct pool *pool);
+
+void handshake_begin(struct connection *connection, struct certificate *certificate);
+/* These do nothing for a connection that is not in a handshake. The first must follow each call of
+ * the library that may have begun or advanced one. */
+void handshake_pause(struct connection *connection);
+void handshake_abort(struct connection *connection);
+void handshake_free(struct connection *connection);
 
 enum MHD_Result request_advance(struct request *request, const char *method);
 void request_suspend(struct request *request);

@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <sys/file.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/parse.h"
 #include "base/text.h"
@@ -17,6 +18,21 @@ static bool unix_address(const char *path, struct sockaddr_un *address)
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	return snprintf(address->sun_path, sizeof(address->sun_path), "%s", path) <
 	       (int)sizeof(address->sun_path);
+}
+
+bool socket_is_unix(int fd)
+{
+	return sd_is_socket(fd, AF_UNIX, 0, -1) > 0;
+}
+
+bool socket_tcp_is_inherited(void)
+{
+	int count = sd_listen_fds(false);
+
+	for (int i = 0; i < count; i++)
+		if (!socket_is_unix(SD_LISTEN_FDS_START + i))
+			return true;
+	return false;
 }
 
 int socket_connect_unix(const char *path, int flags)

@@ -1,6 +1,7 @@
 /* Listening sockets, and connecting to one. Descriptors are returned, or a negative errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -29,5 +30,9 @@ struct tcp_address {
 /* "[HOST]:PORT" or "PORT"; no host means loopback. */
 int tcp_address_parse(const char *text, struct tcp_address *address, struct error *error);
 int socket_listen_tcp(const struct tcp_address *address, struct error *error);
+
+bool socket_is_unix(int fd);
+/* Whether systemd has passed a socket that is not a unix one. */
+bool socket_tcp_is_inherited(void);
 
 int socket_connect_unix(const char *path, int flags);
