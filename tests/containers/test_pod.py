@@ -34,8 +34,8 @@ def node(lab, image):
     return Node(lab, image)
 
 
-def start_daemon(node):
-    spec = pod_spec()
+def start_daemon(node, spec=None):
+    spec = spec or pod_spec()
     pod = node.start(spec)
     eventually(lambda: probe(pod, spec, "startupProbe") == 200, "the startup probe")
     return pod
@@ -162,6 +162,16 @@ def test_sys_admin_is_needed_only_for_the_seccomp_profile(node):
     assert re.search(r"ok +sampling", said), said
     said = check(node, without=["SYS_ADMIN"])
     assert re.search(r"FAIL +BPF .*seccomp.*CAP_SYS_ADMIN", said), said
+
+
+def test_counting_alone_needs_less(node):
+    spec = pod_spec()
+    [container] = spec["containers"]
+    del spec["hostPID"]
+    container["args"].append("--sample-hz=0")
+    container["securityContext"]["capabilities"]["add"] = ["BPF", "PERFMON", "SYS_ADMIN"]
+    pod = start_daemon(node, spec)
+    assert Snapshot(pod.ask("--dump", "--format", "json").stdout).count(pod.cgroup, "cpu_ns") > 0
 
 
 def test_the_nodes_pids_are_needed(node):
