@@ -39,7 +39,7 @@ all: $(BUILD)/cgprofd
 # Beside goals that only build, as in `make deps run`, the tests' packages are left out.
 OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 deps:
-	packaging/install-deps $(if $(OTHER_GOALS),$(if $(filter-out all run install deb,$(OTHER_GOALS)),,build))
+	packaging/install-deps $(if $(OTHER_GOALS),$(if $(filter-out all run install deb image,$(OTHER_GOALS)),,build))
 
 run: $(BUILD)/cgprofd
 	$< --dump

@@ -53,8 +53,7 @@ int host_check_privileges(struct error *error)
 	if (perf_needs_sys_admin())
 		return fail(error, EPERM,
 			    "kernel.perf_event_paranoid is above 2, so counting needs "
-			    "CAP_SYS_ADMIN; run "
-			    "as root, or set that sysctl to 2");
+			    "CAP_SYS_ADMIN; grant that, run as root, or set that sysctl to 2");
 	return 0;
 }
 
