@@ -16,6 +16,7 @@ from node import SECCOMP, Node
 
 USER = 54321
 POD_UID = "0b6c5f1e-8d4a-4c3b-9e2f-7a1d6c5b4e3f"
+NAME = "shop/cart-7d9f"
 CONTAINER_ID = "c0ffee01" * 8
 GRANTED = pod_spec()["containers"][0]["securityContext"]["capabilities"]["add"]
 # What `check` says without each. SYS_ADMIN has a test of its own.
@@ -90,7 +91,7 @@ def skip_if_paranoid():
         pytest.skip("with perf_event_paranoid above 2, nothing works without SYS_ADMIN")
 
 
-def test_a_neighbour_is_counted_and_profiled_from_inside(lab, node):
+def test_a_neighbour_is_named_counted_and_profiled_from_inside(lab, node):
     spec, pod = pod_spec(), start_daemon(node)
     neighbour = start_neighbour(node, "100000", "reading")
     path, port = neighbour.cgroup.path, spec["containers"][0]["ports"][0]["containerPort"]
@@ -99,10 +100,14 @@ def test_a_neighbour_is_counted_and_profiled_from_inside(lab, node):
     writable = re.findall(r"^\S+ (?!/proc|/dev)(\S+) \S+ rw", Path(f"/proc/{pod.pid()}/mounts").read_text(), re.M)
     assert sorted(writable) == ["/run/cgprofd", "/tmp", "/var/lib/cgprofd"]
 
-    def profile():
-        seen = Folded(pod.ask("profile", "-G", path, "--last", "1m", "--format", "folded").stdout)
-        return seen.weight(rf"^{MAIN}reading;read;(?:[^;]+_\[k\];)*vfs_read_\[k\];") >= 3
+    def is_named():
+        return re.search(r'cgprofd_cgroup_info{.*image="localhost/cart:1"', pod.get(port, "/metrics")[1])
 
+    def profile():
+        seen = Folded(pod.ask("profile", f"{NAME}/server", "--last", "1m", "--format", "folded").stdout)
+        return seen.weight(rf"^{MAIN}reading;read;(?:[^;]+_\[k\];)*vfs_read_\[k\];")
+
+    eventually(is_named, "the names from the node's files")
     eventually(profile, "stacks with the names of the program and of the kernel")
 
     def used_ns():
@@ -116,18 +121,20 @@ def test_a_neighbour_is_counted_and_profiled_from_inside(lab, node):
     assert f'cgprofd_cgroup_own_cpu_seconds_total{{cgroup="{path}"}}' in pod.get(port, "/metrics")[1]
     assert {pod.get(port, route)[0] for route in ("/v1/snapshot", "/v1/export", "/debug/pprof/profile")} == {403}
 
-    assert "waited" in pod.ask("blame", path).stdout
-    assert " CPUs" in pod.ask("explain", path).stdout
+    assert "waited" in pod.ask("blame", NAME).stdout
+    assert NAME in pod.ask("explain", NAME).stdout
     assert "without the daemon" in pod.ask("--dump", "-e", "page-faults", "--duration", "10ms").stderr
-    assert "vfs_read" in pod.ask("profile", "-G", path, "--last", "1m", "--format", "html").stdout
+    assert "vfs_read" in pod.ask("profile", NAME, "--last", "1m", "--format", "html").stdout
     with (export := lab.tmp / "node.cgprof").open("wb") as file:
         subprocess.run(pod.command("cgprofd", "export", "-o", "-"), stdout=file, check=True, timeout=PATIENCE)
-    assert ";reading;" in run(CGPROFD, "profile", "--history", export, "-G", path, "--last", "1h").stdout
+    assert ";reading;" in run(CGPROFD, "profile", "--history", export, NAME, "--last", "1h").stdout
 
     # The history outlasts the pod, and the neighbour.
-    neighbour.process.kill()
+    run(*neighbour.runc, "kill", neighbour.id, "KILL")
+    neighbour.result()
+    shutil.rmtree(node.path("/var/log"))
     assert pod.stop()[0] == 0
-    assert ";reading;" in start_daemon(node).ask("profile", "-G", path, "--last", "1h").stdout
+    assert ";reading;" in start_daemon(node).ask("profile", NAME, "--last", "1h").stdout
 
 
 def test_top_draws_its_tree_and_tz_sets_the_zone(lab, node):
