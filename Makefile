@@ -24,7 +24,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isr
 	-isystem $(BUILD)/bpf $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall $(WERROR)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
-	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle sqlite3 liblzma libdebuginfod) -lpfm -liberty -lm
+	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle gnutls sqlite3 liblzma libdebuginfod) -lpfm -liberty -lm
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -39,7 +39,7 @@ all: $(BUILD)/cgprofd
 # Beside goals that only build, as in `make deps run`, the tests' packages are left out.
 OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 deps:
-	packaging/install-deps $(if $(OTHER_GOALS),$(if $(filter-out all run install deb,$(OTHER_GOALS)),,build))
+	packaging/install-deps $(if $(OTHER_GOALS),$(if $(filter-out all run install deb image,$(OTHER_GOALS)),,build))
 
 run: $(BUILD)/cgprofd
 	$< --dump
