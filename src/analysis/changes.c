@@ -21,6 +21,7 @@ struct search {
 	struct rates *before;
 	uint32_t cgroup, cgroup_before;
 	change_list *changes;
+	double cpus; /* on average */
 };
 
 void change_release(struct change *change)
@@ -49,9 +50,7 @@ enum measure measure_of(enum finding_kind kind)
 
 static struct threshold threshold_for(const struct search *search, enum measure measure)
 {
-	double cpus = rates_mean(search->rates, search->cgroup, MEASURE_CPU,
-				 (struct span){ 0, UINT64_MAX });
-	double spike = LEAST_SPIKE * MAX(cpus, 1);
+	double cpus = search->cpus, spike = LEAST_SPIKE * MAX(cpus, 1);
 
 	if (measure == MEASURE_CPU)
 		return (struct threshold){ LEAST_CHANGE, 0.2, LEAST_AMOUNT, spike };
@@ -82,27 +81,16 @@ static struct span usual_beside(const struct search *search, const curve *points
 	return best.end ? rates_span(search->rates, points, &best) : (struct span){};
 }
 
-static double waiting_in(const struct rates *rates, uint32_t cgroup, struct span span)
-{
-	return rates_mean(rates, cgroup, MEASURE_DELAY, span) +
-	       rates_mean(rates, cgroup, MEASURE_THROTTLED, span);
-}
-
 /* CPU time falls when waiting takes its place, and rises again when that ends. */
 static bool is_due_to_waiting(const struct search *search, const struct finding *finding)
 {
 	double usual =
 		search->before
-			? waiting_in(search->before, search->cgroup_before, finding->usual_span)
-			: waiting_in(search->rates, search->cgroup, finding->usual_span);
-	double more = waiting_in(search->rates, search->cgroup, finding->span) - usual;
+			? rates_waiting(search->before, search->cgroup_before, finding->usual_span)
+			: rates_waiting(search->rates, search->cgroup, finding->usual_span);
+	double more = rates_waiting(search->rates, search->cgroup, finding->span) - usual;
 
 	return more / (finding->usual - finding->level) >= 0.5;
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 static double size_of(const struct stretch *episode, double usual, enum measure measure)
@@ -121,7 +109,7 @@ static double least_size(const struct episodes *episodes, enum measure measure)
 	sizes = xcalloc(count, sizeof(*sizes));
 	for (size_t i = 0; i < count; i++)
 		sizes[i] = size_of(&episodes->all.items[i], episodes->usual, measure);
-	qsort(sizes, count, sizeof(*sizes), by_value);
+	qsort(sizes, count, sizeof(*sizes), compare_doubles);
 	return BEYOND_HABIT * sizes[count * 3 / 4];
 }
 
@@ -174,6 +162,8 @@ static void search_cgroup(struct search search)
 	static const enum finding_kind kinds[] = { FINDING_DELAYED, FINDING_THROTTLED,
 						   FINDING_MORE_CPU, FINDING_LOWER_IPC };
 
+	search.cpus = rates_mean(search.rates, search.cgroup, MEASURE_CPU,
+				 (struct span){ 0, UINT64_MAX });
 	if (search.before)
 		search.cgroup_before =
 			rates_same_cgroup(search.before, &search.rates->cgroups, search.cgroup);
@@ -189,7 +179,7 @@ static size_t drop_smallest(change_list *changes)
 
 	for (size_t i = 0; i < count; i++)
 		sizes[i] = changes->items[i].finding.size;
-	qsort(sizes, count, sizeof(*sizes), by_value);
+	qsort(sizes, count, sizeof(*sizes), compare_doubles);
 	changes->count = 0;
 	for (size_t i = 0; i < count; i++)
 		if (changes->items[i].finding.size >= sizes[count - MOST_CHANGES / 2] &&

@@ -19,11 +19,6 @@ struct stretch curve_stretch(const curve *points, size_t first, size_t end)
 	return stretch;
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const double *)a, *(const double *)b);
-}
-
 /* Of one point, whatever shifts and spikes there are. */
 static double deviation_of(const curve *points)
 {
@@ -32,7 +27,7 @@ static double deviation_of(const curve *points)
 
 	for (size_t i = 0; i < count; i++)
 		steps[i] = fabs(points->items[i + 1].value - points->items[i].value);
-	qsort(steps, count, sizeof(*steps), by_value);
+	qsort(steps, count, sizeof(*steps), compare_doubles);
 	return steps[count / 2] / MEDIAN_DIFFERENCE;
 }
 

@@ -85,8 +85,7 @@ static struct findings *describe_window(const struct rates *rates, const struct 
 		before ? before->bins.count < 2 : rates->bins.count <= FEWEST_POINTS + 1;
 	findings->crowded = rates->crowded || (before && before->crowded);
 	findings->cpus = rates_mean(rates, WHOLE_SELECTION, MEASURE_CPU, always);
-	findings->waiting = rates_mean(rates, WHOLE_SELECTION, MEASURE_DELAY, always) +
-			    rates_mean(rates, WHOLE_SELECTION, MEASURE_THROTTLED, always);
+	findings->waiting = rates_waiting(rates, WHOLE_SELECTION, always);
 	return findings;
 }
 

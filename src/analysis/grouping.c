@@ -62,18 +62,13 @@ static void drop_doubled(change_list *changes)
 	drop_taken(changes);
 }
 
-static int by_time(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static uint64_t period_of(uint64_t *starts, size_t count)
 {
 	double mean;
 
 	if (count < 3)
 		return 0;
-	qsort(starts, count, sizeof(*starts), by_time);
+	qsort(starts, count, sizeof(*starts), compare_u64);
 	mean = (double)(starts[count - 1] - starts[0]) / (double)(count - 1);
 	for (size_t i = 1; i < count; i++)
 		if (fabs((double)(starts[i] - starts[i - 1]) - mean) > REGULAR * mean)

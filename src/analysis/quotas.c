@@ -1,31 +1,31 @@
 #include "analysis/quotas.h"
 
+#include <math.h>
+
 struct limit {
 	char *path;
 	const struct quota *quota;
 };
 
-static void offer_quota(struct finding *finding, const char *victim, const char *path,
+/* A majority vote: the time that other quotas throttled counts against the leader's. */
+static void offer_quota(struct finding *finding, double *lead, const char *victim, const char *path,
 			const struct quota *quota)
 {
 	struct cause *cause = finding->causes;
+	bool is_leader = !finding->n_causes || streq(cause->path, path);
 
-	if (finding->n_causes && !streq(cause->path, path)) {
-		/* A majority vote: the time that other quotas throttled counts against the leader.
-		 */
-		cause->share -= (double)quota->throttled_us;
-		if (cause->share >= 0)
-			return;
-		free(TAKE(cause->path));
-		cause->share = -cause->share - (double)quota->throttled_us;
-	}
+	*lead += (is_leader ? 1 : -1) * (double)quota->throttled_us;
+	if (!is_leader && *lead >= 0)
+		return;
+	*lead = fabs(*lead);
+	free(cause->path);
+	*cause = (struct cause){ CULPRIT_CGROUP, xstrdup(path), true, streq(path, victim) };
 	finding->n_causes = 1;
 	finding->quota = (double)quota->quota_us / (double)quota->period_us;
-	*cause = (struct cause){ CULPRIT_CGROUP, cause->path ?: xstrdup(path), true,
-				 streq(path, victim), cause->share + (double)quota->throttled_us };
 }
 
-static void offer_quotas(struct rates *rates, change_list *changes, const struct interval *step)
+static void offer_quotas(struct rates *rates, change_list *changes, double *leads,
+			 const struct interval *step)
 {
 	AUTO_BUFFER struct buffer text = {};
 	ARRAY(struct limit) limits = {};
@@ -50,7 +50,8 @@ static void offer_quotas(struct rates *rates, change_list *changes, const struct
 		FOR_EACH(limit, limits)
 			if (path_is_within(victim, limit->path) ||
 			    (whole && selector_includes(rates->selector, limit->path)))
-				offer_quota(&change->finding, victim, limit->path, limit->quota);
+				offer_quota(&change->finding, &leads[change - changes->items],
+					    victim, limit->path, limit->quota);
 	}
 	FOR_EACH(limit, limits)
 		free(limit->path);
@@ -62,6 +63,7 @@ void quotas_find(struct rates *rates, change_list *changes)
 {
 	struct window window = { UINT64_MAX };
 	AUTO(steps_release) struct steps steps = {};
+	AUTO_FREE double *leads = xcalloc(changes->count, sizeof(*leads));
 
 	FOR_EACH(change, *changes) {
 		if (change->finding.kind != FINDING_THROTTLED)
@@ -73,5 +75,5 @@ void quotas_find(struct rates *rates, change_list *changes)
 		return;
 	steps_begin(&steps, rates->past, &window, rates->stored_step_ns);
 	for (const struct interval *step; (step = steps_next(&steps));)
-		offer_quotas(rates, changes, step);
+		offer_quotas(rates, changes, leads, step);
 }

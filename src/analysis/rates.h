@@ -64,6 +64,12 @@ double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measu
 		  struct span span);
 double rates_cpus_in(const struct rates *rates, uint32_t cgroup, uint32_t bin);
 
+static inline double rates_waiting(const struct rates *rates, uint32_t cgroup, struct span span)
+{
+	return rates_mean(rates, cgroup, MEASURE_DELAY, span) +
+	       rates_mean(rates, cgroup, MEASURE_THROTTLED, span);
+}
+
 static inline struct span rates_span(const struct rates *rates, const curve *points,
 				     const struct stretch *stretch)
 {

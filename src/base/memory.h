@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -53,3 +54,13 @@ ALLOCATOR __attribute__((format(printf, 1, 2))) char *xprintf(const char *format
 
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline int compare_u64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+	return COMPARE(*(const double *)a, *(const double *)b);
+}

@@ -174,7 +174,7 @@ void table_add_loss_notes(struct buffer *out, const struct snapshot_header *head
 		buffer_puts(
 			out,
 			"inside a cgroup namespace only a subtree can be named, and the rest is "
-			"unattributed; run in the host's namespace to see all\n");
+			"unattributed; mount the host's /sys/fs/cgroup to see all\n");
 	for (int loss = 0; loss < LOSS_COUNT; loss++) {
 		if (!is_worth_a_note(header, loss))
 			continue;

@@ -16,10 +16,11 @@ from pathlib import Path
 from folded import STACKS, held, profile
 from go_frames import go
 from lab import BUILD, LAST_CPU, TICK, WORK, Lab, run, status_of, stop
+from names import names
 from past import explain, month, recording, tenfold
 from python_frames import python
-from rivals import (COUNTING, PERF, SOFTWARE, children_seconds, cpu_seconds, has_bpf_counters, interleave, report,
-                    rivals, sampler_seconds, under_daemon)
+from rivals import (COUNTING, PERF, SOFTWARE, children_seconds, cpu_seconds, drain, has_bpf_counters, interleave,
+                    report, rivals, sampler_seconds, seconds, under_daemon)
 
 ALL = "bare", "empty program", "counting", "everything", "perf --bpf-counters", "perf"
 
@@ -57,8 +58,8 @@ def reads(lab):
     stop(seen.process)
     print("  " + " ".join(events[:4]))
     work = relay(lab.cgroup("a/b/c/x"), lab.cgroup("a/b/d/y"))
-    names = "bare", "counting", "everything", "perf --bpf-counters"
-    report_against_perf(interleave(rivals(lab, work, ",".join(events[:4]), names), 5, 3))
+    chosen = "bare", "counting", "everything", "perf --bpf-counters"
+    report_against_perf(interleave(rivals(lab, work, ",".join(events[:4]), chosen), 5, 3))
 
 
 def inside(lab):
@@ -90,20 +91,6 @@ def growth(lab):
                            for count in (10, 10000)}, 3, 1)
     report("10,000 processes taking turns: in 10,000 cgroups / in 10", [block[10000] / block[10] for block in blocks])
     report("the same without cgprofd", [block[-10000] / block[-10] for block in blocks])
-
-
-def seconds(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def drain(daemon, route):
-    with daemon.connect() as client:
-        client.sendall(f"GET {route} HTTP/1.0\r\n\r\n".encode())
-        piece = bytearray(1 << 20)
-        while client.recv_into(piece):
-            pass
 
 
 def read_whole(daemon, route):
@@ -246,7 +233,7 @@ def readers(lab):
 def main():
     parts = {part.__name__: part
              for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape,
-                          go, python, recording, month, tenfold, explain)}
+                          names, go, python, recording, month, tenfold, explain)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

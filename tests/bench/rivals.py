@@ -6,6 +6,7 @@ import re
 import resource
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 from lab import BUILD, run, stop
@@ -79,3 +80,17 @@ def sampler_seconds(daemon):
 def children_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def drain(daemon, route):
+    with daemon.connect() as client:
+        client.sendall(f"GET {route} HTTP/1.0\r\n\r\n".encode())
+        piece = bytearray(1 << 20)
+        while client.recv_into(piece):
+            pass

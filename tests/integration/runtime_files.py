@@ -23,6 +23,7 @@ class Host:
     def __init__(self, lab):
         self.lab, self.root = lab, lab.tmp / "host"
         self.root.mkdir()
+        self.links = {}
 
     def write(self, path, content):
         file = self.root / path
@@ -42,13 +43,19 @@ class Host:
         id, logs = id_of(f"{namespace}{pod}{container}{start}"), f"{namespace}_{pod}_{uid_of(namespace + pod)}"
         (self.root / f"var/log/pods/{logs}/{container}").mkdir(parents=True, exist_ok=True)
         (self.root / "var/log/containers").mkdir(exist_ok=True)
-        (self.root / f"var/log/containers/{pod}_{namespace}_{container}-{id}.log").symlink_to(
-            f"/var/log/pods/{logs}/{container}/{start}.log")
+        self.links[id] = self.root / f"var/log/containers/{pod}_{namespace}_{container}-{id}.log"
+        self.links[id].symlink_to(f"/var/log/pods/{logs}/{container}/{start}.log")
         notes = {"sandbox-namespace": namespace, "sandbox-name": pod, "container-name": container, "image-name": image}
         self.write(f"{TASKS}/k8s.io/{id}/config.json", {
             "process": {"env": [SECRET]},
             "annotations": {f"io.kubernetes.cri.{key}": value for key, value in notes.items()}})
         return self.pod(namespace, pod) / id
+
+    def forget(self, cgroup):
+        """Removes the files of one of the kubelet's containers."""
+        id = cgroup.path.rsplit("/", 1)[1]
+        self.links.pop(id).unlink()
+        shutil.rmtree(self.root / TASKS / "k8s.io" / id)
 
     def docker_file(self, name):
         return f"var/lib/docker/containers/{id_of(name)}/config.v2.json"

@@ -36,10 +36,10 @@ class Night:
         self.worker = (self.batch / "worker").make()
         daemon = lab.daemon("--host-root", host.root, "--history", self.history, "--sample-hz", 199)
         spinners = [lab.hog(os.path.relpath(self.cart.path, lab.root.path))]
-        time.sleep(5)
+        time.sleep(4)
         self.since = next_second(daemon)
         spinners += [lab.hog(os.path.relpath(self.worker.path, lab.root.path)) for _ in range(4)]
-        time.sleep(2)
+        time.sleep(3)
         self.metrics, self.live_blame = daemon.metrics(), daemon.client("blame", "cart-7d9f").stdout
         for spinner in spinners:
             stop(spinner)
@@ -71,8 +71,8 @@ def test_tables(night):
     assert re.search(r"shop/cart-7d9f/web \(removed\) .* docker:batch/worker\n", night.ask("--dump"))
     timeline = night.ask("timeline", "web")
     assert timeline.startswith("shop/cart-7d9f/web\n") and "% docker:batch/worker\n" in timeline
-    assert " shop/cart-7d9f/web " in night.ask("profile", "--by", "cgroup")
-    assert re.search(r" work +docker:batch/worker ", night.ask("profile", "--by", "process"))
+    assert " shop/cart-7d9f/web " in night.ask("profile", "--by", "cgroup", "--format", "text")
+    assert re.search(r" work +docker:batch/worker ", night.ask("profile", "--by", "process", "--format", "text"))
 
 
 def test_blame_and_explain(night):
@@ -80,7 +80,7 @@ def test_blame_and_explain(night):
     assert blame.startswith("shop/cart-7d9f/web (removed), from the image shop/cart:1.4\n")
     assert all(re.search(r"s  docker:batch/worker\n", text) for text in (blame, night.live_blame))
     assert " -G docker:batch/worker " in blame and " samples in " in follow(blame, "--format text")
-    page = night.ask("explain", "shop/cart-7d9f", "--since", f"@{night.since}", "--until", f"@{night.since + 2}",
+    page = night.ask("explain", "shop/cart-7d9f", "--since", f"@{night.since}", "--until", f"@{night.since + 3}",
                      "--against", f"@{night.since - 3}")
     assert re.search(r"shop/cart-7d9f/web (has )?waited .* docker:batch/worker held its CPU", page), page
     assert " -G docker:batch/worker " in page
@@ -151,7 +151,7 @@ def test_what_ran_before_the_daemon_is_named_at_once_also_while_it_sleeps(lab):
     assert "shop/cart-7d9f/web" in daemon.client("--dump", "-G", f"pod:{uid_of('shopcart-7d9f')[:8]}").stdout
     next_second(daemon)
     assert " shop/cart-7d9f/web " in daemon.client("profile", "--off-cpu", "--duration", "200ms", "--by", "cgroup",
-                                                   "-G", lab.root.path).stdout
+                                                   "-G", lab.root.path, "--format", "text").stdout
 
 
 def test_commands_that_measure_by_themselves(lab):

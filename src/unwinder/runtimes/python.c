@@ -69,11 +69,6 @@ static void find_layout(const struct exports *exports, struct python *python)
 }
 
 #if defined(__x86_64__)
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* The moved part has no symbol, but nearly all conditional jumps out of the loop lead there. Bytes
  * that only look like one lead anywhere, and mostly out of the file. */
 static uint64_t find_cold_part(const struct whole_file *file, const struct python *python)
@@ -99,7 +94,7 @@ static uint64_t find_cold_part(const struct whole_file *file, const struct pytho
 		if (target - python->loop >= size && target < python->loop + file->size)
 			PUSH(targets, target);
 	}
-	SORT(targets, by_value);
+	SORT(targets, compare_u64);
 	median = targets.count >= FEWEST_JUMPS ? targets.items[targets.count / 2] : 0;
 	free(targets.items);
 	return median;
