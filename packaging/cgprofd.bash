@@ -24,7 +24,8 @@ _cgprofd()
 	case $command in
 	daemon)
 		words="--dump --events --listen --retain --cpus --no-waits $sampling --profile-memory
-			--history --history-size --history-keep --metrics-depth --metrics-exclude $common"
+			--history --history-size --history-keep --metrics-depth --metrics-exclude
+			--listen-metrics-only --token-file --tls-cert --tls-key --host-root $common"
 		((COMP_CWORD == 1)) && words+=' explain top blame profile timeline export stat check'
 		;;
 	dump) words="$past --format --depth --sort --duration --events $common" ;;
@@ -58,7 +59,7 @@ _cgprofd()
 	--sort) words='name cpu time ipc mpki wait switches' ;;
 	--by) words='function process thread file cgroup' ;;
 	--since | --until | --from | --to | --against) words='now today yesterday' ;;
-	-o | --output | --socket | --history | --debug-dir)
+	-o | --output | --socket | --history | --debug-dir | --token-file | --tls-* | --host-root)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
 		return 0

@@ -8,5 +8,11 @@ rule_files:
 
 scrape_configs:
   - job_name: cgprofd
+    # Keeps cgprofd's namespace, pod and container where the target has labels of those names.
+    honor_labels: true
+    # For a daemon with --token-file, --tls-cert and --tls-key:
+    # authorization: {credentials_file: /etc/prometheus/cgprofd-token}
+    # scheme: https
+    # tls_config: {ca_file: /etc/prometheus/cgprofd-ca.crt}
     static_configs:
       - targets: ["localhost:9464"]

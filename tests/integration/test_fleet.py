@@ -1,22 +1,17 @@
 """A real Prometheus on loopback, and a real container."""
 
 import json
-import socket
 import urllib.parse
 import urllib.request
 
 import pytest
 
 from lab import ROOT, TICK, WORK, eventually, run
+from port import free_port
 
 pytestmark = pytest.mark.host_only
 SHIPPED = ROOT / "packaging/prometheus"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_the_shipped_configuration():

@@ -1,0 +1,196 @@
+"""What guards the TCP port: the token, TLS, and serving metrics only."""
+
+import os
+import select
+import ssl
+from pathlib import Path
+
+import pytest
+
+from lab import CGPROFD, eventually, run
+from port import BEARER, TOKEN, Port, ask, free_port, guard_flags, make_secrets
+
+pytestmark = pytest.mark.host_only
+QUERIES = ["/v1/snapshot", "/v1/timeline", "/v1/explain", "/v1/export", "/debug/pprof/profile?last=1"]
+GUARDED_CONNECTIONS = 128
+
+
+@pytest.fixture(scope="module")
+def secrets(tmp_path_factory):
+    return make_secrets(tmp_path_factory.mktemp("secrets"))
+
+
+def serve(lab, *flags, tls=None, **options):
+    port = Port(free_port(), tls)
+    return lab.daemon("--listen", port, "--no-waits", "--sample-hz", 0, *flags, **options), port
+
+
+def refusal(lab, *flags, prefix=()):
+    error = run(*prefix, CGPROFD, "--socket", lab.tmp / "s", "--listen", f":{free_port()}", *flags, status=1).stderr
+    assert error.count("\n") == 1 and "; " in error and TOKEN not in error and not (lab.tmp / "s").exists()
+    return error
+
+
+def hello():
+    """A TLS client's first message."""
+    sent = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), sent, server_hostname="a").do_handshake()
+    return sent.read()
+
+
+def test_every_route_but_healthz_wants_the_token(lab):
+    (file := lab.tmp / "token").write_bytes(f"\ufeff \t{TOKEN} \r\n\r\n".encode())
+    daemon, port = serve(lab, "--token-file", file)
+    for route in *QUERIES, "/metrics", "/nothing", "/healthz/", "/healthz/../metrics", f"/metrics?access_token={TOKEN}":
+        reply, body = port.request(route)
+        assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, 'Bearer realm="cgprofd"')
+        assert TOKEN not in f"{reply.headers}{body}"
+    for wrong in "", "Bearer", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN}x", f"Bearer {TOKEN.upper()}", TOKEN, \
+            f"Basic {TOKEN}":
+        assert port.status("/metrics", {"Authorization": wrong}) == 401
+    assert [port.status("/metrics", method=method) for method in ("HEAD", "POST")] == [401, 401]
+    assert port.request("/healthz")[1] == b"ok\n"
+    assert [port.status(route, BEARER) for route in ("/v1/snapshot", "/metrics?last=1m", "/nothing")] == [200, 200, 404]
+    with port.session() as session:
+        assert ask(session, "/metrics", {"authorization": f"bearer  {TOKEN}"})[0].status == 200
+        assert ask(session, "/metrics")[0].status == 401
+    assert lab.root.path in daemon.snapshot().by_path
+    daemon.terminate()
+    assert TOKEN not in daemon.log.read_text()
+
+
+def test_metrics_only_keeps_out_the_past(lab):
+    daemon, port = serve(lab, "--listen-metrics-only")
+    windows = ["/metrics?" + query for query in ("last=1m", "since=-1m", "from=-1m", "until=now", "to=now", "%6cast=1")]
+    for route in *QUERIES, *windows, "/nothing":
+        reply, body = port.request(route)
+        assert reply.status == 403 and b"--listen-metrics-only" in body, route
+    assert port.status("/healthz") == 200
+    assert lab.root.path.encode() in port.request(f"/metrics?cgroup={lab.root.path}&depth=1")[1]
+    assert daemon.metrics("?last=1m") and daemon.snapshot().rows
+
+
+def test_healthz_gives_its_reason_only_for_the_token(lab, secrets):
+    # Without the host's PID namespace it counts, but cannot profile.
+    daemon, port = serve(lab, "--token-file", secrets / "token", "--sample-hz", 19, healthy=False,
+                         prefix=("unshare", "--pid", "--kill-child", "--mount-proc"))
+    reply, body = port.request("/healthz")
+    assert (reply.status, body) == (503, b"unhealthy; the unix socket's /healthz says why\n")
+    assert b"not profiling" in port.request("/healthz", BEARER)[1] == daemon.request("/healthz")[1]
+
+
+@pytest.mark.filterwarnings("ignore:ssl.TLSVersion.TLSv1_1")
+def test_a_socket_from_systemd_speaks_tls_from_1_2(lab, secrets):
+    port, path = Port(free_port(), secrets), lab.tmp / "activated"
+    daemon = lab.daemon("--sample-hz", 0, "--listen-metrics-only", *guard_flags(secrets), path=path,
+                        prefix=("systemd-socket-activate", "-l", port, "-l", path))
+    assert [port.status("/metrics"), port.status("/metrics", BEARER), port.status("/v1/snapshot", BEARER)] == \
+        [401, 200, 403]
+    assert daemon.snapshot().rows
+    with pytest.raises(ConnectionError):
+        Port(port.address[1]).request("/healthz")
+
+    def negotiate(newest):
+        port.context.set_ciphers("ALL:@SECLEVEL=0")
+        port.context.minimum_version, port.context.maximum_version = ssl.TLSVersion.MINIMUM_SUPPORTED, newest
+        with port.context.wrap_socket(port.connect(), server_hostname="127.0.0.1") as client:
+            return client.version()
+
+    assert [negotiate(ssl.TLSVersion.TLSv1_3), negotiate(ssl.TLSVersion.TLSv1_2)] == ["TLSv1.3", "TLSv1.2"]
+    with pytest.raises((ssl.SSLZeroReturnError, ssl.SSLEOFError, ConnectionError)):
+        negotiate(ssl.TLSVersion.TLSv1_1)
+
+
+def test_stalled_handshakes_cost_no_place_and_no_time(lab, secrets):
+    def loop_seconds():
+        return int(Path(f"/proc/{daemon.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    def is_closed(client):
+        watch = select.poll()
+        watch.register(client, select.POLLRDHUP)
+        return bool(watch.poll(0))
+
+    daemon, port = serve(lab, *guard_flags(secrets), tls=secrets)
+    local, scraper = lab.enter_context(daemon.connect()), lab.enter_context(port.session())
+    assert ask(scraper, "/metrics", BEARER)[0].status == 200
+    greeting, stalled = hello(), []
+    for n in range(600):
+        stalled.append(lab.enter_context(port.connect()))
+        stalled[-1].sendall([b"", greeting[:20], greeting][n % 3])
+    eventually(lambda: sum(map(is_closed, stalled)) == 600 - (GUARDED_CONNECTIONS - 1), "the oldest to make room")
+    assert not is_closed(local) and ask(scraper, "/metrics", BEARER)[0].status == 200
+    assert port.status("/metrics", BEARER) == 200
+    before = loop_seconds()
+    assert daemon.snapshot("?seconds=1").rows
+    assert loop_seconds() - before < 0.1
+    daemon.terminate()
+
+
+def test_renewed_files_are_picked_up_and_broken_ones_are_not(lab, secrets):
+    def swap(directory):
+        """As the kubelet updates a secret."""
+        (lab.tmp / "next").symlink_to(directory)
+        os.rename(lab.tmp / "next", lab.tmp / "data")
+
+    def logged(*lines):
+        eventually(lambda: all(line in daemon.log.read_text() for line in lines), lines)
+
+    renewed, other = make_secrets(lab.tmp / "renewed"), {"Authorization": "Bearer other"}
+    (renewed / "token").write_text("other")
+    swap(secrets)
+    daemon, port = serve(lab, *guard_flags(lab.tmp / "data"), tls=secrets)
+    swap(lab.tmp / "nowhere")
+    logged("keeping the old token", "keeping the old certificate")
+    assert port.status("/metrics") == 401
+    with port.session() as kept:
+        assert ask(kept, "/metrics", BEARER)[0].status == 200
+        swap(renewed)
+        logged("using the new token", "using the new certificate")
+        assert [ask(kept, "/metrics", headers)[0].status for headers in (other, BEARER)] == [200, 401]
+    assert Port(port.address[1], renewed).status("/metrics", other) == 200
+    daemon.terminate()
+    assert [daemon.log.read_text().count(words) for words in ("keeping the old", "using the new")] == [2, 2]
+
+
+def test_a_bad_token_file_stops_the_start(lab):
+    file = lab.tmp / "token"
+    for content, cause in [(b"", "is empty"), (b"\xef\xbb\xbf \r\n", "is empty"), (b"x" * 8193, "more than 8192 bytes"),
+                           (f"{TOKEN}\n{TOKEN}\n".encode(), "several lines"), (TOKEN.encode("utf-16"), "UTF-16"),
+                           (f"Bearer {TOKEN}".encode(), "several words"), (f"{TOKEN}\xa0".encode(), "not printable")]:
+        file.write_bytes(content)
+        assert cause in refusal(lab, "--token-file", file)
+    os.mkfifo(lab.tmp / "pipe")
+    for path, cause in ("", "No such file"), (lab.tmp / "none", "No such file"), (lab.tmp, "regular file"), \
+            (lab.tmp / "pipe", "regular file"):
+        assert cause in refusal(lab, "--token-file", path)
+    file.chmod(0)
+    assert "Permission denied" in refusal(lab, "--token-file", file,
+                                          prefix=("setpriv", "--bounding-set=-dac_override,-dac_read_search"))
+
+
+def test_a_bad_certificate_or_key_stops_the_start(lab, secrets):
+    for name, *flags in ("pkcs8.key",), ("legacy.key", "-traditional"):
+        run("openssl", "pkey", "-in", "server.key", "-aes128", "-passout", "pass:word", *flags, "-out", name,
+            cwd=secrets)
+    run("openssl", "x509", "-in", "server.crt", "-outform", "der", "-out", "server.der", cwd=secrets)
+    for kind in "crt", "key":
+        lines = (secrets / f"server.{kind}").read_text().splitlines(keepends=True)
+        (secrets / f"cut.{kind}").write_text("".join(lines[:1] + lines[2:]))
+    (secrets / "reversed.crt").write_text("".join((secrets / f"{n}.crt").read_text() for n in ("middle", "server")))
+    for certificate, key, cause in [
+            ("none", "server.key", "--tls-cert: cannot open"), ("chain.crt", "none", "--tls-key: cannot open"),
+            ("server.key", "chain.crt", "swap the two"), ("server.der", "server.key", "holds no certificate"),
+            ("chain.crt", "token", "holds no private key"), ("chain.crt", "root.key", "matching pair"),
+            ("reversed.crt", "server.key", "own certificate first"),
+            ("chain.crt", "pkcs8.key", "is encrypted"), ("chain.crt", "legacy.key", "is encrypted"),
+            ("cut.crt", "server.key", "--tls-cert: cannot use"), ("chain.crt", "cut.key", "--tls-key: cannot use")]:
+        assert cause in refusal(lab, "--tls-cert", secrets / certificate, "--tls-key", secrets / key)
+
+
+@pytest.mark.parametrize("words, hint", [
+    ("--token-file t", "give --listen"), ("--listen-metrics-only", "give --listen"),
+    ("--tls-cert c --tls-key k", "give --listen"), ("--listen :1 --tls-cert c", "give --tls-key"),
+    ("--listen :1 --tls-key k", "give --tls-cert"), ("top --token-file t", "(the daemon)")])
+def test_wrong_usage(tmp_path, words, hint):
+    assert hint in run(CGPROFD, *words.split(), "--socket", tmp_path / "s", status=2).stderr
