@@ -9,7 +9,8 @@ DATA := systemd/cgprofd.service:lib/systemd/system/cgprofd.service \
 	packaging/cgprofd.1:share/man/man1/cgprofd.1 \
 	packaging/cgprofd.bash:share/bash-completion/completions/cgprofd \
 	packaging/prometheus/scrape.yml:share/cgprofd/scrape.yml \
-	packaging/prometheus/rules.yml:share/cgprofd/rules.yml
+	packaging/prometheus/rules.yml:share/cgprofd/rules.yml \
+	packaging/grafana/dashboard.json:share/cgprofd/dashboard.json
 
 .PHONY: install uninstall deb
 

@@ -1,0 +1,209 @@
+"""The dashboard's queries in a real Prometheus, which scrapes over TLS with a token. Grafana is not run."""
+
+import json
+import re
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from lab import ROOT, Lab, eventually, run
+from port import Port, free_port, guard_flags, make_secrets
+
+pytestmark = pytest.mark.host_only
+DASHBOARD = json.loads((ROOT / "packaging/grafana/dashboard.json").read_text())
+TARGETS = {panel["title"]: target for panel in DASHBOARD["panels"] for target in panel["targets"]}
+VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+# Two clocks stand in for a PMU, and make one instruction per cycle. Only hardware events have estimates.
+EVENTS = "software/config=0,name=cycles/,software/config=1,name=instructions/"
+AS_ESTIMATES = """    metric_relabel_configs:
+      - {source_labels: [__name__], regex: cgprofd_cgroup_own_events_total,
+         target_label: __name__, replacement: cgprofd_cgroup_own_estimated_events_total}
+"""
+PODS = {"shop/cart": ["app", "proxy"], "batch/report": ["job"]}
+
+
+def substitute(text, interval="3s", **chosen):
+    values = {name: variable.get("allValue") for name, variable in VARIABLES.items()} | chosen
+    return re.sub(r"\$(\w+)", lambda match: (values | {"__rate_interval": interval})[match[1]], text)
+
+
+def start_pods(lab):
+    """Returns each container's cgroup, and leaves the kubelet's files below host/."""
+    cgroups, logs = [], lab.tmp / "host/var/log"
+    (logs / "containers").mkdir(parents=True)
+    for n, (name, containers) in enumerate(PODS.items()):
+        uid, (namespace, pod) = f"{n:08}-1111-2222-3333-444444444444", name.split("/")
+        for container in containers:
+            identity, directory = f"{len(cgroups) + 10:x}" * 64, f"pods/{namespace}_{pod}_{uid}/{container}"
+            (logs / directory).mkdir(parents=True)
+            (logs / directory / "0.log").touch()
+            (logs / f"containers/{pod}_{namespace}_{container}-{identity}.log").symlink_to(
+                f"/var/log/{directory}/0.log")
+            cgroups.append(f"kubepods/burstable/pod{uid}/{identity}")
+            lab.spin(cgroups[-1])
+    return [(lab.root / cgroup).path for cgroup in cgroups]
+
+
+class Fleet:
+    """Four spinners share a CPU. `node` knows the pods that three of them are in, and `plain` does not."""
+
+    def __init__(self, lab):
+        secrets = make_secrets(lab.tmp / "secrets")
+        self.node, self.plain = (Port(free_port(), secrets) for _ in range(2))
+        self.web, self.service = f"127.0.0.1:{free_port()}", (lab.root / "db.service").path
+        self.containers = start_pods(lab)
+        lab.spin("db.service")
+        (lab.tmp / "empty").mkdir()
+        for port, host in (self.node, "host"), (self.plain, "empty"):
+            lab.daemon("--listen", port, "--listen-metrics-only", *guard_flags(secrets), "--sample-hz", 0,
+                       "-e", EVENTS, "--host-root", lab.tmp / host)
+        # The shipped lines for TLS and the token are comments. The node has the target labels that
+        # Kubernetes discovery is often set to add.
+        config = re.sub(r"# (?=(scheme|authorization|tls_config):)", "",
+                        (ROOT / "packaging/prometheus/scrape.yml").read_text())
+        for old, new in [("15s", "500ms"), ("rules.yml", f"{ROOT}/packaging/prometheus/rules.yml"),
+                         ("/etc/prometheus/cgprofd-token", f"{secrets}/token"),
+                         ("/etc/prometheus/cgprofd-ca.crt", f"{secrets}/root.crt"),
+                         ("    static_configs:", f"    params: {{cgroup: [{lab.root.path}]}}\n    static_configs:"),
+                         ('["localhost:9464"]', f'["{self.plain}"]\n      - targets: ["{self.node}"]\n'
+                                                "        labels: {namespace: monitoring, pod: cgprofd-x7}")]:
+            assert old in config
+            config = config.replace(old, new)
+        (lab.tmp / "config.yml").write_text(config + AS_ESTIMATES)
+        lab.spawn("prometheus", f"--config.file={lab.tmp}/config.yml", f"--storage.tsdb.path={lab.tmp}/data",
+                  f"--web.listen-address={self.web}", "--log.level=error")
+        eventually(self._is_ready, "Prometheus")
+        eventually(lambda: len(self.api("query", query="count_over_time(cgprofd_profiling[1m]) > 6")["result"]) == 2,
+                   "a whole interval of scrapes")
+
+    def _is_ready(self):
+        try:
+            with DIRECT.open(f"http://{self.web}/-/ready"):
+                return True
+        except urllib.error.URLError:
+            return False
+
+    def api(self, route, **parameters):
+        with DIRECT.open(f"http://{self.web}/api/v1/{route}?" + urllib.parse.urlencode(parameters)) as reply:
+            return json.load(reply)["data"]
+
+    def panel(self, title, port, **chosen):
+        """Each line's value, by its legend without the instance."""
+        target = TARGETS[title]
+        rows = self.api("query", query=substitute(target["expr"], instance=str(port), **chosen))["result"]
+        lines = {re.sub(r"{{(\w+)}}", lambda match: row["metric"].get(match[1], ""), target["legendFormat"]):
+                 float(row["value"][1]) for row in rows}
+        assert len(lines) == len(rows) and all(legend.endswith(f" on {port}") for legend in lines)
+        return {legend.removesuffix(f" on {port}"): value for legend, value in lines.items()}
+
+    def shows(self, title, port, shares, **chosen):
+        """Waits for just these lines, in these proportions, and returns their sum."""
+        seen = {}
+
+        def fits():
+            seen.clear()
+            seen.update(self.panel(title, port, **chosen))
+            scale = sum(seen.values()) / sum(shares.values())
+            return seen == pytest.approx({name: share * scale for name, share in shares.items()}, rel=0.2)
+
+        try:
+            eventually(fits, f"{title} to show {shares}")
+        finally:
+            print(title, seen)
+        return sum(seen.values())
+
+    def choices(self, name, **chosen):
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", VARIABLES[name]["query"]).groups()
+        return set(self.api(f"label/{label}/values", **{"match[]": substitute(series, **chosen)}))
+
+
+@pytest.fixture(scope="module")
+def fleet(kernel, tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("fleet")) as lab:
+        yield Fleet(lab)
+
+
+def test_the_variables(fleet):
+    assert fleet.choices("instance") == {str(fleet.node), str(fleet.plain)}
+    assert fleet.choices("namespace") >= {"shop", "batch"}
+    assert fleet.choices("namespace", instance=str(fleet.plain)) == set()
+    assert VARIABLES["datasource"]["type"] == "datasource"
+    assert {target["datasource"]["uid"] for target in TARGETS.values()} == {"${datasource}"}
+
+
+def test_every_query_runs_over_a_range_of_all_hosts(fleet):
+    now = fleet.api("query", query="time()")["result"][0]
+    drawn = {title: {row["metric"]["instance"] for row in fleet.api(
+        "query_range", query=substitute(target["expr"]), start=now - 10, end=now, step=1)["result"]}
+        for title, target in TARGETS.items()}
+    assert drawn.pop("Throttling") == set()
+    del drawn["Losses"]
+    # There are more than ten pairs, and those of the pod with two containers are the largest.
+    assert str(fleet.node) in drawn.pop("Who delays whom")
+    assert list(drawn.values()) == [{str(fleet.node), str(fleet.plain)}] * 3
+
+
+@pytest.mark.parametrize("title, least, most", [("Busiest pods and cgroups", 0.05, 1.1), ("Who waits", 2, 4.4)])
+def test_pods_add_up_and_other_cgroups_keep_their_paths(fleet, title, least, most):
+    assert least < fleet.shows(title, fleet.node, {"shop/cart": 2, "batch/report": 1, fleet.service: 1}) < most
+    assert least < fleet.shows(title, fleet.plain, dict.fromkeys([*fleet.containers, fleet.service], 1)) < most
+    assert list(fleet.panel(title, fleet.node, namespace="shop")) == ["shop/cart"]
+
+
+def test_who_delays_whom(fleet):
+    """The host's other work delays them too, and may take some of the ten places."""
+    def names_the_neighbours():
+        seen = fleet.panel("Who delays whom", fleet.node, namespace="batch")
+        assert all(legend.endswith(" delays batch/report") for legend in seen)
+        cart, service = (seen.get(f"{name} delays batch/report", 0) for name in ("shop/cart", fleet.service))
+        return service > 0.01 and cart == pytest.approx(2 * service, rel=0.3)
+
+    eventually(names_the_neighbours, "two containers to delay twice as much as one service")
+    assert any(legend.count(fleet.containers[0].split("/")[1]) == 2
+               for legend in fleet.panel("Who delays whom", fleet.plain))
+
+
+def test_instructions_per_cycle(fleet):
+    total = fleet.shows("Instructions per cycle", fleet.node, {"shop/cart": 1, "batch/report": 1, fleet.service: 1})
+    assert total == pytest.approx(3, rel=0.1)
+
+
+def test_losses(fleet):
+    assert "connection_dropped" not in fleet.panel("Losses", fleet.plain)
+    strangers = [fleet.plain.connect() for _ in range(140)]
+    eventually(lambda: "connection_dropped" in fleet.panel("Losses", fleet.plain), "the loss")
+    for stranger in strangers:
+        stranger.close()
+
+
+def test_throttling_and_ipc_of_given_series(tmp_path):
+    """Quotas and a PMU are not to be had on every host."""
+    def series(name, cgroup, values, labels=""):
+        return {"series": f'cgprofd_cgroup_{name}{{instance="a",cgroup="{cgroup}"{labels}}}', "values": values}
+
+    def expect(title, **lines):
+        return {"expr": substitute(TARGETS[title]["expr"], "4m"), "eval_time": "8m",
+                "exp_samples": [{"labels": f'{{instance="a",workload="{name}"}}', "value": value}
+                                for name, value in lines.items()]}
+
+    given = []
+    # Per second: throttled seconds with descendants, and millions of own cycles and instructions.
+    for cgroup, quota, throttled, cycles, instructions in [
+            ("/", False, 1, 1, 9), ("/pod", True, 0.75, 0, 0), ("/pod/a", True, 0.5, 100, 300),
+            ("/pod/b", False, 0.25, 300, 300), ("/db", True, 0.25, 200, 100), ("/db/worker", False, 0.25, 0, 0)]:
+        given += [series("throttled_seconds_total", cgroup, f"0+{60 * throttled}x9"),
+                  series("own_cpu_seconds_total", cgroup, "0+1x9"),
+                  *(series("own_estimated_events_total", cgroup, f"0+{60 * 10**6 * count}x9", f',event="{event}"')
+                    for event, count in (("cycles", cycles), ("instructions", instructions)))]
+        if quota:
+            given.append(series("cpu_quota_cores", cgroup, "1+0x9"))
+        if cgroup.startswith("/pod"):
+            given.append(series("info", cgroup, "1+0x9", ',namespace="shop",pod="cart",pod_uid="1"'))
+    (tmp_path / "test.yml").write_text(json.dumps({"tests": [{
+        "interval": "1m", "input_series": given,
+        "promql_expr_test": [expect("Throttling", **{"shop/cart": 0.75, "/db": 0.25}),
+                             expect("Instructions per cycle", **{"shop/cart": 1.5, "/db": 0.5})]}]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml").stdout
