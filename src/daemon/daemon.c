@@ -100,13 +100,15 @@ static void daemon_release(struct daemon *daemon)
 }
 DEFINE_CLEANUP_IN_PLACE(struct daemon, daemon_release)
 
-/* With a window, /metrics is a query of the history. */
+/* With a window, /metrics is a query of the history, and a long glob can take seconds to match. */
 static bool is_scrape_or_probe(struct request *request)
 {
 	const char *path = request_path(request);
 
-	return streq(path, HEALTH_ROUTE) ||
-	       (streq(path, "/metrics") && query_kind_of(request) == QUERY_KINDS);
+	if (!streq(path, "/metrics"))
+		return streq(path, HEALTH_ROUTE);
+	return query_kind_of(request) == QUERY_KINDS &&
+	       !strpbrk(request_parameter(request, "cgroup") ?: "", "*?[");
 }
 
 /* The reasons name paths and the kernel's version. Whoever may read everything may read those. */
@@ -123,9 +125,10 @@ static void on_request(void *context, struct request *request)
 	const char *path = request_path(request);
 
 	if (options->metrics_only && request_is_guarded(request) && !is_scrape_or_probe(request))
-		request_reply_text(request, MHD_HTTP_FORBIDDEN,
-				   "this port serves only /healthz, and /metrics without a window "
-				   "(--listen-metrics-only); ask the unix socket");
+		request_reply_text(
+			request, MHD_HTTP_FORBIDDEN,
+			"this port serves only /healthz, and /metrics without a window or a glob "
+			"(--listen-metrics-only); ask the unix socket");
 	else if (query_kind_of(request) != QUERY_KINDS)
 		queries_serve(&daemon->queries, request);
 	else if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))

@@ -27,6 +27,11 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events, void *cont
 {
 	struct connection *connection = context;
 
+	/* Clients that gave up while they were queued are not worth a signature. */
+	if (events & EPOLLRDHUP) {
+		connection_close(connection);
+		return 0;
+	}
 	resume(connection);
 	pool_run(connection->pool);
 	return 0;
@@ -71,6 +76,7 @@ static bool is_over(const struct handshake *handshake)
 void handshake_pause(struct connection *connection)
 {
 	struct handshake *handshake = connection->handshake;
+	uint32_t awaited;
 
 	if (!handshake || handshake->suspended)
 		return;
@@ -78,9 +84,8 @@ void handshake_pause(struct connection *connection)
 		handshake_free(connection);
 		return;
 	}
-	sd_event_source_set_io_events(handshake->io, gnutls_record_get_direction(handshake->session)
-							     ? EPOLLOUT
-							     : EPOLLIN);
+	awaited = gnutls_record_get_direction(handshake->session) ? EPOLLOUT : EPOLLIN;
+	sd_event_source_set_io_events(handshake->io, awaited | EPOLLRDHUP);
 	MHD_suspend_connection(connection->handle);
 	handshake->suspended = true;
 }

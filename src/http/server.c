@@ -25,8 +25,7 @@
 /* While others wait for its place, a bulky reply may stand still, and may take, this long. */
 #define BULKY_SILENCE_NS (2 * SECOND)
 #define BULKY_LIFE_NS (30 * SECOND)
-/* Key exchange is on elliptic curves only: a client could pick a finite field that holds up the
- * loop a hundred times as long. */
+/* Key exchange is on elliptic curves only, or a client could pick a large and slow finite field. */
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:-GROUP-DH-ALL"
 
 static void run_after(struct pool *pool, uint64_t us)

@@ -63,7 +63,7 @@ def test_every_route_but_healthz_wants_the_token(lab):
 def test_metrics_only_keeps_out_the_past(lab):
     daemon, port = serve(lab, "--listen-metrics-only")
     windows = ["/metrics?" + query for query in ("last=1m", "since=-1m", "from=-1m", "until=now", "to=now", "%6cast=1")]
-    for route in *QUERIES, *windows, "/nothing":
+    for route in *QUERIES, *windows, "/metrics?cgroup=*.scope", "/nothing":
         reply, body = port.request(route)
         assert reply.status == 403 and b"--listen-metrics-only" in body, route
     assert port.status("/healthz") == 200
