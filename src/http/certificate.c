@@ -12,13 +12,27 @@ struct pem_file {
 	struct buffer text;
 };
 
+struct parsed {
+	gnutls_x509_privkey_t key;
+	gnutls_x509_crt_t *chain;
+	unsigned length;
+};
+
+static void parsed_release(struct parsed *parsed)
+{
+	gnutls_x509_privkey_deinit(parsed->key);
+	for (unsigned i = 0; parsed->chain && i < parsed->length; i++)
+		gnutls_x509_crt_deinit(parsed->chain[i]);
+	gnutls_free(parsed->chain);
+}
+DEFINE_CLEANUP_IN_PLACE(struct parsed, parsed_release)
+
 static void pem_file_release(struct pem_file *file)
 {
 	buffer_release(&file->text);
 }
 DEFINE_CLEANUP_IN_PLACE(struct pem_file, pem_file_release)
 DEFINE_CLEANUP(struct certificate *, certificate_unref)
-DEFINE_CLEANUP(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit)
 
 static bool has(const struct pem_file *file, const char *words)
 {
@@ -60,23 +74,27 @@ static int check_kinds(const struct pem_file *chain, const struct pem_file *key,
 	return 0;
 }
 
+/* The library's call that parses both leaks the key if it fails, and names neither file. */
 static int parse(const struct pem_file *chain, const struct pem_file *key,
 		 gnutls_certificate_credentials_t credentials, struct error *error)
 {
 	const gnutls_datum_t chain_text = datum_of(chain), key_text = datum_of(key);
-	AUTO(gnutls_x509_privkey_deinit) gnutls_x509_privkey_t trial = NULL;
-	int r = gnutls_x509_privkey_init(&trial);
+	AUTO(parsed_release) struct parsed parsed = {};
+	int r = gnutls_x509_privkey_init(&parsed.key);
 
-	/* The key alone comes first, so that the message can tell which file is at fault. */
 	if (r == 0)
-		r = gnutls_x509_privkey_import2(trial, &key_text, GNUTLS_X509_FMT_PEM, NULL, 0);
+		r = gnutls_x509_privkey_import2(parsed.key, &key_text, GNUTLS_X509_FMT_PEM, NULL,
+						0);
 	if (r < 0)
 		return fail(error, EINVAL,
 			    "--tls-key: cannot use the key in %s (%s); give a whole RSA, ECDSA or "
 			    "Ed25519 key in PEM",
 			    key->path, gnutls_strerror(r));
-	r = gnutls_certificate_set_x509_key_mem(credentials, &chain_text, &key_text,
-						GNUTLS_X509_FMT_PEM);
+	r = gnutls_x509_crt_list_import2(&parsed.chain, &parsed.length, &chain_text,
+					 GNUTLS_X509_FMT_PEM, 0);
+	if (r >= 0)
+		r = gnutls_certificate_set_x509_key(credentials, parsed.chain, (int)parsed.length,
+						    parsed.key);
 	if (r == GNUTLS_E_CERTIFICATE_KEY_MISMATCH)
 		return fail(error, EINVAL,
 			    "--tls-key: %s is not the key of the first certificate in %s; give a "
