@@ -85,8 +85,9 @@ spec:
             limits:
               cpu: "1"
               memory: 1Gi
+          # A node that counts but cannot sample is not ready, but a restart would not help it.
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: "/healthz?live=1", port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 60
@@ -95,7 +96,7 @@ spec:
             timeoutSeconds: 5
           # Patient, since an overloaded node is when the record matters most.
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: "/healthz?live=1", port: metrics}
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6

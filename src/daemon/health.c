@@ -4,6 +4,8 @@
 #include <microhttpd.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/query.h"
+
 #define STALL_NS (10 * SECOND)
 /* A query reads a whole window of the history. */
 #define QUERY_STALL_NS (2 * MINUTE)
@@ -26,18 +28,18 @@ const char *health_stalled_thread(const struct services *services, const struct 
 	return NULL;
 }
 
-/* Negative if the daemon is unhealthy. */
-static int check(const struct services *services, const struct recorder *recorder,
+/* Negative if the daemon is unhealthy; with `live`, only if a restart would mend it. */
+static int check(const struct services *services, const struct recorder *recorder, bool live,
 		 struct error *error)
 {
 	const char *thread = health_stalled_thread(services, recorder);
 	const char *counting = monitor_problem(collector_monitor(services->collector));
 
-	if (counting)
+	if (counting && !live)
 		return fail(error, EIO, "%s", counting);
 	if (thread)
 		return fail(error, EIO, "the %s thread has stalled; restart the daemon", thread);
-	if (recorder->options->sampler.hz && recorder_problem(recorder))
+	if (!live && recorder->options->sampler.hz && recorder_problem(recorder))
 		return fail(error, EIO, "counting, but not profiling: %s",
 			    recorder_problem(recorder));
 	return 0;
@@ -48,8 +50,12 @@ void health_serve(const struct services *services, const struct recorder *record
 {
 	const struct error recording = history_problem(recorder->history);
 	struct error error;
+	bool live = false;
+	int r = query_parse_flag(request, "live", &live, &error);
 
-	if (check(services, recorder, &error) < 0)
+	if (r < 0)
+		request_reply_error(request, r, &error);
+	else if (check(services, recorder, live, &error) < 0)
 		request_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
 				   reasons ? error.text
 					   : "unhealthy; the unix socket's /healthz says why");

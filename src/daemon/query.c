@@ -49,7 +49,7 @@ int query_parse_step(const char *text, uint64_t *step_ns, struct error *error)
 	return r;
 }
 
-static int parse_flag(struct request *request, const char *name, bool *flag, struct error *error)
+int query_parse_flag(struct request *request, const char *name, bool *flag, struct error *error)
 {
 	const char *value = request_parameter(request, name);
 	struct error cause;
@@ -85,8 +85,8 @@ static int parse_view(struct query *query, struct request *request, struct error
 	struct error cause;
 
 	if (parse_flag(request, "lines", &query->lines, error) < 0 ||
-	    parse_flag(request, "interpreter", &query->interpreter, error) < 0 ||
-	    parse_flag(request, "own", &query->view.own, error) < 0)
+	    query_parse_flag(request, "interpreter", &query->interpreter, error) < 0 ||
+	    query_parse_flag(request, "own", &query->view.own, error) < 0)
 		return -EINVAL;
 	if (pid && query_parse_pid(pid, &query->view.pid, &cause) < 0)
 		return fail(error, EINVAL, "pid: %s", cause.text);

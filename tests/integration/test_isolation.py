@@ -166,6 +166,7 @@ def test_a_stalled_thread_shows_in_the_health_and_silences_the_watchdog(lab):
         pings()
         says(writing, "the writer thread has stalled")
         says(replying, "the reply thread has stalled")
+        assert writing.request("/healthz?live=1")[0].status == 503
         assert writing.request("/healthz")[0].status == 503 and profile(writing, lab.root).total and watched.metrics()
         eventually(lambda: "the watchdog will restart" in watched.log.read_text(), "the watchdog's turn")
         assert pings() == 0

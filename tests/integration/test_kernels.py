@@ -38,7 +38,7 @@ def assert_samples(lab, daemon):
 
 def complaint(daemon):
     reply, body = daemon.request("/healthz")
-    assert reply.status == 503
+    assert reply.status == 503 and daemon.get("/healthz?live=1") == b"ok\n"
     return body.decode()
 
 
