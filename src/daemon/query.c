@@ -84,7 +84,7 @@ static int parse_view(struct query *query, struct request *request, struct error
 	const char *pid = request_parameter(request, "pid"), *by = request_parameter(request, "by");
 	struct error cause;
 
-	if (parse_flag(request, "lines", &query->lines, error) < 0 ||
+	if (query_parse_flag(request, "lines", &query->lines, error) < 0 ||
 	    query_parse_flag(request, "interpreter", &query->interpreter, error) < 0 ||
 	    query_parse_flag(request, "own", &query->view.own, error) < 0)
 		return -EINVAL;

@@ -42,5 +42,5 @@ int query_parse_pid(const char *text, uint32_t *pid, struct error *error);
 /* The parameters that choose what is shown, whatever the window. */
 void query_add_view(const struct query *query, struct buffer *route);
 void query_add_route(const struct query *query, struct buffer *route);
-/* A parameter that is on or off. If it is absent, `flag` is off. */
+/* A parameter that is on or off. If it is absent, `flag` stays. */
 int query_parse_flag(struct request *request, const char *name, bool *flag, struct error *error);
