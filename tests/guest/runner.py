@@ -19,6 +19,7 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +32,6 @@ from lab import BUILD, ROOT, stop
 HERE = Path(__file__).resolve().parent
 KERNELS = list(packages.KERNELS)
 LOGS = BUILD / "guest"
-MEMORY = "1024M"
 LOAD_MODULES = "find /run/guest/modules -name '*.ko' | sort | xargs -r -n 1 busybox insmod\n"
 # These want hardware, or a writable /usr, or only take time.
 MASKED_UNITS = """systemd-udevd.service systemd-udevd-control.socket systemd-udevd-kernel.socket
@@ -69,17 +69,25 @@ class Guest:
     extra_modules: str | None = None  # a key of packages.EXTRA_MODULES
     programs: Path | None = None  # on arm64, a tree for /programs; they get the libraries that they need
     timeout: int = 300
+    memory: str = "1024M"
+    # On amd64: while the guest is busy, its clock moves by 1 ns for each instruction. Programs then meet
+    # their own deadlines however slow the host is, and spend less of the run on periodic work.
+    own_time: bool = False
+    # With systemd: returns directories of the host, by the paths at which the guest sees them. One for
+    # /usr is laid over the host's. Unlike `overlay`, they are not copied, and are made only if the guest runs.
+    shared: Callable[[], dict[str, Path]] = dict
 
     def __str__(self):
         return f"{self.name}-{self.arch}-{self.kernel}"
 
     def run(self):
         kernel = packages.kernel(self.arch, self.kernel)
+        shared = {path: directory.resolve() for path, directory in self.shared().items()}
         LOGS.mkdir(parents=True, exist_ok=True)
         log = LOGS / f"{self}.log"
         with ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cgprofd-guest-")))
-            self._pack(scratch / "tree", kernel, scratch / "initrd")
+            self._pack(scratch / "tree", kernel, shared, scratch / "initrd")
             console = stack.enter_context(log.open("w"))
             started = time.monotonic()
             if self.arch == "arm64":
@@ -87,11 +95,14 @@ class Guest:
                 # This CPU model is one that libpfm4 knows.
                 machine = "qemu-system-aarch64 -M virt,gic-version=3 -cpu cortex-a57 -icount shift=0,sleep=off".split()
             else:
-                machine = [*"qemu-system-x86_64 -M q35 -cpu qemu64 -vga none".split(), *share_host(stack, scratch)]
+                machine = [*"qemu-system-x86_64 -M q35 -cpu qemu64 -vga none".split(),
+                           *share_host(stack, scratch, self.memory, shared.values())]
+                if self.own_time:
+                    machine += ["-icount", "shift=0"]
             serial = "ttyAMA0" if self.arch == "arm64" else "ttyS0"
             qemu = subprocess.Popen(
-                [*machine, "-accel", "tcg,thread=single", "-smp", str(self.cpus), "-m", MEMORY, "-nic", "none",
-                 "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
+                [*machine, "-accel", "tcg,thread=single", "-smp", str(self.cpus), "-m", self.memory,
+                 "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
                  "-kernel", kernel / "vmlinuz", "-initrd", scratch / "initrd", "-append",
                  f"console={serial} quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check {self.cmdline}"],
                 stdin=subprocess.DEVNULL, stdout=console, stderr=console)
@@ -102,7 +113,7 @@ class Guest:
                 print(f"\nstopped after {self.timeout} s", file=console)
         return read_console(log.read_text(errors="replace"), time.monotonic() - started)
 
-    def _pack(self, tree, kernel, initrd):
+    def _pack(self, tree, kernel, shared, initrd):
         shutil.copytree(HERE / "boot", tree / "guest")
         (tree / "guest/init").rename(tree / "init")
         settings = {"MODE": "systemd" if self.systemd else self.arch, "ROOT": ROOT, "BUILD": BUILD,
@@ -119,6 +130,7 @@ class Guest:
             put(tree, "/modules", kernel / "modules")
         if self.systemd:
             add_fresh_etc(tree / "overlay")
+            put(tree, "/guest/shared", "".join(f"{path} {directory}\n" for path, directory in shared.items()))
             for path, content in self.overlay.items():
                 put(tree / "overlay", path, content)
         with initrd.open("wb") as archive:
@@ -177,13 +189,14 @@ def add_fresh_etc(tree):
     (tree / "usr").mkdir()
 
 
-def share_host(stack, scratch):
+def share_host(stack, scratch, memory, others):
     """Serves the host's root, and returns QEMU's options for it.
 
     virtiofsd has no read-only switch, so it gets read-only bind mounts in a namespace of its own. They
-    are not recursive: of the other file systems, it sees those that hold /usr, the checkout or the build.
+    are not recursive: of the other file systems, it sees those that hold /usr, the checkout, the build
+    or one of `others`.
     """
-    mounts = sorted({directory for path in (Path("/usr"), ROOT, BUILD.resolve())
+    mounts = sorted({directory for path in (Path("/usr"), ROOT, BUILD.resolve(), *others)
                      for directory in (path, *path.parents) if os.path.ismount(directory) or directory == path})
     (share := scratch / "share").mkdir()
     bind = "".join(f"mount --bind -o ro {shlex.quote(str(mount))} {shlex.quote(f'{share}{mount}')}; "
@@ -196,7 +209,7 @@ def share_host(stack, scratch):
              f"--fd={listener.fileno()}", "-o", f"source={share},cache=always,sandbox=chroot,log_level=err"],
             pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL)
     stack.callback(stop, server)
-    return ["-object", f"memory-backend-memfd,id=mem,size={MEMORY},share=on", "-machine", "memory-backend=mem",
+    return ["-object", f"memory-backend-memfd,id=mem,size={memory},share=on", "-machine", "memory-backend=mem",
             "-chardev", f"socket,id=fs,path={scratch}/socket", "-device", "vhost-user-fs-pci,chardev=fs,tag=host"]
 
 
