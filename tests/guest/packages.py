@@ -1,4 +1,4 @@
-"""Debian's current kernels and an arm64 sysroot, unpacked into a cache and never installed.
+"""Debian's current kernels, an arm64 sysroot and container engines, unpacked into a cache and never installed.
 
 Run as a program, it prints the sysroot's directory.
 """
@@ -8,6 +8,7 @@ import hashlib
 import lzma
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -25,11 +26,14 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
 # Only for the guests that ask for them, since some take time to load.
 EXTRA_MODULES = {"overlay": ["overlay"],
                  "btrfs": ["loop", "crc32c_generic", "libcrc32c", "xor-neon", "xor", "raid6_pq", "zstd_compress",
-                           "btrfs"]}
+                           "btrfs"],
+                 "veth": ["veth"]}
 SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-dev libelf-dev libgcc-12-dev
     libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
     libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev libsqlite3-dev nettle-dev uthash-dev zlib1g-dev
     liblzma-dev libdebuginfod-dev""".split()
+ENGINES = """conmon containerd containernetworking-plugins docker.io golang-github-containers-common podman
+    runc""".split()
 
 
 def output_of(*command, **options):
@@ -112,6 +116,22 @@ def sysroot():
     with private_apt("arm64") as apt:
         plan = apt("apt-get", "install", "--simulate", "--no-install-recommends", *SYSROOT)
         return cached(apt, "sysroot-arm64", re.findall(r"^Inst (\S+)", plan, re.M), make_links_relative)
+
+
+def keep_usr(tree):
+    if (tree / "lib").exists():
+        shutil.copytree(tree / "lib", tree / "usr/lib", symlinks=True, dirs_exist_ok=True)
+    return tree / "usr"
+
+
+def engines():
+    """A layer to lay over /usr: the engines, and those of their libraries that this host lacks."""
+    states = output_of("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
+    installed = set(re.findall(r"^installed (\S+)", states, re.M))
+    with private_apt(output_of("dpkg", "--print-architecture").strip()) as apt:
+        plan = apt("apt-get", "install", "--simulate", "--no-install-recommends", *ENGINES)
+        libraries = [name for name in re.findall(r"^Inst (lib\S+)", plan, re.M) if name not in installed]
+        return cached(apt, "engines", ENGINES + libraries, keep_usr)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,101 @@
+"""Names from real Docker and Podman. The daemon sees an engine's files through --host-root."""
+
+import gzip
+import re
+from pathlib import Path
+
+import pytest
+
+from container_kit import APP_IMAGE, SECRET, names_of, unpacked_history
+from engines import Docker, Podman
+from folded import MAIN, Folded
+from lab import CGPROFD, Lab, Snapshot, eventually, run
+
+MARKED = rf"{MAIN}marked_first;burn;"
+# The arguments of the workload `stacks`.
+ONE_SECOND = [200, "marked", "exec", "/sleep", 0.8]
+IDLE = [0, "exec", "/sleep", "1d"]
+
+
+@pytest.fixture(scope="module", params=[Docker, Podman], ids=lambda kind: kind.name)
+def engine(request, kernel, tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("engine"), "-engine") as own:
+        yield request.param(own)
+
+
+def watch(lab, engine):
+    return lab.daemon("--host-root", engine.root, "--history", lab.tmp / "history", "--sample-hz", 199)
+
+
+def selected(ask, name, *flags):
+    return Snapshot(ask("--dump", "--format", "json", *flags, name).stdout).rows[0]
+
+
+def assert_is(row, identity, name):
+    assert identity in row["path"] and names_of(row) == {"container": name, "image": APP_IMAGE}
+
+
+def await_name(daemon, identity):
+    return eventually(lambda: [row for row in daemon.snapshot().rows if identity in row["path"] and names_of(row)],
+                      "the container's name")[0]
+
+
+def test_a_container_that_is_older_than_the_daemon(lab, engine):
+    identity = engine.run("cart", ["--detach"], *IDLE)
+    daemon = watch(lab, engine)
+    row = await_name(daemon, identity)
+    assert_is(row, identity, "cart")
+    assert row["labels"]["runtime"] == engine.name
+
+    printed = f"{engine.name}:cart"
+    assert f"─{printed} " in daemon.client("--dump", engine.lab.root.path).stdout
+    for name in printed, "cart", identity[:12]:
+        assert_is(selected(daemon.client, name), identity, "cart")
+    [series] = (key for key in daemon.metrics() if key.startswith("cgprofd_cgroup_info") and identity in key)
+    assert dict(re.findall(r'(\w+)="(.*?)"', series)).items() >= names_of(row).items()
+
+
+@pytest.mark.parametrize("removal", ["rm-flag", "rm-command"])
+def test_a_container_that_lives_a_second_keeps_its_names_and_its_secret(lab, engine, removal):
+    daemon, name = watch(lab, engine), f"job-{removal}"
+    # Nothing asks the daemon while the container lives, so no question can prompt it to look.
+    identity = engine.run(name, ["--rm"] if removal == "rm-flag" else [], *ONE_SECOND)
+    if removal == "rm-command":
+        assert engine.has_secret(identity)
+        engine("rm", name)
+    assert identity not in engine("ps", "--all", "--quiet", "--no-trunc")
+
+    printed = f"{engine.name}:{name}"
+    eventually(lambda: selected(daemon.client, identity)["removed"], "the removal")
+    assert_is(selected(daemon.client, printed), identity, name)
+    assert_is(selected(daemon.client, printed, "--last", "1h"), identity, name)
+    outputs = [daemon.get(route) for route in ("/v1/snapshot", "/metrics")]
+    outputs += [daemon.get("/debug/pprof/profile?last=15m&format=html"),
+                gzip.decompress(daemon.get("/debug/pprof/profile?last=15m"))]
+    daemon.terminate()
+    for output in *outputs, unpacked_history(lab.tmp / "history"):
+        assert name.encode() in output and SECRET.encode() not in output
+    assert SECRET not in daemon.log.read_text()
+
+    def recorded(command, *words):
+        return run(CGPROFD, command, "--history", lab.tmp / "history", *words)
+
+    assert_is(selected(recorded, printed), identity, name)
+    Folded(recorded("profile", "--format", "folded", printed).stdout).assert_all(";burn;", MARKED, at_least=10)
+
+
+def test_a_container_below_a_parent_of_the_users_choice(lab, engine):
+    daemon = watch(lab, engine)
+    identity = engine.run("tenant", ["--detach", "--cgroup-parent=/customers"], *IDLE)
+    row = await_name(daemon, identity)
+    assert Path(row["path"]).parent.name == "customers"
+    assert_is(row, identity, "tenant")
+    assert_is(selected(daemon.client, f"{engine.name}:tenant"), identity, "tenant")
+
+
+def test_docker_with_its_files_elsewhere(lab):
+    engine = Docker(lab, {"data-root": "/opt/docker"})
+    daemon = watch(lab, engine)
+    identity = engine.run("moved", ["--detach"], *IDLE)
+    assert not (engine.root / "var/lib/docker").exists()
+    assert_is(await_name(daemon, identity), identity, "moved")
