@@ -5,7 +5,7 @@
 test-fresh-debian:
 	BUILD=$(BUILD) tests/fresh-debian
 
-test-guests: all workloads variants go-variants $(BUILD)/fuse/hang cross-arm64
+test-guests: all image workloads variants go-variants $(BUILD)/fuse/hang cross-arm64
 	GUEST_TESTS="$(GUEST_TESTS)" $(PYTEST) tests/guest $(TESTS)
 
 # The workloads' rule takes no LDFLAGS, so the choice of linker is part of CC.
