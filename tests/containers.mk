@@ -1,6 +1,6 @@
-# The image under runc, and the DaemonSet before a real API server.
+# Names of containers, the image, the DaemonSet and the dashboard.
 
 .PHONY: test-containers
 
-test-containers: image workloads
+test-containers: image workloads $(BUILD)/fuse/hang
 	$(PYTEST) tests/containers $(TESTS)

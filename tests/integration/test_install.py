@@ -18,7 +18,7 @@ def test_a_fresh_clone_installs_runs_and_uninstalls(lab):
     clone, stage = lab.tmp / "clone", lab.tmp / "stage"
     run("git", "-c", "safe.directory=*", "clone", "-q", ROOT, clone)
     make = "make", "-C", clone, "PREFIX=/opt/p", f"DESTDIR={stage}"
-    run(*make, "install", env=PLAIN)
+    run(*make, "install", "CFLAGS=-O0", env=PLAIN)
     run(*make, "clean", env=PLAIN)
     program = stage / "opt/p/bin/cgprofd"
     assert lab.root.path in Snapshot(run(program, "--dump", "-e", "cs", "--format", "json", cwd="/").stdout).by_path

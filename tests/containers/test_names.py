@@ -1,4 +1,4 @@
-"""Names of pods and containers, from made-up files. tests/containers has the real runtimes."""
+"""Names of pods and containers, from made-up files. test_engines.py has real ones."""
 
 import gzip
 import json
@@ -13,7 +13,6 @@ from lab import BUILD, CGPROFD, PATIENCE, TICK, WORK, Lab, Snapshot, eventually,
 from past import await_stored, follow, next_second, read
 from runtime_files import SECRET, Host, uid_of
 
-pytestmark = pytest.mark.host_only
 CART = "shop", "cart-7d9f", "web", "shop/cart:1.4"
 
 
@@ -72,7 +71,7 @@ def test_tables(night):
     timeline = night.ask("timeline", "web")
     assert timeline.startswith("shop/cart-7d9f/web\n") and "% docker:batch/worker\n" in timeline
     assert " shop/cart-7d9f/web " in night.ask("profile", "--by", "cgroup", "--format", "text")
-    assert re.search(r" work +docker:batch/worker ", night.ask("profile", "--by", "process", "--format", "text"))
+    assert re.search(r" work +docker:b~ch/worker ", night.ask("profile", "--by", "process", "--format", "text"))
 
 
 def test_blame_and_explain(night):

@@ -11,7 +11,6 @@ import pytest
 from lab import ROOT, Lab, eventually, run
 from port import Port, free_port, guard_flags, make_secrets
 
-pytestmark = pytest.mark.host_only
 DASHBOARD = json.loads((ROOT / "packaging/grafana/dashboard.json").read_text())
 TARGETS = {panel["title"]: target for panel in DASHBOARD["panels"] for target in panel["targets"]}
 VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
