@@ -2,16 +2,12 @@
 
 import json
 import subprocess
-from functools import cache
 from pathlib import Path
 
 import packages
 from container_kit import APP_IMAGE, SECRET, images
 from folded import held
 from lab import PATIENCE, Lab, eventually, run
-
-# Asking apt takes a second or two.
-layer = cache(packages.engines)
 
 
 class Engine:
@@ -22,7 +18,7 @@ class Engine:
     def __init__(self, lab: Lab):
         self.lab = lab
         top = lab.cgroup(self.name)
-        holder = held(lab, Path(__file__).with_name("enclose"), top, layer())
+        holder = held(lab, Path(__file__).with_name("enclose"), top, packages.engines())
         lab.callback(holder.wait, PATIENCE)
         lab.callback(holder.stdin.close)
         inner = top / "engine"

@@ -32,8 +32,9 @@ SYSROOT = """busybox-static libbpf-dev libc6-dev libcap-dev libcgroup-dev libdw-
     libiberty-dev libjansson-dev libmicrohttpd-dev libncurses-dev libpfm4-dev libseccomp-dev libsystemd-dev
     libcurl4-gnutls-dev libxxhash-dev libyajl-dev libzstd-dev libsqlite3-dev nettle-dev uthash-dev zlib1g-dev
     liblzma-dev libdebuginfod-dev""".split()
-ENGINES = """conmon containerd containernetworking-plugins docker.io golang-github-containers-common podman
-    runc""".split()
+# With those of their libraries that the tests' other packages do not bring.
+ENGINES = """conmon containerd containernetworking-plugins docker.io golang-github-containers-common podman runc
+    libassuan0 libdevmapper1.02.1 libgpg-error0 libgpgme11 libsubid4""".split()
 
 
 def output_of(*command, **options):
@@ -125,13 +126,9 @@ def keep_usr(tree):
 
 
 def engines():
-    """A layer to lay over /usr: the engines, and those of their libraries that this host lacks."""
-    states = output_of("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
-    installed = set(re.findall(r"^installed (\S+)", states, re.M))
+    """A layer to lay over /usr."""
     with private_apt(output_of("dpkg", "--print-architecture").strip()) as apt:
-        plan = apt("apt-get", "install", "--simulate", "--no-install-recommends", *ENGINES)
-        libraries = [name for name in re.findall(r"^Inst (lib\S+)", plan, re.M) if name not in installed]
-        return cached(apt, "engines", ENGINES + libraries, keep_usr)
+        return cached(apt, "engines", ENGINES, keep_usr)
 
 
 if __name__ == "__main__":

@@ -54,9 +54,10 @@ def workload(names, milliseconds, **container):
 
 
 def shipped_pod():
-    """The DaemonSet's template, unchanged but for the name that its controller would give it."""
+    """The DaemonSet's template, with the name that its controller would give it, and no long wait for a probe."""
     [_, shipped] = yaml.safe_load_all((ROOT / "packaging/kubernetes/daemonset.yaml").read_text())
     template = shipped["spec"]["template"]
+    template["spec"]["containers"][0]["livenessProbe"] |= {"periodSeconds": 2, "failureThreshold": 60}
     return template | {"metadata": shipped["metadata"] | template["metadata"]}
 
 
