@@ -21,7 +21,7 @@ export WERROR ?= $(if $(filter test% lint% tidy/% cross-% sanitized-%,$(MAKECMDG
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -pthread -Isrc -Iinclude \
-	-isystem $(BUILD)/bpf $(WARNINGS)
+	-DPAGE_SCRIPT='"$(BUILD)/web/page.js"' -isystem $(BUILD)/bpf $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall $(WERROR)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs libbpf libsystemd libmicrohttpd jansson zlib libcap \
 	libelf libdw libseccomp libcgroup ncursesw libcurl yajl libxxhash libzstd nettle gnutls sqlite3 liblzma libdebuginfod) -lpfm -liberty -lm
@@ -64,5 +64,13 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+$(BUILD)/web/page.js: tools/join-modules $(wildcard src/web/*.js)
+	@mkdir -p $(@D)
+	$< src/web >$@
+
+# The compiler's dependency files leave out what .incbin reads.
+$(BUILD)/src/output/page.o $(BUILD)/sanitized/src/output/page.o: $(BUILD)/web/page.js \
+	src/web/page.html src/web/page.css
 
 -include $(wildcard tests/*.mk packaging/*.mk $(BUILD)/bpf/*.d $(OBJECTS:.o=.d))

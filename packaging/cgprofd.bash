@@ -26,10 +26,12 @@ _cgprofd()
 		words="--dump --events --listen --retain --cpus --no-waits $sampling --profile-memory
 			--history --history-size --history-keep --metrics-depth --metrics-exclude
 			--listen-metrics-only --token-file --tls-cert --tls-key --host-root $common"
-		((COMP_CWORD == 1)) && words+=' explain top blame profile timeline export stat check'
+		((COMP_CWORD == 1)) && words+=' explain web report top blame profile timeline export stat check'
 		;;
 	dump) words="$past --format --depth --sort --duration --events $common" ;;
 	explain) words="$past --against --format $common" ;;
+	web) words="$past --listen --events $sampling $common" ;;
+	report) words="$past --against --output $common" ;;
 	top) words="$past --events $common" ;;
 	blame) words="$past --duration $common" ;;
 	profile)

@@ -1,7 +1,11 @@
-# The compiler's dependency files leave out what .incbin reads.
-$(BUILD)/src/output/flame.o $(BUILD)/sanitized/src/output/flame.o: src/web/flame.html
+# The page in Chromium: of one profile, of a daemon, and as a report.
 
-test-integration: $(BUILD)/browser/synthetic
+.PHONY: test-web
+
+test-web: all workloads
+	$(PYTEST) tests/web $(TESTS)
+
+test-integration test-web bench: $(BUILD)/browser/synthetic
 
 $(BUILD)/browser/synthetic: tests/browser/synthetic.c $(BUILD)/libcgprofd.a
 	@mkdir -p $(@D)

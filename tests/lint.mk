@@ -1,23 +1,27 @@
-# `make lint` changes nothing; `make format` rewrites the C files.
+# `make lint` changes nothing; `make format` rewrites the C and JavaScript files.
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+NODE_TOOLS := tests/lint/node_modules
+JS_FILES := $(wildcard src/web/*.js tests/browser/*.js tests/lint/*.js)
+PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level=warn --print-width=120 --arrow-parens=avoid
 
-C_FILES := vmlinux.h $(sort $(shell find bpf include src tests -name '*.[ch]'))
+C_FILES := vmlinux.h $(sort $(shell find bpf include src tests -name node_modules -prune -o -name '*.[ch]' -print))
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_HOST := $(addprefix tidy/,$(filter-out %.bpf.c,$(filter %.c,$(C_FILES))))
-LINTERS := lint-format lint-includes lint-shell lint-python lint-go lint-tidy
+LINTERS := lint-format lint-includes lint-shell lint-python lint-go lint-web lint-tidy
 
 # Scripts have no extension, so their first line tells the language. $(1) matches the interpreter.
-scripts = $(shell find .ci packaging tests tools -type f ! -name '*.pyc' -exec awk \
+scripts = $(shell find .ci packaging tests tools -name node_modules -prune -o -type f ! -name '*.pyc' -exec awk \
 	'/^\043!.*[\/ ]$(1)( |$$)/ { print FILENAME } { nextfile }' {} +)
 
 .PHONY: lint format $(LINTERS) $(TIDY_BPF) $(TIDY_HOST)
 
 lint: $(LINTERS)
 
-format:
+format: $(NODE_TOOLS)
 	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(PRETTIER) --write $(JS_FILES)
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
@@ -29,10 +33,19 @@ lint-shell:
 	shellcheck packaging/cgprofd.bash $(call scripts,(ba|da)?sh)
 
 lint-python:
-	flake8 tests $(filter-out %.py,$(call scripts,python3?))
+	flake8 --extend-exclude=node_modules tests $(filter-out %.py,$(call scripts,python3?))
 
 lint-go:
 	cd tests/frames/programs/go && ! gofmt -d . 2>&1 | grep '' && go vet ./...
+
+lint-web: $(NODE_TOOLS)
+	@$(NODE_TOOLS)/.bin/eslint --config tests/lint/eslint.config.js $(JS_FILES)
+	@$(PRETTIER) --check $(JS_FILES)
+	$(NODE_TOOLS)/.bin/tsc --project tests/lint
+
+$(NODE_TOOLS): tests/lint/package-lock.json
+	npm ci --prefix tests/lint --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 lint-tidy: $(TIDY_HOST) $(TIDY_BPF)
 

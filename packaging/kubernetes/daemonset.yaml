@@ -50,6 +50,9 @@ spec:
             # The zone of the times that you type and read, such as Europe/Berlin.
             - name: TZ
               value: UTC
+            # What the history and reports call this host.
+            - name: CGPROFD_HOST
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - name: metrics
               containerPort: 9464

@@ -9,29 +9,13 @@
 /* With less, a few interrupts decide the IPC. */
 #define FEWEST_CPUS_FOR_IPC 0.05
 
-size_t planned_bytes(struct past *past, enum block_kind kind, struct span span, uint64_t step_ns)
-{
-	struct walk walk = { past, kind, span, step_ns, .trusting = true };
-	size_t bytes = 0;
-
-	for (const struct past_block *block; (block = walk_plan(&walk));)
-		bytes += block->block->size;
-	return bytes;
-}
-
 static void choose_steps(struct rates *rates)
 {
-	struct span span = window_span(&rates->window),
-		    extent = past_extent(rates->past, BLOCK_COUNTS);
-	uint64_t from_ns = MAX(span.from_ns, extent.from_ns), to_ns = MIN(span.to_ns, extent.to_ns);
-	uint64_t wanted_ns = (to_ns - MIN(from_ns, to_ns)) / MOST_BINS + 1;
-	int tier = 0;
+	struct span span = window_span(&rates->window), recorded = past_recorded(rates->past, span);
+	uint64_t wanted_ns = (recorded.to_ns - recorded.from_ns) / MOST_BINS + 1;
 
-	while (tier < LAST_TIER && (tiers[tier + 1].step_ns[BLOCK_COUNTS] <= wanted_ns ||
-				    planned_bytes(rates->past, BLOCK_COUNTS, span,
-						  tiers[tier].step_ns[BLOCK_COUNTS]) > QUICK_BYTES))
-		tier++;
-	rates->stored_step_ns = tiers[tier].step_ns[BLOCK_COUNTS];
+	rates->stored_step_ns =
+		past_quick_step(rates->past, BLOCK_COUNTS, span, wanted_ns, QUICK_BYTES);
 	rates->bin_ns = roundup(wanted_ns, rates->stored_step_ns);
 }
 

@@ -46,9 +46,6 @@ struct rates {
 	bool crowded; /* so some cgroups have no track */
 };
 
-/* How many stored bytes a walk would read. */
-size_t planned_bytes(struct past *past, enum block_kind kind, struct span span, uint64_t step_ns);
-
 /* In the finest steps that can be read quickly. */
 struct rates *rates_read(struct past *past, const struct window *window,
 			 const struct selector *selector);

@@ -31,15 +31,15 @@ static void builder_release(struct builder *builder)
 }
 DEFINE_CLEANUP_IN_PLACE(struct builder, builder_release)
 
-static uint64_t choose_step(uint64_t length_ns)
+uint64_t timeline_round_step(uint64_t length_ns, unsigned steps)
 {
 	static const unsigned seconds[] = { 1,	 2,    5,    10,   30,	  60,	 120,  300,
 					    600, 1800, 3600, 7200, 10800, 21600, 43200 };
 
 	for (size_t i = 0; i < LENGTH(seconds); i++)
-		if (length_ns <= SECOND * seconds[i] * USUAL_STEPS)
+		if (length_ns <= SECOND * seconds[i] * steps)
 			return SECOND * seconds[i];
-	return roundup(length_ns / USUAL_STEPS, DAY);
+	return roundup(length_ns / steps, DAY);
 }
 
 static uint64_t zone_at(uint64_t time_ns)
@@ -120,15 +120,6 @@ static int too_large(struct error *error)
 		    MAX_TIMELINE_STEPS);
 }
 
-static struct span recorded_part(const struct past *past, const struct window *window)
-{
-	struct span span = window_span(window), extent = past_extent(past, BLOCK_COUNTS);
-
-	span.from_ns = MAX(span.from_ns, extent.from_ns);
-	span.to_ns = MAX(MIN(span.to_ns, extent.to_ns), span.from_ns);
-	return span;
-}
-
 /* Stored steps are round in UTC, and no zone is off from that by a part of a minute. */
 static uint64_t stored_step_for(const struct builder *builder)
 {
@@ -142,7 +133,7 @@ static uint64_t stored_step_for(const struct builder *builder)
 int timeline_make(struct past *past, const struct window *window, const struct selector *selector,
 		  uint64_t step_ns, struct timeline **result, struct error *error)
 {
-	struct span recorded = recorded_part(past, window);
+	struct span recorded = past_recorded(past, window_span(window));
 	AUTO(builder_release)
 	struct builder builder = { NEW(struct timeline), zone_at(recorded.to_ns),
 				   interval_new(NULL) };
@@ -154,7 +145,8 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 	timeline->cgroup = xstrdup(selector ? selector_path(selector) : "/");
 	if (selector && !streq(selector_name(selector), timeline->cgroup))
 		timeline->name = xstrdup(selector_name(selector));
-	timeline->step_ns = step_ns ?: choose_step(recorded.to_ns - recorded.from_ns);
+	timeline->step_ns =
+		step_ns ?: timeline_round_step(recorded.to_ns - recorded.from_ns, USUAL_STEPS);
 	steps_begin(&steps, past, window, stored_step_for(&builder));
 	for (const struct interval *part; (part = steps_next(&steps));) {
 		if (begins_step(&builder, part))

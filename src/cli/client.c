@@ -82,7 +82,8 @@ static bool needs_the_past(const struct options *options)
 {
 	if (options->command == COMMAND_PROFILE && options->window.relative && !options->against_ns)
 		return false;
-	return options->command & (COMMAND_TIMELINE | COMMAND_EXPORT | COMMAND_EXPLAIN) ||
+	return options->command &
+		       (COMMAND_TIMELINE | COMMAND_EXPORT | COMMAND_EXPLAIN | COMMAND_REPORT) ||
 	       options->against_ns || window_is_typed(&options->typed_window);
 }
 
@@ -128,8 +129,12 @@ void client_close(struct client *client)
 int client_get(const struct client *client, const char *route, uint64_t wait_ns,
 	       struct reply *reply, struct error *error)
 {
-	const struct http_query query = { client->socket, route, wait_ns, SILENCE_NS,
-					  client->quiet ? NULL : terminal_progress };
+	const struct http_query query = { client->socket,
+					  route,
+					  wait_ns,
+					  SILENCE_NS,
+					  client->quiet ? NULL : terminal_progress,
+					  client->cancelled };
 
 	return http_get(&query, reply, error);
 }

@@ -11,9 +11,10 @@
 
 struct client {
 	char *socket;
-	struct source source; /* with a history, it has no daemon */
-	pid_t own_daemon;     /* or 0 */
-	bool quiet;	      /* shows no progress */
+	struct source source;	      /* with a history, it has no daemon */
+	pid_t own_daemon;	      /* or 0 */
+	bool quiet;		      /* shows no progress */
+	const atomic_bool *cancelled; /* ends a question early; may be NULL */
 };
 
 int client_open(struct client *client, const struct options *options, struct error *error);

@@ -19,7 +19,11 @@ static int ask_files(const struct client *client, const struct query *query, str
 		return r;
 	if (query->cgroup)
 		answer.selector = client_selector(query->cgroup);
+	answer.past->cancelled = client->cancelled;
 	r = answer_make(&answer, error);
+	/* An answer that was cut short looks like one with gaps. */
+	if (client->cancelled && *client->cancelled)
+		return fail(error, ECANCELED, "the request was cancelled; try again");
 	buffer_puts(&reply->notes, buffer_text(&answer.notes));
 	for (bool more = r == 0; more;) {
 		more = answer.body->next(answer.body, &reply->body);

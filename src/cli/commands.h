@@ -24,6 +24,8 @@ int profile_run(struct options *options, struct error *error);
 int timeline_run(struct options *options, struct error *error);
 int explain_run(struct options *options, struct error *error);
 int export_run(struct options *options, struct error *error);
+int report_run(struct options *options, struct error *error);
+int web_run(struct options *options, struct error *error);
 int check_run(struct options *options, struct error *error);
 
 /* stat has options of its own, and returns the exit status. */

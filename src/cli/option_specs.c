@@ -4,15 +4,18 @@
 #include "cli/commands.h"
 
 #define ALL_COMMANDS (~0)
-#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP | COMMAND_TOP)
-#define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE)
+#define MEASURING (COMMAND_DAEMON | COMMAND_DUMP | COMMAND_TOP | COMMAND_WEB)
+#define PAGES (COMMAND_REPORT | COMMAND_WEB)
+#define OF_AN_HOUR (COMMAND_TIMELINE | COMMAND_EXPLAIN | PAGES)
+#define SAMPLING (COMMAND_DAEMON | COMMAND_PROFILE | COMMAND_WEB)
 #define READING                                                                            \
 	(COMMAND_DUMP | COMMAND_TOP | COMMAND_BLAME | COMMAND_PROFILE | COMMAND_TIMELINE | \
-	 COMMAND_EXPORT | COMMAND_EXPLAIN)
+	 COMMAND_EXPORT | COMMAND_EXPLAIN | PAGES)
 
 static const struct option_spec specs[] = {
 	{ OPTION_DUMP, "dump", NULL, COMMAND_DUMP },
-	{ 'G', "cgroup", "CGROUP", READING, "only this cgroup and its descendants" },
+	{ 'G', "cgroup", "CGROUP", READING & ~PAGES, "only this cgroup and its descendants" },
+	{ 'G', "cgroup", "CGROUP", PAGES, "explain this cgroup, and open the page on it" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_DUMP,
 	  "table (default), json, csv or prometheus" },
 	{ OPTION_DEPTH, "depth", "N", COMMAND_DUMP, "only N levels below the top" },
@@ -21,21 +24,19 @@ static const struct option_spec specs[] = {
 	{ OPTION_DURATION, "duration", "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME,
 	  "what comes next alone, such as 10s" },
 	{ OPTION_LAST, "last", "DURATION", COMMAND_PROFILE, "the past, up to now (default: 1m)" },
-	{ OPTION_LAST, "last", "DURATION", COMMAND_TIMELINE | COMMAND_EXPLAIN,
-	  "the past, up to now (default: 1h)" },
-	{ OPTION_LAST, "last", "DURATION",
-	  READING & ~(COMMAND_PROFILE | COMMAND_TIMELINE | COMMAND_EXPLAIN),
+	{ OPTION_LAST, "last", "DURATION", OF_AN_HOUR, "the past, up to now (default: 1h)" },
+	{ OPTION_LAST, "last", "DURATION", READING & ~(COMMAND_PROFILE | OF_AN_HOUR),
 	  "the past, up to now, such as 5m or 2d" },
 	{ OPTION_SINCE, "since", "TIME", READING, "from 03:10, 'yesterday 22:00', -5m, ..." },
 	{ OPTION_UNTIL, "until", "TIME", READING, "up to then (default: now)" },
 	{ OPTION_SINCE, "from", "TIME", READING },
 	{ OPTION_UNTIL, "to", "TIME", READING },
-	{ OPTION_AGAINST, "against", "TIME", COMMAND_PROFILE | COMMAND_EXPLAIN,
+	{ OPTION_AGAINST, "against", "TIME", COMMAND_PROFILE | COMMAND_EXPLAIN | COMMAND_REPORT,
 	  "compare with as long a window from then" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_EXPLAIN, "text (default) or json" },
 	{ OPTION_STEP, "step", "DURATION", COMMAND_TIMELINE, "of a row (default: for 60 rows)" },
 	{ OPTION_FORMAT, "format", "FORMAT", COMMAND_TIMELINE, "table (default), json or csv" },
-	{ 'o', "output", "FILE", COMMAND_EXPORT, "write there" },
+	{ 'o', "output", "FILE", COMMAND_EXPORT | COMMAND_REPORT, "write there" },
 	{ OPTION_HISTORY, "history", "PATH", READING, "read this directory or export; no daemon" },
 	{ OPTION_HISTORY, "history", "DIR", COMMAND_DAEMON,
 	  "keep the history there, not only in memory" },
@@ -62,6 +63,8 @@ static const struct option_spec specs[] = {
 	  "events to count, as for perf; repeatable" },
 	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_DAEMON,
 	  "also serve on TCP; no HOST means loopback" },
+	{ OPTION_LISTEN, "listen", "[HOST]:PORT", COMMAND_WEB,
+	  "a loopback address (default: any free port)" },
 	{ OPTION_LISTEN_METRICS_ONLY, "listen-metrics-only", NULL, COMMAND_DAEMON,
 	  "on TCP, serve only /metrics and /healthz" },
 	{ OPTION_TOKEN_FILE, "token-file", "FILE", COMMAND_DAEMON,

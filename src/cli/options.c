@@ -309,8 +309,9 @@ void options_parse(struct options *options, enum command command, int argc, char
 	/* For a daemon of the client's own: a short look wants more samples, and a table none. */
 	if (command != COMMAND_DAEMON)
 		options->daemon.recorder.sampler.hz =
-			command & (COMMAND_PROFILE | COMMAND_TOP | COMMAND_CHECK) ? BRIEF_SAMPLE_HZ
-										  : 0;
+			command & (COMMAND_PROFILE | COMMAND_TOP | COMMAND_CHECK | COMMAND_WEB)
+				? BRIEF_SAMPLE_HZ
+				: 0;
 	for (const struct option_spec *spec; (spec = option_next(command, argc, argv));) {
 		const char *value = optarg;
 		int id = spec->id;

@@ -17,6 +17,8 @@ enum command {
 	COMMAND_TIMELINE = 1 << 7,
 	COMMAND_EXPORT = 1 << 8,
 	COMMAND_EXPLAIN = 1 << 9,
+	COMMAND_REPORT = 1 << 10,
+	COMMAND_WEB = 1 << 11,
 };
 
 struct options {

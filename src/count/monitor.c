@@ -47,6 +47,7 @@ static int start(const struct monitor_options *options, struct monitor **result,
 
 	loader_init();
 	header->schema.waits = options->waits;
+	host_name(header->host, sizeof(header->host));
 	r = check_host(&monitor->mount, &cpus, error);
 	if (r != 0)
 		return r;

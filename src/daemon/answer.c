@@ -1,4 +1,4 @@
-#include "daemon/answer.h"
+#include "daemon/answer_private.h"
 
 #include <errno.h>
 #include <strings.h>
@@ -8,16 +8,11 @@
 #include "base/parse.h"
 #include "base/wall_time.h"
 #include "daemon/bodies.h"
-#include "daemon/raw_profile.h"
 #include "history/past_cgroups.h"
 #include "history/past_counts.h"
-#include "history/past_stacks.h"
 #include "model/views.h"
 #include "output/finding_text.h"
 #include "output/gap_notes.h"
-#include "output/human.h"
-#include "output/nameless.h"
-#include "output/profile_notes.h"
 
 void answer_release(struct answer *answer)
 {
@@ -34,13 +29,6 @@ static bool has_format(const struct query *query, const char *name)
 	return query->format && strcasecmp(query->format, name) == 0;
 }
 
-static const struct profile_format *profile_format_of(const struct query *query)
-{
-	if (has_format(query, raw_format.name))
-		return &raw_format;
-	return profile_format_find(query->format ?: "pprof");
-}
-
 static int parse_depth(const struct query *query, uint64_t *depth, struct error *error)
 {
 	struct error cause;
@@ -55,7 +43,7 @@ int answer_check(const struct query *query, struct error *error)
 {
 	uint64_t ignored;
 
-	if (query->kind == QUERY_PROFILE && !profile_format_of(query))
+	if (query->kind == QUERY_PROFILE && !answer_profile_format(query))
 		return fail(error, EINVAL, "unknown format; choose pprof, folded, html or text");
 	if (query->kind == QUERY_TIMELINE && query->format && !has_format(query, "json") &&
 	    !has_format(query, "csv"))
@@ -80,9 +68,8 @@ static int end_window(const struct answer *answer, struct window *window, struct
 	return 0;
 }
 
-/* `other` is a second window, or NULL. */
-static int resolve_in(struct answer *answer, const struct window *window,
-		      const struct window *other, struct error *error)
+int answer_resolve(struct answer *answer, const struct window *window, const struct window *other,
+		   struct error *error)
 {
 	struct selector *selector = answer->selector;
 
@@ -100,12 +87,11 @@ static int resolve_in(struct answer *answer, const struct window *window,
 
 static int resolve(struct answer *answer, const struct window *window, struct error *error)
 {
-	return resolve_in(answer, window, NULL, error);
+	return answer_resolve(answer, window, NULL, error);
 }
 
-/* Leaves `other` empty if the query compares nothing. */
-static int find_other_window(const struct answer *answer, const struct window *window,
-			     struct window *other, struct error *error)
+int answer_other_window(const struct answer *answer, const struct window *window,
+			struct window *other, struct error *error)
 {
 	struct span all = past_extent(answer->past, BLOCK_COUNTS);
 	uint64_t since_ns = window->since_ns ?: all.from_ns,
@@ -115,7 +101,9 @@ static int find_other_window(const struct answer *answer, const struct window *w
 	*other = (struct window){};
 	if (!against_ns)
 		return 0;
-	*other = (struct window){ against_ns, against_ns + until_ns - MIN(since_ns, until_ns) };
+	*other = (struct window){ against_ns,
+				  answer->query->against_until_ns
+					  ?: against_ns + until_ns - MIN(since_ns, until_ns) };
 	if (against_ns >= all.to_ns || other->until_ns <= all.from_ns)
 		return fail(
 			error, ENOENT,
@@ -151,8 +139,8 @@ static int check_recorded(struct answer *answer, const struct window *window, bo
 	return 0;
 }
 
-static int explain_no_match(struct answer *answer, const struct window *window, int result,
-			    struct error *error)
+int answer_no_match(struct answer *answer, const struct window *window, int result,
+		    struct error *error)
 {
 	if (result == -ENOENT)
 		check_recorded(answer, window, false, error);
@@ -171,7 +159,7 @@ static int make_snapshot(struct answer *answer, const struct window *window, str
 	if (r == 0 && answer->selector)
 		r = view_resolve(whole, answer->selector, error);
 	if (r < 0)
-		return explain_no_match(answer, window, r, error);
+		return answer_no_match(answer, window, r, error);
 	if (metrics)
 		totals = view_total_waits(whole);
 	if (metrics && has_format(answer->query, "openmetrics"))
@@ -214,7 +202,7 @@ static int make_timeline(struct answer *answer, const struct window *window, str
 	int r = resolve(answer, window, error);
 
 	if (r < 0)
-		return explain_no_match(answer, window, r, error);
+		return answer_no_match(answer, window, r, error);
 	r = timeline_make(answer->past, window, answer->selector, answer->query->step_ns, &timeline,
 			  error);
 	if (r < 0)
@@ -227,133 +215,17 @@ static int make_timeline(struct answer *answer, const struct window *window, str
 	return 0;
 }
 
-static void note_profile_window(const struct answer *answer, const struct window *window,
-				struct profile *profile)
-{
-	const span_list *gaps = &profile->gaps->spans;
-	uint64_t evicted_until_ns = answer->past->evicted_until_ns[BLOCK_STACKS];
-	struct buffer *notes = &profile->notes;
-	bool began_late = window->relative && gaps->count == 1 && profile->duration_ns &&
-			  gaps->items[0].from_ns == profile->span.from_ns;
-
-	if (!window->relative || profile->span.from_ns < window->since_ns)
-		buffer_printf(notes, "this covers %s\n",
-			      time_span(profile->span.from_ns, profile->span.to_ns).text);
-	if (evicted_until_ns > window->since_ns && gaps->count)
-		buffer_printf(notes,
-			      "only the last %s fit the memory budget; raise --profile-memory\n",
-			      human_duration(answer->now_ns - MIN(evicted_until_ns, answer->now_ns))
-				      .text);
-	else if (began_late)
-		buffer_printf(notes, "the samples begin only %s ago, so that is the window\n",
-			      human_duration(profile->duration_ns).text);
-	if (!began_late)
-		gaps_add_notes(notes, profile->gaps, "no stacks were recorded");
-}
-
-unsigned answer_omissions(const struct query *query)
-{
-	const struct profile_format *format = profile_format_of(query);
-	unsigned omit = query->interpreter ? 0 : OMIT_INTERPRETER;
-
-	if (!format->detailed && !query->lines)
-		omit |= OMIT_LINES;
-	if (!format->detailed && format != &raw_format)
-		omit |= OMIT_ADDRESSES;
-	return omit;
-}
-
-struct profile *answer_new_profile(const struct query *query)
-{
-	struct profile *profile = profile_new();
-
-	profile->omit = answer_omissions(query);
-	profile->view = query->view;
-	return profile;
-}
-
-void answer_with_profile(struct answer *answer, struct profile *profile)
-{
-	const struct profile_format *format = profile_format_of(answer->query);
-
-	profile_add_notes(profile);
-	/* Whoever asks for that form is about to name the frames. */
-	if (format != &raw_format)
-		nameless_add_advice(profile);
-	answer->body = profile_body_new(profile, format, &answer->notes);
-}
-
-static int add_before(struct answer *answer, const struct window *other, struct profile *profile,
-		      struct error *error)
-{
-	AUTO(profile_free) struct profile *before = answer_new_profile(answer->query);
-	const struct profile *empty;
-
-	past_read_profile(answer->past, other, answer->selector, before);
-	empty = !before->duration_ns ? before : !profile->duration_ns ? profile : NULL;
-	if (empty)
-		return fail(error, ENOENT,
-			    "no stacks were recorded from %s; compare with another time",
-			    time_span(empty->span.from_ns, empty->span.to_ns).text);
-	if (!streq(before->event ?: "", profile->event ?: ""))
-		return fail(error, EINVAL,
-			    "one window was sampled on %s and the other on %s; compare two of one "
-			    "event",
-			    profile->event ?: "cpu-clock", before->event ?: "cpu-clock");
-	buffer_printf(&profile->notes, "it is compared with %s\n",
-		      time_span(before->span.from_ns, before->span.to_ns).text);
-	gaps_add_notes(&profile->notes, before->gaps, "no stacks were recorded");
-	if (20 * MIN(before->duration_ns, profile->duration_ns) <
-	    19 * MAX(before->duration_ns, profile->duration_ns))
-		buffer_printf(
-			&profile->notes,
-			"the windows have samples of %s and %s; the table and the graph's colours "
-			"allow for that, but counts of samples do not\n",
-			human_duration(profile->duration_ns).text,
-			human_duration(before->duration_ns).text);
-	profile_add_before(profile, before);
-	return 0;
-}
-
-static int make_profile(struct answer *answer, const struct window *window, struct error *error)
-{
-	struct span grown = past_stacks_span(answer->past, window, ANY_STEP);
-	AUTO(profile_free) struct profile *profile = answer_new_profile(answer->query);
-	struct window other;
-	int r = find_other_window(answer, window, &other, error);
-
-	if (r < 0)
-		return r;
-	r = resolve_in(answer, &(struct window){ grown.from_ns, grown.to_ns },
-		       other.until_ns ? &other : NULL, error);
-	if (r < 0)
-		return explain_no_match(answer, window, r, error);
-	if (answer->selector)
-		profile->selection = xstrdup(selector_name(answer->selector));
-	past_read_profile(answer->past, window, answer->selector, profile);
-	if (past_cancelled(answer->past))
-		return 0;
-	note_profile_window(answer, window, profile);
-	r = other.until_ns ? add_before(answer, &other, profile, error) : 0;
-	if (r < 0)
-		return r;
-	buffer_puts(&profile->notes, buffer_text(&answer->past->notes));
-	past_free(TAKE(answer->past));
-	answer_with_profile(answer, TAKE(profile));
-	return 0;
-}
-
 static int make_explanation(struct answer *answer, const struct window *window, struct error *error)
 {
 	struct findings *findings;
 	struct window other;
-	int r = find_other_window(answer, window, &other, error);
+	int r = answer_other_window(answer, window, &other, error);
 
 	if (r < 0)
 		return r;
 	r = resolve(answer, window, error);
 	if (r < 0)
-		return explain_no_match(answer, window, r, error);
+		return answer_no_match(answer, window, r, error);
 	r = explain(answer->past, window, other.until_ns ? &other : NULL, answer->selector,
 		    &findings, error);
 	if (r < 0)
@@ -382,8 +254,9 @@ int answer_make(struct answer *answer, struct error *error)
 	static int (*const makers[QUERY_KINDS])(struct answer *, const struct window *,
 						struct error *) = {
 		[QUERY_SNAPSHOT] = make_snapshot, [QUERY_METRICS] = make_snapshot,
-		[QUERY_TIMELINE] = make_timeline, [QUERY_PROFILE] = make_profile,
+		[QUERY_TIMELINE] = make_timeline, [QUERY_PROFILE] = answer_profile,
 		[QUERY_EXPORT] = make_export,	  [QUERY_EXPLAIN] = make_explanation,
+		[QUERY_COUNTS] = answer_counts,	  [QUERY_REPORT] = answer_report,
 	};
 	struct window window = answer->query->window;
 	int r = end_window(answer, &window, error);

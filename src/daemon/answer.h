@@ -7,6 +7,7 @@
 #include "model/profile.h"
 #include "model/selector.h"
 #include "model/snapshot.h"
+#include "output/profile_formats.h"
 
 /* It owns all but the query. */
 struct answer {
@@ -26,6 +27,8 @@ DEFINE_CLEANUP_IN_PLACE(struct answer, answer_release)
 
 /* Finds what is wrong with a query, without the history. Returns 0 or -EINVAL. */
 int answer_check(const struct query *query, struct error *error);
+/* NULL if the query names none that there is. */
+const struct profile_format *answer_profile_format(const struct query *query);
 /* The details of frames that a query for a profile does not show. */
 unsigned answer_omissions(const struct query *query);
 /* An empty profile that keeps what the query shows. */

@@ -103,38 +103,46 @@ struct body *timeline_body_new(struct timeline *timeline, bool csv)
 	return &self->body;
 }
 
-struct findings_body {
+struct text_body {
 	struct body body;
-	struct rendered *json;
+	struct rendered *text;
 };
 
-static bool findings_next(struct body *body, struct buffer *out)
+static bool text_next(struct body *body, struct buffer *out)
 {
-	return rendered_next(((struct findings_body *)body)->json, out);
+	return rendered_next(((struct text_body *)body)->text, out);
 }
 
-static size_t findings_held(const struct body *body)
+static size_t text_held(const struct body *body)
 {
-	return ((const struct findings_body *)body)->json->text.size;
+	return ((const struct text_body *)body)->text->text.size;
 }
 
-static void findings_destroy(struct body *body)
+static void text_destroy(struct body *body)
 {
-	rendered_end(((struct findings_body *)body)->json);
+	rendered_end(((struct text_body *)body)->text);
 	free(body);
+}
+
+struct body *text_body_new(struct buffer *text, const char *type)
+{
+	struct text_body *self = NEW(struct text_body);
+
+	*self = (struct text_body){ { text_next, text_held, text_destroy, type },
+				    NEW(struct rendered) };
+	self->text->text = *text;
+	*text = (struct buffer){};
+	self->body.bulky = text_held(&self->body) >= BULKY_SIZE;
+	return &self->body;
 }
 
 struct body *findings_body_new(struct findings *findings)
 {
-	struct findings_body *self = NEW(struct findings_body);
+	struct buffer json = {};
 
-	*self = (struct findings_body){ { findings_next, findings_held, findings_destroy,
-					  "application/json" },
-					NEW(struct rendered) };
-	json_write_findings(findings, &self->json->text);
+	json_write_findings(findings, &json);
 	findings_free(findings);
-	self->body.bulky = findings_held(&self->body) >= BULKY_SIZE;
-	return &self->body;
+	return text_body_new(&json, "application/json");
 }
 
 struct profile_body {

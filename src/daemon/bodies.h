@@ -17,6 +17,7 @@ enum snapshot_format {
 struct body *snapshot_body_new(struct snapshot *snapshot, enum snapshot_format format,
 			       _Atomic uint64_t *busy_ns);
 struct body *timeline_body_new(struct timeline *timeline, bool csv);
+struct body *text_body_new(struct buffer *text, const char *type);
 struct body *findings_body_new(struct findings *findings);
 /* Appends the profile's notes, to which its format may add, to `notes`. */
 struct body *profile_body_new(struct profile *profile, const struct profile_format *format,

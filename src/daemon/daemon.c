@@ -3,14 +3,15 @@
 #include <errno.h>
 #include <malloc.h>
 #include <microhttpd.h>
-#include <signal.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/wall_time.h"
 #include "count/quota.h"
 #include "daemon/health.h"
+#include "daemon/loop.h"
 #include "daemon/name_reader.h"
 #include "daemon/own_cost.h"
+#include "daemon/page_route.h"
 #include "daemon/queries.h"
 #include "daemon/query.h"
 #include "daemon/scrapes.h"
@@ -118,17 +119,33 @@ static bool may_read_reasons(const struct daemon_options *options, const struct 
 	       (!options->secrets.token && !options->metrics_only);
 }
 
+/* A stranger who points a name of his at this host has neither its certificate nor its token. */
+static int check_site(const struct daemon_options *options, const struct request *request,
+		      struct error *error)
+{
+	bool proven = request_has_token(request) ||
+		      (request_is_guarded(request) && options->secrets.certificate);
+
+	return page_check_site(
+		request, proven ? request_header(request, "Host") : options->listen.typed, error);
+}
+
 static void on_request(void *context, struct request *request)
 {
 	struct daemon *daemon = context;
 	const struct daemon_options *options = daemon->options;
 	const char *path = request_path(request);
+	struct error error;
 
 	if (options->metrics_only && request_is_guarded(request) && !is_scrape_or_probe(request))
 		request_reply_text(
 			request, MHD_HTTP_FORBIDDEN,
 			"this port serves only /healthz, and /metrics without a window or a glob "
 			"(--listen-metrics-only); ask the unix socket");
+	else if (page_is_route(path) && check_site(options, request, &error) < 0)
+		request_reply_text(request, MHD_HTTP_FORBIDDEN, "%s", error.text);
+	else if (streq(path, "/"))
+		page_serve(request);
 	else if (query_kind_of(request) != QUERY_KINDS)
 		queries_serve(&daemon->queries, request);
 	else if (streq(path, "/metrics") || streq(path, "/v1/snapshot"))
@@ -137,10 +154,11 @@ static void on_request(void *context, struct request *request)
 		health_serve(&daemon->services, &daemon->recorder, request,
 			     may_read_reasons(options, request));
 	else
-		request_reply_text(request, MHD_HTTP_NOT_FOUND,
-				   "no such route; there are /healthz, /v1/snapshot, /v1/timeline, "
-				   "/v1/explain, "
-				   "/v1/export, /metrics and /debug/pprof/profile");
+		request_reply_text(
+			request, MHD_HTTP_NOT_FOUND,
+			"no such route; there are /, /healthz, /v1/snapshot, /v1/timeline, "
+			"/v1/explain, "
+			"/v1/export, /metrics and /debug/pprof/profile");
 }
 
 static void on_caught_up(void *context)
@@ -160,12 +178,6 @@ static void on_tick(void *context, struct monitor *monitor)
 	recorder_tick(&daemon->recorder);
 	queries_cancel(&daemon->queries, false);
 	scrapes_cancel(&daemon->scrapes, false);
-}
-
-static int on_mail(sd_event_source *source, int fd, uint32_t events, void *mailbox)
-{
-	mailbox_run(mailbox);
-	return 0;
 }
 
 static struct snapshot *take_snapshot(void *context)
@@ -205,28 +217,6 @@ static int open_sockets(struct daemon *daemon, struct error *error)
 	if (r == 0 && options->listen.length)
 		r = add_listener(daemon, socket_listen_tcp(&options->listen, error));
 	return r;
-}
-
-static int make_loop(struct services *services, struct error *error)
-{
-	sigset_t signals;
-
-	signal(SIGPIPE, SIG_IGN);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGINT);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	services->mailbox = mailbox_new();
-	/* Without a handler, a signal ends the loop with status 0. */
-	if (!services->mailbox || sd_event_new(&services->loop) < 0 ||
-	    sd_event_add_signal(services->loop, NULL, SIGTERM, NULL, NULL) < 0 ||
-	    sd_event_add_signal(services->loop, NULL, SIGINT, NULL, NULL) < 0 ||
-	    sd_event_add_io(services->loop, NULL, mailbox_fd(services->mailbox), EPOLLIN, on_mail,
-			    services->mailbox) < 0)
-		return fail(
-			error, EMFILE,
-			"cannot set up the event loop; raise the limit on open files (ulimit -n)");
-	return 0;
 }
 
 static int start_serving(struct daemon *daemon, struct error *error)
@@ -293,7 +283,7 @@ static int start(struct daemon *daemon, struct error *error)
 	r = counting.cpus ? cpus_confine(counting.cpus, error) : 0;
 	if (r < 0)
 		return r;
-	r = make_loop(services, error);
+	r = loop_new(&services->loop, &services->mailbox, error);
 	if (r < 0)
 		return r;
 	r = open_sockets(daemon, error);

@@ -70,7 +70,7 @@ static void on_done(void *context)
 static bool reads_stacks(const struct query *query)
 {
 	return query->kind == QUERY_PROFILE || query->kind == QUERY_EXPORT ||
-	       query->kind == QUERY_EXPLAIN;
+	       query->kind == QUERY_EXPLAIN || query->kind == QUERY_REPORT;
 }
 
 /* The clock may have been set since the request came. */

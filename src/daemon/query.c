@@ -8,12 +8,21 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "base/wall_time.h"
+#include "daemon/page_route.h"
 #include "http/client.h"
 
 static const char *const routes[QUERY_KINDS] = {
-	[QUERY_SNAPSHOT] = "/v1/snapshot", [QUERY_METRICS] = "/metrics",
-	[QUERY_TIMELINE] = "/v1/timeline", [QUERY_PROFILE] = "/debug/pprof/profile",
-	[QUERY_EXPORT] = "/v1/export",	   [QUERY_EXPLAIN] = "/v1/explain",
+	[QUERY_SNAPSHOT] = "/v1/snapshot",     [QUERY_METRICS] = "/metrics",
+	[QUERY_TIMELINE] = "/v1/timeline",     [QUERY_PROFILE] = "/debug/pprof/profile",
+	[QUERY_EXPORT] = "/v1/export",	       [QUERY_EXPLAIN] = "/v1/explain",
+	[QUERY_COUNTS] = PAGE_ROUTES "counts", [QUERY_REPORT] = PAGE_ROUTES "report",
+};
+
+/* The page asks for everything below one prefix, which is guarded as a whole. */
+static const char *const page_routes[QUERY_KINDS] = {
+	[QUERY_PROFILE] = PAGE_ROUTES "profile",
+	[QUERY_EXPORT] = PAGE_ROUTES "export",
+	[QUERY_EXPLAIN] = PAGE_ROUTES "explain",
 };
 
 static struct typed_window window_of(struct request *request)
@@ -28,10 +37,12 @@ static struct typed_window window_of(struct request *request)
 
 enum query_kind query_kind_of(struct request *request)
 {
+	const char *path = request_path(request);
 	enum query_kind kind = 0;
 	struct typed_window window;
 
-	while (kind < QUERY_KINDS && !streq(request_path(request), routes[kind]))
+	while (kind < QUERY_KINDS && !streq(path, routes[kind]) &&
+	       !streq(path, page_routes[kind] ?: routes[kind]))
 		kind++;
 	if (kind != QUERY_SNAPSHOT && kind != QUERY_METRICS)
 		return kind;
@@ -102,11 +113,16 @@ static int parse_against(struct query *query, struct request *request, uint64_t 
 			 struct error *error)
 {
 	const char *against = request_parameter(request, "against");
+	const char *until = against ? request_parameter(request, "against_until") : NULL;
 	struct typed_window window = window_of(request);
 	struct error cause;
 
 	if (against && parse_time(against, now_ns, &query->against_ns, &cause) < 0)
 		return fail(error, EINVAL, "against: %s", cause.text);
+	if (until && parse_time(until, now_ns, &query->against_until_ns, &cause) < 0)
+		return fail(error, EINVAL, "against_until: %s", cause.text);
+	if (until && query->against_until_ns <= query->against_ns)
+		return fail(error, EINVAL, "against_until= must be later than against=");
 	if (against && query->kind == QUERY_PROFILE && !window_is_typed(&window))
 		return fail(error, EINVAL,
 			    "against= compares two windows of the past; give last= or since= too");
@@ -123,14 +139,18 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 				 .cgroup = request_parameter(request, "cgroup") };
 	if (query->kind == QUERY_SNAPSHOT || query->kind == QUERY_METRICS)
 		query->depth = request_parameter(request, "depth");
-	else if (query->kind != QUERY_EXPORT)
+	else if (query->kind != QUERY_EXPORT && query->kind < QUERY_COUNTS)
 		query->format = request_parameter(request, "format");
 	if (query->kind == QUERY_METRICS &&
 	    request_accepts(request, "Accept", "application/openmetrics-text"))
 		query->format = "openmetrics";
 	if (query->kind == QUERY_PROFILE && parse_view(query, request, error) < 0)
 		return -EINVAL;
-	if ((query->kind == QUERY_PROFILE || query->kind == QUERY_EXPLAIN) &&
+	if (query->kind == QUERY_COUNTS &&
+	    query_parse_flag(request, "whole", &query->whole, error) < 0)
+		return -EINVAL;
+	if ((query->kind == QUERY_PROFILE || query->kind == QUERY_EXPLAIN ||
+	     query->kind == QUERY_REPORT) &&
 	    parse_against(query, request, now_ns, error) < 0)
 		return -EINVAL;
 	if (query->kind == QUERY_TIMELINE)
@@ -145,7 +165,7 @@ int query_parse(struct query *query, struct request *request, uint64_t now_ns, s
 	if (query->kind != QUERY_PROFILE && request_parameter(request, "seconds"))
 		return fail(error, EINVAL,
 			    "this route has only the past; give last= in place of seconds=");
-	if ((query->kind == QUERY_TIMELINE || query->kind == QUERY_EXPLAIN) &&
+	if (query->kind != QUERY_PROFILE && query->kind != QUERY_EXPORT &&
 	    !window_is_typed(&window)) {
 		query->window = window_of_last(DEFAULT_PAST_NS, now_ns);
 		return 0;
@@ -187,6 +207,9 @@ void query_add_route(const struct query *query, struct buffer *route)
 	query_add_view(query, route);
 	if (query->against_ns)
 		add_time(route, "against", query->against_ns);
+	if (query->against_until_ns)
+		add_time(route, "against_until", query->against_until_ns);
+	route_add(route, "whole", query->whole ? "1" : NULL);
 	route_add(route, "depth", query->depth);
 	if (query->step_ns)
 		route_add_duration(route, "step", query->step_ns);

@@ -12,10 +12,12 @@ enum query_kind {
 	QUERY_PROFILE,
 	QUERY_EXPORT,
 	QUERY_EXPLAIN,
+	QUERY_COUNTS, /* for the page */
+	QUERY_REPORT,
 	QUERY_KINDS,
 };
 
-/* Of a timeline and of an explanation. */
+/* Of a timeline, an explanation and the page. */
 #define DEFAULT_PAST_NS HOUR
 
 /* It borrows its texts. */
@@ -28,7 +30,9 @@ struct query {
 	uint64_t step_ns;	 /* of a timeline; 0 for a fitting one */
 	bool lines, interpreter; /* of a profile: source lines, and the runtimes' own frames */
 	struct profile_view view;
-	uint64_t against_ns; /* the start of a window to compare with; or 0 */
+	uint64_t against_ns;	   /* the start of a window to compare with; or 0 */
+	uint64_t against_until_ns; /* its end, if that is not as far as the window's; or 0 */
+	bool whole;		   /* counts in one slice, with their culprits */
 };
 
 /* The kind of query that a request is, or QUERY_KINDS. Without a window, snapshots and metrics are

@@ -33,6 +33,7 @@ struct counts_decoder {
 	uint32_t n_cgroups;
 	size_t steps_left;
 	struct span left;
+	bool usage_only; /* tallies may lack their waits; set it after the init */
 };
 
 /* Rows that a decided `selector`, if any, does not include are skipped. */
@@ -49,6 +50,7 @@ enum {
 	STEPS_HAVE_WAITS = 1 << 0,
 	STEPS_OF_NAMESPACE = 1 << 1,
 	STEPS_FILTERED = 1 << 2,
+	STEPS_HAVE_HOST = 1 << 3,
 };
 
 enum {

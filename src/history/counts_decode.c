@@ -44,6 +44,8 @@ static void get_head(struct reader *in, struct snapshot_header *header)
 	schema->waits = flags & STEPS_HAVE_WAITS;
 	header->subtree = flags & STEPS_OF_NAMESPACE;
 	header->filtered = flags & STEPS_FILTERED;
+	if (flags & STEPS_HAVE_HOST)
+		get_text(in, header->host, sizeof(header->host));
 	get_text(in, header->profiling, sizeof(header->profiling));
 	schema->n_events = (int)varint_get_below(in, MAX_EVENTS + 1);
 	for (int i = 0; i < schema->n_events; i++) {
@@ -169,11 +171,14 @@ static void get_entries(struct reader *in, struct wait_entry *entries, size_t co
 	*in = local;
 }
 
-static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally)
+static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally,
+		      bool last)
 {
 	wait_list *waits = &tally->waits;
 
 	get_numbers(in, tally->usage, decoder->step->header.schema.width);
+	if (last && decoder->usage_only)
+		return;
 	waits->count = varint_get_below(in, MAX_ENTRIES + 1);
 	if (waits->capacity < waits->count) {
 		decoder->step->rows_memory +=
@@ -206,9 +211,10 @@ static void get_row(struct counts_decoder *decoder, struct reader *body, bool fi
 		reader_fail(&in);
 	interval_row(step, id)->removed = flags & ROW_REMOVED;
 	if (figures && flags & ROW_HAS_SELF)
-		get_tally(decoder, &in, interval_tally(step, id, false));
+		get_tally(decoder, &in, interval_tally(step, id, false),
+			  !(flags & (ROW_HAS_DEPARTED | ROW_HAS_QUOTA)));
 	if (figures && flags & ROW_HAS_DEPARTED)
-		get_tally(decoder, &in, interval_tally(step, id, true));
+		get_tally(decoder, &in, interval_tally(step, id, true), !(flags & ROW_HAS_QUOTA));
 	if (figures && flags & ROW_HAS_QUOTA)
 		get_quota(decoder, &in, id);
 	if (in.failed)

@@ -36,7 +36,10 @@ static void put_head(struct buffer *out, const struct snapshot_header *header)
 	const struct schema *schema = &header->schema;
 
 	varint_put(out, schema->waits * STEPS_HAVE_WAITS | header->subtree * STEPS_OF_NAMESPACE |
-				header->filtered * STEPS_FILTERED);
+				header->filtered * STEPS_FILTERED |
+				(*header->host ? STEPS_HAVE_HOST : 0));
+	if (*header->host)
+		put_text(out, header->host);
 	put_text(out, header->profiling);
 	varint_put(out, schema->n_events);
 	for (const struct event_info *event = schema->events;

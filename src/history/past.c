@@ -120,3 +120,12 @@ void past_note_failure(struct past *past, const struct block *block, const struc
 		buffer_printf(&past->notes, "cannot read all of %s: %s\n",
 			      block->file ? block->file->path : "the recent past", error->text);
 }
+
+struct span past_recorded(const struct past *past, struct span span)
+{
+	struct span extent = past_extent(past, BLOCK_COUNTS);
+
+	span.from_ns = MAX(span.from_ns, extent.from_ns);
+	span.to_ns = MAX(MIN(span.to_ns, extent.to_ns), span.from_ns);
+	return span;
+}

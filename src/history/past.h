@@ -42,6 +42,8 @@ static inline bool past_cancelled(const struct past *past)
 
 /* From the first block of this kind to the last; empty if there is none. */
 struct span past_extent(const struct past *past, enum block_kind kind);
+/* The part of `span` that lies within the extent of the counts. */
+struct span past_recorded(const struct past *past, struct span span);
 /* Works out the ends and gaps of a window, from what was `measured` in it. One in which nothing was
  * grows to the whole gap. Notes what may explain the gaps. */
 struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct window *window,
@@ -71,3 +73,10 @@ struct walk {
 const struct past_block *walk_next(struct walk *walk);
 /* The same without its content. */
 const struct past_block *walk_plan(struct walk *walk);
+
+/* How many stored bytes a walk would read. */
+size_t planned_bytes(struct past *past, enum block_kind kind, struct span span, uint64_t step_ns);
+/* The longest stored step of at most `wanted_ns`; or a longer one, if that would read more than
+ * `bytes`. */
+uint64_t past_quick_step(struct past *past, enum block_kind kind, struct span span,
+			 uint64_t wanted_ns, size_t bytes);

@@ -48,6 +48,7 @@ static struct interval *decode_step(struct steps *steps)
 	if (!steps->decoder.step)
 		counts_decoder_init(&steps->decoder, steps->walk.content, steps->block->span,
 				    steps->selector);
+	steps->decoder.usage_only = steps->usage_only;
 	step = counts_decoder_next(&steps->decoder, steps->walk.wanted, !steps->names_only);
 	if (step) {
 		span_list_add(&steps->measured, interval_span(step));

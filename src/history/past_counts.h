@@ -10,7 +10,7 @@
 /* Goes through a window's steps, run by run. Set the options, and the rest by steps_begin(). */
 struct steps {
 	const struct selector *selector; /* decided; NULL for all cgroups */
-	bool names_only;
+	bool names_only, usage_only;
 	bool with_idle; /* the first step also lists the cgroups that were there, and idle */
 
 	struct walk walk;

@@ -5,6 +5,8 @@
 
 /* Growing to one block's step can reach into another's, but only so many times. */
 #define GROWTHS (2 * N_TIERS)
+/* For a profile in slices, which is worth finer steps. */
+#define SLICED_BYTES (48 << 20)
 
 static uint64_t step_of(const struct past_block *block)
 {
@@ -82,12 +84,45 @@ void past_read_names(struct past *past, struct span window, struct profile *prof
 		profile_add(profile, walked.samples, &walked.filter);
 }
 
+static void choose_stride(struct profile *profile)
+{
+	struct subsampling *subsampling = &profile->subsampling;
+	uint64_t expected =
+		profile->event || !profile->period ? 0 : subsampling->cpu_ns / profile->period;
+
+	if (subsampling->samples && expected > subsampling->samples)
+		subsampling->stride = expected / subsampling->samples + 1;
+}
+
+/* Samples come in coarser steps than the counts that the slices were made for. */
+static void stretch_slices(struct profile *profile, struct span span)
+{
+	struct span *first = &profile->slices.items[0].span;
+	struct span *last = &profile->slices.items[profile->slices.count - 1].span;
+
+	first->from_ns = MIN(first->from_ns, span.from_ns);
+	last->to_ns = MAX(last->to_ns, span.to_ns);
+}
+
+static void measure_slices(struct profile *profile, const struct past_block *block)
+{
+	FOR_EACH(slice, profile->slices) {
+		if (!spans_overlap(slice->span, block->span))
+			continue;
+		slice->duration_ns += MIN(slice->span.to_ns, block->span.to_ns) -
+				      MAX(slice->span.from_ns, block->span.from_ns);
+		slice->blurred |= slice->span.from_ns > block->span.from_ns &&
+				  into_step(block, slice->span.from_ns);
+	}
+}
+
 /* Samples of different events do not add up, so a profile has those of its first. */
 static bool goes_with(struct profile *profile, const struct sampling *sampling, bool first)
 {
 	if (first) {
 		profile->event = *sampling->event ? xstrdup(sampling->event) : NULL;
 		profile->period = sampling->period;
+		choose_stride(profile);
 	}
 	if (!streq(sampling->event, profile->event ?: "")) {
 		profile->mixed_events = true;
@@ -123,16 +158,24 @@ static void note_lacking(struct past *past, unsigned lacks)
 void past_read_profile(struct past *past, const struct window *window,
 		       const struct selector *selector, struct profile *profile)
 {
-	struct span span = past_stacks_span(past, window, ANY_STEP), ends;
-	struct walk walk = { past, BLOCK_STACKS, span };
+	uint64_t step_ns =
+		profile->slices.count
+			? past_quick_step(past, BLOCK_STACKS, window_span(window), 0, SLICED_BYTES)
+			: ANY_STEP;
+	struct span span = past_stacks_span(past, window, step_ns), ends;
+	struct walk walk = { past, BLOCK_STACKS, span, step_ns };
 	span_list measured = {};
 	bool first = true;
 
+	if (profile->slices.count)
+		stretch_slices(profile, span);
 	for (struct walked_samples walked = { selector }; walk_next_samples(&walk, &walked);
 	     first = false) {
 		if (!goes_with(profile, &walked.sampling, first))
 			continue;
+		profile->shift_ns = walked.block->shift_ns;
 		profile_add(profile, walked.samples, &walked.filter);
+		measure_slices(profile, walked.block);
 		span_list_add(&measured,
 			      (struct span){ MAX(walked.block->span.from_ns, span.from_ns),
 					     MIN(walked.block->span.to_ns, span.to_ns) });

@@ -100,6 +100,28 @@ const struct past_block *walk_plan(struct walk *walk)
 	return walk->last = candidate(walk);
 }
 
+size_t planned_bytes(struct past *past, enum block_kind kind, struct span span, uint64_t step_ns)
+{
+	struct walk walk = { past, kind, span, step_ns, .trusting = true };
+	size_t bytes = 0;
+
+	for (const struct past_block *block; (block = walk_plan(&walk));)
+		bytes += block->block->size;
+	return bytes;
+}
+
+uint64_t past_quick_step(struct past *past, enum block_kind kind, struct span span,
+			 uint64_t wanted_ns, size_t bytes)
+{
+	int tier = 0;
+
+	while (tier < LAST_TIER &&
+	       (tiers[tier + 1].step_ns[kind] <= wanted_ns ||
+		planned_bytes(past, kind, span, tiers[tier].step_ns[kind]) > bytes))
+		tier++;
+	return tiers[tier].step_ns[kind];
+}
+
 static int load(struct walk *walk, struct past_block *block, struct error *error)
 {
 	struct past *past = walk->past;

@@ -108,3 +108,16 @@ int host_drop_sys_admin(struct error *error)
 			    "capability");
 	return 0;
 }
+
+void host_name(char *name, size_t size)
+{
+	const char *given = getenv("CGPROFD_HOST");
+
+	if (given && *given)
+		snprintf(name, size, "%s", given);
+	else if (gethostname(name, size) < 0)
+		*name = '\0';
+	for (char *c = name; *c; c++)
+		if (*c <= ' ' || *c > '~')
+			*c = '?';
+}

@@ -1,6 +1,8 @@
 /* What the host must offer. Each check returns 0, or explains the fault and its remedy. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/log.h"
 
 int host_check_btf(struct error *error);
@@ -13,3 +15,6 @@ void host_allow_many_files(void);
 /* Gives up CAP_SYS_ADMIN for good, unless perf_event_open() needs it here. Only threads that are
  * made later inherit that. */
 int host_drop_sys_admin(struct error *error);
+/* That of CGPROFD_HOST, since a pod has a name of its own; or else the kernel's. It is printable
+ * ASCII. */
+void host_name(char *name, size_t size);

@@ -147,6 +147,8 @@ static CURLcode perform(struct transfer *transfer)
 		done = curl_multi_info_read(transfer->multi, &ignored);
 		if (done)
 			return done->data.result;
+		if (query->cancelled && *query->cancelled)
+			return CURLE_ABORTED_BY_CALLBACK;
 		now = now_ns();
 		if (transfer->heard_at || now >= due_at)
 			end_wait(transfer);
@@ -211,6 +213,8 @@ static int judge(struct transfer *transfer, CURLcode code, struct error *error)
 		return unreachable(transfer, (int)number ?: ECONNREFUSED, error);
 	case CURLE_COULDNT_RESOLVE_HOST: /* the path does not fit in a socket's address */
 		return unreachable(transfer, ENAMETOOLONG, error);
+	case CURLE_ABORTED_BY_CALLBACK:
+		return fail(error, ECANCELED, "the request was cancelled; try again");
 	case CURLE_OPERATION_TIMEDOUT:
 		return fail(
 			error, ETIMEDOUT,

@@ -1,6 +1,8 @@
 /* GET requests to the daemon's unix socket. Any thread may make them. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/buffer.h"
 #include "base/log.h"
 
@@ -10,6 +12,7 @@ struct http_query {
 	uint64_t silence_ns; /* how long the daemon may send nothing once it is due */
 	/* Called a few times a second during the wait, and last with both times equal; or NULL. */
 	void (*progress)(uint64_t done_ns, uint64_t wait_ns);
+	const atomic_bool *cancelled; /* may be NULL */
 };
 
 struct reply {

@@ -17,6 +17,11 @@ const char *request_path(const struct request *request)
 	return request->path;
 }
 
+void request_skip_prefix(struct request *request, size_t length)
+{
+	memmove(request->path, request->path + length, strlen(request->path + length) + 1);
+}
+
 bool request_is_guarded(const struct request *request)
 {
 	return request->connection->pool->guard;
@@ -38,7 +43,7 @@ const char *request_parameter(struct request *request, const char *name)
 	return value ?: "";
 }
 
-static const char *request_header(const struct request *request, const char *name)
+const char *request_header(const struct request *request, const char *name)
 {
 	return MHD_lookup_connection_value(request->handle, MHD_HEADER_KIND, name);
 }
@@ -146,6 +151,8 @@ void request_reply(struct request *request, struct body *body, const char *notes
 	MHD_add_response_header(request->response, "Vary", "Accept, Accept-Encoding");
 	if (gzip)
 		MHD_add_response_header(request->response, "Content-Encoding", "gzip");
+	for (const char *const *header = body->headers; header && *header; header += 2)
+		MHD_add_response_header(request->response, header[0], header[1]);
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
 		if (*line)
 			add_note(request, line);

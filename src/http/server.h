@@ -46,6 +46,10 @@ int http_count_bulky(const struct http *http);
 void http_shed_bulky(struct http *http);
 
 const char *request_path(const struct request *request);
+/* Has the path begin so many bytes later. */
+void request_skip_prefix(struct request *request, size_t length);
+/* NULL if absent. */
+const char *request_header(const struct request *request, const char *name);
 bool request_is_guarded(const struct request *request);
 /* Whether it is guarded by a token, and has brought that. */
 bool request_has_token(const struct request *request);
@@ -67,6 +71,7 @@ struct body {
 	bool compressed;
 	bool bulky; /* its maker limits their number, so it is outside the server's budget */
 	struct workers *workers; /* for `next`, in place of the server's; with the same mailbox */
+	const char *const *headers; /* more names and values in turn, up to a NULL; or NULL */
 };
 
 /* Takes over `body`. Each line of `notes`, which may be NULL, becomes a Cgprofd-Note header. */

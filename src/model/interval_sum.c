@@ -120,6 +120,8 @@ static void add_header(struct addition *addition)
 	add_usage(addition, sum->unattributed, part->unattributed);
 	usage_add(sum->losses, part->losses, LOSS_COUNT);
 	memcpy(sum->profiling, part->profiling, sizeof(sum->profiling));
+	if (*part->host)
+		memcpy(sum->host, part->host, sizeof(sum->host));
 	sum->subtree |= part->subtree;
 	sum->filtered |= part->filtered;
 }

@@ -1,7 +1,10 @@
 #include "model/profile.h"
 
+#include "base/hash.h"
+
 #define TOO_LARGE "[cut: profile too large]"
 #define EXCLUDED UINT32_MAX
+#define ALL_TAKEN UINT64_MAX
 
 const char *const grouping_names[GROUPINGS + 1] = { "function", "process", "thread", "file",
 						    "cgroup" };
@@ -18,6 +21,7 @@ struct addition {
 	struct latest_sum {
 		uint32_t task, row_plus_one;
 	} * latest;
+	uint64_t *passed; /* by the old task, while subsampling: its samples so far, or ALL_TAKEN */
 	struct sample waiting[COPIED_TOGETHER]; /* for their stacks to be copied */
 	size_t n_waiting;
 };
@@ -36,6 +40,10 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	samples_unref(profile->sums);
+	free(profile->slices.items);
+	FOR_EACH(path, profile->subsampling.spared)
+		free(*path);
+	free(profile->subsampling.spared.items);
 	name_table_release(&profile->cgroup_names);
 	free(profile->first_rows.items);
 	interner_release(&profile->other_keys);
@@ -55,15 +63,21 @@ size_t profile_memory(const struct profile *profile)
 	       interner_memory(&profile->late_keys);
 }
 
+static uint32_t slice_of(const struct profile *profile, const struct sample *sum)
+{
+	return profile->slices.count ? sum->time_ns : 0;
+}
+
 static uint32_t add_row(struct profile *profile, const struct sample *sample)
 {
-	PUSH(profile->sums->all, ((struct sample){ 0, sample->stack, sample->task }));
+	PUSH(profile->sums->all,
+	     ((struct sample){ slice_of(profile, sample), sample->stack, sample->task }));
 	return profile->sums->all.count - 1;
 }
 
 static uint32_t row_for(struct profile *profile, const struct sample *sample)
 {
-	const uint32_t key[] = { sample->stack, sample->task };
+	const uint32_t key[] = { sample->stack, sample->task, slice_of(profile, sample) };
 	uint32_t *first, other;
 
 	while (profile->first_rows.count <= sample->stack)
@@ -71,7 +85,8 @@ static uint32_t row_for(struct profile *profile, const struct sample *sample)
 	first = &profile->first_rows.items[sample->stack];
 	if (!*first)
 		*first = 1 + add_row(profile, sample);
-	if (profile->sums->all.items[*first - 1].task == sample->task)
+	if (profile->sums->all.items[*first - 1].task == sample->task &&
+	    profile->sums->all.items[*first - 1].time_ns == key[2])
 		return *first - 1;
 	other = interner_add(&profile->other_keys, key, sizeof(key));
 	if (other == profile->other_rows.count)
@@ -211,18 +226,84 @@ static void add_late_name(struct profile *profile, const struct samples *samples
 	PUSH(profile->sums->names, name);
 }
 
+static uint32_t slice_at(const struct profile *profile, uint64_t time_ns)
+{
+	size_t low = 0, high = profile->slices.count;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (profile->slices.items[middle].span.from_ns <= time_ns + profile->shift_ns)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Each task begins somewhere else within the stride, or one with few samples would never count. */
+static uint64_t first_passed(const struct addition *addition, const struct sample *sample)
+{
+	const struct subsampling *subsampling = &addition->profile->subsampling;
+
+	FOR_EACH(path, subsampling->spared)
+		if (path_is_within(samples_task(addition->samples, sample->task).cgroup, *path))
+			return ALL_TAKEN;
+	return 1 + hash_bits(sample->time_ns / 1000000 * 1000003 + sample->task, 31) %
+			   subsampling->stride;
+}
+
+/* Returns whether any of it is left. */
+static bool subsample(struct addition *addition, struct sample *sample)
+{
+	uint64_t stride = addition->profile->subsampling.stride, taken;
+	uint64_t *passed = &addition->passed[sample->task];
+
+	*passed = *passed ?: first_passed(addition, sample);
+	if (*passed == ALL_TAKEN || !sample->count)
+		return true;
+	taken = (*passed + sample->count) / stride - *passed / stride;
+	*passed += sample->count;
+	sample->value = sample->value / sample->count * taken * stride;
+	sample->count = taken;
+	return taken;
+}
+
+static void add_sample(struct addition *addition, struct sample sample)
+{
+	const struct latest_sum *latest = &addition->latest[sample.stack];
+	struct profile *profile = addition->profile;
+
+	if (addition->passed && !subsample(addition, &sample))
+		return;
+	sample.time_ns = profile->adding ? 0 : slice_at(profile, sample.time_ns);
+	if (latest->row_plus_one && latest->task == sample.task &&
+	    profile->sums->all.items[latest->row_plus_one - 1].time_ns == sample.time_ns) {
+		add_to_row(profile, latest->row_plus_one - 1, &sample);
+		return;
+	}
+	addition->waiting[addition->n_waiting++] = sample;
+	if (addition->n_waiting == COPIED_TOGETHER)
+		add_waiting(addition);
+}
+
 void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter)
 {
 	AUTO_FREE uint32_t *tasks = xcalloc(interner_count(&samples->tasks), sizeof(*tasks));
 	AUTO_FREE struct latest_sum *latest =
 		xcalloc(interner_count(&samples->stacks.stacks), sizeof(*latest));
+	AUTO_FREE uint64_t *passed =
+		profile->subsampling.stride && !profile->adding
+			? xcalloc(interner_count(&samples->tasks), sizeof(*passed))
+			: NULL;
 	struct addition addition = { profile,
 				     samples,
 				     filter->selector,
 				     stack_copier_make(&samples->stacks, &profile->sums->stacks),
 				     tasks,
-				     latest };
+				     latest,
+				     passed };
 
 	addition.copier.omit = profile->omit;
 	FOR_EACH(sample, samples->all) {
@@ -230,14 +311,7 @@ void profile_add(struct profile *profile, const struct samples *samples,
 		    !is_selected(&addition, sample->task))
 			continue;
 		profile->lacks |= samples->omitted & ~profile->omit;
-		if (latest[sample->stack].row_plus_one &&
-		    latest[sample->stack].task == sample->task) {
-			add_to_row(profile, latest[sample->stack].row_plus_one - 1, sample);
-			continue;
-		}
-		addition.waiting[addition.n_waiting++] = *sample;
-		if (addition.n_waiting == COPIED_TOGETHER)
-			add_waiting(&addition);
+		add_sample(&addition, *sample);
 	}
 	add_waiting(&addition);
 	FOR_EACH(name, samples->names)

@@ -37,6 +37,20 @@ static inline void weight_add(struct weight *weight, const struct sample *sum)
 	weight->value += sum->value;
 }
 
+/* A part of a profile's time, whose samples are added up apart. */
+struct profile_slice {
+	struct span span;
+	uint64_t duration_ns;
+	bool blurred; /* a stored step lies across its start, so it is one with the slice before */
+};
+
+/* Takes only some samples, evenly, and scales their values. */
+struct subsampling {
+	uint64_t cpu_ns, samples; /* that the window holds, and that are wanted of it; or 0 */
+	uint64_t stride;	  /* takes one in so many; 0 for all */
+	ARRAY(char *) spared;	  /* cgroups of which all are taken */
+};
+
 struct profile {
 	bool off_cpu;	      /* values are the time spent blocked */
 	char *event;	      /* what was sampled on; NULL for the CPU clock, and off-CPU */
@@ -57,14 +71,19 @@ struct profile {
 	} before;
 
 	struct name_table cgroup_names;
-	struct samples *sums; /* one for each stack and task, without times */
-	uint64_t lost;	      /* samples of any cgroup that the window should have had */
-	uint64_t shortened;   /* samples whose stacks did not fit */
-	unsigned lacks;	      /* details that were wanted, but that some samples had given up */
+	ARRAY(struct profile_slice) slices; /* in order; mostly there are none */
+	struct subsampling subsampling;
+	/* One for each stack, task and slice. In place of a time, each has the index of its slice.
+	 */
+	struct samples *sums;
+	uint64_t lost;	    /* samples of any cgroup that the window should have had */
+	uint64_t shortened; /* samples whose stacks did not fit */
+	unsigned lacks;	    /* details that were wanted, but that some samples had given up */
 
 	unsigned omit; /* from the stacks that are added */
 	size_t budget;
-	enum side adding; /* SIDE_NOW leaves each task its own */
+	uint64_t shift_ns; /* from the times of those to the slices' */
+	enum side adding;  /* SIDE_NOW leaves each task its own */
 	/* Most stacks have one task, so only the sums of the others are looked up by their keys. */
 	ARRAY(uint32_t) first_rows; /* plus one, by the stack */
 	struct interner other_keys;

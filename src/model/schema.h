@@ -58,6 +58,9 @@ extern const char *const event_status_names[EVENT_STATUSES];
 extern const char *const event_role_names[EVENT_ROLES];
 extern const char *const loss_names[LOSS_COUNT];
 
+/* Whether so many of a loss are worth telling beside counts. A profile has notes of its own. */
+bool loss_affects_counts(enum loss loss, uint64_t count, uint64_t switches);
+
 /* Gives the events their columns. */
 void schema_layout(struct schema *schema);
 /* The index of an event, or NO_EVENT. */

@@ -8,6 +8,7 @@
 
 #define NO_ROW (-1)
 #define ANY_DEPTH INT32_MAX
+#define HOST_SIZE 256
 
 /* What the kernel's cpu controller reports for a cgroup that has a cpu.max. */
 struct quota {
@@ -43,8 +44,9 @@ struct snapshot_header {
 	uint64_t taken_at; /* monotonic; 0 in a snapshot that was read from JSON */
 	uint64_t system[MAX_WIDTH], idle[MAX_WIDTH], unattributed[MAX_WIDTH];
 	uint64_t losses[LOSS_COUNT];
-	char profiling[256]; /* why stacks are not being sampled; empty if they are */
-	char recording[256]; /* why the history is not being written; empty if all is well */
+	char host[HOST_SIZE]; /* empty if it was not recorded */
+	char profiling[256];  /* why stacks are not being sampled; empty if they are */
+	char recording[256];  /* why the history is not being written; empty if all is well */
 	struct daemon_figures daemon;
 	/* Only a window of the past has these. It lasts from `started_ns` to `time_ns`. */
 	struct gaps *gaps; /* of which a snapshot holds a reference */

@@ -174,6 +174,7 @@ static bool get_header(struct reader *reader, const struct node *document, const
 	header->subtree = has(document, "subtree_only", NODE_TRUE);
 	header->filtered = has(document, "filtered", NODE_TRUE);
 	header->window = has(document, "window", NODE_TRUE);
+	snprintf(header->host, sizeof(header->host), "%s", get_string(document, "host"));
 	snprintf(header->profiling, sizeof(header->profiling), "%s",
 		 get_string(document, "profiling_problem"));
 	get_usage(reader, document, "system", &header->schema, header->system);

@@ -139,6 +139,7 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	put_time(out, "time", header->time_ns);
 	put_time(out, "started", header->started_ns);
 	put_number(out, "elapsed_ns", header->elapsed_ns);
+	put_string(out, "host", *header->host ? header->host : NULL);
 	put_key(out, "subtree_only", header->subtree ? "true" : "false");
 	put_key(out, "filtered", header->filtered ? "true" : "false");
 	put_key(out, "window", header->window ? "true" : "false");

@@ -23,6 +23,8 @@ extern const struct profile_format pprof_format;
 extern const struct profile_format folded_format;
 /* A self-contained HTML page. */
 extern const struct profile_format flame_format;
+/* What that page fetches, when it is served. */
+extern const struct profile_format page_format;
 /* The hottest functions as plain, printable text for 80 columns. */
 extern const struct profile_format hottest_format;
 

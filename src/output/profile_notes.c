@@ -112,6 +112,14 @@ void profile_add_notes(struct profile *profile)
 			      "%" PRIu64 " samples of this window, of any cgroup, were dropped; "
 			      "lower --sample-hz if that goes on\n",
 			      profile->lost);
+	if (profile->subsampling.stride)
+		buffer_printf(notes,
+			      "to fit, 1 in %" PRIu64
+			      " samples is used%s; a smaller cgroup or window has all\n",
+			      profile->subsampling.stride,
+			      profile->subsampling.spared.count
+				      ? ", but all of the findings' cgroups"
+				      : "");
 	if (profile->shortened)
 		buffer_printf(notes,
 			      "the profile is too large, so %" PRIu64 " samples have only their "

@@ -6,8 +6,8 @@ static struct sorted_line line_of(const struct sorted_stacks *sorted, uint32_t i
 	const uint32_t *start = &sorted->task_starts[sum->task];
 	struct stack stack = profile_stack(sorted->profile, sum);
 
-	return (struct sorted_line){ sorted->of_tasks.items + start[0], stack.frames,
-				     start[1] - start[0], stack.depth, index };
+	return (struct sorted_line){ start[1] ? sorted->of_tasks.items + start[0] : NULL,
+				     stack.frames, start[1] - start[0], stack.depth, index };
 }
 
 static inline uint32_t label_at(const struct sorted_stacks *sorted, const struct sorted_line *line,
@@ -107,7 +107,7 @@ static void label_tasks(struct sorted_stacks *sorted, const struct labeller *lab
 	AUTO_BUFFER struct buffer text = {};
 
 	sorted->task_starts = xcalloc(interner_count(&sums->tasks) + 1, sizeof(uint32_t));
-	for (uint32_t id = 0; id < interner_count(&sums->tasks); id++) {
+	for (uint32_t id = 0; labeller->task && id < interner_count(&sums->tasks); id++) {
 		struct task_labels task = samples_task(sums, id);
 
 		text.size = 0;

@@ -6,7 +6,7 @@
 
 /* How a format labels things. Equal labels are merged. */
 struct labeller {
-	/* Appends one label or more, each with a NUL after it. */
+	/* Appends labels, each with a NUL after it. It may be NULL. */
 	void (*task)(struct buffer *out, const struct task_labels *task,
 		     const struct profile *profile);
 	void (*frame)(struct buffer *out, const struct frame *frame);

@@ -11,8 +11,6 @@
 #define CULPRIT_TITLE "DELAYED BY"
 #define CULPRIT_WIDTH 20
 #define NARROWEST_WITH_CULPRITS 70
-#define NOTICEABLE_WAITS 100
-#define NOTICEABLE_PART 100
 
 struct table {
 	struct buffer *out;
@@ -150,15 +148,6 @@ void table_add_event_notes(struct buffer *out, const struct snapshot_header *hea
 	}
 }
 
-/* A profile has notes of its own. Untimed waits matter once they are a noticeable part of all. */
-static bool is_worth_a_note(const struct snapshot_header *header, enum loss loss)
-{
-	if (loss == LOSS_WAIT_UNTIMED)
-		return header->losses[loss] >
-		       MAX(header->system[COLUMN_SWITCHES] / NOTICEABLE_PART, NOTICEABLE_WAITS);
-	return loss < FIRST_LOSS_BESIDE_COUNTS && header->losses[loss];
-}
-
 void table_add_loss_notes(struct buffer *out, const struct snapshot_header *header)
 {
 	bool any_loss = false;
@@ -176,7 +165,8 @@ void table_add_loss_notes(struct buffer *out, const struct snapshot_header *head
 			"inside a cgroup namespace only a subtree can be named, and the rest is "
 			"unattributed; mount the host's /sys/fs/cgroup to see all\n");
 	for (int loss = 0; loss < LOSS_COUNT; loss++) {
-		if (!is_worth_a_note(header, loss))
+		if (!loss_affects_counts(loss, header->losses[loss],
+					 header->system[COLUMN_SWITCHES]))
 			continue;
 		buffer_printf(out, "%s %s %" PRIu64, any_loss ? "," : "losses:", loss_names[loss],
 			      header->losses[loss]);

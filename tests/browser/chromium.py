@@ -6,14 +6,19 @@ import os
 import select
 import signal
 import subprocess
+from pathlib import Path
 
 PATIENCE = 60
+SHIFT = 8
+# Without its code, a key has no effect of the browser's own, such as moving the focus.
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
 
 
 class Chromium:
-    def __init__(self, directory, width=1200, height=520):
+    def __init__(self, directory, width=1280, height=900):
         flags = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-background-networking",
-                 "--no-first-run", f"--user-data-dir={directory}"] + ["--no-sandbox"] * (os.geteuid() == 0)
+                 "--disable-component-update", "--disable-sync", "--disable-quic", "--no-first-run",
+                 f"--user-data-dir={directory}"] + ["--no-sandbox"] * (os.geteuid() == 0)
         # The protocol uses descriptors 3 and 4.
         self.process = subprocess.Popen(["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *flags],
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
@@ -22,10 +27,12 @@ class Chromium:
         try:
             target = self.call("Target.createTarget", url="about:blank")
             self.session = self.call("Target.attachToTarget", flatten=True, **target)
-            for domain in "Page", "Runtime", "Network":
+            for domain in "Page", "Runtime", "Network", "Log":
                 self.call(f"{domain}.enable")
-            self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
-                      mobile=False)
+            self.call("Page.addScriptToEvaluateOnNewDocument", source=Path(__file__).with_name("drawn.js").read_text())
+            self.call("Emulation.setTimezoneOverride", timezoneId="UTC")
+            self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+            self.resize(width, height)
         except BaseException:
             self.close()
             raise
@@ -59,11 +66,16 @@ class Chromium:
         """The parameters of each such event since the page was opened."""
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path):
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._receive()
+    def resize(self, width, height):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+
+    def open(self, place):
+        """A file or an address. By way of a blank page, so that it loads even if only the fragment is new."""
+        for url in "about:blank", place.as_uri() if isinstance(place, Path) else place:
+            self.events.clear()
+            self.call("Page.navigate", url=url)
+            while not self.seen("Page.loadEventFired"):
+                self._receive()
         self.settle()
 
     def evaluate(self, expression):
@@ -81,13 +93,18 @@ class Chromium:
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         self.settle()
 
-    def click(self, x, y):
-        for kind in "mousePressed", "mouseReleased":
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+    def drag(self, start, end, modifiers=0):
+        for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1, modifiers=modifiers)
 
-    def press(self, key):
-        for kind in "keyDown", "keyUp":
-            self.call("Input.dispatchKeyEvent", type=kind, key=key)
+    def click(self, x, y):
+        self.drag((x, y), (x, y))
+
+    def press(self, *keys, modifiers=0):
+        for key in keys:
+            for kind in "keyDown", "keyUp":
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, modifiers=modifiers,
+                          windowsVirtualKeyCode=KEY_CODES.get(key, 0), text="\r" * (key == "Enter"))
 
     def type(self, text):
         self.call("Input.insertText", text=text)
@@ -97,4 +114,7 @@ class Chromium:
         self.settle()
 
     def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+        """Of the whole page, however long it is."""
+        size = self.call("Page.getLayoutMetrics")["cssContentSize"]
+        shot = self.call("Page.captureScreenshot", captureBeyondViewport=True, clip=size | {"scale": 1})
+        return base64.b64decode(shot["data"])

@@ -1,11 +1,12 @@
 /* Writes profiles that no workload gives on demand.
- * Usage: synthetic html|pprof small|off-cpu|event|large|empty */
+ * Usage: synthetic html|pprof small|off-cpu|event|languages|large|empty */
 #include "base/text.h"
 #include "output/profile_formats.h"
 
 #define HOSTILE "</script><b><!--<script>\"'&amp;"
-#define LARGE_STACKS 10000
+#define LARGE_STACKS 100000
 #define LARGE_DEPTH 14
+#define DIGITS 5
 
 static struct profile *profile;
 
@@ -38,7 +39,22 @@ static void add_small(void)
 	add("/a/db", 200, 30, (const struct frame *[]){ &start, &unknown }, 2);
 }
 
-/* Each decimal digit of a stack's number picks a branch, and every stack has a tail of its own. */
+static void add_languages(void)
+{
+	static const struct frame frames[] = {
+		{ "runtime.main", "/bin/mixed", "" },
+		{ "main.serve", "/bin/mixed", "" },
+		{ "inflate.part.0", "/bin/mixed", "" },
+		{ "View.get", "/bin/python", "", .source = "/app.py", .flags = FRAME_SCRIPT },
+		{ "Cart::add", JIT_JAVA, "" },
+		{ "schedule", "[kernel]", "", .kind = FRAME_KERNEL },
+	};
+
+	for (size_t i = 0; i < LENGTH(frames); i++)
+		add("/a", 1, 10, (const struct frame *[]){ &frames[i] }, 1);
+}
+
+/* Below a common trunk, each decimal digit of a stack's number picks a branch. */
 static void add_large(void)
 {
 	static struct frame pool[10 * LARGE_DEPTH];
@@ -48,8 +64,12 @@ static void add_large(void)
 	for (unsigned n = 0; n < LARGE_STACKS; n++) {
 		const struct frame *frames[LARGE_DEPTH];
 
-		for (unsigned depth = 0, rest = n; depth < LARGE_DEPTH; depth++, rest /= 10)
-			frames[depth] = &pool[10 * depth + rest % 10];
+		for (unsigned depth = 0, rest = n; depth < LARGE_DEPTH; depth++) {
+			bool branches = depth >= LARGE_DEPTH - DIGITS;
+
+			frames[depth] = &pool[10 * depth + (branches ? rest % 10 : 0)];
+			rest /= branches ? 10 : 1;
+		}
 		add("/large", 1, n % 7 ? 1 : 50, frames, LARGE_DEPTH);
 	}
 }
@@ -69,6 +89,8 @@ int main(int argc, char **argv)
 	buffer_puts(&profile->notes, "first note\n" HOSTILE "\n");
 	if (streq(argv[2], "large"))
 		add_large();
+	else if (streq(argv[2], "languages"))
+		add_languages();
 	else if (!streq(argv[2], "empty"))
 		add_small();
 	profile_write(profile_format_find(argv[1]), profile, &out);

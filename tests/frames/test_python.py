@@ -93,5 +93,5 @@ def test_the_workers_of_gunicorn(lab):
     seen.assert_all(r"validate_email \(shop\.py\)",
                     r"[^\[].*;ThreadWorker\.handle_request \(gthread\.py\);Flask\.__call__ \(app\.py\);.*"
                     r"Flask\.dispatch_request \(app\.py\);orders \(shop\.py\);")
-    assert re.search(r"^ *[\d.]+ +[\d.]+ +validate_email \(shop\.py\)",
+    assert re.search(r"^ *[\d.]+ +[\d.]+ +validate_email\.<locals>\.<genexpr> \(shop\.py\)",
                      daemon.client("profile", lab.root.path, "--format", "text").stdout, re.M)

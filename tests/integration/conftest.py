@@ -1,1 +1,2 @@
 from fixtures import kernel, lab, pytest_collection_modifyitems  # noqa: F401
+from recording import recording, synthetic  # noqa: F401

@@ -12,6 +12,10 @@ from lab import CGPROFD, eventually, run, stop
 from past import between, next_second
 
 
+def data_of(page):
+    return json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["profile"]
+
+
 def played(lab, cgroup, milliseconds, scene):
     process = lab.spawn(STACKS, cgroup, milliseconds, scene)
     assert process.wait() == 0
@@ -33,7 +37,8 @@ def test_processes_that_have_gone_are_told_apart(lab):
     assert re.search(r"FILE.*\n.*/stacks +burn\n", ask("--by", "file").stdout)
     assert re.search(rf"/child;pid {lazy};stacks;tid (?!{lazy})\d+;.*;in_thread;burn ",
                      ask("--by", "thread", shape="folded").stdout)
-    assert f'"ppid {busy}\\n"' in ask("--by", "process", shape="html").stdout
+    page = data_of(ask("--by", "process", shape="html").stdout)
+    assert page["by"] == "process" and int(busy) in page["tasks"][2::4]
     whole, own, one = (profile(daemon, database, *flags) for flags in ([], ["--own"], ["--pid", lazy]))
     assert own.total + one.total == whole.total and not own.weight("in_thread") and not one.weight("sorting")
     assert "no samples of pid 1;" in ask("--pid", 1).stderr
@@ -60,9 +65,8 @@ def test_a_difference_in_each_format(lab):
     daemon.client("profile", *flags, "-o", lab.tmp / "both.pb.gz")
     top = run("go", "tool", "pprof", "-top", "-cum", "-nodefraction=0", lab.tmp / "both.pb.gz").stdout
     assert re.search(r" -[\d.]+m?s +[\d.]+% +in_thread\n", top) and re.search(r" [\d.]+m?s +[\d.]+% +sorting\n", top)
-    page = daemon.client("profile", *flags, "--format", "html").stdout
-    before = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["before"]
-    assert sum(before["selves"]) == sum(int(pair[1]) for pair in pairs)
+    before = data_of(daemon.client("profile", *flags, "--format", "html").stdout)["before"]
+    assert sum(before["samples"][2::3]) == sum(int(pair[1]) for pair in pairs)
     named = daemon.client("profile", *flags, "--debug-dir", lab.tmp).stdout
     assert [line.rsplit(" ", 2) for line in named.splitlines()] == pairs
 

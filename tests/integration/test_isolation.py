@@ -88,16 +88,20 @@ def test_containers_of_one_image_share_a_parse(lab):
 @pytest.mark.parametrize("sparse", [True, False])
 def test_a_perf_map_without_a_newline_is_read_once_at_most(lab, sparse):
     daemon, size = lab.daemon("--sample-hz", 199), 16 << 20
-    tenant = held(lab, STACKS, cgroup := lab.cgroup("tenant"), 500, "holding", "generated", "holding")
-    lab.callback((path := Path(f"/tmp/perf-{tenant.pid}.map")).unlink)
-    with path.open("wb") as file:
-        file.truncate(size) if sparse else file.write(b"x" * size)
-    profile(daemon, cgroup)
-    before = bytes_read(daemon.helper("cgprofd-open"))
-    tenant.stdin.close()
-    tenant.stdout.readline()
-    assert profile(daemon, cgroup).weight(r"\[jit\]\+0x") >= 50
-    assert bytes_read(daemon.helper("cgprofd-open")) - before < (size / 2 if sparse else 2 * size)
+
+    def read_for_a_tenant(name):
+        tenant = held(lab, STACKS, cgroup := lab.cgroup(name), 500, "holding", "generated", "holding")
+        lab.callback((path := Path(f"/tmp/perf-{tenant.pid}.map")).unlink)
+        with path.open("wb") as file:
+            file.truncate(size) if sparse else file.write(b"x" * size)
+        profile(daemon, cgroup)
+        before = bytes_read(daemon.helper("cgprofd-open"))
+        tenant.stdin.close()
+        tenant.stdout.readline()
+        assert profile(daemon, cgroup).weight(r"\[jit\]\+0x") >= 50
+        return bytes_read(daemon.helper("cgprofd-open")) - before
+    # The opener also reads any program that the host starts meanwhile, which only ever adds.
+    assert any(read_for_a_tenant(f"tenant{n}") < (size / 2 if sparse else 2 * size) for n in range(5))
 
 
 def test_a_hung_mount_costs_only_its_own_names_and_does_not_delay_the_end(lab):

@@ -19,6 +19,7 @@ from lab import BUILD, TICK, WORK, Daemon, Lab, eventually, run
 ROUNDS = 3
 ROUTES = [
     "/metrics", "/metrics?depth=2", "/v1/snapshot", "/v1/snapshot?seconds=200ms", "/v1/snapshot?cgroup=wrong-name",
+    "/page/counts?last=1m", "/page/counts?last=1m&whole=1", "/page/report?last=1m",
     *(f"/debug/pprof/profile?last=10s&format={name}" for name in ("pprof", "folded", "html", "text")),
     "/debug/pprof/profile?last=5s&cgroup=*.scope", "/debug/pprof/profile?seconds=300ms&cgroup=varied",
     "/debug/pprof/profile?seconds=200ms&off_cpu=1&cgroup=napping",

@@ -150,6 +150,23 @@ TEST(hottest_fits_a_terminal)
 		assert_in_range(strcspn(line, "\n"), 1, 80);
 }
 
+static uint64_t sum_of(const char *page, const char *key, int stride, int field)
+{
+	char *numbers = strstr(page, key) + strlen(key) - 1;
+	uint64_t sum = 0;
+
+	for (int n = 0; *numbers != ']'; n++) {
+		uint64_t number = strtoull(numbers + 1, &numbers, 10);
+
+		if (n % stride == MAX(field, 0))
+			sum += field < 0 ? 1 : number;
+	}
+	return sum;
+}
+
+#define samples_in(page) sum_of(page, "\"samples\":[", 4, 2)
+#define nodes_in(page) sum_of(page, "\"nodes\":[", 2, -1)
+
 TEST(flame_graphs_nest_cgroups_and_keep_names_in_the_script)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -162,7 +179,10 @@ TEST(flame_graphs_nest_cgroups_and_keep_names_in_the_script)
 	ADD(profile, "/a", 7, NULL);
 	ADD(profile, "/c", 0, &start);
 	out = render(&flame_format, profile);
-	assert_contains(out.data, "\"nodes\":[0,0,0,1,1,0,1,2,0,2,3,7,2,3,0,1,4,5]");
+	assert_contains(out.data, "\"path\":\"/a/b\",\"name\":\"b\",\"boxes\":[3,4]");
+	assert_contains(out.data, "\"nodes\":[0,0,1,1]");
+	assert_int_equal(samples_in(out.data), 12);
+	assert_lacks(out.data, "\"/c\"");
 	assert_int_equal(occurrences(out.data, "</script>"), 2);
 	assert_lacks(out.data, "<!--");
 	assert_lacks(out.data, "://");
@@ -202,7 +222,7 @@ TEST(empty_profiles_are_written)
 
 	assert_int_equal(folded.size, 0);
 	assert_int_equal(occurrences(hottest.data, "\n"), 2);
-	assert_contains(flame.data, "\"nodes\":[0,0,0]");
+	assert_contains(flame.data, "\"samples\":[]");
 	assert_true(pprof.size > 0);
 }
 
@@ -228,17 +248,9 @@ TEST(a_flame_graph_merges_what_is_too_thin_and_says_so)
 {
 	AUTO(profile_free) struct profile *profile = varied_profile();
 	AUTO_BUFFER struct buffer out = render(&flame_format, profile);
-	char *numbers = strstr(out.data, "\"nodes\":[") + strlen("\"nodes\":");
-	uint64_t nodes = 0, weight = 0;
 
-	for (int field = 0; *numbers != ']'; field++) {
-		uint64_t number = strtoull(numbers + 1, &numbers, 10);
-
-		nodes += field % 3 == 0;
-		weight += field % 3 == 2 ? number : 0;
-	}
-	assert_int_equal(weight, 10000);
-	assert_in_range(nodes, 1000, 200000);
+	assert_int_equal(samples_in(out.data), 10000);
+	assert_in_range(nodes_in(out.data), 1000, 200000);
 	assert_contains(buffer_text(&profile->notes), "thinner than 0.02% of the graph");
 	assert_contains(out.data, "thinner than 0.02% of the graph");
 	assert_contains(out.data, "__schedule_[k]");

@@ -1,0 +1,212 @@
+/* Serves the page on loopback. That is open to every local user, so the address has a secret. */
+#include <errno.h>
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <nettle/base16.h>
+#include <nettle/memops.h>
+#include <sys/random.h>
+
+#include "base/wall_time.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "cli/web/relay.h"
+#include "daemon/loop.h"
+#include "daemon/page_route.h"
+
+#define TOKEN_BYTES 16
+#define TOKEN_LENGTH BASE16_ENCODE_LENGTH(TOKEN_BYTES)
+/* The page asks four questions at once. */
+#define ASKING_WORKERS 4
+
+struct web {
+	struct client client;
+	struct relay relay;
+	sd_event *loop;
+	struct mailbox *mailbox;
+	struct workers *reply_worker;
+	struct http *http;
+	_Atomic uint64_t losses[LOSS_COUNT];
+	char token[TOKEN_LENGTH + 1];
+};
+
+static void web_release(struct web *web)
+{
+	if (web->http) {
+		http_stop(web->http);
+		relay_cancel(&web->relay, true);
+		do {
+			workers_wait(web->relay.workers);
+			workers_wait(web->reply_worker);
+		} while (mailbox_run(web->mailbox));
+	}
+	http_free(web->http);
+	workers_free(web->relay.workers);
+	workers_free(web->reply_worker);
+	sd_event_unref(web->loop);
+	mailbox_free(web->mailbox);
+	client_close(&web->client);
+}
+DEFINE_CLEANUP_IN_PLACE(struct web, web_release)
+
+/* Takes "/TOKEN" off the path. */
+static bool take_token(const struct web *web, struct request *request)
+{
+	const char *path = request_path(request);
+
+	if (strlen(path) < TOKEN_LENGTH + 2 || !memeql_sec(path + 1, web->token, TOKEN_LENGTH))
+		return false;
+	request_skip_prefix(request, 1 + TOKEN_LENGTH);
+	return true;
+}
+
+static void on_request(void *context, struct request *request)
+{
+	struct web *web = context;
+	struct error error;
+
+	if (!take_token(web, request))
+		request_reply_text(request, MHD_HTTP_FORBIDDEN,
+				   "this address lacks the token, which is new at each start; open "
+				   "the whole address that 'cgprofd web' printed");
+	else if (page_check_site(request, NULL, &error) < 0)
+		request_reply_text(request, MHD_HTTP_FORBIDDEN, "%s", error.text);
+	else if (streq(request_path(request), "/"))
+		page_serve(request);
+	else if (page_is_route(request_path(request)) && query_kind_of(request) != QUERY_KINDS)
+		relay_serve(&web->relay, request);
+	else
+		request_reply_text(request, MHD_HTTP_NOT_FOUND,
+				   "no such route; open the address that 'cgprofd web' printed");
+}
+
+static void on_caught_up(void *web)
+{
+	relay_cancel(&((struct web *)web)->relay, false);
+}
+
+static bool is_loopback(const struct sockaddr_storage *address)
+{
+	if (address->ss_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+	       IN_LOOPBACKNET;
+}
+
+static struct tcp_address address_of(const struct options *options)
+{
+	struct tcp_address any = { .length = sizeof(struct sockaddr_in), .typed = "127.0.0.1" };
+
+	if (options->daemon.listen.length && !is_loopback(&options->daemon.listen.address))
+		usage_error("web serves only on loopback; give --listen :PORT, and reach it with "
+			    "'ssh -L PORT:localhost:PORT'");
+	*(struct sockaddr_in *)&any.address =
+		(struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	return options->daemon.listen.length ? options->daemon.listen : any;
+}
+
+/* What is wrong with the source or the cgroup is better said here than on the page. */
+static int try_source(const struct client *client, const struct options *options,
+		      struct error *error)
+{
+	struct query query = { QUERY_COUNTS, options->window, options->cgroup, .whole = true };
+	AUTO(reply_release) struct reply reply = {};
+	int r = 0;
+
+	if (!window_is_typed(&options->typed_window))
+		r = client_latest(client, options->cgroup ? DEFAULT_PAST_NS : SECOND, &query.window,
+				  error);
+	return r < 0 ? r : client_ask(client, &query, &reply, error);
+}
+
+static int start_server(struct web *web, int listener, struct error *error)
+{
+	AUTO_CLOSE int fd = listener;
+	uint8_t random[TOKEN_BYTES];
+	int r = loop_new(&web->loop, &web->mailbox, error);
+
+	if (r < 0)
+		return r;
+	if (getrandom(random, sizeof(random), 0) != sizeof(random))
+		return fail(error, errno, "cannot make a token: %m");
+	base16_encode_update(web->token, sizeof(random), random);
+	r = workers_new("cgprofd-ask", ASKING_WORKERS, web->mailbox, &web->relay.workers, error);
+	if (r < 0)
+		return r;
+	r = workers_new("cgprofd-reply", 1, web->mailbox, &web->reply_worker, error);
+	if (r < 0)
+		return r;
+	r = http_new(&(struct http_options){ web->loop, web->reply_worker, web->losses, on_request,
+					     on_caught_up, web },
+		     &web->http, error);
+	return r < 0 ? r : http_listen(web->http, take_fd(&fd), error);
+}
+
+/* The page's state, as src/web/state.js writes it. */
+static void add_state(struct buffer *out, const struct options *options)
+{
+	const struct window *window = &options->window;
+	AUTO_FREE char *length =
+		xprintf("%" PRIu64, (window->until_ns - window->since_ns) / SECOND);
+	AUTO_FREE char *span =
+		xprintf("%" PRIu64 "-%" PRIu64, window->since_ns / MILLISECOND,
+			(window->until_ns ?: clock_ns(CLOCK_REALTIME)) / MILLISECOND);
+	AUTO_BUFFER struct buffer state = {};
+	bool follows = window->relative && !options->history;
+
+	if (window_is_typed(&options->typed_window))
+		route_add(&state, follows ? "last" : "window", follows ? length : span);
+	route_add(&state, "about", options->cgroup);
+	route_add(&state, "cgroup", options->cgroup);
+	if (state.size)
+		buffer_printf(out, "#%s", buffer_text(&state) + 1);
+}
+
+static int announce(const struct web *web, int listener, const struct options *options,
+		    struct error *error)
+{
+	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+	struct sockaddr_storage address = {};
+	socklen_t length = sizeof(address);
+	AUTO_BUFFER struct buffer out = {};
+	int r;
+
+	getsockname(listener, (struct sockaddr *)&address, &length);
+	getnameinfo((struct sockaddr *)&address, length, host, sizeof(host), port, sizeof(port),
+		    NI_NUMERICHOST | NI_NUMERICSERV);
+	buffer_printf(&out,
+		      address.ss_family == AF_INET6 ? "http://[%s]:%s/%s/" : "http://%s:%s/%s/",
+		      host, port, web->token);
+	add_state(&out, options);
+	buffer_putc(&out, '\n');
+	r = terminal_print(&out, error);
+	if (isatty(STDERR_FILENO))
+		log_line("open that address; from another machine, run 'ssh -L %s:localhost:%s "
+			 "HOST' "
+			 "first. Ctrl-C stops",
+			 port, port);
+	return r;
+}
+
+int web_run(struct options *options, struct error *error)
+{
+	const struct tcp_address address = address_of(options);
+	AUTO(web_release) struct web web = { .relay.client = &web.client };
+	int listener, r = client_open(&web.client, options, error);
+
+	web.client.quiet = true;
+	time_load_zone();
+	if (r == 0)
+		r = try_source(&web.client, options, error);
+	if (r < 0)
+		return r;
+	listener = socket_listen_tcp(&address, error);
+	r = listener < 0 ? listener : start_server(&web, listener, error);
+	if (r == 0)
+		r = announce(&web, listener, options, error);
+	if (r < 0)
+		return r;
+	r = sd_event_loop(web.loop);
+	return r < 0 ? fail(error, -r, "the event loop failed: %s", strerror(-r)) : 0;
+}

@@ -1,0 +1,88 @@
+// Which cgroups the charts tell apart, and their figures in each slice.
+import { addUsage, noUsage, titleOf } from "./counts.js";
+/** @import { Cgroup, Counts, Usage } from "./counts.js" */
+
+const SERIES_COLOURS = ["#3b82d6", "#e8862e", "#3da66b", "#d9534f", "#9268d0", "#21a7b5", "#d96bb0", "#a8a32a"];
+const REST_COLOUR = "#98a1ad";
+
+/** @typedef {{name: string, cgroup: string, colour: string, all: Usage[], chosen: Usage[]}} Series */
+
+/**
+ * For each cgroup, the pod, container or unit that it is a part of; or else itself.
+ * @param {Cgroup[]} cgroups
+ */
+function workloadsOf(cgroups) {
+  /** @type {number[]} */
+  const owners = [];
+  for (const { id, parent, part, workload } of cgroups) {
+    const above = id ? cgroups[owners[parent]] : null,
+      isUnit = /\.(service|scope)$/;
+    const inherits = above && (above.workload || (isUnit.test(above.part) && !workload && !isUnit.test(part)));
+    owners.push(inherits ? above.id : id);
+  }
+  return owners;
+}
+
+/**
+ * By the squares of their figures, so that a short burst counts too.
+ * @param {Counts} counts
+ * @param {number[]} owners
+ */
+function prominence(counts, owners) {
+  const scores = new Float64Array(owners.length);
+  for (const slice of counts.wire.slices)
+    counts.eachRow(slice, (id, { cpu, wait }) => {
+      scores[owners[id]] += (cpu * cpu + (wait * wait) / 4) / (slice.elapsedUs || 1);
+    });
+  return scores;
+}
+
+/**
+ * A chosen cgroup is shown beside its neighbours, unless it has several workloads of its own.
+ * @param {Counts} counts
+ * @param {number[]} owners which this changes
+ * @param {?Uint8Array} inside
+ */
+function leadersOf(counts, owners, inside) {
+  const ids = [...owners.keys()],
+    chosen = ids.filter(id => inside?.[id]);
+  const several =
+    new Set(chosen.map(id => owners[id])).size > 1 && chosen.some(id => counts.cgroups[id].children.length > 1);
+  if (!several) for (const id of chosen) owners[id] = chosen[0];
+  const scores = prominence(counts, owners);
+  if (!several && chosen.length) scores[chosen[0]] = Infinity;
+  return ids
+    .filter(id => scores[id] > 0 && (!several || inside?.[id]))
+    .sort((a, b) => scores[b] - scores[a])
+    .slice(0, SERIES_COLOURS.length);
+}
+
+/**
+ * @param {Counts} counts
+ * @param {?Uint8Array} inside the chosen cgroups
+ * @returns {Series[]} from the bottom up
+ */
+export function seriesOf(counts, inside) {
+  const { slices } = counts.wire,
+    owners = workloadsOf(counts.cgroups),
+    leaders = leadersOf(counts, owners, inside);
+  /** @type {(name: string, cgroup: string, colour: string) => Series} */
+  const make = (name, cgroup, colour) => ({
+    name,
+    cgroup,
+    colour,
+    all: slices.map(noUsage),
+    chosen: slices.map(noUsage),
+  });
+  const series = leaders.map((id, n) => make(titleOf(counts.cgroups[id]), counts.cgroups[id].path, SERIES_COLOURS[n]));
+  const rest = make("all others", "", REST_COLOUR),
+    ofCgroups = owners.map(owner => series[leaders.indexOf(owner)] ?? rest);
+  slices.forEach((slice, n) => {
+    rest.all[n].cpu += slice.unattributedUs;
+    counts.eachRow(slice, (id, usage) => {
+      addUsage(ofCgroups[id].all[n], usage);
+      if (!inside || inside[id]) addUsage(ofCgroups[id].chosen[n], usage);
+    });
+  });
+  return rest.all.some(usage => usage.cpu || usage.wait) ? [...series, rest] : series;
+}

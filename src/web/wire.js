@@ -1,0 +1,63 @@
+// The JSON that src/output/page_*.c and json_findings.c write. Times are milliseconds since the epoch.
+
+/** @typedef {{start: number, end: number}} Span */
+
+/**
+ * @typedef {object} WireCgroup Parents come first, and the root is its own.
+ * @property {number} parent
+ * @property {string} part the last component of its path
+ * @property {string} [name] if that is not what people call it
+ * @property {string} [image]
+ * @property {boolean} [workload] it is a pod, a container or a VM
+ * @property {boolean} [chosen] by `typed`
+ */
+
+/**
+ * Each row is: twice the cgroup, plus one if it was removed; microseconds of CPU time, of waiting and of
+ * throttling; with `hasIpc`, thousands of cycles and of instructions; with `hasCulprits`, their number and
+ * then a key of docs/history-format.md and microseconds for each.
+ * @typedef {Span & {elapsedUs: number, waitsUs: number, allCpusUs: number, unattributedUs: number,
+ *                   losses: Record<string, number>, rows: number[]}} CountSlice
+ */
+
+/**
+ * @typedef {Span & {extent: Span, live: boolean, hasIpc: boolean, hasCulprits: boolean, filtered: boolean,
+ *                   stepMs: number, host: string, notes: string, typed: string, gaps: Span[],
+ *                   cgroups: WireCgroup[], slices: CountSlice[]}} WireCounts
+ */
+
+/**
+ * Each sample is: how far its node lies beyond the last one's, its task, its count and, without a period, its value.
+ * @typedef {Span & {durationUs: number, samples: number[]}} StackSlice
+ */
+
+/**
+ * @typedef {object} WireStacks
+ * @property {boolean} offCpu
+ * @property {number} period the value of a sample, or 0
+ * @property {string} event what a value counts; nanoseconds if it is empty
+ * @property {string} by
+ * @property {string} selection
+ * @property {string} notes
+ * @property {number[]} tasks for each: its cgroup, the label of its name, its pid and its tid
+ * @property {{path: string, name: string, boxes: number[]}[]} cgroups
+ * @property {number[]} nodes for each: how far before it its parent is, and its label
+ * @property {string[]} labels a letter for the kind, the name, a line break and the file
+ * @property {StackSlice[]} slices
+ * @property {StackSlice} [before]
+ */
+
+/**
+ * @typedef {{command: string, cgroup: ?string, own: boolean, start: string, end: string, against: ?string}} Evidence
+ * @typedef {{start: string, end: string, lasts: boolean, text: string, evidence: Evidence}} Finding
+ * @typedef {{cgroup: ?string, against: ?{start: string, end: string}, findings: Finding[],
+ *            steady: ?{text: string}}} WireFindings
+ * @typedef {{chart: WireCounts, detail: WireCounts, stacks: WireStacks}} WireReport
+ */
+
+/**
+ * What the page holds: a profile, a report, or nothing if it is served. A large report is deflated, in base 64.
+ * @typedef {{profile?: WireStacks, report?: WireReport | string, findings?: WireFindings, findingNotes?: string}} Embedded
+ */
+
+export {};

@@ -1,0 +1,11 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {
+    files: ["src/web/*.js", "tests/browser/*.js"],
+    languageOptions: { globals: globals.browser },
+    rules: { eqeqeq: "error", "prefer-const": "error", "no-shadow": "error" },
+  },
+];
