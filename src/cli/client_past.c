@@ -9,10 +9,18 @@
 
 #define STATUS_NOT_FOUND 404
 
+static bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static int ask_files(const struct client *client, const struct query *query, struct reply *reply,
 		     struct error *error)
 {
-	AUTO(answer_release) struct answer answer = { query };
+	AUTO(answer_release)
+	struct answer answer = { query, .of_directory = is_directory(client->source.history) };
 	int r = past_open(client->source.history, &answer.past, error);
 
 	if (r < 0)
@@ -98,7 +106,6 @@ int client_latest(const struct client *client, uint64_t length_ns, struct window
 		  struct error *error)
 {
 	AUTO(past_free) struct past *past = NULL;
-	struct stat status;
 	struct span all;
 	int r;
 
@@ -110,8 +117,7 @@ int client_latest(const struct client *client, uint64_t length_ns, struct window
 		return r;
 	all = past_extent(past, BLOCK_COUNTS);
 	*window = (struct window){};
-	if (stat(client->source.history, &status) == 0 && S_ISDIR(status.st_mode) &&
-	    all.to_ns - all.from_ns > length_ns)
+	if (is_directory(client->source.history) && all.to_ns - all.from_ns > length_ns)
 		window->since_ns = all.to_ns - length_ns;
 	return 0;
 }

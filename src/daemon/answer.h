@@ -15,7 +15,7 @@ struct answer {
 	struct past *past;
 	uint64_t now_ns;	   /* 0 if the past is that of files, which may be old */
 	struct selector *selector; /* for the query's cgroup, if it has one */
-	bool decided;
+	bool decided, of_directory;
 	struct snapshot *live; /* the cgroups that there are now, or NULL */
 
 	struct body *body;

@@ -25,7 +25,8 @@ static void write_counts(const struct answer *answer, const struct slices *slice
 			 struct buffer *out)
 {
 	struct span extent = past_extent(answer->past, BLOCK_COUNTS);
-	bool live = answer->now_ns || extent.to_ns + STILL_GROWING_NS > clock_ns(CLOCK_REALTIME);
+	bool live = answer->now_ns || (answer->of_directory &&
+				       extent.to_ns + STILL_GROWING_NS > clock_ns(CLOCK_REALTIME));
 
 	page_write_counts(slices,
 			  &(struct counts_context){ extent, live, buffer_text(&answer->past->notes),
@@ -144,7 +145,6 @@ static int write_page(struct report *report, int halvings, struct buffer *page, 
 		return r;
 	buffer_puts(&data, "{\"findings\":");
 	json_write_findings(report->findings, &data);
-	page_put_text(&data, ",\"findingNotes\":", buffer_text(&report->answer->notes));
 	buffer_puts(&data, ",\"report\":");
 	page_add_packed(&data, &bulk);
 	buffer_putc(&data, '}');

@@ -111,6 +111,9 @@ void json_write_findings(const struct findings *findings, struct buffer *out)
 			     time_or_null(header->started_ns), "end", time_or_null(header->time_ns),
 			     "against", span_or_null(findings->against), "gaps", gaps, "step_ns",
 			     (json_int_t)findings->step_ns, "findings", all, "steady", calm);
+	text.size = 0;
+	findings_add_notes(&text, findings);
+	json_object_set_new(document, "notes", json_string(buffer_text(&text)));
 	json_dump_callback(document, append, out, JSON_INDENT(1) | JSON_REAL_PRECISION(4));
 	buffer_putc(out, '\n');
 }

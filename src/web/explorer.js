@@ -15,7 +15,8 @@ import { readSpan, state } from "./state.js";
 import { showTree, wireTree } from "./tree.js";
 import { showWaits } from "./waits.js";
 /** @import { Counts, Totals } from "./counts.js" */
-/** @import { Explained, Sampled, Source } from "./sources.js" */
+/** @import { Sampled, Source } from "./sources.js" */
+/** @import { WireFindings } from "./wire.js" */
 
 const TICK_MS = 1000,
   CHART_AGE_MS = 1500,
@@ -41,7 +42,7 @@ export class Explorer {
   #flame = new FlameViews();
   /** @type {Loader<Counts>} */
   #chart = new Loader(["timeline"], "Reading the history… A shorter window is quicker.", () => this.update());
-  /** @type {Loader<Explained>} */
+  /** @type {Loader<WireFindings>} */
   #findings = new Loader(["findings"], "Looking for changes… The rest of the page works meanwhile.", () =>
     this.update(),
   );
@@ -110,11 +111,11 @@ export class Explorer {
     this.#showCharts(paths, name);
     const span = this.#chart.answer?.wire.slices.length ? (this.#charts?.axis.span ?? null) : null,
       knownDay = onlyDayOf(span);
-    const about = this.#chosen(this.fixed ? (this.#findings.answer?.findings.cgroup ?? "") : state.about).name;
+    const about = this.#chosen(this.fixed ? (this.#findings.answer?.cgroup ?? "") : state.about).name;
     showHeader(this.#chart.answer?.wire ?? null, span);
     showSelection({ span: this.#totals.answer?.span ?? null, name, about, fixed: this.fixed, knownDay });
     if (this.#findings.answer) {
-      showFindings(this.#findings.answer.findings, this.#findings.answer.notes, knownDay);
+      showFindings(this.#findings.answer, knownDay);
       setPhase("findings", "ready");
     }
     this.#showTotals(paths, name);

@@ -59,15 +59,14 @@ function findingItem({ start, end, lasts, text, evidence }, knownDay) {
 
 /**
  * @param {WireFindings} wire
- * @param {string} notes
  * @param {string} knownDay
  */
-export function showFindings({ findings, steady }, notes, knownDay) {
+export function showFindings({ findings, steady, notes }, knownDay) {
   refill(
     $("finding-list"),
     steady
       ? [element("li", {}, steady.text.replace(", or --against another time", ""))]
       : findings.map(finding => findingItem(finding, knownDay)),
   );
-  $("finding-notes").textContent = notes.trim();
+  $("finding-notes").textContent = notes.replace(/^nothing was recorded .*\n/gm, "").trim();
 }

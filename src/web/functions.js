@@ -62,10 +62,10 @@ function weightColumns(samples, part, title, meaning) {
     },
     samples.compared
       ? {
-          title: part === "self" ? "Change" : "Of total",
+          title: part === "self" ? "Change" : "Δ total",
           meaning: `The change of ${part}, where sampling noise cannot explain it`,
           className: narrow,
-          value: sum => (samples.growth(sum[part]) ? Math.abs(change(sum)) : 0),
+          value: sum => (samples.growth(sum[part]) ? Math.abs(change(sum)) : -1 / (1 + sum[part].count)),
           cell: changeText,
         }
       : { title: `${title} %`, className: narrow, cell: sum => shareText(sum[part].now, samples.total.now) },

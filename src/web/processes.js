@@ -11,7 +11,7 @@ const PROCESS_ROWS = 100;
 /** @typedef {{key: string, task: Task, naming: number, rate: number, leaves: Map<number, number>}} Process */
 
 /**
- * A process has the name of its first thread, or else of its busiest.
+ * A process has the name of its first thread, or else of its busiest. Nameless code counts for its caller.
  * @param {Samples} samples
  */
 export function processesOf({ stacks, tasks, nodes, rates, firstBefore }) {
@@ -25,8 +25,10 @@ export function processesOf({ stacks, tasks, nodes, rates, firstBefore }) {
     return process;
   });
   for (let line = 0; line < firstBefore; line++) {
-    const { leaves } = processes[tasks[line]],
-      label = stacks.nodeLabels[nodes[line]];
+    const { leaves } = processes[tasks[line]];
+    let node = nodes[line];
+    while (stacks.parents[node] && stacks.labels[stacks.nodeLabels[node]].kind === "?") node = stacks.parents[node];
+    const label = stacks.nodeLabels[node];
     ofTasks[tasks[line]] += rates[line];
     if (nodes[line]) leaves.set(label, (leaves.get(label) ?? 0) + rates[line]);
   }

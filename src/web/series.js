@@ -5,6 +5,21 @@ import { addUsage, noUsage, titleOf } from "./counts.js";
 const SERIES_COLOURS = ["#3b82d6", "#e8862e", "#3da66b", "#d9534f", "#9268d0", "#21a7b5", "#d96bb0", "#a8a32a"];
 const REST_COLOUR = "#98a1ad";
 
+/** Of the series that were shown last, by path. @type {Map<string, string>} */
+let seriesColours = new Map();
+
+/**
+ * A cgroup keeps its colour for as long as it stays in the charts.
+ * @param {string[]} paths
+ */
+function coloursFor(paths) {
+  const kept = paths.map(path => seriesColours.get(path)),
+    unused = SERIES_COLOURS.filter(colour => !kept.includes(colour));
+  const colours = kept.map(colour => colour ?? unused.shift() ?? REST_COLOUR);
+  seriesColours = new Map(paths.map((path, n) => [path, colours[n]]));
+  return colours;
+}
+
 /** @typedef {{name: string, cgroup: string, colour: string, all: Usage[], chosen: Usage[]}} Series */
 
 /**
@@ -66,6 +81,7 @@ export function seriesOf(counts, inside) {
   const { slices } = counts.wire,
     owners = workloadsOf(counts.cgroups),
     leaders = leadersOf(counts, owners, inside);
+  const colours = coloursFor(leaders.map(id => counts.cgroups[id].path));
   /** @type {(name: string, cgroup: string, colour: string) => Series} */
   const make = (name, cgroup, colour) => ({
     name,
@@ -74,7 +90,7 @@ export function seriesOf(counts, inside) {
     all: slices.map(noUsage),
     chosen: slices.map(noUsage),
   });
-  const series = leaders.map((id, n) => make(titleOf(counts.cgroups[id]), counts.cgroups[id].path, SERIES_COLOURS[n]));
+  const series = leaders.map((id, n) => make(titleOf(counts.cgroups[id]), counts.cgroups[id].path, colours[n]));
   const rest = make("all others", "", REST_COLOUR),
     ofCgroups = owners.map(owner => series[leaders.indexOf(owner)] ?? rest);
   slices.forEach((slice, n) => {

@@ -9,7 +9,6 @@ export const USUAL_SECONDS = 3600;
 
 /**
  * @typedef {{stacks: Stacks, now: StackSlice[], before: ?StackSlice[], takes: (task: Task) => boolean}} Sampled
- * @typedef {{findings: WireFindings, notes: string}} Explained
  */
 
 /**
@@ -21,7 +20,7 @@ export const USUAL_SECONDS = 3600;
 /**
  * @typedef {object} Source
  * @property {() => Question<Counts>} chart
- * @property {() => Question<Explained>} findings
+ * @property {() => Question<WireFindings>} findings
  * @property {() => Question<Totals>} totals
  * @property {(paths: string[]) => Question<Sampled>} stacks of the chosen cgroups
  */
@@ -94,7 +93,7 @@ async function fetchJson(route, signal) {
   };
   const reply = await fetch(route, { signal, cache: "no-store" }).catch(gone),
     text = await reply.text().catch(gone);
-  if (reply.ok) return { json: JSON.parse(text), notes: reply.headers.get("Cgprofd-Note") ?? "" };
+  if (reply.ok) return JSON.parse(text);
   if (reply.status === 502 || text.includes("stopping")) throw new GoneError(text.trim());
   throw reply.status === 404 ? new NothingError(text.trim()) : new Error(text.trim());
 }
@@ -102,11 +101,11 @@ async function fetchJson(route, signal) {
 /**
  * @template Answer
  * @param {string} route
- * @param {(json: any, notes: string) => Answer} decode
+ * @param {(json: any) => Answer} decode
  * @returns {Question<Answer>}
  */
 function questionAt(route, decode) {
-  return { key: route, ask: signal => fetchJson(route, signal).then(({ json, notes }) => decode(json, notes)) };
+  return { key: route, ask: signal => fetchJson(route, signal).then(decode) };
 }
 
 /** @type {Source} */
@@ -117,11 +116,7 @@ export const serverSource = {
       routeOf("counts", { ...windowParameters(), cgroup: /^\/[^*?[]*$/.test(state.cgroup ?? "") ? "" : state.cgroup }),
       json => new Counts(json),
     ),
-  findings: () =>
-    questionAt(routeOf("explain", { ...windowParameters(), cgroup: state.about }), (findings, notes) => ({
-      findings,
-      notes,
-    })),
+  findings: () => questionAt(routeOf("explain", { ...windowParameters(), cgroup: state.about }), json => json),
   totals: () =>
     questionAt(
       routeOf("counts", { ...selectionParameters(), whole: "1" }),
@@ -159,7 +154,7 @@ function slicesBefore({ wire: { before, slices } }) {
  * @param {Embedded} embedded
  * @returns {Promise<Source>}
  */
-export async function reportSource({ report, findings, findingNotes = "" }) {
+export async function reportSource({ report, findings }) {
   /** @type {WireReport} */
   const wire = typeof report === "string" ? await inflateJson(report) : report;
   const chart = new Counts(wire.chart),
@@ -175,7 +170,7 @@ export async function reportSource({ report, findings, findingNotes = "" }) {
           ? new Counts({ ...chart.wire, slices, start: slices[0].start, end: slices[slices.length - 1].end })
           : chart;
       }),
-    findings: () => question([], () => ({ findings: /** @type {WireFindings} */ (findings), notes: findingNotes })),
+    findings: () => question([], () => /** @type {WireFindings} */ (findings)),
     totals: () =>
       question(
         [state.selection, state.window],

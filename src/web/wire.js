@@ -51,13 +51,13 @@
  * @typedef {{command: string, cgroup: ?string, own: boolean, start: string, end: string, against: ?string}} Evidence
  * @typedef {{start: string, end: string, lasts: boolean, text: string, evidence: Evidence}} Finding
  * @typedef {{cgroup: ?string, against: ?{start: string, end: string}, findings: Finding[],
- *            steady: ?{text: string}}} WireFindings
+ *            steady: ?{text: string}, notes: string}} WireFindings
  * @typedef {{chart: WireCounts, detail: WireCounts, stacks: WireStacks}} WireReport
  */
 
 /**
  * What the page holds: a profile, a report, or nothing if it is served. A large report is deflated, in base 64.
- * @typedef {{profile?: WireStacks, report?: WireReport | string, findings?: WireFindings, findingNotes?: string}} Embedded
+ * @typedef {{profile?: WireStacks, report?: WireReport | string, findings?: WireFindings}} Embedded
  */
 
 export {};

@@ -17,7 +17,7 @@ KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
 class Chromium:
     def __init__(self, directory, width=1280, height=900):
         flags = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", "--disable-quic", "--no-first-run",
+                 "--disable-component-update", "--disable-sync", "--disable-quic", "--no-first-run", "--log-level=3",
                  f"--user-data-dir={directory}"] + ["--no-sandbox"] * (os.geteuid() == 0)
         # The protocol uses descriptors 3 and 4.
         self.process = subprocess.Popen(["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *flags],

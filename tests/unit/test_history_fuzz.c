@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "analysis/timeline.h"
+#include "daemon/answer.h"
 #include "diary_checks.h"
 #include "fuzz.h"
 #include "history/counts_codec.h"
@@ -71,6 +72,16 @@ static void write_timeline(const struct timeline *timeline)
 	timeline_table_write(timeline, 80, false, &out);
 }
 
+static void write_report(struct past *past, struct span span)
+{
+	struct answer answer = { &(struct query){ QUERY_REPORT, { span.from_ns, span.to_ns } },
+				 past };
+
+	answer_make(&answer, &error);
+	answer.past = NULL;
+	answer_release(&answer);
+}
+
 static void write_profile(struct profile *profile)
 {
 	static const char *const formats[] = { "folded", "text", "html", "pprof" };
@@ -99,6 +110,8 @@ static bool read_in_every_way(struct past *past)
 	if (timeline_make(past, &(struct window){ span.from_ns, span.to_ns }, selector,
 			  random_below(3) * SECOND, &timeline, &error) == 0)
 		write_timeline(timeline);
+	if (!random_below(4))
+		write_report(past, span);
 	return !past->n_failed;
 }
 

@@ -21,6 +21,7 @@ static void check_fixture(const char *path)
 	const struct labels *labels = path_labels(row_at(snapshot, WEB)->path);
 
 	assert_holds(past, whole, 0);
+	assert_string_equal(snapshot->header.host, "shop-3");
 	assert_string_equal(labels_get(labels, LABEL_IMAGE), "cart:1");
 	assert_string_equal(labels_get(labels, LABEL_RUNTIME), "containerd");
 	assert_string_equal(labels_get(labels, LABEL_POD_UID), UID);

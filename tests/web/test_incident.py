@@ -7,7 +7,7 @@ import time
 import pytest
 
 from chromium import SHIFT
-from lab import CGPROFD, eventually, run
+from lab import CGPROFD, ROOT, eventually, run
 from night import HOST, HOSTILE
 from page import SECTIONS, Web
 from past import read
@@ -38,7 +38,8 @@ def test_a_finding_leads_to_the_culprits_function(opened, night):
     start, end = (int(ms) / 1000 for ms in opened.state()["selection"].split("-"))
     assert abs(start - night.began) <= 1 and abs(end - night.ended) <= 1
     assert opened.box("lzma_code")["share"] > 0.8
-    assert sorted(int(row[0]) for row in opened.rows("process-table") if row[1] == "xz") == night.pids
+    processes = opened.rows("process-table")
+    assert sorted(int(row[0]) for row in processes if row[1:4:2] == ["xz", "lzma_code"]) == night.pids
     assert "api.service" in [row[0] for row in opened.rows("victims")]
     opened.keep_picture("evidence")
     address = opened.evaluate("location.href")
@@ -64,7 +65,7 @@ def test_dragging_gives_the_figures_of_the_commands(opened, night):
 
     opened.choose("#culprits tr", "backup.service").choose("#process-table tr", str(night.pids[0]))
     assert f"pid {night.pids[0]}" in opened.text("#chips")
-    assert opened.box("lzma_code") and 0.08 < float(opened.text("#stacks-window").split("· ")[1].split()[0]) < 0.4
+    assert opened.box("lzma_code") and 0.15 < float(opened.text("#stacks-window").split("· ")[1].split()[0]) < 0.4
 
 
 def test_a_comparison_with_a_second_window(opened, night):
@@ -148,6 +149,22 @@ def test_a_report_against_a_time_outside_its_window(night, page, tmp_path):
         f"@{night.began + 3}", "--against", f"@{night.began - 4}", "-o", tmp_path / "report.html")
     page.visit(tmp_path / "report.html").choose("#views button", "Functions")
     assert "against" in page.text("#chips") and "lzma" in page.rows("functions")[0][0]
+
+
+def test_throttling_ipc_gaps_and_losses_of_an_old_history(lab, page):
+    page.visit(Web(lab, "--history", ROOT / "tests/data/history-v1/export", "api").address)
+    assert page.text("h1") == "A host whose name was not recorded" and not page.evaluate("live.checkVisibility()")
+    assert "for 10 s in all" in page.text("#chart-notes") and "lost (late_move)" in page.text("#chart-notes")
+    assert page.evaluate("[...plot.querySelectorAll('canvas')].every(each => each.checkVisibility())")
+    assert figures(page, "api.service")[3:] == ["0.035", "0.005", ""]
+    assert ["a CPU quota", "14.3%", "100 ms"] in page.rows("culprits")
+    assert figures(page.drag_over(0.01, 0.3), "api.service")[5] == "2.00"
+    x, y = page.middle_of("#chart-ipc")
+    page.move(x / 2, y)
+    assert "0.005 throttled" in page.text("#tip") and "IPC 2.00\nlost: late_move 1" in page.text("#tip")
+    page.keep_picture("all-charts")
+    page.move(x, y)
+    assert "Nothing was recorded" in page.text("#tip")
 
 
 def test_the_downloads(night, lab, page):
