@@ -43,7 +43,7 @@ C_SCENES = {
     "calling": (r"c_burn;", rf"{MAIN}main\.calling;{INTO_C.format('c_outer')}c_burn;"),
     "called_back": (r"main\.burn;", rf"{MAIN}main\.calledBack;{RELAY}{RELAY}main\.burn;"),
     "foreign": (r"main\.burn;", rf"{THREAD}c_relay;{CALLBACK}main\.burn;"),
-    "signalled_in_c": (rf"c_raise;.*{HANDLER}",
+    "signalled_in_c": (rf";c_raise;.*{HANDLER}",
                        rf"{MAIN}main\.signalledInC;{INTO_C.format('c_raise')}(?:raise|gsignal);{GAP}{HANDLER}"),
 }
 SCENES = GO_SCENES | C_SCENES

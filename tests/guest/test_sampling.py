@@ -8,7 +8,8 @@ from profiles import assert_tenant, folded
 from runner import KERNELS, Guest, boots, script
 
 SCRIPT = f"SCENES='{' '.join(SCENES)}'\n" + script("tenants", "stacks")
-GUESTS = {arch: [Guest("stacks", SCRIPT, arch=arch, kernel=kernel, extra_modules=modules) for kernel in KERNELS]
+GUESTS = {arch: [Guest("stacks", SCRIPT, arch=arch, kernel=kernel, extra_modules=modules, own_time=True)
+                 for kernel in KERNELS]
           for arch, modules in (("amd64", None), ("arm64", "overlay"))}
 everywhere = boots(*GUESTS["amd64"], *GUESTS["arm64"])
 

@@ -21,6 +21,7 @@ class Night:
         others.append(lab.hog("api.service"))
         first = lab.daemon(*flags, prefix=("env", f"CGPROFD_HOST={HOST}"))
         self.start = next_second(first)
+        next_second(first)
         first.terminate()
         time.sleep(1)
         self.daemon = lab.daemon(*flags, prefix=("env", f"CGPROFD_HOST={HOST}"))
@@ -42,11 +43,11 @@ class Night:
         for other in others:
             stop(other)
         self.api = (lab.root / "api.service").path
-        self.window = "--since", f"@{self.start - 1}", "--until", f"@{self.end}"
+        self.window = "--since", f"@{self.start}", "--until", f"@{self.end}"
         self.export, self.report = lab.tmp / "night.cgprof", lab.tmp / "night.html"
         self.daemon.client("export", *self.window, "-o", self.export)
         self.daemon.client("report", "api", *self.window, "-o", self.report)
 
     def part(self, seconds):
         """Where a time lies on the axis of the whole night."""
-        return (seconds - self.start + 1) / (self.end - self.start + 1)
+        return (seconds - self.start) / (self.end - self.start)

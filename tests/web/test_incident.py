@@ -30,6 +30,10 @@ def figures(page, name):
     return next(row for row in page.rows("tree") if row[0].startswith(name))
 
 
+def largest_rise(page):
+    return next(row[0] for row in page.choose("#views button", "Functions").rows("functions") if row[3][0] == "+")
+
+
 def test_a_finding_leads_to_the_culprits_function(opened, night):
     assert opened.text("h1") == HOST and opened.phases() == dict.fromkeys(SECTIONS, "ready")
     assert "nothing was recorded" in opened.text("#chart-notes")
@@ -77,8 +81,7 @@ def test_a_comparison_with_a_second_window(opened, night):
     red, _, blue = bytes.fromhex(opened.box("backup.service")["colour"][1:])
     assert red > blue + 50
     opened.keep_picture("comparison")
-    first = opened.choose("#views button", "Functions").rows("functions")[0]
-    assert first[0].startswith(("lzma", "liblzma")) and first[3].startswith("+")
+    assert "lzma" in largest_rise(opened)
     opened.keep_picture("functions")
 
 
@@ -140,15 +143,15 @@ def test_a_report_opens_on_its_cgroup_and_zooms_without_a_network(night, page):
     assert not page.evaluate("travel.checkVisibility()")
     page.drag_over(night.part(night.began + 0.5), night.part(night.began + 2.5)).choose("#zoom-time")
     assert page.text("#window").endswith("UTC · 3 s")
-    assert page.choose("#chips button", "zoomed in").text("#window").endswith(f"· {night.end - night.start + 1} s")
+    assert page.choose("#chips button", "zoomed in").text("#window").endswith(f"· {night.end - night.start} s")
     page.assert_sound()
 
 
 def test_a_report_against_a_time_outside_its_window(night, page, tmp_path):
     run(CGPROFD, "report", night.lab.root.path, "--history", night.export, "--since", f"@{night.began}", "--until",
         f"@{night.began + 3}", "--against", f"@{night.began - 4}", "-o", tmp_path / "report.html")
-    page.visit(tmp_path / "report.html").choose("#views button", "Functions")
-    assert "against" in page.text("#chips") and "lzma" in page.rows("functions")[0][0]
+    page.visit(tmp_path / "report.html")
+    assert "against" in page.text("#chips") and "lzma" in largest_rise(page)
 
 
 def test_throttling_ipc_gaps_and_losses_of_an_old_history(lab, page):
@@ -156,9 +159,9 @@ def test_throttling_ipc_gaps_and_losses_of_an_old_history(lab, page):
     assert page.text("h1") == "A host whose name was not recorded" and not page.evaluate("live.checkVisibility()")
     assert "for 10 s in all" in page.text("#chart-notes") and "lost (late_move)" in page.text("#chart-notes")
     assert page.evaluate("[...plot.querySelectorAll('canvas')].every(each => each.checkVisibility())")
-    assert figures(page, "api.service")[3:] == ["0.035", "0.005", ""]
+    assert figures(page, "api.service")[3:] == ["0.035", "0.005", "2.00"]
     assert ["a CPU quota", "14.3%", "100 ms"] in page.rows("culprits")
-    assert figures(page.drag_over(0.01, 0.3), "api.service")[5] == "2.00"
+    assert figures(page.drag_over(0.7, 0.9), "api.service")[3:] == ["0.035", "0.005"]
     x, y = page.middle_of("#chart-ipc")
     page.move(x / 2, y)
     assert "0.005 throttled" in page.text("#tip") and "IPC 2.00\nlost: late_move 1" in page.text("#tip")

@@ -28,6 +28,7 @@ def test_loading_and_a_daemon_that_goes_and_comes_back(lab, page):
     page.keep_picture("loading")
     daemon.process.send_signal(signal.SIGCONT)
     assert page.loaded().text("h1") == socket.gethostname()
+    page.visit(web.address)
     daemon.terminate()
     assert "start it" in eventually(lambda: page.evaluate("!gone.hidden && gone.innerText"), "the banner")
     assert page.phases()["timeline"] == "ready"
