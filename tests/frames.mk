@@ -2,8 +2,14 @@
 
 .PHONY: test-frames test-runtimes
 
-test-frames: all workloads
+DAMAGING := $(BUILD)/sanitized/cgprofd-damaging
+
+test-frames: all workloads $(DAMAGING)
 	$(PYTEST) tests/frames $(TESTS)
 
-test-runtimes: all workloads cross-arm64
+test-runtimes: all workloads $(DAMAGING) cross-arm64
 	$(PYTEST) tests/runtimes $(TESTS)
+
+$(DAMAGING): $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) tests/frames/damage.c)
+	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES) \
+		-Wl,--wrap=stack_find,--wrap=relief_read,--wrap=targets_add,--wrap=code_open_runtime

@@ -9,6 +9,10 @@ enum runtime_kind {
 	RUNTIME_NONE,
 	RUNTIME_PYTHON,
 	RUNTIME_GO,
+	RUNTIME_HOTSPOT,
+	RUNTIME_V8,
+	RUNTIME_RUBY,
+	RUNTIME_PHP,
 };
 
 /* A recipe is for one process, or for all that run one program, so that even the first sample of a

@@ -195,6 +195,7 @@ static void load(struct image *image, enum message_kind kind, uint64_t value, co
 
 void image_add_elf(struct image *image, const struct elf_copies *copies, int fd)
 {
+	image->reads_memory = copies->reads_memory;
 	load(image, MESSAGE_ADD_ELF, 0, copies, sizeof(*copies), fd);
 }
 

@@ -20,6 +20,7 @@ struct image {
 	size_t memory, dwarf_memory; /* the second is part of the first */
 	bool lost_lines;	     /* that has been counted */
 	bool dwarf_dropped;
+	bool reads_memory; /* of the processes that map it, as its copier has found */
 	uint64_t used_at;
 	uint64_t barred_until; /* it was too large, or the unwinder has died of it */
 	int crashes;

@@ -8,6 +8,8 @@
 #include "sample/images.h"
 
 #define ROUND_NS (500 * MILLISECOND)
+/* While samples need names from their processes, which may exit or drop that code. */
+#define QUICK_ROUND_NS (100 * MILLISECOND)
 #define RETRY_NS (2 * SECOND)
 #define DELIVERY_NS (900 * MILLISECOND)
 
@@ -42,7 +44,7 @@ struct intake {
 	struct symbolizer *symbolizer;
 	struct samples *batch;
 	struct order *orders; /* whose samples are not all out of the buffers yet */
-	uint64_t read_until, round_at, deliver_at, retry_at;
+	uint64_t read_until, read_at, round_at, deliver_at, retry_at;
 	bool backlog; /* the last round left records in the buffers */
 	bool reopen, stopping;
 
@@ -144,6 +146,7 @@ static void read_feed(struct intake *intake)
 
 	intake->read_until = feed_read(intake->feed);
 	intake->backlog = intake->read_until < now;
+	intake->read_at = now;
 	intake->round_at = now + ROUND_NS;
 	if (dropped) {
 		intake->options.losses[LOSS_SAMPLE_DROPPED] += dropped;
@@ -181,6 +184,8 @@ static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
 	}
 	if (intake->backlog && has_room(intake))
 		intake->round_at = 0;
+	if (symbolizer_learned_at(intake->symbolizer) + ROUND_NS > intake->read_at)
+		intake->round_at = MIN(intake->round_at, intake->read_at + QUICK_ROUND_NS);
 	now = now_ns();
 	timeout = to_timespec(intake->round_at - MIN(now, intake->round_at));
 	ppoll(fds, count, &timeout, NULL);

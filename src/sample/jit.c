@@ -17,15 +17,9 @@ struct naming {
 
 static const char *runtime_label(const struct space *space)
 {
-	FOR_EACH(segment, space->segments) {
-		const char *name = strrchr(segment->mapping->shown, '/') ?: "";
-
-		if (streq(name, "/libjvm.so"))
-			return JIT_JAVA;
-		if (streq(name, "/node") || streq(name, "/nodejs") ||
-		    after_prefix(name, "/libnode.so"))
-			return JIT_NODE;
-	}
+	FOR_EACH(segment, space->segments)
+		if (segment->mapping->generates)
+			return segment->mapping->generates;
 	return JIT_OTHER;
 }
 

@@ -1,5 +1,7 @@
 #include "sample/processes.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 #include "sample/opener/maps.h"
 
@@ -16,10 +18,20 @@ static struct process *find(const struct processes *processes, uint32_t pid)
 	return process;
 }
 
+static void tell_unwinder(const struct process *process, enum message_kind kind, int fd)
+{
+	struct buffer message = {};
+
+	message_begin(&message, kind, NO_IMAGE, process->serial);
+	unwinder_ask(process->processes->files->images->unwinder, &message, fd, NULL, NULL);
+}
+
 void process_unref(struct process *process)
 {
 	if (!process || --process->references)
 		return;
+	if (process->memory_grants)
+		tell_unwinder(process, MESSAGE_DROP_MEMORY, -1);
 	space_unref(process->space);
 	space_unref(process->earlier);
 	jit_unref(process->jit);
@@ -43,7 +55,9 @@ static struct process *begin(struct processes *processes, uint32_t pid, uint32_t
 	struct process *process = NEW(struct process);
 
 	forget(processes, find(processes, pid));
-	*process = (struct process){ processes, 1, { .pid = pid, .parent = parent }, now };
+	*process = (struct process){
+		processes, 1, { .pid = pid, .parent = parent }, now, ++processes->serials
+	};
 	HASH_PUT(processes->table, key.pid, process);
 	return process;
 }
@@ -236,12 +250,39 @@ struct space *process_open_space(struct process *process, uint64_t cgroup, uint6
 		return NULL;
 	space_open_files(process->space, &process->key, cgroup, now);
 	if (process->space->generates && !process->jit)
-		process->jit = jit_new(processes->files, process->space, ++processes->serials);
+		process->jit = jit_new(processes->files, process->space, process->serial);
 	if (process->jit) {
 		process->jit->process = process->key;
 		process->jit->cgroup = cgroup;
 	}
 	return space_ref(process->space);
+}
+
+static void on_memory(void *context, const struct opener_reply *reply, int fd)
+{
+	struct process *process = context;
+
+	process->opening_memory = NULL;
+	if (reply->result != -ECHILD) {
+		process->memory_grants++;
+		tell_unwinder(process, MESSAGE_ADD_MEMORY, fd);
+	}
+	process_unref(process);
+}
+
+bool process_grant_memory(struct process *process)
+{
+	struct opener_request request = { .task = OPENER_OPEN_MEMORY, .process = process->key };
+
+	if (process->opening_memory)
+		return true;
+	snprintf(request.name, sizeof(request.name), "/proc/%u/mem", process->key.pid);
+	process->opening_memory =
+		opener_submit(process->processes->files->opener,
+			      (struct job_place){ process->cgroup, process->key.pid }, &request, -1,
+			      on_memory, process);
+	process->references += process->opening_memory != NULL;
+	return process->opening_memory;
 }
 
 static uint64_t life_of(const struct process *process)

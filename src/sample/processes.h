@@ -9,7 +9,7 @@ struct process {
 	struct processes *processes;
 	int references;
 	struct process_key key;
-	uint64_t active_at;
+	uint64_t active_at, serial;
 	bool complete; /* `space` has all its mappings, or all that can be known */
 	bool sampled;
 	struct space *space;
@@ -17,6 +17,8 @@ struct process {
 	struct space *mapped_since; /* that job began */
 	struct jit *jit;	    /* once it has been sampled with generated code */
 	int crashes;		    /* of the unwinder, over its stacks */
+	struct opener_job *opening_memory;
+	uint64_t memory_grants; /* how often the unwinder has been handed that */
 
 	/* While events are partial. */
 	uint64_t checked_ns, code_pages; /* as of the latest look at its maps */
@@ -42,5 +44,7 @@ struct process *processes_sampled(struct processes *processes, const struct raw_
 void process_unref(struct process *process);
 /* Returns a reference to its space, or NULL, and has the files in it opened. */
 struct space *process_open_space(struct process *process, uint64_t cgroup, uint64_t now);
+/* Has its memory opened, for the unwinder. Returns false if that cannot even be tried. */
+bool process_grant_memory(struct process *process);
 /* Forgets those that have been quiet for long; with UINT64_MAX, every one. */
 void processes_expire(struct processes *processes, uint64_t now);

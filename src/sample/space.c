@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cgprofd/losses.h"
+#include "model/stacks.h"
 
 #define FIRST_RETRY_NS (100 * MILLISECOND)
 #define MAX_DOUBLINGS 10
@@ -14,6 +15,17 @@ static bool is_generated(const char *name)
 	       after_prefix(name, "/anon_hugepage") || after_prefix(name, "/SYSV");
 }
 
+static const char *generated_by(const char *path)
+{
+	const char *name = strrchr(path, '/') ?: "";
+
+	if (streq(name, "/libjvm.so"))
+		return JIT_JAVA;
+	if (streq(name, "/node") || streq(name, "/nodejs") || after_prefix(name, "/libnode.so"))
+		return JIT_NODE;
+	return NULL;
+}
+
 static struct mapping *mapping_new(const struct mapping_key *key, const char *name,
 				   struct files *files)
 {
@@ -24,6 +36,7 @@ static struct mapping *mapping_new(const struct mapping_key *key, const char *na
 	};
 	if (ends_with(mapping->shown, " (deleted)"))
 		*strrchr(mapping->shown, ' ') = '\0';
+	mapping->generates = generated_by(mapping->shown);
 	return mapping;
 }
 

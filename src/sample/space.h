@@ -12,6 +12,8 @@ struct mapping {
 	char *name;	/* raw bytes */
 	char *shown;	/* the same as a frame has it */
 	bool generated; /* anonymous memory or the like, so that no ELF file is behind it */
+	const char
+		*generates; /* if its name is a JIT compiler's: the `file` of that one's frames */
 	struct file *file;
 	struct opener_job *opening;
 	int failures;

@@ -33,6 +33,8 @@ struct pending {
 	size_t opened;	    /* the segments that are no longer waited for */
 	struct file *needs; /* borrowed from the space */
 	int file_requests, deaths;
+	uint64_t memory_grants; /* its process's, when it was sent */
+	bool without_memory;
 	size_t size;
 	struct pending *older, *newer; /* among all */
 	struct pending *prev, *next;   /* among the waiting or the ready */
@@ -61,7 +63,7 @@ struct symbolizer {
 	struct pending *all, *waiting, *ready;
 	struct chore *chores;
 	size_t memory, waiting_memory;
-	uint64_t numbers, lessons, review_at, upkeep_at;
+	uint64_t numbers, lessons, review_at, upkeep_at, learned_at;
 	bool stopping;
 };
 
@@ -114,7 +116,7 @@ static bool prepare(struct pending *pending, uint64_t now)
 			return false;
 	if (pending->needs && !file_load(pending->needs, sample->cgroup, &process->key, now))
 		return false;
-	return current;
+	return current && !opener_job_is_due(process->opening_memory, now);
 }
 
 static void enqueue(struct pending *pending, uint64_t now)
@@ -172,6 +174,15 @@ static void take_recipes(const struct pending *pending, struct frame_reader *res
 		options->teach(options->context, &sample->program, &recipes.program);
 }
 
+/* Whatever the unwinder says, it gets only that of a process which maps such a runtime's file. */
+static void grant_memory(struct pending *pending, const struct file *file)
+{
+	if (pending->memory_grants != pending->process->memory_grants)
+		return;
+	pending->without_memory = !file || !file->image || !file->image->reads_memory ||
+				  !process_grant_memory(pending->process);
+}
+
 static void on_answer(void *context, const struct answer *answer)
 {
 	const struct message *message = answer->message;
@@ -184,10 +195,17 @@ static void on_answer(void *context, const struct answer *answer)
 		if (message->kind == MESSAGE_RECIPES)
 			take_recipes(pending, &frames);
 		images_measure(&pending->symbolizer->images, message->image);
-		finish(pending, frames, MIN(message->value, CUT_CAUSES - 1));
+		if (message->value & REPLY_LEARNING)
+			pending->symbolizer->learned_at = now_ns();
+		finish(pending, frames, MIN(message->value & ~REPLY_LEARNING, CUT_CAUSES - 1));
 	} else if (pending->space && message->value < pending->space->segments.count &&
 		   pending->file_requests++ < MAX_FILE_REQUESTS) {
-		pending->needs = pending->space->segments.items[message->value].mapping->file;
+		struct file *file = pending->space->segments.items[message->value].mapping->file;
+
+		if (message->kind == MESSAGE_NEED_MEMORY)
+			grant_memory(pending, file);
+		else
+			pending->needs = file;
 		enqueue(pending, now_ns());
 	} else {
 		finish(pending, (struct frame_reader){}, CUT_FILE_NOT_READ);
@@ -203,18 +221,24 @@ static struct region region_of(const struct pending *pending, const struct segme
 	if (pending->process->crashes >= MAX_DEATHS ||
 	    (image == IMAGE_ON_REQUEST && now >= pending->deadline))
 		image = NO_IMAGE;
-	return (struct region){ segment->start, segment->end,
-				segment_offset(segment, segment->start), image,
-				segment->mapping->generated };
+	return (struct region){ segment->start,
+				segment->end,
+				segment_offset(segment, segment->start),
+				image,
+				segment->mapping->generated,
+				segment->mapping->generates != NULL };
 }
 
 static void ask_to_unwind(struct pending *pending, uint64_t now)
 {
+	const struct opener_job *opening = pending->process->opening_memory;
 	const struct raw_sample *sample = pending->sample;
 	struct unwind_request request = {
 		.stack_address = sample->stack_address,
 		.stack_start = sample->stack_start,
 		.code_start = sample->code_start,
+		.time_ns = sample->time_ns,
+		.cgroup = sample->cgroup,
 		.recipe = sample->recipe,
 		.record_size = sample->record_size,
 		.stack_size = sample->stack_size,
@@ -222,6 +246,9 @@ static void ask_to_unwind(struct pending *pending, uint64_t now)
 	};
 	struct buffer message = {};
 
+	pending->memory_grants = pending->process->memory_grants;
+	if (!pending->without_memory && (!opening || opener_job_is_due(opening, now)))
+		request.process = pending->process->serial;
 	memcpy(request.registers, sample->registers, sizeof(request.registers));
 	buffer_reserve(&message, sizeof(struct message) + sizeof(request) +
 					 request.n_regions * sizeof(struct region) +
@@ -286,6 +313,11 @@ size_t symbolizer_memory(const struct symbolizer *symbolizer)
 uint64_t symbolizer_lessons(const struct symbolizer *symbolizer)
 {
 	return symbolizer->lessons;
+}
+
+uint64_t symbolizer_learned_at(const struct symbolizer *symbolizer)
+{
+	return symbolizer->learned_at;
 }
 
 static void add_chore(struct symbolizer *symbolizer, struct process *process, callback *done,

@@ -52,6 +52,9 @@ void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *conte
 /* How many samples have lacked a recipe, which the sampler has now. */
 uint64_t symbolizer_lessons(const struct symbolizer *symbolizer);
 
+/* When a sample last needed names from its process's memory. */
+uint64_t symbolizer_learned_at(const struct symbolizer *symbolizer);
+
 /* What to wait for before the next symbolizer_run(), which is also due twice a second. */
 void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS]);
 void symbolizer_run(struct symbolizer *symbolizer);

@@ -12,7 +12,8 @@
 /* A sanitizer takes terabytes of address space, and makes calls of its own. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define MEMORY_LIMIT RLIM_INFINITY
-#define SANITIZER_CALLS SCMP_SYS(sigaltstack), SCMP_SYS(write), SCMP_SYS(rt_sigprocmask)
+#define SANITIZER_CALLS \
+	SCMP_SYS(sigaltstack), SCMP_SYS(write), SCMP_SYS(rt_sigprocmask), SCMP_SYS(nanosleep)
 #else
 #define MEMORY_LIMIT (UINT64_C(2) << 30)
 #define SANITIZER_CALLS
@@ -40,6 +41,13 @@ int confine_limit(int resource, uint64_t most)
 	return setrlimit(resource, &limit) < 0 ? -errno : 0;
 }
 
+int confine_drop_capabilities(void)
+{
+	AUTO(cap_free) cap_t none = cap_init();
+
+	return cap_set_proc(none) < 0 ? -errno : 0;
+}
+
 int confine(const char *name, const int *allowed, size_t count)
 {
 	static const int basic[] = { SCMP_SYS(brk),    SCMP_SYS(munmap),
@@ -48,15 +56,17 @@ int confine(const char *name, const int *allowed, size_t count)
 				     SCMP_SYS(close),  SCMP_SYS(restart_syscall),
 				     SANITIZER_CALLS };
 	AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	AUTO(cap_free) cap_t none = cap_init();
-	int r;
+	int r = confine_drop_capabilities();
 
-	if (cap_set_proc(none) < 0)
-		return -errno;
+	if (r < 0)
+		return r;
 	prctl(PR_SET_NAME, name);
 	/* A core dump would hold other processes' stacks. */
 	prctl(PR_SET_DUMPABLE, 0);
 	r = confine_limit(RLIMIT_AS, MEMORY_LIMIT);
+	if (r < 0)
+		return r;
+	r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
 	if (r < 0)
 		return r;
 	r = allow(filter, basic, LENGTH(basic));

@@ -7,6 +7,9 @@
  */
 int confine_limit(int resource, uint64_t most);
 
+/* Of the calling thread, and of those that it starts later. Returns 0 or a negative errno. */
+int confine_drop_capabilities(void);
+
 /* Gives up every capability, and every system call but those for memory and those in `allowed`.
  * Nothing is left that takes a path, a pid or a signal. Returns 0 or a negative errno. */
 int confine(const char *name, const int *allowed, size_t count);

@@ -321,10 +321,12 @@ static int add_extract(int from, int to, struct elf_copy *copy)
 	char *whole = mmap(NULL, copy->file_size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_NORESERVE, from, 0);
 	AUTO_BUFFER struct buffer extract = {};
+	const struct runtime *runtime;
 
 	if (whole == MAP_FAILED)
 		return 0;
-	runtimes_extract(whole, copy->file_size, &extract);
+	runtime = runtimes_extract(whole, copy->file_size, &extract);
+	copy->reads_memory = runtime && runtime->reads_memory;
 	munmap(whole, copy->file_size);
 	if (!extract.size || extract.size > MAX_ELF_COPY - copy->size)
 		return 0;

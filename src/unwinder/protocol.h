@@ -23,24 +23,32 @@
 /* In a region: the daemon can get the file, and wants to be asked if the stack leads there. */
 #define IMAGE_ON_REQUEST UINT32_MAX
 
-/* Each request but MESSAGE_DROP has one reply, in order. */
+/* Requests are answered in order. */
 enum message_kind {
 	/* Requests. The first two come with a file in memory, and are answered by MESSAGE_PARSED.
 	 */
 	MESSAGE_ADD_ELF,   /* struct elf_copies */
 	MESSAGE_ADD_LINES, /* `value` more bytes of a perf map */
+	/* These three have no reply. In the first two, `value` is a process. */
+	MESSAGE_ADD_MEMORY, /* comes with its /proc/PID/mem, unless that cannot be opened */
+	MESSAGE_DROP_MEMORY,
 	MESSAGE_DROP,
-	MESSAGE_DROP_DWARF, /* and answered like the next */
-	MESSAGE_MEASURE,    /* answered by MESSAGE_PARSED */
+	MESSAGE_DROP_DWARF, /* answered by MESSAGE_PARSED */
+	MESSAGE_MEASURE,    /* likewise */
 	MESSAGE_UNWIND, /* struct unwind_request, the regions, the data; `image` is the perf map */
 	MESSAGE_NAME,	/* addresses in the perf map `image` */
 	/* Replies. */
 	MESSAGE_PARSED, /* struct parsed; `value` is the image's memory, or 0 if there is none */
 	/* In the next two, `image` is one that is worth measuring again, or NO_IMAGE. */
-	MESSAGE_FRAMES,	   /* struct wire_frame and its texts, repeated; `value` is an enum cut */
-	MESSAGE_RECIPES,   /* struct recipes, which the sample lacked; then likewise */
-	MESSAGE_NEED_FILE, /* `value` is a region with IMAGE_ON_REQUEST */
+	MESSAGE_FRAMES,	     /* struct wire_frame and its texts, repeated; `value` is an enum cut,
+				perhaps with REPLY_LEARNING */
+	MESSAGE_RECIPES,     /* struct recipes, which the sample lacked; then likewise */
+	MESSAGE_NEED_FILE,   /* `value` is a region with IMAGE_ON_REQUEST */
+	MESSAGE_NEED_MEMORY, /* `value` is a region whose file `reads_memory` */
 };
+
+/* The frames needed names that only their process has, so its next samples should not wait long. */
+#define REPLY_LEARNING (UINT64_C(1) << 32)
 
 struct message {
 	uint32_t kind, image;
@@ -51,8 +59,9 @@ struct message {
  * runtime's extract follows at once. */
 struct elf_copies {
 	uint64_t size, extract_size, debug_offset, debug_size;
-	uint64_t dwarf_size; /* the most that either's may inflate to */
-	uint64_t embedded;   /* the debug file is the first one's MiniDebugInfo */
+	uint64_t dwarf_size;   /* the most that either's may inflate to */
+	uint64_t embedded;     /* the debug file is the first one's MiniDebugInfo */
+	uint64_t reads_memory; /* its runtime needs that of the processes that map it */
 };
 
 struct parsed {
@@ -77,12 +86,15 @@ enum cut {
 struct region {
 	uint64_t start, end, offset;
 	uint32_t image;
-	uint32_t generated; /* the code may be a JIT compiler's */
+	uint16_t generated;    /* the code may be a JIT compiler's */
+	uint16_t may_generate; /* by its name, the file is a library that holds such a compiler */
 };
 
 struct unwind_request {
 	uint64_t registers[MAX_REGISTER_WORDS];
 	uint64_t stack_address, stack_start, code_start;
+	uint64_t time_ns, cgroup;
+	uint64_t process; /* the daemon's number for it; 0 if its memory is not to be had */
 	struct recipe recipe;
 	uint32_t record_size, stack_size, n_regions, unused;
 };

@@ -1,7 +1,5 @@
 #include "unwinder/stack.h"
 
-#include "unwinder/elf_file.h"
-
 static void clear(struct found_stack *stack)
 {
 	FOR_EACH(text, stack->texts)
@@ -17,23 +15,13 @@ void stack_release(struct found_stack *stack)
 	free(stack->texts.items);
 }
 
-/* The file that is mapped at `pc`, or NULL, and that place as the file counts it. */
-static const struct code *code_at(const struct unwind_job *job, uint64_t pc, uint64_t *address)
-{
-	const struct region *region = unwind_region(job, pc);
-	const struct code *code = region ? job->code(job->context, region) : NULL;
-
-	return code && elf_file_address(code->elf, pc - region->start + region->offset, address)
-		       ? code
-		       : NULL;
-}
-
 /* A record counts only if it was made by the recipe of what is really mapped at its anchor. */
 static const struct code *find_recorded(const struct unwind_job *job)
 {
 	const struct recipe *used = &job->request->recipe;
 	uint64_t address;
-	const struct code *code = used->runtime ? code_at(job, used->anchor, &address) : NULL;
+	const struct code *code =
+		used->runtime ? unwind_code_at(job, used->anchor, &address) : NULL;
 
 	if (!code || code->recipe.runtime != used->runtime || code->recipe.anchor != address)
 		return NULL;
@@ -50,21 +38,21 @@ static const struct found_frame *find_unrecorded(const frame_list *frames,
 	FOR_EACH(frame, *frames) {
 		if (recorded && frame->code == recorded)
 			return NULL;
-		if (!first && frame->code && frame->code->runtime && frame->address)
+		if (!first && frame->code && frame->code->runtime && !frame->code->runtime->visit &&
+		    frame->address)
 			first = frame;
 	}
 	return first;
 }
 
 static void write_recipes(struct recipes *recipes, const struct unwind_job *job,
-			  const struct found_frame *frame)
+			  const struct code *code, uint64_t bias)
 {
-	const struct code *code = frame->code;
 	uint64_t start, slot = 0;
-	const struct code *program = code_at(job, job->request->code_start, &start);
+	const struct code *program = unwind_code_at(job, job->request->code_start, &start);
 
 	recipes->process = code->recipe;
-	recipes->process.anchor += frame->pc - frame->address;
+	recipes->process.anchor += bias;
 	if (!program || program->runtime != code->runtime)
 		return;
 	if (code->runtime->anchor_slot)
@@ -76,22 +64,31 @@ static void write_recipes(struct recipes *recipes, const struct unwind_job *job,
 	recipes->program.anchor = (program == code ? code->recipe.anchor : slot) - start;
 }
 
+static void merge(const struct code *code, const struct unwind_job *job, struct found_stack *stack)
+{
+	if (code && code->runtime->merge)
+		code->runtime->merge(code, code == job->recorded ? job->record : (struct record){},
+				     stack);
+}
+
 void stack_find(struct found_stack *stack, struct unwind_cache *cache, struct unwind_job job)
 {
+	struct generator generator = {};
 	const struct found_frame *first;
 	const struct code *code;
 
 	clear(stack);
 	code = job.recorded = find_recorded(&job);
-	stack->cut = unwind(cache, &job, &stack->frames);
+	stack->cut = unwind(cache, &job, &stack->frames, &generator);
 	first = find_unrecorded(&stack->frames, code);
-	if (first) {
+	if (first)
 		code = first->code;
-		job.record = (struct record){};
-		if (code->recipe.runtime)
-			write_recipes(&stack->recipes, &job, first);
-	}
+	if (first && code->recipe.runtime)
+		write_recipes(&stack->recipes, &job, code, first->pc - first->address);
+	else if (generator.code && generator.code != job.recorded && generator.code->recipe.runtime)
+		write_recipes(&stack->recipes, &job, generator.code, generator.bias);
 	stack->anchored = job.recorded ? unwind_region(&job, job.request->recipe.anchor) : NULL;
-	if (code && code->runtime->merge)
-		code->runtime->merge(code, job.record, stack);
+	if (generator.code != code)
+		merge(generator.code, &job, stack);
+	merge(code, &job, stack);
 }

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "unwinder/elf_file.h"
+#include "unwinder/generator.h"
 
 #define CACHE_BITS 12
 /* A smaller copy has reached the top of its stack, so a read beyond it has gone astray. */
@@ -303,18 +304,28 @@ const struct region *unwind_region(const struct unwind_job *job, uint64_t addres
 		       holds);
 }
 
+const struct code *unwind_code_at(const struct unwind_job *job, uint64_t pc, uint64_t *address)
+{
+	const struct region *region = unwind_region(job, pc);
+	const struct code *code = region ? job->code(job->context, region) : NULL;
+
+	return code && elf_file_address(code->elf, pc - region->start + region->offset, address)
+		       ? code
+		       : NULL;
+}
+
 static void add_frames(frame_list *frames, struct found_frame frame, const struct site *site)
 {
 	if (!site) {
 		PUSH(*frames, frame);
 		return;
 	}
-	frame.address = site->address;
-	frame.start = site->start;
 	for (size_t i = 0; i < site->n_places; i++) {
-		frame.place = site->places[i];
-		frame.flags = i + 1 < site->n_places ? FRAME_INLINED : 0;
-		PUSH(*frames, frame);
+		struct found_frame *added = PUSH(*frames, frame);
+
+		added->place = site->places[i];
+		if (i + 1 < site->n_places)
+			added->flags = FRAME_INLINED;
 	}
 }
 
@@ -366,27 +377,30 @@ static bool is_in_sigreturn(struct unwind_cache *cache, const struct walk *walk,
 }
 
 static enum step visit(struct unwind_cache *cache, const struct unwind_job *job, struct walk *walk,
-		       const struct region *region, uint64_t pc, frame_list *frames)
+		       struct found_frame frame, frame_list *frames, struct generator *generator)
 {
+	const struct region *region = frame.region;
 	const struct code *code = job->code(job->context, region);
 	const struct site *site = NULL;
 	uint64_t address;
 	enum step step;
 
-	if (code && elf_file_address(code->elf, pc - region->start + region->offset, &address)) {
+	frame.code = code;
+	if (code &&
+	    elf_file_address(code->elf, frame.pc - region->start + region->offset, &address)) {
 		bool onward = precedes_signal_return(cache, walk, code, address);
 
-		pc += onward;
+		frame.pc += onward;
 		address += onward;
 		address -= is_in_sigreturn(cache, walk, code, address);
 		site = find_site(cache, code, address);
+		frame.address = address;
+		frame.start = site->start;
 	}
-	add_frames(frames,
-		   (struct found_frame){ .region = region,
-					 .code = code,
-					 .pc = pc,
-					 .sp = walk->machine.registers[REGISTER_SP] },
-		   site);
+	step = generator_visit(generator, job, walk, &frame, frames);
+	if (step != STEP_DECLINED)
+		return step;
+	add_frames(frames, frame, site);
 	if (!can_follow(&walk->machine, site))
 		return STEP_FAILED;
 	step = site ? step_by_runtime(job, walk, code, address) : STEP_DECLINED;
@@ -401,7 +415,8 @@ static enum step visit(struct unwind_cache *cache, const struct unwind_job *job,
 	return site && step_out_of_leaf(walk, region) ? STEP_TAKEN : step_by_frame_pointer(walk);
 }
 
-enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames)
+enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames,
+		struct generator *generator)
 {
 	const struct unwind_request *request = job->request;
 	struct walk walk = { .interrupted = true,
@@ -426,7 +441,11 @@ enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_
 		    job->recorded->runtime->find_stack)
 			job->recorded->runtime->find_stack(job->record, &walk);
 		walk.machine.past_copy = false;
-		step = visit(cache, job, &walk, region, pc, frames);
+		step = visit(cache, job, &walk,
+			     (struct found_frame){ .region = region,
+						   .pc = pc,
+						   .sp = walk.machine.registers[REGISTER_SP] },
+			     frames, generator);
 		if (step == STEP_END)
 			return CUT_NONE;
 		if (step == STEP_FAILED)

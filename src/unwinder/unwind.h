@@ -21,9 +21,21 @@ struct unwind_job {
 	/* The region's file, or NULL. */
 	const struct code *(*code)(void *context, const struct region *region);
 	void *context;
+	/* The process, for the runtime in this region. */
+	struct target *(*target)(void *context, const struct region *region);
+};
+
+/* The runtime that generates a process's code. */
+struct generator {
+	const struct code *code; /* NULL if none has been met */
+	const struct region *region;
+	uint64_t bias;
 };
 
 /* NULL if none holds the address. */
 const struct region *unwind_region(const struct unwind_job *job, uint64_t address);
-/* Appends up to MAX_FRAMES. */
-enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames);
+/* The file that is mapped at `pc`, or NULL, and that place as the file counts it. */
+const struct code *unwind_code_at(const struct unwind_job *job, uint64_t pc, uint64_t *address);
+/* Appends up to MAX_FRAMES. *generator is all zeros at first. */
+enum cut unwind(struct unwind_cache *cache, const struct unwind_job *job, frame_list *frames,
+		struct generator *generator);

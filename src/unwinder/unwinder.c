@@ -1,4 +1,5 @@
-/* The unwinder's loop. It sees copies in memory, and never a tenant's file itself. */
+/* The unwinder's loop. It sees copies in memory and some processes' memory, and never a tenant's
+ * file itself. */
 #include "unwinder/unwinder.h"
 
 #include <malloc.h>
@@ -9,6 +10,7 @@
 #include "unwinder/confine.h"
 #include "unwinder/elf_file.h"
 #include "unwinder/perf_map.h"
+#include "unwinder/relief.h"
 #include "unwinder/reply.h"
 #include "unwinder/stack.h"
 
@@ -30,8 +32,12 @@ struct unwinder {
 	struct unwind_cache *cache;
 	struct buffer reply;
 	struct found_stack stack;
-	/* Of the request in hand. */
-	const struct region *needed;
+	struct targets *targets;
+	/* The request in hand. */
+	struct message *request;
+	size_t request_size;
+	const struct region *needed, *needs_memory;
+	struct target *target;
 	const struct perf_map *perf_map;
 };
 
@@ -176,6 +182,21 @@ static const struct code *code_of(void *context, const struct region *region)
 	return image && image->code.elf ? &image->code : NULL;
 }
 
+static struct target *target_of(void *context, const struct region *region)
+{
+	struct unwinder *unwinder = context;
+	const struct unwind_request *request = (const void *)(unwinder->request + 1);
+
+	if (!unwinder->target)
+		unwinder->target = targets_take(unwinder->targets, request->process,
+						request->cgroup, request->time_ns);
+	if (!unwinder->target) {
+		unwinder->needs_memory = region;
+		unwinder->target = targets_take(unwinder->targets, 0, 0, 0);
+	}
+	return unwinder->target;
+}
+
 static const char *generated_function(const struct unwinder *unwinder, uint64_t address)
 {
 	return unwinder->perf_map ? perf_map_function(unwinder->perf_map, address) : NULL;
@@ -188,7 +209,8 @@ static void walk_stack(struct unwinder *unwinder, const struct unwind_request *r
 	struct found_stack *stack = &unwinder->stack;
 	struct buffer *reply = &unwinder->reply;
 
-	unwinder->needed = NULL;
+	unwinder->needed = unwinder->needs_memory = NULL;
+	unwinder->target = NULL;
 	stack_find(stack, unwinder->cache,
 		   (struct unwind_job){ request,
 					regions,
@@ -196,13 +218,22 @@ static void walk_stack(struct unwinder *unwinder, const struct unwind_request *r
 					{ data, request->record_size },
 					NULL,
 					code_of,
-					unwinder });
+					unwinder,
+					target_of });
+	if (unwinder->needs_memory) {
+		message_begin(reply, MESSAGE_NEED_MEMORY, NO_IMAGE,
+			      unwinder->needs_memory - regions);
+		return;
+	}
 	if (unwinder->needed) {
 		message_begin(reply, MESSAGE_NEED_FILE, NO_IMAGE, unwinder->needed - regions);
 		return;
 	}
 	message_begin(reply, stack->recipes.process.runtime ? MESSAGE_RECIPES : MESSAGE_FRAMES,
-		      find_news(unwinder), stack->cut);
+		      find_news(unwinder),
+		      stack->cut | (unwinder->target && target_has_learned(unwinder->target)
+					    ? REPLY_LEARNING
+					    : 0));
 	if (stack->recipes.process.runtime)
 		buffer_add(reply, &stack->recipes, sizeof(stack->recipes));
 	FOR_EACH(frame, stack->frames) {
@@ -223,8 +254,9 @@ static void name_addresses(struct unwinder *unwinder, const uint64_t *addresses,
 			0);
 }
 
-static void serve(struct unwinder *unwinder, const struct message *request, size_t size, int fd)
+static void serve(struct unwinder *unwinder, int *fd)
 {
+	const struct message *request = unwinder->request;
 	struct image *image = find(unwinder, request->image);
 	const void *body = request + 1;
 
@@ -232,10 +264,10 @@ static void serve(struct unwinder *unwinder, const struct message *request, size
 	unwinder->reply.size = 0;
 	switch (request->kind) {
 	case MESSAGE_ADD_ELF:
-		add_elf(unwinder, request, fd);
+		add_elf(unwinder, request, *fd);
 		break;
 	case MESSAGE_ADD_LINES:
-		add_lines(unwinder, request, fd);
+		add_lines(unwinder, request, *fd);
 		break;
 	case MESSAGE_DROP_DWARF:
 		drop_dwarf(unwinder, image);
@@ -248,8 +280,15 @@ static void serve(struct unwinder *unwinder, const struct message *request, size
 		walk_stack(unwinder, body);
 		break;
 	case MESSAGE_NAME:
-		name_addresses(unwinder, body, (size - sizeof(*request)) / sizeof(uint64_t));
+		name_addresses(unwinder, body,
+			       (unwinder->request_size - sizeof(*request)) / sizeof(uint64_t));
 		break;
+	case MESSAGE_ADD_MEMORY:
+		targets_add(unwinder->targets, request->value, take_fd(fd));
+		return;
+	case MESSAGE_DROP_MEMORY:
+		targets_drop(unwinder->targets, request->value);
+		return;
 	default:
 		drop(unwinder, image);
 		return;
@@ -257,27 +296,47 @@ static void serve(struct unwinder *unwinder, const struct message *request, size
 	packet_send(CHILD_SOCKET_FD, unwinder->reply.data, unwinder->reply.size, -1);
 }
 
+static void take_shift(void *context, bool relieving)
+{
+	struct unwinder *unwinder = context;
+
+	if (relieving)
+		targets_blame(unwinder->targets);
+	for (;; relieving = false) {
+		AUTO_CLOSE int fd = -1;
+		ssize_t size = relieving ? (ssize_t)unwinder->request_size
+					 : packet_receive(CHILD_SOCKET_FD, unwinder->request,
+							  MAX_PACKET, &fd);
+
+		if (size < 0)
+			_exit(EXIT_SUCCESS);
+		unwinder->request_size = size;
+		serve(unwinder, &fd);
+		/* It may have held a stack. */
+		explicit_bzero(unwinder->request, size);
+	}
+}
+
 int unwinder_main(void)
 {
-	static const int allowed[] = { SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(pread64) };
-	struct unwinder unwinder = { .cache = unwind_cache_new() };
-	struct message *request = xcalloc(1, MAX_PACKET);
+	static const int allowed[] = { SCMP_SYS(recvmsg),	SCMP_SYS(sendmsg),
+				       SCMP_SYS(pread64),	SCMP_SYS(getrusage),
+				       SCMP_SYS(clock_gettime), SCMP_SYS(clock_nanosleep) };
+	struct unwinder unwinder = { .cache = unwind_cache_new(),
+				     .targets = targets_new(),
+				     .request = xcalloc(1, MAX_PACKET) };
 
 	/* So that the memory of a parse, and of a dropped image, goes back to the system. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	mallopt(M_ARENA_MAX, 1);
+	if (confine_drop_capabilities() < 0 || relief_start(take_shift, &unwinder) < 0) {
+		log_line("the unwinder cannot start its threads; raise the limit on tasks");
+		_exit(EXIT_FAILURE);
+	}
 	if (confine("cgprofd-unwind", allowed, LENGTH(allowed)) < 0) {
 		log_line("the unwinder cannot confine itself; it needs a kernel with seccomp "
 			 "filters");
 		_exit(EXIT_FAILURE);
 	}
-	for (;;) {
-		AUTO_CLOSE int fd = -1;
-		ssize_t size = packet_receive(CHILD_SOCKET_FD, request, MAX_PACKET, &fd);
-
-		if (size < 0)
-			_exit(EXIT_SUCCESS);
-		serve(&unwinder, request, size, fd);
-		/* It may have held a stack. */
-		explicit_bzero(request, size);
-	}
+	relief_serve();
 }

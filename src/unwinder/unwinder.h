@@ -34,7 +34,7 @@ struct elf_copy {
 	uint64_t lines_size;	/* the part of the copy that is DWARF for lines */
 	uint64_t dwarf_size;	/* that, once it is inflated */
 	uint64_t inflated_size; /* of all else that may be compressed */
-	bool stripped, has_dwarf, has_embedded, dwarf_left_out;
+	bool stripped, has_dwarf, has_embedded, dwarf_left_out, reads_memory;
 	char build_id[BUILD_ID_SIZE];
 	struct debug_link link;
 };

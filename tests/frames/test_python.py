@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from damage import assert_survives_damage
 from folded import profile
 from lab import BUILD, WORK, run
 from python_scenes import (PROGRAMS, RATE, SCRIPT, SPINNING, acquaint, assert_blocked, assert_everything, assert_scenes,
@@ -19,6 +20,10 @@ LIBRARY = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INS
 
 def test_static(lab):
     assert_everything(lab, PYTHON)
+
+
+def test_damaged_samples(lab):
+    assert_survives_damage(lab, *PYTHON, SCRIPT, "calls", 1000)
 
 
 def test_shared(lab):

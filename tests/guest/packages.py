@@ -119,6 +119,12 @@ def sysroot():
         return cached(apt, "sysroot-arm64", re.findall(r"^Inst (\S+)", plan, re.M), make_links_relative)
 
 
+def unpacked(name, arch, packages):
+    """The files of just these packages, and of nothing that they depend on."""
+    with private_apt(arch) as apt:
+        return cached(apt, f"{name}-{arch}", packages, make_links_relative)
+
+
 def keep_usr(tree):
     if (tree / "lib").exists():
         shutil.copytree(tree / "lib", tree / "usr/lib", symlinks=True, dirs_exist_ok=True)

@@ -172,7 +172,7 @@ static void walk_random_stack(struct unwind_cache *cache, struct walked *walked,
 	assert_true(unwind(cache,
 			   &(struct unwind_job){ &request, &region, (char *)stack, .code = code_of,
 						 .context = walked },
-			   &frames) < CUT_CAUSES);
+			   &frames, &(struct generator){}) < CUT_CAUSES);
 	assert_true(frames.count <= MAX_FRAMES);
 	FOR_EACH(frame, frames) {
 		assert_in_range(frame->pc, region.start, region.end - 1);

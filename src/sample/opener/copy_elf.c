@@ -35,6 +35,7 @@ static void take_result(struct elf_copy *copy, struct elf_copy *shared)
 	copy->has_dwarf = is_set(&shared->has_dwarf);
 	copy->has_embedded = is_set(&shared->has_embedded);
 	copy->dwarf_left_out = is_set(&shared->dwarf_left_out);
+	copy->reads_memory = is_set(&shared->reads_memory);
 	shared->build_id[BUILD_ID_SIZE - 1] = '\0';
 	memcpy(copy->build_id, shared->build_id, strspn(shared->build_id, "0123456789abcdef"));
 	copy->link = shared->link;
@@ -221,6 +222,7 @@ int copy_elf(const struct opener_request *request, struct opener_reply *reply, i
 		return -ENOEXEC;
 	reply->copies.size = copy->size;
 	reply->copies.extract_size = copy->extract_size;
+	reply->copies.reads_memory = copy->reads_memory;
 	accept_lines(&copying, copy);
 	add_debug_file(&copying);
 	r = take_digest(&copying);

@@ -53,11 +53,11 @@ static void read_iterator(struct opener_reply *reply, int iterator)
 
 static void serve(const struct opener_request *request, int fd)
 {
-	static opener_task *const tasks[] = { [OPENER_READ_MAPS] = read_maps,
-					      [OPENER_OPEN] = open_mapped,
-					      [OPENER_COPY_ELF] = copy_elf,
-					      [OPENER_FIND_DEBUG] = find_debug,
-					      [OPENER_READ_PERF_MAP] = read_perf_map };
+	static opener_task *const tasks[] = {
+		[OPENER_READ_MAPS] = read_maps,	    [OPENER_OPEN] = open_mapped,
+		[OPENER_OPEN_MEMORY] = open_memory, [OPENER_COPY_ELF] = copy_elf,
+		[OPENER_FIND_DEBUG] = find_debug,   [OPENER_READ_PERF_MAP] = read_perf_map
+	};
 	struct opener_reply reply = { request->id };
 	AUTO_CLOSE int brought = -1;
 

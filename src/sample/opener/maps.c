@@ -1,4 +1,4 @@
-/* A process's mappings, and the very files behind them. */
+/* A process's mappings, and the very files and memory behind them. */
 #include "sample/opener/maps.h"
 
 #include <elf.h>
@@ -79,6 +79,23 @@ int read_maps(const struct opener_request *request, struct opener_reply *reply, 
 		return -ESRCH;
 	*brought = memory_file(lines.data, lines.size);
 	return *brought < 0 ? -EMFILE : 0;
+}
+
+/* The descriptor stays with this address space, whatever becomes of the pid. */
+static int open_thread_memory(uint32_t tid, const struct process_key *process)
+{
+	AUTO_FREE char *path = xprintf("/proc/%u/mem", tid);
+	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+
+	return memory >= 0 && has_same_image(tid, process) ? take_fd(&memory) : -1;
+}
+
+int open_memory(const struct opener_request *request, struct opener_reply *reply, int *brought)
+{
+	*brought = open_thread_memory(request->process.tid, &request->process);
+	if (*brought < 0)
+		*brought = open_thread_memory(request->process.pid, &request->process);
+	return *brought < 0 ? -ESRCH : 0;
 }
 
 static bool is_on(int fd, long type)
@@ -183,14 +200,12 @@ static void copy_own_vdso(void)
 /* Only a 32-bit process has that one. It may have written to it, so the copy is its alone. */
 static int copy_low_vdso(uint32_t tid, const struct opener_request *request)
 {
-	AUTO_FREE char *path = xprintf("/proc/%u/mem", tid);
-	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int memory = open_thread_memory(tid, &request->process);
 	size_t size = MIN(request->mapping.length, LARGEST_VDSO);
 	AUTO_FREE char *image = xcalloc(1, size);
 
 	if (memory < 0 ||
-	    pread(memory, image, size, (off_t)request->mapping.start) != (ssize_t)size ||
-	    !has_same_image(tid, &request->process))
+	    pread(memory, image, size, (off_t)request->mapping.start) != (ssize_t)size)
 		return -1;
 	return memory_file(image, size);
 }

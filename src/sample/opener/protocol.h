@@ -20,6 +20,7 @@ enum opener_task {
 	OPENER_COPY_ELF,      /* `handle` and `identity`; brings `copies`, and gives `digest` */
 	OPENER_FIND_DEBUG,    /* `process` and `search`; gives `search` */
 	OPENER_READ_PERF_MAP, /* `process` and `cursor`; brings `bytes` of lines */
+	OPENER_OPEN_MEMORY,   /* `process`; brings its /proc/PID/mem, to be read only */
 	OPENER_READ_ITERATOR, /* comes with a BPF iterator; brings a pipe with its output */
 	OPENER_PING,
 	OPENER_CLOSE, /* `handle`; has no reply */

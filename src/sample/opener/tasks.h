@@ -7,7 +7,7 @@
 typedef int opener_task(const struct opener_request *request, struct opener_reply *reply,
 			int *brought);
 
-opener_task read_maps, open_mapped, copy_elf, find_debug, read_perf_map;
+opener_task read_maps, open_mapped, open_memory, copy_elf, find_debug, read_perf_map;
 
 /* A handle names its opener, so one from an earlier opener leads nowhere. */
 static inline file_handle handle_make(int fd)

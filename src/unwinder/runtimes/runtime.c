@@ -7,18 +7,21 @@ static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime }
 /* An extract begins with the index of its runtime. */
 typedef uint64_t runtime_index;
 
-void runtimes_extract(char *bytes, size_t size, struct buffer *out)
+const struct runtime *runtimes_extract(char *bytes, size_t size, struct buffer *out)
 {
 	const struct whole_file file = { elf_version(EV_CURRENT) ? elf_memory(bytes, size) : NULL,
 					 bytes, size };
+	const struct runtime *found = NULL;
 
-	for (runtime_index i = 0; elf64_getehdr(file.elf) && i < LENGTH(runtimes); i++) {
+	for (runtime_index i = 0; !found && elf64_getehdr(file.elf) && i < LENGTH(runtimes); i++) {
 		buffer_add(out, &i, sizeof(i));
 		if (runtimes[i]->extract(&file, out))
-			break;
-		out->size = 0;
+			found = runtimes[i];
+		else
+			out->size = 0;
 	}
 	elf_end(file.elf);
+	return found;
 }
 
 void code_open_runtime(struct code *code, char *extract, size_t size)

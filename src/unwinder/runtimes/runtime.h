@@ -6,6 +6,7 @@
 #include <libelf.h>
 
 #include "unwinder/frames.h"
+#include "unwinder/target.h"
 #include "unwinder/walk.h"
 
 /* A tenant's whole file, as the copier has mapped it. */
@@ -13,6 +14,22 @@ struct whole_file {
 	Elf *elf;
 	const char *bytes;
 	size_t size;
+};
+
+struct unwind_job;
+
+/* A walk has come to generated code, or into the file of the runtime that generates it. */
+struct visit {
+	const struct unwind_job *job;
+	const struct code *code; /* the runtime's */
+	uint64_t bias;		 /* turns its addresses into the process's */
+	struct target *target;	 /* NULL unless the runtime `reads_memory` */
+	struct record record;	 /* empty unless the sample has one by its recipe */
+	struct walk *walk;
+	/* The frame as it is without the runtime's help, but unnamed. If the runtime declines, it
+	 * may leave a flag here that says why. */
+	struct found_frame frame;
+	frame_list *frames;
 };
 
 /* Any but `extract` and `open` may be NULL. */
@@ -40,6 +57,11 @@ struct runtime {
 
 	/* For an interpreter: puts its script's frames among the native ones. */
 	void (*merge)(const struct code *code, struct record record, struct found_stack *stack);
+
+	/* For a JIT compiler: adds up to MAX_PLACES frames and takes a step, or declines and does
+	 * neither. Its `merge` is called for each stack that it has been asked about. */
+	enum step (*visit)(struct visit *visit);
+	bool reads_memory;
 };
 
 extern const struct runtime python_runtime, go_runtime;
@@ -53,8 +75,8 @@ struct code {
 	struct recipe recipe; /* its `runtime` is RUNTIME_NONE if there is none */
 };
 
-/* Leaves `out` empty unless the file is a runtime's. */
-void runtimes_extract(char *bytes, size_t size, struct buffer *out);
+/* Returns NULL, and leaves `out` empty, unless the file is a runtime's. */
+const struct runtime *runtimes_extract(char *bytes, size_t size, struct buffer *out);
 /* Takes over what that has made. */
 void code_open_runtime(struct code *code, char *extract, size_t size);
 void code_close_runtime(struct code *code);

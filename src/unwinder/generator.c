@@ -1,0 +1,64 @@
+#include "unwinder/generator.h"
+
+static bool generates(const struct code *code)
+{
+	return code && code->runtime && code->runtime->visit;
+}
+
+/* V8 maps a part of its file a second time, next to the code that it generates. */
+static void adopt(struct generator *generator, const struct unwind_job *job,
+		  const struct region *region)
+{
+	uint64_t middle, address;
+
+	for (size_t i = 0; i < job->request->n_regions; i++) {
+		const struct region *other = &job->regions[i];
+
+		if (other->image == region->image &&
+		    other->end - other->start > region->end - region->start)
+			region = other;
+	}
+	middle = region->start + (region->end - region->start) / 2;
+	generator->code = unwind_code_at(job, middle, &address);
+	generator->region = region;
+	generator->bias = generator->code ? middle - address : 0;
+}
+
+/* No frame may have led into its file yet. */
+static void search(struct generator *generator, const struct unwind_job *job)
+{
+	const struct region *program = unwind_region(job, job->request->code_start);
+
+	for (size_t i = 0; i < job->request->n_regions && !generator->code; i++)
+		if (job->regions[i].may_generate &&
+		    generates(job->code(job->context, &job->regions[i])))
+			adopt(generator, job, &job->regions[i]);
+	if (!generator->code && program && generates(job->code(job->context, program)))
+		adopt(generator, job, program);
+}
+
+enum step generator_visit(struct generator *generator, const struct unwind_job *job,
+			  struct walk *walk, struct found_frame *frame, frame_list *frames)
+{
+	const struct code *code;
+	struct visit visit;
+	enum step step;
+
+	if (walk->machine.is_32_bit || (!frame->region->generated && !generates(frame->code)))
+		return STEP_DECLINED;
+	if (!generator->code && frame->region->generated)
+		search(generator, job);
+	else if (!generator->code)
+		adopt(generator, job, frame->region);
+	code = generator->code;
+	if (!code || (!frame->region->generated && frame->code != code))
+		return STEP_DECLINED;
+	visit = (struct visit){ job, code, generator->bias, .walk = walk, *frame, frames };
+	if (code->runtime->reads_memory)
+		visit.target = job->target(job->context, generator->region);
+	if (code == job->recorded)
+		visit.record = job->record;
+	step = code->runtime->visit(&visit);
+	frame->flags = visit.frame.flags;
+	return step;
+}

@@ -1,0 +1,119 @@
+#include "unwinder/relief.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define N_THREADS 8
+/* A read is stuck once two looks have found it. */
+#define LOOK_INTERVAL_NS (100 * MILLISECOND)
+
+struct thread {
+	jmp_buf off_duty;
+	_Atomic uint64_t reading_for; /* a cgroup plus one; 0 between reads */
+};
+
+static struct {
+	shift *serve;
+	void *context;
+	struct thread threads[N_THREADS];
+	pthread_barrier_t started;
+	pthread_mutex_t watch;	/* of the spare thread whose turn is next */
+	sem_t first_read;	/* until then there is nothing to watch */
+	_Atomic uint64_t edges; /* beginnings and ends of reads, so it is odd during one */
+} relief = { .watch = PTHREAD_MUTEX_INITIALIZER };
+
+static _Thread_local struct thread *self = relief.threads;
+
+/* The reader and the watcher race for the end of a read, and the winner serves on. */
+static bool end_read(uint64_t edges)
+{
+	return edges % 2 && atomic_compare_exchange_strong(&relief.edges, &edges, edges + 1);
+}
+
+static void await_turn(void)
+{
+	const struct timespec interval = to_timespec(LOOK_INTERVAL_NS);
+	uint64_t seen;
+
+	pthread_mutex_lock(&relief.watch);
+	while (!relief.edges)
+		sem_wait(&relief.first_read);
+	do {
+		seen = relief.edges;
+		clock_nanosleep(CLOCK_MONOTONIC, 0, &interval, NULL);
+	} while (!end_read(seen));
+	pthread_mutex_unlock(&relief.watch);
+}
+
+__attribute__((noreturn)) static void take_shifts(bool first)
+{
+	if (!setjmp(self->off_duty) && first)
+		relief.serve(relief.context, false);
+	await_turn();
+	relief.serve(relief.context, true);
+	abort();
+}
+
+static void *stand_by(void *thread)
+{
+	self = thread;
+	pthread_barrier_wait(&relief.started);
+	take_shifts(false);
+}
+
+int relief_start(shift *serve, void *context)
+{
+	pthread_t thread;
+	int r = 0;
+
+	relief.serve = serve;
+	relief.context = context;
+	sem_init(&relief.first_read, 0, 0);
+	pthread_barrier_init(&relief.started, NULL, N_THREADS);
+	for (int i = 1; i < N_THREADS && r == 0; i++)
+		r = pthread_create(&thread, NULL, stand_by, &relief.threads[i]);
+	if (r == 0)
+		pthread_barrier_wait(&relief.started);
+	return -r;
+}
+
+void relief_serve(void)
+{
+	take_shifts(true);
+}
+
+/* The last thread must not get stuck too. */
+bool relief_bars(uint64_t cgroup)
+{
+	int n_stuck = 0;
+
+	for (int i = 0; i < N_THREADS; i++) {
+		uint64_t reading_for = relief.threads[i].reading_for;
+
+		if (reading_for == cgroup + 1)
+			return true;
+		n_stuck += reading_for != 0;
+	}
+	return n_stuck == N_THREADS - 1;
+}
+
+bool relief_read(uint64_t cgroup, int fd, uint64_t address, void *to, size_t size)
+{
+	uint64_t edges;
+	bool whole;
+
+	self->reading_for = cgroup + 1;
+	edges = ++relief.edges;
+	if (edges == 1)
+		sem_post(&relief.first_read);
+	whole = pread(fd, to, size, (off_t)address) == (ssize_t)size;
+	self->reading_for = 0;
+	if (!end_read(edges))
+		longjmp(self->off_duty, 1);
+	return whole;
+}

@@ -1,0 +1,61 @@
+/* A sampled process whose runtime keeps its names in memory: that memory, as it is some time after
+ * the sample, and what has been learned from it. All that is read is hostile.
+ *
+ * A read may never return; the sample is then walked again without any. So across a read, hold
+ * nothing that has to be freed, and leave no memo half made. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* For one process's memos. Past it they are all forgotten before its next sample. */
+#define TARGET_MEMORY (8 << 20)
+#define ALL_TARGETS_MEMORY (64 << 20)
+#define MAX_TARGETS 1024
+
+struct target;
+struct targets;
+
+struct targets *targets_new(void);
+void targets_free(struct targets *targets);
+
+/* Takes over `fd`, which is /proc/PID/mem, or -1 if that could not be opened. */
+void targets_add(struct targets *targets, uint64_t process, int fd);
+void targets_drop(struct targets *targets, uint64_t process);
+/* Returns the process's target, ready for one of its samples; or NULL if it has yet to be added.
+ * Nothing can be read of process 0. */
+struct target *targets_take(struct targets *targets, uint64_t process, uint64_t cgroup,
+			    uint64_t sample_ns);
+/* For a sample whose read got stuck: its process has used up its time. */
+void targets_blame(struct targets *targets);
+/* Whether the latest sample has added to its target's memos. */
+bool target_has_learned(const struct target *target);
+
+/* When the sample was taken, by now_ns(). What is read is never older. */
+uint64_t target_sample_ns(const struct target *target);
+/* False once the process has exited, while it is over its budget, and if it was never opened. */
+bool target_is_readable(const struct target *target);
+
+/* Leaves zeros if it fails. Reads close to one another cost no more than one. */
+bool target_read(struct target *target, uint64_t address, void *to, size_t size);
+/* An unsigned number of up to 8 bytes; 0 if it cannot be read. */
+uint64_t target_number(struct target *target, uint64_t address, size_t size);
+
+static inline uint64_t target_word(struct target *target, uint64_t address)
+{
+	return target_number(target, address, sizeof(uint64_t));
+}
+
+/* Memos and texts last at least until the end of the sample, and are forgotten all at once. */
+struct memo_key {
+	uint64_t kind; /* the runtime's own */
+	uint64_t words[3];
+};
+
+/* NULL if there is none. */
+void *target_recall(struct target *target, struct memo_key key);
+/* Returns zeros to fill in. They replace the memo that had this key, which is freed. */
+void *target_remember(struct target *target, struct memo_key key, size_t size);
+/* Equal texts share one copy. */
+const char *target_text(struct target *target, const char *text);
