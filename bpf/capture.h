@@ -2,7 +2,10 @@
 #pragma once
 
 #include "runtimes/go.h"
+#include "runtimes/php.h"
 #include "runtimes/python.h"
+#include "runtimes/ruby.h"
+#include "runtimes/v8.h"
 
 /* x86-64 lets a function use this much below the stack pointer, and unwind rules may point there.
  */
@@ -126,6 +129,12 @@ static __always_inline void follow_recipe(struct capture *capture, const struct 
 		capture_python(capture);
 	else if (recipe->runtime == RUNTIME_GO)
 		capture_go(capture);
+	else if (recipe->runtime == RUNTIME_V8)
+		capture_v8(capture);
+	else if (recipe->runtime == RUNTIME_RUBY)
+		capture_ruby(capture);
+	else if (recipe->runtime == RUNTIME_PHP)
+		capture_php(capture);
 }
 
 /* `sleeper` is NULL for the current task. */

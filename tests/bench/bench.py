@@ -20,6 +20,10 @@ from names import names
 from past import explain, month, recording, tenfold
 from pages import day_page, hour_report, zoom
 from python_frames import python
+from java_frames import java
+from node_frames import node
+from php_frames import php
+from ruby_frames import ruby
 from rivals import (COUNTING, PERF, SOFTWARE, children_seconds, cpu_seconds, drain, has_bpf_counters, interleave,
                     report, rivals, sampler_seconds, seconds, under_daemon)
 
@@ -234,7 +238,8 @@ def readers(lab):
 def main():
     parts = {part.__name__: part
              for part in (switch, reads, inside, idle, profiler, containers, readers, messaging, growth, scrape,
-                          names, go, python, recording, month, tenfold, explain, zoom, hour_report, day_page)}
+                          names, go, python, java, node, ruby, php, recording, month, tenfold, explain, zoom,
+                          hour_report, day_page)}
     if os.geteuid() != 0 or not set(sys.argv[1:]) <= parts.keys():
         sys.exit(f"run as root, with any of: {' '.join(parts)}")
     if not os.path.isdir("/sys/kernel/tracing/events"):

@@ -2,7 +2,8 @@
 
 #include <gelf.h>
 
-static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime };
+static const struct runtime *const runtimes[] = { &go_runtime, &python_runtime, &hotspot_runtime,
+						  &v8_runtime, &ruby_runtime,	&php_runtime };
 
 /* An extract begins with the index of its runtime. */
 typedef uint64_t runtime_index;

@@ -64,7 +64,8 @@ struct runtime {
 	bool reads_memory;
 };
 
-extern const struct runtime python_runtime, go_runtime;
+extern const struct runtime python_runtime, go_runtime, hotspot_runtime, v8_runtime, ruby_runtime,
+	php_runtime;
 
 /* A file, and the runtime that it holds. */
 struct code {

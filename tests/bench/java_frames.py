@@ -1,0 +1,2 @@
+def java(lab):
+    """To come"""

@@ -1,0 +1,2 @@
+def node(lab):
+    """To come"""

@@ -1,0 +1,2 @@
+def php(lab):
+    """To come"""

@@ -1,0 +1,2 @@
+def ruby(lab):
+    """To come"""
