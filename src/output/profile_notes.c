@@ -11,10 +11,10 @@ static const struct {
 	const char *file, *process, *text;
 } hints[] = {
 	{ JIT_NODE, "",
-	  "Node.js frames have no names; start node with --perf-basic-prof "
+	  "Node.js frames have no names; if they are many, start node with --perf-basic-prof "
 	  "--interpreted-frames-native-stack" },
 	{ JIT_JAVA, "",
-	  "Java frames have no names; start java with -XX:+PreserveFramePointer, "
+	  "Java frames have no names; if they are many, start java with -XX:+PreserveFramePointer, "
 	  "and run 'jcmd PID Compiler.perfmap' before asking" },
 	{ JIT_OTHER, "postgres",
 	  "frames are queries that PostgreSQL compiled; it gives them no names" },

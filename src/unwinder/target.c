@@ -36,7 +36,7 @@ struct target {
 	uint64_t process;
 	int fd;
 	bool exited;
-	uint64_t added_at, credited_at;
+	uint64_t added_at, credited_at, refreshed_at;
 	int64_t credit_ns;
 	struct memo *memos, *texts;
 	size_t memory;
@@ -124,7 +124,9 @@ void targets_add(struct targets *targets, uint64_t process, int fd)
 	targets_drop(targets, process);
 	if (HASH_COUNT(targets->table) >= MAX_TARGETS)
 		drop(targets, targets->by_use);
-	*target = (struct target){ targets, process, fd, false, now, now, MOST_CREDIT_NS };
+	*target = (struct target){
+		targets, process, fd, false, now, now, .credit_ns = MOST_CREDIT_NS
+	};
 	HASH_PUT(targets->table, process, target);
 	DL_APPEND(targets->by_use, target);
 }
@@ -241,7 +243,7 @@ static const struct line *find_line(struct target *target, uint64_t address)
 	if (address < LINE_SIZE || address >= HIGHEST_ADDRESS)
 		return NULL;
 	if (line->process == target->process && line->address == address &&
-	    line->read_at >= targets->sample_ns)
+	    line->read_at >= MAX(targets->sample_ns, target->refreshed_at))
 		return line;
 	return fill(target, line, address) ? line : NULL;
 }
@@ -260,6 +262,22 @@ bool target_read(struct target *target, uint64_t address, void *to, size_t size)
 		memcpy((char *)to + done, line->bytes + into, part);
 	}
 	return true;
+}
+
+bool target_read_now(struct target *target, uint64_t address, uint64_t *word)
+{
+	uint64_t before = target->refreshed_at;
+	bool whole;
+
+	target_refresh(target);
+	whole = target_read(target, address, word, sizeof(*word));
+	target->refreshed_at = before;
+	return whole;
+}
+
+void target_refresh(struct target *target)
+{
+	target->refreshed_at = now_ns();
 }
 
 uint64_t target_number(struct target *target, uint64_t address, size_t size)

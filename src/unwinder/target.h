@@ -39,6 +39,10 @@ bool target_is_readable(const struct target *target);
 
 /* Leaves zeros if it fails. Reads close to one another cost no more than one. */
 bool target_read(struct target *target, uint64_t address, void *to, size_t size);
+/* The same for a word as it is at this moment. */
+bool target_read_now(struct target *target, uint64_t address, uint64_t *word);
+/* From here on, no read gives what was in memory before now. */
+void target_refresh(struct target *target);
 /* An unsigned number of up to 8 bytes; 0 if it cannot be read. */
 uint64_t target_number(struct target *target, uint64_t address, size_t size);
 
