@@ -4,7 +4,7 @@
 
 DAMAGING := $(BUILD)/sanitized/cgprofd-damaging
 
-test-frames: all workloads $(DAMAGING)
+test-frames: all workloads $(DAMAGING) $(BUILD)/fuse/hang
 	$(PYTEST) tests/frames $(TESTS)
 
 test-runtimes: all workloads $(DAMAGING) cross-arm64

@@ -1,5 +1,7 @@
 #include "unwinder/generator.h"
 
+#define LARGEST_PAGE (64 << 10)
+
 static bool generates(const struct code *code)
 {
 	return code && code->runtime && code->runtime->visit;
@@ -9,7 +11,7 @@ static bool generates(const struct code *code)
 static void adopt(struct generator *generator, const struct unwind_job *job,
 		  const struct region *region)
 {
-	uint64_t middle, address;
+	uint64_t pc, address = 0;
 
 	for (size_t i = 0; i < job->request->n_regions; i++) {
 		const struct region *other = &job->regions[i];
@@ -18,10 +20,12 @@ static void adopt(struct generator *generator, const struct unwind_job *job,
 		    other->end - other->start > region->end - region->start)
 			region = other;
 	}
-	middle = region->start + (region->end - region->start) / 2;
-	generator->code = unwind_code_at(job, middle, &address);
+	/* Whole pages are mapped, so the region may begin before its segment. */
+	for (pc = region->start; !generator->code && pc <= region->start + LARGEST_PAGE && pc < region->end; pc += LARGEST_PAGE) {
+		generator->code = unwind_code_at(job, pc, &address);
+		generator->bias = pc - address;
+	}
 	generator->region = region;
-	generator->bias = generator->code ? middle - address : 0;
 }
 
 /* No frame may have led into its file yet. */

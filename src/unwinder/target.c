@@ -190,6 +190,11 @@ bool target_is_readable(const struct target *target)
 	       !relief_bars(target->targets->cgroup);
 }
 
+bool target_has_exited(const struct target *target)
+{
+	return target->exited;
+}
+
 static long count_blockings(void)
 {
 	struct rusage usage = {};

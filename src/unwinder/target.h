@@ -36,6 +36,8 @@ bool target_has_learned(const struct target *target);
 uint64_t target_sample_ns(const struct target *target);
 /* False once the process has exited, while it is over its budget, and if it was never opened. */
 bool target_is_readable(const struct target *target);
+/* As far as a read has found. */
+bool target_has_exited(const struct target *target);
 
 /* Leaves zeros if it fails. Reads close to one another cost no more than one. */
 bool target_read(struct target *target, uint64_t address, void *to, size_t size);

@@ -170,7 +170,7 @@ def add_arm64_programs(tree, programs):
         pending += [path for path in programs.rglob("*") if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"]
     while pending:
         for name in re.findall(r"\(NEEDED\).*\[(.*)\]", packages.output_of("readelf", "-d", pending.pop())):
-            if not (tree / "lib" / name).exists():
+            if not (tree / "lib" / name).exists() and not (programs and any(programs.rglob(name))):
                 pending.append(next(path for prefix in ("lib", "usr/lib")
                                     if (path := sysroot / prefix / "aarch64-linux-gnu" / name).exists()))
                 put(tree, f"/lib/{name}", pending[-1])

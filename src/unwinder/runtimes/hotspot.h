@@ -115,10 +115,11 @@ struct hotspot_vm {
 bool hotspot_read_layout(struct hotspot_vm *vm, const struct hotspot *file, uint64_t bias);
 /* As of the sample in hand; NULL if it cannot be read. */
 struct hotspot_vm *hotspot_vm_of(const struct visit *visit);
-/* Whether it has, since the last look. */
-bool hotspot_has_unloaded(struct hotspot_vm *vm);
-/* Whether a memo will do that can no longer be checked, and last was at that time. */
-bool hotspot_is_recent(const struct hotspot_vm *vm, uint64_t checked_ns);
+/* Brings `unloaded_ns` up to this moment. */
+void hotspot_notice_unloading(struct hotspot_vm *vm);
+/* Whether a memo that was last checked at that time still serves, as the process has exited since.
+ */
+bool hotspot_outlives(const struct hotspot_vm *vm, uint64_t checked_ns);
 
 static inline uint64_t hotspot_get(const struct hotspot_vm *vm, uint64_t object,
 				   enum hotspot_field field, size_t size)

@@ -120,7 +120,8 @@ static bool add_place(struct finding *finding, uint64_t address, uint64_t index)
 	struct hotspot_site *site = &finding->site;
 	struct hotspot_method method;
 
-	if (!hotspot_find_method(finding->vm, address, 0, &method))
+	if (!hotspot_find_method(finding->vm, address, 0, &method) ||
+	    method.since_ns > target_sample_ns(finding->vm->target))
 		return false;
 	if (site->count == MAX_PLACES)
 		memmove(finding->places, finding->places + 1, --site->count * sizeof(struct place));
@@ -259,7 +260,7 @@ static bool describe(struct finding *finding)
 static bool still_holds(const struct hotspot_vm *vm, struct hotspot_site *site)
 {
 	if (site->epoch != vm->code_epoch && read_mark(vm, site) != site->mark)
-		return !target_is_readable(vm->target) && hotspot_is_recent(vm, site->checked_ns);
+		return hotspot_outlives(vm, site->checked_ns);
 	site->epoch = vm->code_epoch;
 	site->checked_ns = vm->looked_ns;
 	return true;
@@ -275,14 +276,17 @@ const struct hotspot_site *hotspot_find_site(struct hotspot_vm *vm, uint64_t pc,
 	if (pc - vm->interpreter < vm->interpreter_size)
 		return &interpreter;
 	site = target_recall(vm->target, key);
-	if (site && still_holds(vm, site))
+	if (site && (site->count || site->kind == HS_DEOPTIMIZED) && still_holds(vm, site))
 		return site;
 	finding = (struct finding){ vm, pc, .interrupted = interrupted };
 	if (!describe(&finding))
 		return NULL;
 	if (finding.site.kind == HS_INTERPRETER)
 		return &interpreter;
-	finding.site.since_ns = site ? now_ns() : finding.site.since_ns;
+	if (site)
+		finding.site.since_ns =
+			MAX(finding.site.since_ns,
+			    site->mark == finding.site.mark ? site->since_ns : vm->looked_ns);
 	finding.site.epoch = vm->code_epoch;
 	finding.site.checked_ns = vm->looked_ns;
 	site = target_remember(vm->target, key,

@@ -1,5 +1,4 @@
 /* The names and lines of Java methods. */
-#include "base/clock.h"
 #include "base/text.h"
 #include "unwinder/runtimes/hotspot.h"
 
@@ -89,21 +88,22 @@ bool hotspot_find_method(struct hotspot_vm *vm, uint64_t address, uint64_t bytec
 	struct hotspot_method *known = target_recall(vm->target, key);
 
 	if (known && holds(known, bytecode) &&
-	    (known->epoch == vm->class_epoch ||
-	     (!target_is_readable(vm->target) && hotspot_is_recent(vm, known->checked_ns)))) {
+	    (known->epoch == vm->class_epoch || hotspot_outlives(vm, known->checked_ns))) {
 		*method = *known;
 		return true;
 	}
 	/* The process runs on while it is read, so the counter comes last. */
-	if (!read_method(vm, address, method) || !holds(method, bytecode) ||
-	    hotspot_has_unloaded(vm))
+	if (!read_method(vm, address, method) || !holds(method, bytecode))
 		return false;
-	if (!known)
-		method->since_ns = vm->unloaded_ns;
-	else if (known->function == method->function && known->code == method->code)
+	hotspot_notice_unloading(vm);
+	if (known && known->function == method->function && known->code == method->code)
 		method->since_ns = known->since_ns;
 	else
-		method->since_ns = vm->unloaded_ns > known->checked_ns ? vm->unloaded_ns : now_ns();
+		method->since_ns = known && known->checked_ns > vm->unloaded_ns ? vm->looked_ns
+										: vm->unloaded_ns;
+	/* Only a sample since the last unloading proves that this is not freed memory. */
+	if (target_sample_ns(vm->target) < vm->unloaded_ns)
+		return true;
 	method->epoch = vm->class_epoch;
 	method->checked_ns = vm->looked_ns;
 	known = known ?: target_remember(vm->target, key, sizeof(*known));

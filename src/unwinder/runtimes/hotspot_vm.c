@@ -72,13 +72,12 @@ static bool has_changed(struct hotspot_vm *vm, struct hotspot_counter *counter)
 	return true;
 }
 
-bool hotspot_has_unloaded(struct hotspot_vm *vm)
+void hotspot_notice_unloading(struct hotspot_vm *vm)
 {
 	if (!has_changed(vm, &vm->unloaded))
-		return false;
+		return;
 	vm->class_epoch++;
 	vm->unloaded_ns = now_ns();
-	return true;
 }
 
 /* Without a counter, anything may have changed. */
@@ -94,7 +93,7 @@ static void catch_up(struct hotspot_vm *vm)
 		find_counters(vm);
 	}
 	has_changed(vm, &vm->compiled);
-	hotspot_has_unloaded(vm);
+	hotspot_notice_unloading(vm);
 	vm->code_epoch += !vm->compiled.address;
 	vm->class_epoch += !vm->unloaded.address;
 	if (target_is_readable(vm->target))
@@ -117,10 +116,16 @@ struct hotspot_vm *hotspot_vm_of(const struct visit *visit)
 	if (vm->version && vm->looked_ns < target_sample_ns(vm->target) &&
 	    target_is_readable(vm->target))
 		catch_up(vm);
-	return !vm->version || hotspot_is_recent(vm, vm->looked_ns) ? vm : NULL;
+	if (vm->version && vm->looked_ns < target_sample_ns(vm->target) &&
+	    !hotspot_outlives(vm, vm->looked_ns))
+		return NULL;
+	return vm;
 }
 
-bool hotspot_is_recent(const struct hotspot_vm *vm, uint64_t checked_ns)
+bool hotspot_outlives(const struct hotspot_vm *vm, uint64_t checked_ns)
 {
-	return checked_ns + RECENT_NS > target_sample_ns(vm->target);
+	uint64_t sample_ns = target_sample_ns(vm->target);
+
+	return target_has_exited(vm->target) && checked_ns + RECENT_NS > sample_ns &&
+	       (!vm->unloaded_ns || vm->unloaded_ns + RECENT_NS < sample_ns);
 }
