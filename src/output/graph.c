@@ -40,10 +40,24 @@ void graph_add_label(struct buffer *out, enum box_kind kind, const char *name, c
 	text_add_printable(out, file);
 }
 
+/* A script's frame has its runtime's file. Python is the one that is built into other programs. */
+static enum box_kind language_of(const struct frame *frame)
+{
+	const char *file = frame_basename(frame);
+
+	if (streq(file, JIT_JAVA))
+		return BOX_JAVA;
+	if (strstr(file, "node") || streq(file, JIT_OTHER))
+		return BOX_JAVASCRIPT;
+	if (strstr(file, "ruby"))
+		return BOX_RUBY;
+	return strstr(file, "php") ? BOX_PHP : BOX_PYTHON;
+}
+
 static enum box_kind kind_of(const struct frame *frame)
 {
 	if (frame->flags & (FRAME_SCRIPT | FRAME_INLINED))
-		return frame->flags & FRAME_SCRIPT ? BOX_SCRIPT : BOX_INLINED;
+		return frame->flags & FRAME_SCRIPT ? language_of(frame) : BOX_INLINED;
 	if (frame->kind == FRAME_USER)
 		return frame->function ? BOX_USER : BOX_UNKNOWN;
 	return frame->kind == FRAME_KERNEL ? BOX_KERNEL : BOX_CUT;

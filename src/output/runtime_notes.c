@@ -11,7 +11,7 @@ static const struct {
 } problems[] = {
 	{ FRAME_UNKNOWN_VERSION,
 	  "cgprofd does not know that version; see whether a newer cgprofd does" },
-	{ FRAME_BAD_READ, "its own records were changing, damaged or paged out" },
+	{ FRAME_BAD_READ, "its own records were changing, damaged or paged out, or it had exited" },
 	{ FRAME_TOO_EARLY, "they were taken before cgprofd had read that file" },
 };
 

@@ -11,15 +11,14 @@ from profiles import folded
 from runner import Guest, script
 
 SCENES = "calls", "dispatch", "stubs", "jni", "recompiled"
-FILES = ["bin/java", "lib/modules", "lib/server/libjvm.so", "lib/server/classes.jsa",
+FILES = ["bin/java", "lib/modules", "lib/server/libjvm.so", "lib/server/classes.jsa", "conf/security/java.security",
          *(f"lib/lib{name}.so" for name in "jli java jimage nio net management management_ext".split())]
 
 
 def copy_java(home, to):
     """Only what the scenes need, since a guest is slow to unpack."""
-    (to / "bin").mkdir(parents=True)
-    (to / "lib/server").mkdir(parents=True)
     for name in FILES:
+        (to / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(home / name, to / name)
     (to / "lib/jvm.cfg").write_text("-server KNOWN\n")
 
