@@ -20,7 +20,9 @@ workloads: $(WORKLOADS)
 
 $(BUILD)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) -O2 -fomit-frame-pointer -o $@ $<
+	$(CC) $(PROJECT_FLAGS) -O2 -fomit-frame-pointer -o $@ $< $(EXPORTS)
+
+$(BUILD)/workloads/false_vm: EXPORTS := -rdynamic
 
 test-integration: $(BUILD)/fuse/hang
 

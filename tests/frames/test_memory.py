@@ -7,13 +7,14 @@ import pytest
 
 from folded import STACKS, held, profile
 from lab import BUILD, WORK, eventually, run, stop
-from python_scenes import PROGRAMS, lacking
+from python_scenes import lacking
+
+FALSE_VM = BUILD / "workloads/false_vm"
 
 
 @pytest.fixture
 def false_vm(lab):
-    run("cc", "-O2", "-rdynamic", "-o", lab.tmp / "vm", PROGRAMS / "false_vm.c")
-    return lambda name, *words: held(lab, WORK, "join", lab.cgroup(name), "exec", lab.tmp / "vm", *words)
+    return lambda name, *words: held(lab, WORK, "join", lab.cgroup(name), "exec", FALSE_VM, *words)
 
 
 def memories(daemon):

@@ -143,6 +143,11 @@ def test_tenants_have_whole_named_stacks(outcome, tenant):
 
 
 @boots(SERVICE)
+def test_the_memory_of_another_users_runtime_can_be_read(outcome, text):
+    assert "does not know that version" in text("vm.err")
+
+
+@boots(SERVICE)
 def test_the_helpers_run_and_are_limited(outcome, text):
     losses = Snapshot(text("tenants.json")).losses
     assert (losses["opener_restarted"], losses["unwinder_restarted"]) == (0, 0)

@@ -1,4 +1,4 @@
-"""Names for the code that Node.js and Java generate."""
+"""Names from perf maps, for a Node.js or Java that cgprofd does not recognise. tests/frames has the others."""
 
 import shutil
 from pathlib import Path

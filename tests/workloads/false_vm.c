@@ -1,5 +1,6 @@
 /* false_vm [FILE]: passes for HotSpot, and spins in code that it has generated, until it is killed.
- * Its tables are those of no version. With FILE, they lie in a mapping of that, never touched. */
+ * It begins once its input has ended. Its tables are those of no version. With FILE, they lie in a
+ * mapping of that, never touched. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
