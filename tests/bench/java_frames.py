@@ -12,11 +12,12 @@ from rivals import report
 from runtime_cost import report_agreement, report_cost
 
 WARM_UP, SECONDS = 25, 30
+MADE = re.compile(r"\$\$Lambda|LambdaForm\$|invoke/.*\$Holder")
 METHOD = re.compile(r"([\w.$]+\.[\w$<>]+) \(\w+\.java\)(?:_\[i\])?")
 
 
 def our_stacks(folded):
-    """The recorder sees only Java code as it runs, without native leaves and the VM's hidden classes."""
+    """The recorder sees only Java code as it runs, without native leaves. The classes that the VM makes have other names there."""
     stacks, tally = Counter(), Counter()
     for line in folded.splitlines():
         stack, weight = line.rsplit(" ", 1)
@@ -34,7 +35,7 @@ def recorded_stacks(home, path):
     text = run(home / "bin/jfr", "print", "--json", "--stack-depth", 1024, "--events", "jdk.ExecutionSample", path).stdout
     return Counter(tuple(f"{method['type']['name'].replace('/', '.')}.{method['name']}"
                          for frame in reversed(event["values"]["stackTrace"]["frames"])
-                         if not (method := frame["method"])["hidden"])
+                         if not MADE.search((method := frame["method"])["type"]["name"]))
                    for event in json.loads(text)["recording"]["events"]
                    if event["values"]["sampledThread"]["javaName"] == "compiling")
 
