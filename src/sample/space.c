@@ -23,6 +23,8 @@ static const char *generated_by(const char *path)
 		return JIT_JAVA;
 	if (streq(name, "/node") || streq(name, "/nodejs") || after_prefix(name, "/libnode.so"))
 		return JIT_NODE;
+	if (after_prefix(name, "/libruby"))
+		return JIT_OTHER;
 	return NULL;
 }
 
