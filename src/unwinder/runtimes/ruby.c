@@ -5,7 +5,7 @@
 
 #define MAIN "ruby_run_node"
 #define CONTEXT "ruby_current_ec"
-#define VERSION "ruby_api_version"
+#define API_VERSION "ruby_api_version"
 #define MOST_CONSTANTS (8 << 20)
 
 static bool read_export(const struct exports *exports, const char *name, void *to, size_t size)
@@ -23,7 +23,7 @@ static const struct ruby_layout *find_layout(const struct exports *exports)
 {
 	int32_t version[2], patch_level;
 
-	if (!read_export(exports, VERSION, version, sizeof(version)) ||
+	if (!read_export(exports, API_VERSION, version, sizeof(version)) ||
 	    !read_export(exports, "ruby_patchlevel", &patch_level, sizeof(patch_level)) ||
 	    patch_level < 0)
 		return NULL;
@@ -103,7 +103,8 @@ static void find_recipe(const struct exports *exports, struct ruby *ruby)
 /* They are in the same section as the version. */
 static const char *find_constants(const struct exports *exports, struct ruby *ruby)
 {
-	Elf_Scn *section = elf_getscn(exports->file->elf, exports_find(exports, VERSION).st_shndx);
+	Elf_Scn *section =
+		elf_getscn(exports->file->elf, exports_find(exports, API_VERSION).st_shndx);
 	const char *bytes;
 	GElf_Shdr header;
 

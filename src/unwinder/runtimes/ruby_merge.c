@@ -163,13 +163,18 @@ static void find_entries(struct merge *merge)
 	}
 }
 
-/* YJIT's code notes where it is only before a call. */
-static void forget_stale_line(struct script *script)
+/* Without a name, each address in YJIT's code would be a frame of its own. That code notes its
+ * place in the source only before a call. */
+static void allow_for_jit(struct script *script)
 {
-	const struct found_frame *leaf = script->stack->frames.items;
-
-	if (script->stack->frames.count && leaf->region && leaf->region->generated)
-		script->frames.items[0].place.line = 0;
+	FOR_EACH(frame, script->stack->frames) {
+		if (!frame->region || !frame->region->generated)
+			continue;
+		if (frame->code == script->code)
+			frame->place.function = "[yjit]";
+		if (frame == script->stack->frames.items)
+			script->frames.items[0].place.line = 0;
+	}
 }
 
 void ruby_merge(const struct code *code, struct record record, struct found_stack *stack)
@@ -192,7 +197,7 @@ void ruby_merge(const struct code *code, struct record record, struct found_stac
 	if (!merge.frames.count)
 		return;
 	merge.script.is_cut = head.status == RUBY_TOO_DEEP;
-	forget_stale_line(&merge.script);
+	allow_for_jit(&merge.script);
 	find_entries(&merge);
 	script_merge(&merge.script);
 }

@@ -63,7 +63,8 @@ end
 
 Late = Class.new do
   @first = "not the name"
-  def work = spin
+  def work = send(:"log in again")
+  define_method(:"log in again") { spin }
 end
 
 # Neither an anonymous class nor a plain object has a name.
