@@ -251,7 +251,7 @@ static __always_inline void capture_ruby(struct capture *capture)
 	__builtin_memset(walk, 0, __builtin_offsetof(struct ruby_walk, copied));
 	__builtin_memset(walk->copied, 0, sizeof(walk->copied));
 	__builtin_memset(walk->classes, 0, sizeof(walk->classes));
-	walk->sp = sample->registers[sp_index % MAX_REGISTER_WORDS];
+	walk->sp = sample->registers[sp_index];
 	walk->done = sizeof(struct ruby_record);
 	walk->tls_vector = rb_word(capture, capture->thread_pointer + sizeof(__u64));
 	walk->module = recipe->tls_module ? rb_global(capture, recipe->tls_module) : 1;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conda import environment
 from folded import GAP, Folded, held, profile
-from lab import WORK, run
+from lab import WORK, eventually, run, stop
 from python_scenes import NATIVE, RATE, lacking
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -66,10 +66,7 @@ EXPECTED = {
 
 def with_extension(lab, program):
     """The command for a Ruby that can load the scenes' extension."""
-    headers = run(program, "--disable-gems", "-rrbconfig", "-e",
-                  "puts RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')").stdout.splitlines()
-    run("cc", "-O1", "-shared", "-fPIC", *(f"-I{each}" for each in headers), "-o", lab.tmp / "native.so",
-        PROGRAMS / "ruby_extension.c")
+    run("cc", "-shared", "-fPIC", "-o", lab.tmp / "native.so", PROGRAMS / "ruby_extension.c")
     return [program, "--disable-gems", "-I", lab.tmp]
 
 
@@ -79,8 +76,9 @@ def start(lab, name, ruby, scene, seconds=0.1):
 
 def acquaint(lab, daemon, ruby):
     """Once the daemon has seen a program, it knows each of its processes from the first sample."""
-    assert start(lab, "first", ruby, "calls", 0.05).wait() == 0
-    assert profile(daemon, lab.root / "first").total
+    process = start(lab, "first", ruby, "calls", 1000)
+    eventually(lambda: profile(daemon, lab.root / "first").weight(SPINNING), "the first Ruby frames")
+    stop(process)
 
 
 def play(lab, daemon, group, ruby, scenes):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from damage import assert_survives_damage
 from folded import profile
-from lab import BUILD, eventually, run
+from lab import BUILD, eventually, run, stop
 from python_scenes import RATE, lacking
 from ruby_scenes import DEBIAN, EXPECTED, SCRIPT, SPINNING, YJIT, assert_everything, start
 
@@ -52,8 +52,10 @@ def test_an_unknown_version_has_native_frames_and_a_note(lab):
     struct.pack_into("i", library, address, -1)
     (lab.tmp / path.name).write_bytes(library)
     future = ["/usr/bin/env", f"LD_LIBRARY_PATH={lab.tmp}", *RUBY]
-    assert start(lab, "app", future, "calls", 0.2).wait() == 0
+    process = start(lab, "app", future, "calls", 1000)
+    eventually(lambda: profile(daemon, lab.root / "app").weight("^_start;.*;rb_vm_exec;") >= 20, "enough samples")
+    stop(process)
     seen = profile(daemon, lab.root / "app")
-    assert seen.weight("^_start;.*;rb_vm_exec;") >= 20 and not seen.weight(r"\.rb\)"), seen
+    assert not seen.weight(r"\.rb\)"), seen
     assert lacking(seen, r"libruby.*does not know that version") >= 20, seen
     assert daemon.snapshot().losses["runtime_unknown_version"] >= lacking(seen)

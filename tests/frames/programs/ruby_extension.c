@@ -1,12 +1,23 @@
-/* A Ruby extension for scenes.rb. */
-#include <ruby.h>
-#include <ruby/thread.h>
-#include <ruby/version.h>
+/* A Ruby extension for scenes.rb. It declares what it uses, and so fits any version. */
+#include <stdint.h>
+#include <stdlib.h>
 
-/* Counting after a call keeps that from becoming a jump. */
-static volatile long calls;
+typedef void *VALUE;
 
-static __attribute__((noipa)) void *burn(void *unused)
+extern const int ruby_api_version[];
+VALUE rb_class_name(VALUE class);
+VALUE rb_define_module(const char *name);
+void rb_define_singleton_method(VALUE object, const char *name, void *function, int n_arguments);
+VALUE rb_funcall_passing_block(VALUE object, uintptr_t id, int count, const VALUE *arguments);
+uintptr_t rb_intern(const char *name);
+long rb_num2long(VALUE number);
+void *rb_thread_call_without_gvl(void *(*function)(void *), void *data, void *stop,
+				 void *stop_data);
+VALUE rb_thread_current(void);
+VALUE rb_yield(VALUE value);
+void Init_native(void);
+
+static void *burn(void *unused)
 {
 	for (volatile int i = 0; i < 1000000; i++)
 		;
@@ -15,7 +26,7 @@ static __attribute__((noipa)) void *burn(void *unused)
 
 static int compare(const void *left, const void *right)
 {
-	rb_yield(Qnil);
+	rb_yield(NULL);
 	return 0;
 }
 
@@ -24,39 +35,39 @@ static VALUE native_sort(VALUE self)
 	int items[2] = { 0 };
 
 	qsort(items, 2, sizeof(*items), compare);
-	return Qnil;
+	return self;
 }
 
 static VALUE native_outer(VALUE self)
 {
 	rb_funcall_passing_block(self, rb_intern("sort"), 0, NULL);
-	calls++;
-	return Qnil;
+	return self;
 }
 
 static VALUE native_unlocked(VALUE self)
 {
 	rb_thread_call_without_gvl(burn, NULL, NULL, NULL);
-	return Qnil;
+	return self;
 }
 
 /* Puts other things into a word of its caller's frame, and mends that before it returns. */
 static VALUE native_scribble(VALUE self, VALUE word)
 {
-	enum {
-		VERSION = 100 * RUBY_API_VERSION_MAJOR + RUBY_API_VERSION_MINOR
+	int version = 100 * ruby_api_version[0] + ruby_api_version[1];
+	uintptr_t ***thread = ((void **)rb_thread_current())[4];
+	uintptr_t *own = thread[version == 301 ? 5 : 6][2];
+	volatile uintptr_t *place = own + (version < 303 ? 8 : 7) + rb_num2long(word);
+	uintptr_t sound = *place;
+	uintptr_t junk[] = {
+		0, 8, -8, (uintptr_t)self, (uintptr_t)rb_class_name(self), (uintptr_t)own
 	};
-	VALUE **thread = RTYPEDDATA_DATA(rb_thread_current());
-	VALUE *own = (VALUE *)thread[VERSION == 301 ? 5 : 6][2];
-	volatile VALUE *place = own + (VERSION < 303 ? 8 : 7) + FIX2INT(word);
-	VALUE sound = *place, junk[] = { 0, 8, -8, self, rb_class_name(self), (VALUE)own };
 
 	for (size_t i = 0; i < sizeof(junk) / sizeof(*junk); i++) {
 		*place = junk[i];
 		burn(NULL);
 	}
 	*place = sound;
-	return Qnil;
+	return self;
 }
 
 void Init_native(void)

@@ -126,7 +126,7 @@ def reused
     number += 1
     eval("class C#{number}; def m#{number} = 8.times { spin }; end", TOPLEVEL_BINDING, "made.rb")
     Object.send(:remove_const, "C#{number}").new.send("m#{number}")
-    GC.compact if (number % 32).zero?
+    GC.compact if number % 16 == 2
   end
 end
 
