@@ -17,25 +17,17 @@ require "rdoc/rdoc"
 sources = Dir["#{RbConfig::CONFIG["rubylibdir"]}/rdoc/markup/*.rb"]
 loop { RDoc::RDoc.new.document(["--quiet", "--force-update", "--force-output", "--output", ARGV[0], *sources]) }
 """
-# rbspy names no classes for this version, so functions are compared by their labels and files.
-OURS = re.compile(r"(.* in )?(?:[A-Z][\w:]*[#.])?(.+?)(?: \((.+)\))?")
-THEIRS = re.compile(r"(.+?)(?: \[c function\] - .*| - (?:.*/)?(.+?)(?::\d+)?)")
+# In this build rbspy names no class, no method in C, and no file of evaluated code. So functions in Ruby are
+# compared, by their labels and their files of Ruby, and have the time of the methods in C that they call.
+OURS = re.compile(r"(?:(.* in) )?(?:[A-Z][\w:]*[#.])?(.+?) \((?:(.+\.rb)|.+)\)")
+THEIRS = re.compile(r"(.+?) - (?:.*/(.+\.rb)|.+):\d+")
 
 
-def our_stacks(seen):
+def comparable(weights, pattern):
     stacks = Counter()
-    for stack, weight in seen.stacks.items():
-        names = [OURS.fullmatch(frame).groups("") for frame in stack.split(";")
-                 if re.search(r"^[A-Z][\w:]*[#.]|\)$", frame)]
-        stacks[tuple(f"{outer}{name} {file}" for outer, name, file in names)] += weight
-    return stacks
-
-
-def their_stacks(text):
-    stacks = Counter()
-    for line in text.splitlines():
-        stack, weight = line.rsplit(" ", 1)
-        stacks[tuple(" ".join(THEIRS.fullmatch(frame).groups("")) for frame in stack.split(";"))] += int(weight)
+    for stack, weight in weights:
+        matches = filter(None, map(pattern.fullmatch, stack.split(";")))
+        stacks[tuple(" ".join(filter(None, match.groups())) for match in matches)] += int(weight)
     return stacks
 
 
@@ -53,5 +45,6 @@ def ruby(lab):
     stop(daemon.process)
     report("samples", [seen.total], 0)
     report("% of them with the whole stack", [100 * seen.weight(r"^_start;.*;<main> \(-e\);Kernel#loop;") / seen.total])
-    report_agreement(our_stacks(seen), their_stacks((lab.tmp / "spy").read_text()))
+    theirs = (line.rsplit(" ", 1) for line in (lab.tmp / "spy").read_text().splitlines())
+    report_agreement(comparable(seen.stacks.items(), OURS), comparable(theirs, THEIRS))
     report_cost(lab, *command)
