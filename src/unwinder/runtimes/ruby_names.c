@@ -50,7 +50,9 @@ char *ruby_name(const struct ruby *ruby, struct record record, const struct ruby
 		return TAKE(label);
 	for (const char *in; !(frame->flags & RUBY_FRAME_BY_ID) && (in = strstr(method, " in "));)
 		method = in + strlen(" in ");
-	buffer_printf(&name, "%.*s%s%c%s", (int)(method - label), label, owner,
-		      frame->flags & RUBY_FRAME_SINGLETON ? '.' : '#', method);
+	buffer_add(&name, label, method - label);
+	buffer_puts(&name, owner);
+	buffer_puts(&name, frame->flags & RUBY_FRAME_SINGLETON ? "." : "#");
+	buffer_puts(&name, method);
 	return buffer_text(&name);
 }
