@@ -19,13 +19,11 @@ struct php_memo {
 
 struct php_walk {
 	__u64 next_call;
-	__u64 generator;	    /* if not 0, it and its delegates come before that call */
-	__u64 free_start, free_end; /* of the VM's stack */
-	__u32 size;		    /* of the record */
-	__u32 status;
+	__u64 generator; /* if not 0, it and its delegates come before that call */
+	__u32 size;	 /* of the record */
+	struct php_record head;
 	struct php_memo memos[1 << PHP_MEMO_BITS];
 	struct php_frame made;
-	__u64 call_address;
 	struct php_call call;
 	struct php_string string;
 	struct php_instruction instruction;
@@ -118,7 +116,7 @@ static __always_inline __u32 php_find_line(const struct capture *capture, bool i
 	__u64 address = walk->call.instruction;
 
 	if (is_innermost) {
-		if (php_register(capture, recipe->call_register) != walk->call_address)
+		if (php_register(capture, recipe->call_register) != walk->made.call)
 			return 0;
 		address = php_register(capture, recipe->instruction_register);
 	}
@@ -173,7 +171,7 @@ static __always_inline void php_note_placeholder(const struct capture *capture)
 {
 	struct php_walk *walk = php_walk(capture);
 
-	if (walk->call.object + PHP_AT(capture, PHP_GENERATOR_PLACEHOLDER) == walk->call_address)
+	if (walk->call.object + PHP_AT(capture, PHP_GENERATOR_PLACEHOLDER) == walk->made.call)
 		walk->generator = walk->call.object;
 }
 
@@ -183,8 +181,7 @@ static __always_inline bool php_take_generator(const struct capture *capture)
 	struct php_walk *walk = php_walk(capture);
 
 	walk->made.delegates = true;
-	walk->call_address =
-		php_word(capture, walk->generator + PHP_AT(capture, PHP_GENERATOR_CALL));
+	walk->made.call = php_word(capture, walk->generator + PHP_AT(capture, PHP_GENERATOR_CALL));
 	walk->generator =
 		php_word(capture, walk->generator + PHP_AT(capture, PHP_GENERATOR_DELEGATE));
 	return walk->generator;
@@ -192,7 +189,7 @@ static __always_inline bool php_take_generator(const struct capture *capture)
 
 static __always_inline bool php_stop(struct php_walk *walk, enum php_status status)
 {
-	walk->status = status;
+	walk->head.status = status;
 	return true;
 }
 
@@ -201,17 +198,16 @@ static long php_add_frame(__u32 depth, struct capture *capture)
 	struct php_walk *walk = php_walk(capture);
 	__u64 at = walk->size % MAX_RECORD;
 
-	walk->made = (struct php_frame){};
-	walk->call_address = walk->next_call;
+	walk->made = (struct php_frame){ walk->next_call };
 	if (walk->generator && !php_take_generator(capture))
 		return false;
-	if (!walk->call_address && !walk->made.delegates)
+	if (!walk->made.call && !walk->made.delegates)
 		return php_stop(walk, PHP_WHOLE);
 	if (walk->size + sizeof(walk->made) + 3 * (__u64)PHP_LONGEST_TEXT > capture->room)
 		return php_stop(walk, PHP_TOO_DEEP);
 	/* A generator that is being resumed still points to its last caller, which may be over. */
-	if (walk->call_address - walk->free_start < walk->free_end - walk->free_start ||
-	    !PHP_COPY(capture, walk->call, walk->call_address))
+	if (walk->made.call - walk->head.free_start < walk->head.free_size ||
+	    !PHP_COPY(capture, walk->call, walk->made.call))
 		return php_stop(walk, PHP_TORN);
 	if (!walk->made.delegates)
 		walk->next_call = walk->call.previous;
@@ -254,12 +250,14 @@ static __always_inline void capture_php(struct capture *capture)
 	__builtin_memset(walk, 0, __builtin_offsetof(struct php_walk, made));
 	walk->size = sizeof(struct php_record);
 	walk->next_call = php_word(capture, globals + PHP_AT(capture, PHP_GLOBALS_CALL));
-	walk->free_start = php_word(capture, globals + PHP_AT(capture, PHP_GLOBALS_STACK_TOP));
-	walk->free_end = php_word(capture, globals + PHP_AT(capture, PHP_GLOBALS_STACK_END));
+	walk->head.free_start = php_word(capture, globals + PHP_AT(capture, PHP_GLOBALS_STACK_TOP));
+	walk->head.free_size = php_word(capture, globals + PHP_AT(capture, PHP_GLOBALS_STACK_END)) -
+			       walk->head.free_start;
 	if (php_is_script_thread(capture, globals)) {
-		walk->status = PHP_TOO_DEEP;
+		walk->head.status = PHP_TOO_DEEP;
 		bpf_loop(PHP_MOST_FRAMES, php_add_frame, capture, 0);
 	}
-	*(struct php_record *)sample->data = (struct php_record){ walk->status };
-	sample->record_size = walk->status == PHP_TORN ? sizeof(struct php_record) : walk->size;
+	*(struct php_record *)sample->data = walk->head;
+	sample->record_size =
+		walk->head.status == PHP_TORN ? sizeof(struct php_record) : walk->size;
 }

@@ -79,6 +79,7 @@ enum php_status {
 /* The frames follow it, innermost first. */
 struct php_record {
 	__u64 status;
+	__u64 free_start, free_size; /* of the VM's stack, where calls that are over have been */
 };
 
 /* A part of the record. */
@@ -87,6 +88,7 @@ struct php_text {
 };
 
 struct php_frame {
+	__u64 call;  /* its address */
 	__u32 flags; /* of the call */
 	__u32 line;  /* 0 if unknown */
 	struct php_text name, scope, file;

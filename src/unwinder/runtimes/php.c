@@ -63,9 +63,11 @@ static bool extract(const struct whole_file *file, struct buffer *out)
 	php.loop = find_span(&exports, "execute_ex");
 	if (!php.loop.start)
 		return false;
-	php.caller = find_span(&exports, "zend_call_function");
-	if (!php.caller.start)
+	php.callers[PHP_CALL_FUNCTION] = find_span(&exports, "zend_call_function");
+	if (!php.callers[PHP_CALL_FUNCTION].start)
 		return false;
+	php.callers[PHP_EXECUTE] = find_span(&exports, "zend_execute");
+	php.callers[PHP_RESUME_GENERATOR] = find_span(&exports, "zend_generator_resume");
 	find_recipe(&exports, &php);
 	buffer_add(out, &php, sizeof(php));
 	return true;
@@ -85,5 +87,6 @@ static bool write_recipe(const void *tables, struct recipe *recipe)
 	return php->recipe.globals;
 }
 
-const struct runtime php_runtime = { RUNTIME_PHP, extract, open_tables, .recipe = write_recipe,
-				     .merge = php_merge };
+const struct runtime php_runtime = { RUNTIME_PHP,	 extract,
+				     open_tables,	 .recipe = write_recipe,
+				     .merge = php_merge, .visit = php_visit };

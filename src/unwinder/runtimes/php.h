@@ -17,11 +17,22 @@ struct php_span {
 	uint64_t start, size;
 };
 
+/* The functions that call the evaluation loop. */
+enum php_caller {
+	PHP_CALL_FUNCTION,
+	PHP_EXECUTE,
+	PHP_RESUME_GENERATOR,
+	PHP_CALLERS,
+};
+
+/* A place in the loop, just past its prologue, that stands for code from opcache's JIT. */
+#define PHP_JIT_PLACE 64
+
 /* All that is known of a file. */
 struct php {
 	struct php_recipe recipe; /* its `globals` are 0 for an unknown version */
 	struct php_span loop;	  /* execute_ex(), which is also the anchor */
-	struct php_span caller;	  /* zend_call_function() */
+	struct php_span callers[PHP_CALLERS];
 };
 
 /* How a frame came to run. */
@@ -43,4 +54,7 @@ typedef ARRAY(struct php_decoded) php_frame_list;
 
 /* The frames count only for PHP_WHOLE and PHP_TOO_DEEP. Their texts go to the stack. */
 enum php_status php_decode(struct record record, struct found_stack *stack, php_frame_list *frames);
+/* Whether one of the VM's calls is there, or has been. */
+bool php_has_call(struct record record, uint64_t address);
+enum step php_visit(struct visit *visit);
 void php_merge(const struct code *code, struct record record, struct found_stack *stack);

@@ -82,6 +82,25 @@ static bool can_be_outermost(const struct php_frame *frame)
 	       (frame->flags & (PHP_CALL_TOP | PHP_CALL_GENERATOR)) == PHP_CALL_TOP;
 }
 
+bool php_has_call(struct record record, uint64_t address)
+{
+	struct php_record head;
+	struct php_frame frame;
+
+	if (record.size < sizeof(head))
+		return false;
+	memcpy(&head, record.data, sizeof(head));
+	if (address - head.free_start < head.free_size)
+		return true;
+	for (size_t at = sizeof(head); at + sizeof(frame) <= record.size;
+	     at = MAX(frame.next, at + sizeof(frame))) {
+		memcpy(&frame, record.data + at, sizeof(frame));
+		if (frame.call == address)
+			return true;
+	}
+	return false;
+}
+
 enum php_status php_decode(struct record record, struct found_stack *stack, php_frame_list *frames)
 {
 	struct php_record head;

@@ -69,11 +69,13 @@ static bool is_in_whole_fiber(struct merge *merge, size_t *n_frames)
 /* Moves `*index` inward to the native frame for this origin, if there is one. */
 static bool find_inward(struct merge *merge, enum php_origin origin, size_t *index)
 {
+	struct php_span wanted =
+		origin == PHP_FROM_LOOP ? merge->php->loop : merge->php->callers[PHP_CALL_FUNCTION];
+
 	for (size_t i = *index; i--;) {
 		const struct found_frame *frame = &merge->script.stack->frames.items[i];
 
-		if (is_in(&merge->script, frame,
-			  origin == PHP_FROM_LOOP ? merge->php->loop : merge->php->caller)) {
+		if (is_in(&merge->script, frame, wanted)) {
 			*index = i;
 			return true;
 		}
@@ -122,11 +124,14 @@ static void place_without_loop(struct script *script)
 }
 
 /* Code from opcache's JIT does not keep the VM's registers up to date. */
-static bool is_interpreting(struct script *script)
+static bool is_interpreting(struct merge *merge)
 {
-	FOR_EACH(frame, script->stack->frames)
-		if (!frame->code || is_loop(script, frame))
-			return frame->code;
+	FOR_EACH(frame, merge->script.stack->frames) {
+		if (!frame->code)
+			return false;
+		if (is_loop(&merge->script, frame))
+			return frame->address != merge->php->loop.start + PHP_JIT_PLACE;
+	}
 	return false;
 }
 
@@ -139,7 +144,7 @@ static void merge_frames(struct merge *merge)
 
 	FOR_EACH(frame, merge->decoded)
 		PUSH(script->frames, ((struct script_frame){ frame->place }));
-	if (!is_interpreting(script))
+	if (!is_interpreting(merge))
 		script->frames.items[0].place.line = 0;
 	if (is_fiber || (stack->cut == CUT_NONE && !script->is_cut))
 		pair(merge, n_frames, stack->frames.count);

@@ -1,0 +1,4 @@
+<?php
+// For the scene `included`.
+
+eval('Scenes\spin();');

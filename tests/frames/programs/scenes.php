@@ -1,0 +1,234 @@
+<?php
+// scenes.php SCENE SECONDS: uses that much CPU time in one kind of stack. See php_scenes.py.
+
+namespace Scenes;
+
+function cpu_seconds()
+{
+    $usage = getrusage();
+    return $usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec']
+        + ($usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec']) / 1e6;
+}
+
+function repeat($work)
+{
+    for ($end = cpu_seconds() + $GLOBALS['argv'][2]; cpu_seconds() < $end;) {
+        $work(); // at: repeat
+    }
+}
+
+// The call makes the VM save a line that the loop then leaves behind.
+function spin()
+{
+    $total = mt_rand(0, 9);
+    for ($step = 0; $step < 30000; $step++) $total = ($total + $step) % 1000; // at: spin
+    return $total;
+}
+
+class Base
+{
+    function price()
+    {
+        return spin() + 1; // at: price
+    }
+
+    function __get($name)
+    {
+        return spin() + 1;
+    }
+}
+
+class Shop extends Base
+{
+    static function open()
+    {
+        (new Shop)->checkout(); // at: open
+    }
+
+    function checkout()
+    {
+        return array_map([$this, 'price'], [1, 2]); // at: checkout
+    }
+
+    function discount()
+    {
+        return fn () => $this->missing + 1;
+    }
+}
+
+function calls()
+{
+    repeat([Shop::class, 'open']); // at: calls
+}
+
+function closures()
+{
+    repeat(function () {
+        (new Shop)->discount()();
+    });
+}
+
+function included()
+{
+    repeat(new class {
+        function __invoke()
+        {
+            require __DIR__ . '/included.php';
+        }
+    });
+}
+
+function compare()
+{
+    return spin() % 2;
+}
+
+// A library calls back. Debian has FFI, and conda-forge SQLite.
+function through_c()
+{
+    if (extension_loaded('FFI')) {
+        $libc = \FFI::cdef('void qsort(void *, size_t, size_t, int (*)(void *, void *));');
+        $items = $libc->new('int[8]');
+        repeat(fn () => $libc->qsort($items, 8, 4, 'Scenes\compare'));
+    } else {
+        $database = new \SQLite3(':memory:');
+        $database->createFunction('compare', 'Scenes\compare');
+        repeat(fn () => $database->querySingle('SELECT compare()'));
+    }
+}
+
+function produce()
+{
+    yield spin();
+    yield spin();
+}
+
+function relay()
+{
+    yield from produce(); // at: relay
+    return 1;
+}
+
+function gather()
+{
+    yield from relay(); // at: gather
+    return 2;
+}
+
+function generators()
+{
+    repeat(function () {
+        foreach (gather() as $ignored);
+    });
+}
+
+function task()
+{
+    for (;;) {
+        \Fiber::suspend();
+        Shop::open();
+    }
+}
+
+function fibers()
+{
+    $fiber = new \Fiber('Scenes\task');
+    $fiber->start();
+    repeat([$fiber, 'resume']);
+}
+
+function descend($depth)
+{
+    $depth ? descend($depth - 1) : repeat('Scenes\spin');
+}
+
+function deep()
+{
+    descend(300);
+}
+
+function bottomless()
+{
+    descend(1000);
+}
+
+// Calls, generators and fibers begin and end all the time.
+function restless()
+{
+    $count = function () {
+        for (;;) yield 1;
+    };
+    $numbers = $count();
+    $fiber = new \Fiber('Scenes\pause');
+    $fiber->start();
+    repeat(function () use ($numbers, $fiber) {
+        for ($step = 0; $step < 300; $step++) {
+            left($numbers);
+            right($fiber);
+        }
+    });
+}
+
+function pause()
+{
+    for (;;) \Fiber::suspend();
+}
+
+function left($numbers)
+{
+    $numbers->next();
+    return array_map('Scenes\in_left', [1, 2]);
+}
+
+function in_left($number)
+{
+    return str_repeat('left', $number);
+}
+
+function right($fiber)
+{
+    $fiber->resume();
+    return in_right(mt_rand(1, 2));
+}
+
+function in_right($number)
+{
+    return str_pad('right', $number);
+}
+
+// The type of its own name is wrong while it runs.
+function damaged()
+{
+    $php = \FFI::cdef('struct name { int references; char type; };
+        struct function { long type; struct name *name; };
+        struct call { long unused[3]; struct function *function; };
+        struct { long unused[61]; struct call *call; } executor_globals;');
+    $name = $php->executor_globals->call->function->name;
+    $type = $name->type;
+    $name->type = chr(ord($type) + 1);
+    repeat('Scenes\spin');
+    $name->type = $type;
+}
+
+function napping()
+{
+    for (;;) usleep(10000);
+}
+
+function waiting()
+{
+    echo "held\n";
+    fgets(STDIN);
+}
+
+// With FFI, a thread that runs no PHP code sleeps too.
+function blocked()
+{
+    if (extension_loaded('FFI')) {
+        $libc = \FFI::cdef('void *dlsym(void *, char *); int pthread_create(long *, void *, void *, void *);');
+        $libc->pthread_create($libc->new('long[1]'), null, $libc->dlsym(null, 'pause'), null);
+    }
+    waiting();
+}
+
+("Scenes\\$argv[1]")(); // at: main
