@@ -4,7 +4,7 @@ PERF ?= perf
 .PHONY: bench
 
 bench: all workloads $(BUILD)/bench/with_bpf $(BUILD)/bench/made_month $(BUILD)/bench/interval_cost
-	BUILD=$(abspath $(BUILD)) PERF="$(PERF)" PYTHONPATH=tests/integration:tests/frames:tests/browser $(PYTHON) -B tests/bench/bench.py $(BENCH)
+	BUILD=$(abspath $(BUILD)) PERF="$(PERF)" PYTHONPATH=tests/integration:tests/frames:tests/guest:tests/browser $(PYTHON) -B tests/bench/bench.py $(BENCH)
 
 $(BUILD)/bench/with_bpf: tests/bench/with_bpf.c
 	@mkdir -p $(@D)
