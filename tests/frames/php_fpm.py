@@ -13,15 +13,20 @@ HEADER = struct.Struct(">BBHHBx")
 RESPONDER = struct.pack(">H6x", 1)
 
 
-def serve(lab, *steps, settings=(), requests_each=0):
-    """Starts one worker after these steps of the workload, and returns the path of its socket."""
+def command(lab, *settings, requests_each=0):
+    """The words that start one worker, and the path of its socket."""
     address, configuration = lab.tmp / "fpm.sock", lab.tmp / "fpm.conf"
     configuration.write_text(f"[global]\nerror_log = {lab.tmp}/fpm.log\n[www]\nlisten = {address}\n"
                              f"pm = static\npm.max_children = 1\npm.max_requests = {requests_each}\n")
     # Otherwise opcache would pass over a page that has just been checked out.
     settings = "zend_extension=opcache", "opcache.file_update_protection=0", *settings
-    lab.spawn(WORK, *steps, "exec", FPM, "--nodaemonize", "--allow-to-run-as-root", "-n", "-y", configuration,
-              *(f"-d{setting}" for setting in settings))
+    return [FPM, "--nodaemonize", "--allow-to-run-as-root", "-n", "-y", configuration,
+            *(f"-d{setting}" for setting in settings)], address
+
+
+def serve(lab, cgroup, *settings, **options):
+    words, address = command(lab, *settings, **options)
+    lab.spawn(WORK, "join", cgroup, "exec", *words)
     eventually(lambda: _listens(address), "php-fpm")
     return address
 

@@ -46,7 +46,7 @@ def test_damaged_samples(lab):
 
 def test_php_fpm_with_opcache_and_a_new_worker_for_each_request(lab):
     daemon = lab.daemon(*RATE)
-    address = serve(lab, "join", lab.cgroup("app"), requests_each=1)
+    address = serve(lab, lab.cgroup("app"), requests_each=1)
 
     def enough():
         for _ in range(5):
