@@ -68,7 +68,7 @@ static __always_inline __u64 php_register(const struct capture *capture, __u16 i
 }
 
 /* Of a path that is too long takes the end, and of a name the start. The caller has seen to the
- * room. */
+ * room. Returns false for what is no string. */
 static __always_inline bool php_add_text(const struct capture *capture, struct php_text *text,
 					 __u64 string, bool is_path)
 {
@@ -79,9 +79,11 @@ static __always_inline bool php_add_text(const struct capture *capture, struct p
 
 	if (!string)
 		return false;
+	*text = (struct php_text){ PHP_PAGED_OUT };
 	if (memo->string != string) {
-		if (!PHP_COPY(capture, walk->string, string) ||
-		    (walk->string.type & PHP_TYPE_MASK) != PHP_TYPE_STRING)
+		if (!PHP_COPY(capture, walk->string, string))
+			return true;
+		if ((walk->string.type & PHP_TYPE_MASK) != PHP_TYPE_STRING)
 			return false;
 		size = lesser(walk->string.size, PHP_LONGEST_TEXT);
 		barrier_var(size);
@@ -89,7 +91,7 @@ static __always_inline bool php_add_text(const struct capture *capture, struct p
 		    read_user(capture->sleeper, capture->scratch->sample.data + at, size,
 			      string + sizeof(walk->string) +
 				      (is_path ? walk->string.size - size : 0)))
-			return false;
+			return true;
 		*memo = (struct php_memo){ string, { at, size } };
 		walk->size += size;
 	}

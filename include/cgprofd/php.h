@@ -87,6 +87,10 @@ struct php_text {
 	__u16 offset, size;
 };
 
+/* The offset of an empty text that could not be read. A forked worker has only those pages of
+ * opcache's memory that it has touched, and can run a function without touching its name. */
+#define PHP_PAGED_OUT 1
+
 struct php_frame {
 	__u64 call;  /* its address */
 	__u32 flags; /* of the call */

@@ -25,18 +25,54 @@ def assert_scribbling_gives_no_name(lab, daemon):
     assert daemon.snapshot().losses["runtime_bad_read"] >= lacking(seen, "damaged")
 
 
+def assert_an_unreadable_name_spares_the_others(lab, daemon):
+    seen = play(lab, daemon, "unreadable", DEBIAN, "unreadable")
+    seen.assert_all(SPINNING, rf"{MAIN}\[paged out\] \(scenes\.php\);{chain('repeat', 'spin')}", at_least=20)
+    assert lacking(seen, "paged out") >= seen.weight(SPINNING), seen
+
+
 def assert_a_new_block_has_its_frames(lab, daemon):
     start(lab, "napping", DEBIAN, "napping")
     eventually(lambda: profile(daemon, lab.root / "napping", "--off-cpu", "--duration", "100ms").weight(
         rf"^{MAIN}{chain('napping', '!usleep')}usleep;"), "the naps")
 
 
+def assert_frames_in_a_container_of_another_user(lab, daemon):
+    (root := lab.tmp / "root").mkdir(mode=0o755)
+    for name in "bin", "lib", "lib64":
+        (root / name).symlink_to(f"usr/{name}")
+    (root / "scenes.php").write_text(SCRIPT.read_text())
+    (root / "usr").mkdir()
+    (lab.tmp / "empty").mkdir()
+    run("mount", "-t", "overlay", "-o", f"lowerdir={lab.tmp}/empty:/usr", "overlay", root / "usr")
+    lab.callback(run, "umount", "-l", root / "usr")
+
+    def enough():
+        run(BUILD / "workloads/contain", lab.cgroup("inside"), root, 54321, *DEBIAN, "/scenes.php", "calls", 0.2)
+        return (seen := profile(daemon, lab.root / "inside")).weight(SPINNING) >= 20 and seen
+
+    eventually(enough, "the container's frames").assert_all(SPINNING, SCENES["calls"])
+
+
+def assert_an_unknown_version_has_native_frames_and_a_note(lab, daemon):
+    (future := lab.tmp / "php99").write_bytes(Path(DEBIAN[0]).read_bytes().replace(b"API20220829", b"API20990829"))
+    future.chmod(0o755)
+    acquaint(lab, daemon, [future, "-n"])
+    seen = play(lab, daemon, "future", [future, "-n"], "calls")
+    assert seen.weight(f"^{ROOT}execute_ex;") >= 20 and not seen.weight(r"\.php\)"), seen
+    assert lacking(seen, r"php99.*does not know that version") >= 20, seen
+    assert daemon.snapshot().losses["runtime_unknown_version"] >= lacking(seen)
+
+
 def test_the_cli(lab):
     daemon = assert_everything(lab, DEBIAN)
     assert_interpreter_is_shown_on_request(lab, daemon)
     assert_scribbling_gives_no_name(lab, daemon)
+    assert_an_unreadable_name_spares_the_others(lab, daemon)
     assert_jit(lab, daemon, OPCACHE, "tracing")
     assert_jit(lab, daemon, OPCACHE, "function")
+    assert_frames_in_a_container_of_another_user(lab, daemon)
+    assert_an_unknown_version_has_native_frames_and_a_note(lab, daemon)
     assert_a_new_block_has_its_frames(lab, daemon)
 
 
@@ -52,41 +88,12 @@ def test_php_fpm_with_opcache_and_a_new_worker_for_each_request(lab):
         for _ in range(5):
             assert ask(address, seconds=0.03).endswith(" bytes, cached")
         seen = profile(daemon, lab.root / "app")
-        return seen.weight("Loop::render") >= 100 and seen.weight("number_format") >= 5 and seen
+        return seen.weight("Loop::render") >= 100 and seen.weight(";number_format;") >= 5 and seen
 
     def frames(*names):
         return "".join(rf"Template\\{name} \(template\.php\);" for name in names)
 
     eventually(enough, "the workers' frames").assert_all(
-        "number_format", rf"{ROOT}\{{main\}} \(template\.php\);"
+        ";number_format;", rf"{ROOT}\{{main\}} \(template\.php\);"
         + frames("serve", *["Block::render", "Loop::render"] * 2, "Block::render", "Value::render", "Filters::money")
         + "number_format;")
-
-
-def test_in_a_container_of_another_user(lab):
-    daemon = lab.daemon(*RATE)
-    (root := lab.tmp / "root").mkdir(mode=0o755)
-    for name in "bin", "lib", "lib64":
-        (root / name).symlink_to(f"usr/{name}")
-    (root / "scenes.php").write_text(SCRIPT.read_text())
-    (root / "usr").mkdir()
-    (lab.tmp / "empty").mkdir()
-    run("mount", "-t", "overlay", "-o", f"lowerdir={lab.tmp}/empty:/usr", "overlay", root / "usr")
-    lab.callback(run, "umount", "-l", root / "usr")
-
-    def enough():
-        run(BUILD / "workloads/contain", lab.cgroup("app"), root, 54321, *DEBIAN, "/scenes.php", "calls", 0.3)
-        return (seen := profile(daemon, lab.root / "app")).weight(SPINNING) >= 20 and seen
-
-    eventually(enough, "the container's frames").assert_all(SPINNING, SCENES["calls"])
-
-
-def test_an_unknown_version_has_native_frames_and_a_note(lab):
-    daemon = lab.daemon(*RATE)
-    (future := lab.tmp / "php99").write_bytes(Path(DEBIAN[0]).read_bytes().replace(b"API20220829", b"API20990829"))
-    future.chmod(0o755)
-    acquaint(lab, daemon, [future, "-n"])
-    seen = play(lab, daemon, "app", [future, "-n"], "calls")
-    assert seen.weight(f"^{ROOT}execute_ex;") >= 20 and not seen.weight(r"\.php\)"), seen
-    assert lacking(seen, r"php99.*does not know that version") >= 20, seen
-    assert daemon.snapshot().losses["runtime_unknown_version"] >= lacking(seen)

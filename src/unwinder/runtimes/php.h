@@ -47,6 +47,7 @@ struct php_decoded {
 	struct place place; /* without a function if it is not to be shown */
 	enum php_origin origin;
 	bool delegates;
+	bool lacks_text;
 };
 
 /* Innermost first. */

@@ -6,10 +6,24 @@ static bool is_within(struct record record, struct php_text text)
 	return (size_t)text.offset + text.size <= record.size;
 }
 
+static bool is_paged_out(struct php_text text)
+{
+	return text.offset == PHP_PAGED_OUT;
+}
+
+static bool exists(struct php_text text)
+{
+	return text.size || is_paged_out(text);
+}
+
 /* The name of an anonymous class goes on after a NUL, with where it is defined. */
 static void add_text(struct buffer *out, struct record record, struct php_text text)
 {
-	buffer_add(out, record.data + text.offset, strnlen(record.data + text.offset, text.size));
+	if (is_paged_out(text))
+		buffer_puts(out, "[paged out]");
+	else
+		buffer_add(out, record.data + text.offset,
+			   strnlen(record.data + text.offset, text.size));
 }
 
 /* NULL if the text is empty. */
@@ -18,9 +32,9 @@ static const char *text_of(struct found_stack *stack, struct record record, stru
 {
 	struct buffer joined = {};
 
-	if (!text.size)
+	if (!exists(text))
 		return NULL;
-	if (scope.size) {
+	if (exists(scope)) {
 		add_text(&joined, record, scope);
 		buffer_puts(&joined, "::");
 	}
@@ -48,7 +62,9 @@ static struct php_decoded decode_frame(struct found_stack *stack, struct record 
 
 	if (!place.function && frame->flags & PHP_CALL_CODE)
 		place.function = "{main}";
-	return (struct php_decoded){ place, origin_of(frame, place.function), frame->delegates };
+	return (struct php_decoded){ place, origin_of(frame, place.function), frame->delegates,
+				     is_paged_out(frame->name) || is_paged_out(frame->scope) ||
+					     is_paged_out(frame->file) };
 }
 
 static void reverse(struct php_decoded *frames, size_t count)
@@ -78,7 +94,7 @@ static void order_generators(php_frame_list *frames)
 /* Only C code begins a stack. A generator that seems to has not been linked to its caller yet. */
 static bool can_be_outermost(const struct php_frame *frame)
 {
-	return origin_of(frame, frame->name.size) == PHP_FROM_FIBER ||
+	return origin_of(frame, exists(frame->name)) == PHP_FROM_FIBER ||
 	       (frame->flags & (PHP_CALL_TOP | PHP_CALL_GENERATOR)) == PHP_CALL_TOP;
 }
 

@@ -135,6 +135,21 @@ static bool is_interpreting(struct merge *merge)
 	return false;
 }
 
+/* The mark goes on a frame of the script, since the loop's is hidden by now. */
+static void report_missing_text(struct merge *merge)
+{
+	bool lacks_text = false;
+
+	FOR_EACH(frame, merge->decoded)
+		lacks_text |= frame->lacks_text;
+	FOR_EACH(frame, merge->script.stack->frames) {
+		if (lacks_text && frame->flags & FRAME_SCRIPT) {
+			frame->flags |= FRAME_BAD_READ;
+			return;
+		}
+	}
+}
+
 static void merge_frames(struct merge *merge)
 {
 	struct script *script = &merge->script;
@@ -156,6 +171,7 @@ static void merge_frames(struct merge *merge)
 	script_merge(script);
 	if (is_fiber && stack->cut != CUT_TOO_MANY_FRAMES)
 		stack->cut = CUT_NONE;
+	report_missing_text(merge);
 }
 
 void php_merge(const struct code *code, struct record record, struct found_stack *stack)

@@ -196,18 +196,32 @@ function in_right($number)
     return str_pad('right', $number);
 }
 
+function engine()
+{
+    return \FFI::cdef('struct name { int references; char type; };
+        struct function { long type; union { struct name *name; long name_address; }; };
+        struct call { long unused[3]; struct function *function; };
+        struct { long unused[61]; struct call *call; } executor_globals;');
+}
+
 // The type of its own name is wrong while it runs.
 function damaged()
 {
-    $php = \FFI::cdef('struct name { int references; char type; };
-        struct function { long type; struct name *name; };
-        struct call { long unused[3]; struct function *function; };
-        struct { long unused[61]; struct call *call; } executor_globals;');
-    $name = $php->executor_globals->call->function->name;
+    $name = ($engine = engine())->executor_globals->call->function->name;
     $type = $name->type;
     $name->type = chr(ord($type) + 1);
     repeat('Scenes\spin');
     $name->type = $type;
+}
+
+// Its own name cannot be read while it runs.
+function unreadable()
+{
+    $function = ($engine = engine())->executor_globals->call->function;
+    $address = $function->name_address;
+    $function->name_address = 8;
+    repeat('Scenes\spin');
+    $function->name_address = $address;
 }
 
 function napping()
