@@ -3,13 +3,13 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 NODE_TOOLS := tests/lint/node_modules
-JS_FILES := $(wildcard src/web/*.js tests/browser/*.js tests/lint/*.js)
+JS_FILES := $(wildcard src/web/*.js tests/browser/*.js tests/lint/*.js tests/frames/programs/*.js tests/bench/*.js)
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level=warn --print-width=120 --arrow-parens=avoid
 
 C_FILES := vmlinux.h $(sort $(shell find bpf include src tests -name node_modules -prune -o -name '*.[ch]' -print))
 TIDY_BPF := $(addprefix tidy/,$(filter %.bpf.c,$(C_FILES)))
 TIDY_HOST := $(addprefix tidy/,$(filter-out %.bpf.c,$(filter %.c,$(C_FILES))))
-LINTERS := lint-format lint-includes lint-shell lint-python lint-go lint-web lint-tidy
+LINTERS := lint-format lint-includes lint-shell lint-python lint-go lint-scripts lint-web lint-tidy
 
 # Scripts have no extension, so their first line tells the language. $(1) matches the interpreter.
 scripts = $(shell find .ci packaging tests tools -name node_modules -prune -o -type f ! -name '*.pyc' -exec awk \
@@ -37,6 +37,11 @@ lint-python:
 
 lint-go:
 	cd tests/frames/programs/go && ! gofmt -d . 2>&1 | grep '' && go vet ./...
+
+# Java is linted by javac, when a test compiles it.
+lint-scripts:
+	! ruby -wc tests/frames/programs/*.rb 2>&1 | grep -vx 'Syntax OK'
+	for file in tests/frames/programs/*.php; do php -l $$file || exit; done
 
 lint-web: $(NODE_TOOLS)
 	@$(NODE_TOOLS)/.bin/eslint --config tests/lint/eslint.config.js $(JS_FILES)

@@ -31,26 +31,42 @@ static unsigned hint_for(const char *file, const char *process)
 	return 0;
 }
 
-static void add_runtime_notes(struct profile *profile)
+/* Of a runtime that is read, a few frames are always missed, and no flag is worth those. */
+static void add_hints(struct profile *profile)
 {
 	uint32_t n_frames = interner_count(&profile->sums->stacks.frames);
 	AUTO_FREE const char **nameless_in = xcalloc(n_frames, sizeof(char *));
-	unsigned needed = 0;
+	AUTO_FREE uint32_t *flags_of = xcalloc(n_frames, sizeof(uint32_t));
+	unsigned needed = 0, needed_if_many = 0;
+	uint64_t all = 0, unread = 0;
 
 	for (uint32_t id = 0; id < n_frames; id++) {
 		struct frame frame = profile_frame(profile, id);
 
+		flags_of[id] = frame.flags;
 		if (frame.process && hint_for(frame.file, ""))
 			nameless_in[id] = frame.file;
 	}
 	FOR_EACH(sum, profile->sums->all) {
 		struct stack stack = profile_stack(profile, sum);
+		unsigned fitting = 0, flags = 0;
 
-		for (size_t i = 0; i < stack.depth; i++)
+		for (size_t i = 0; i < stack.depth; i++) {
+			flags |= flags_of[stack.frames[i]];
 			if (nameless_in[stack.frames[i]])
-				needed |= hint_for(nameless_in[stack.frames[i]],
-						   samples_task(profile->sums, sum->task).comm);
+				fitting |= hint_for(nameless_in[stack.frames[i]],
+						    samples_task(profile->sums, sum->task).comm);
+		}
+		all += sum->count;
+		if (fitting && flags & FRAME_BAD_READ) {
+			needed_if_many |= fitting;
+			unread += sum->count;
+		} else if (!(flags & FRAME_TOO_EARLY)) {
+			needed |= fitting;
+		}
 	}
+	if (unread > all / 10)
+		needed |= needed_if_many;
 	for (size_t hint = 0; hint < LENGTH(hints); hint++)
 		if (needed & 1U << hint)
 			buffer_printf(&profile->notes, "some %s\n", hints[hint].text);
@@ -125,7 +141,7 @@ void profile_add_notes(struct profile *profile)
 			      "the profile is too large, so %" PRIu64 " samples have only their "
 			      "innermost frame; choose a smaller cgroup or window\n",
 			      profile->shortened);
-	add_runtime_notes(profile);
+	add_hints(profile);
 	runtime_notes_add(profile);
 	add_cut_note(profile);
 }

@@ -23,7 +23,9 @@ static void adopt(struct generator *generator, const struct unwind_job *job,
 			region = other;
 	}
 	/* Whole pages are mapped, so the region may begin before its segment. */
-	for (pc = region->start; !generator->code && pc <= region->start + LARGEST_PAGE && pc < region->end; pc += LARGEST_PAGE) {
+	for (pc = region->start;
+	     !generator->code && pc <= region->start + LARGEST_PAGE && pc < region->end;
+	     pc += LARGEST_PAGE) {
 		generator->code = unwind_code_at(job, pc, &address);
 		generator->bias = pc - address;
 	}

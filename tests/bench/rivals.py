@@ -64,11 +64,14 @@ def report(label, values, digits=2):
 
 
 def cpu_seconds(pid):
-    """Of a process's threads and of its children's."""
-    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    """Of a process and of its children, with the threads and children that have ended."""
     children = run("sh", "-c", f"pgrep -P {pid} || true").stdout.split()
-    own_ns = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
-    return own_ns / 1e9 + sum(map(cpu_seconds, children))
+    try:
+        own = time.clock_gettime(~int(pid) << 3 | 2)  # as clock_getcpuclockid() makes it
+        ended = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]))
+    except OSError:
+        return 0
+    return own + ended / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
 
 
 def sampler_seconds(daemon):

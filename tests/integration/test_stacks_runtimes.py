@@ -1,5 +1,6 @@
 """Names from perf maps, for a Node.js or Java that cgprofd does not recognise. tests/frames has the others."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -45,12 +46,24 @@ def classes(tmp_path_factory):
     return source.with_suffix(".class")
 
 
+def disguise(program, copy):
+    """Returns the file of the program's VM. The copy lacks a name that cgprofd needs, as a later version might."""
+    path = Path(shutil.which(program)).resolve()
+    if program == "java":
+        path, name = path.parents[1] / "lib/server/libjvm.so", b"_vm_major_version"
+    else:
+        path, name = Path([*re.findall(r"/\S+/libnode\S+", run("ldd", path).stdout), path][0]), b"v8dbg_SmiShiftSize"
+    copy.write_bytes(path.read_bytes().replace(name, name[:-1] + b"X"))
+    copy.chmod(0o755)
+    return path
+
+
 def start(lab, contained, *command):
     """Returns the daemon and the process, which has done its work. A contained one has its own pids and /tmp."""
     daemon = lab.daemon("--sample-hz", 199)
-    container = ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child", "sh", "-ec",
-                 'mount --bind . /tmp; exec "$@"', "sh"] if contained else []
-    process = held(lab, WORK, "join", lab.cgroup("a"), "exec", *container, *command, cwd=lab.tmp)
+    script = f'mount --bind vm {disguise(command[0], lab.tmp / "vm")}; {"mount --bind . /tmp; " * contained}exec "$@"'
+    namespaces = ["unshare", "--mount", *["--pid", "--mount-proc", "--kill-child"] * contained, "sh", "-ec", script, "sh"]
+    process = held(lab, WORK, "join", lab.cgroup("a"), "exec", *namespaces, *command, cwd=lab.tmp)
     lab.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
     return daemon, process
 
@@ -68,7 +81,8 @@ def test_node_without_a_map_gets_a_hint(lab):
     daemon, _ = start(lab, False, "node", "-e", NODE)
     seen = profile(daemon, lab.root)
     assert seen.weight(r"\[jit:node\]\+0x") and not seen.weight("hotScript"), seen
-    assert all(flag in seen.notes for flag in NODE_FLAGS)
+    assert all(flag in seen.notes for flag in NODE_FLAGS) and "does not know that version" in seen.notes
+    assert daemon.snapshot().losses["runtime_unknown_version"]
 
 
 def test_java_is_named_by_following_the_hint(lab, classes):
@@ -76,6 +90,7 @@ def test_java_is_named_by_following_the_hint(lab, classes):
     seen = profile(daemon, lab.root)
     assert seen.weight(r"\[jit:java\]\+0x") and not seen.weight("hotMethod"), seen
     assert JAVA_FLAGS[0] in seen.notes and "jcmd PID Compiler.perfmap" in seen.notes
+    assert "does not know that version" in seen.notes and daemon.snapshot().losses["runtime_unknown_version"]
     run("jcmd", process.pid, "Compiler.perfmap")
     assert (seen := profile(daemon, lab.root)).weight(rf"^[^\[]{GAP}JavaMain;.*Hot\.hotMethod") >= 20, seen
     process.communicate()

@@ -8,4 +8,8 @@ export default [
     languageOptions: { globals: globals.browser },
     rules: { eqeqeq: "error", "prefer-const": "error", "no-shadow": "error" },
   },
+  {
+    files: ["tests/frames/programs/*.js", "tests/bench/*.js"],
+    languageOptions: { globals: globals.node, sourceType: "commonjs" },
+  },
 ];

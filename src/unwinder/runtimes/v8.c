@@ -14,8 +14,8 @@ static const struct v8_version versions[] = {
 	{ 10, 2, 16, 24, 48, 40, 32, 2, 5, 3, 1, 1, false },
 	{ 11, 3, 16, 24, 48, 56, 32, 2, 5, 3, 1, 1, false },
 	{ 12, 4, 8, 16, 48, 52, 24, 2, 5, 3, 1, 1, false },
-	{ 13, 6, 8, 16, 52, 56, 24, 3, 6, 3, 2, 1, true },
-	{ 14, 6, 8, 16, 52, 56, 24, 3, 6, 4, 2, 2, true },
+	{ 13, 6, 8, 16, 52, 56, 24, 3, 6, 3, 2, 1, true, true },
+	{ 14, 6, 8, 16, 52, 56, 24, 3, 6, 4, 2, 2, true, true },
 };
 
 /* The first of each that the file has counts. */
@@ -29,6 +29,7 @@ static const char *const constant_names[V8_CONSTANTS][3] = {
 	[V8_TYPE_CODE] = { "type_Code__CODE_TYPE" },
 	[V8_TYPE_INSTRUCTIONS] = { "type_InstructionStream__INSTRUCTION_STREAM_TYPE",
 				   "type_Code__CODE_TYPE" },
+	[V8_TYPE_ODDBALL] = { "type_Oddball__ODDBALL_TYPE" },
 	[V8_TYPE_BYTES] = { "type_ByteArray__BYTE_ARRAY_TYPE" },
 	[V8_TYPE_TRUSTED_BYTES] = { "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
 				    "type_ByteArray__BYTE_ARRAY_TYPE" },

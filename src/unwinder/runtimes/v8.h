@@ -15,6 +15,7 @@ enum v8_constant {
 	V8_TYPE_INTERPRETER_DATA,
 	V8_TYPE_CODE,
 	V8_TYPE_INSTRUCTIONS, /* the object that holds them */
+	V8_TYPE_ODDBALL,      /* such as undefined */
 	V8_TYPE_BYTES,
 	V8_TYPE_TRUSTED_BYTES,
 	V8_KIND_BASELINE,
@@ -37,6 +38,7 @@ struct v8_version {
 	uint8_t last_callable_kind; /* of builtins */
 	uint8_t position_flag_bits;
 	bool scope_begins_with_range; /* and has flags that are no Smi */
+	bool has_known_maglev;	      /* see v8_maglev.h */
 };
 
 enum v8_role {

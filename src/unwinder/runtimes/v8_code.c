@@ -1,11 +1,17 @@
 #include "unwinder/runtimes/v8_code.h"
 
+#include "unwinder/runtimes/v8_maglev.h"
+
 #define CODE_ALIGNMENT 32
 #define LARGEST_CODE (1 << 20)
 #define INSTRUCTIONS_CODE 8
 #define WRAPPER_SHARED 8
 #define KIND_MASK 15
 #define MOST_CALLS 1024
+/* In the deoptimization data, counted from its id. */
+#define FIRST_ENTRY 6
+#define ENTRY_SIZE 3
+#define ENTRY_TRANSLATION 1
 
 /* An element of the array of inlined calls. */
 struct inlining {
@@ -180,6 +186,89 @@ static bool read_optimised(const struct v8_heap *heap, const struct header *head
 	return true;
 }
 
+static uint32_t line_of(const struct v8_heap *heap, const struct v8_function *function,
+			int32_t bytecode_offset)
+{
+	const struct v8_bytecode *bytecode = v8_bytecode_of(heap, function);
+
+	if (bytecode_offset < 0)
+		return function->place.line;
+	return bytecode ? v8_rows_find(bytecode->rows, bytecode_offset).line : 0;
+}
+
+/* Counts from 1; 0 if there is no room. */
+static uint16_t intern_call(struct draft *draft, struct v8_call call)
+{
+	for (size_t i = draft->code.n_calls; i--;)
+		if (draft->calls[i].function == call.function &&
+		    draft->calls[i].caller.line == call.caller.line &&
+		    draft->calls[i].caller.call == call.caller.call)
+			return i + 1;
+	if (draft->code.n_calls == MOST_CALLS)
+		return 0;
+	draft->calls[draft->code.n_calls++] = call;
+	return draft->code.n_calls;
+}
+
+/* Zeros unless all of it is known. */
+static struct v8_row translate(const struct v8_heap *heap, const struct header *header,
+			       struct draft *draft, struct record translations, uint32_t index)
+{
+	const struct v8_version *version = heap->v8->version;
+	uint32_t entry = version->optimization_id + FIRST_ENTRY + index * ENTRY_SIZE;
+	uint64_t literals = v8_element(heap, header->data, version->literals);
+	uint32_t start = v8_smi(v8_element(heap, header->data, entry + ENTRY_TRANSLATION));
+	struct v8_interpreted frames[MAX_PLACES];
+	size_t count = v8_translate(translations, start, frames, LENGTH(frames));
+	struct v8_row row = {};
+
+	for (size_t i = 0; i < count; i++) {
+		struct v8_function *function =
+			v8_function_at(heap, v8_element(heap, literals, frames[i].literal));
+
+		if (!function || !function->source || (!i && function != draft->code.function))
+			return (struct v8_row){};
+		if (i)
+			row.call = intern_call(draft, (struct v8_call){ function, row });
+		if (i && !row.call)
+			return (struct v8_row){};
+		row.line = line_of(heap, function, frames[i].bytecode_offset);
+	}
+	return row;
+}
+
+/* Only the last byte of a call gets a line. The table follows the instructions. */
+static bool read_maglev(const struct v8_heap *heap, const struct header *header,
+			struct draft *draft)
+{
+	struct record table = { draft->table }, translations;
+	struct v8_rows *rows = &draft->code.rows;
+	uint64_t address = header->start + header->size;
+	struct v8_safepoint call;
+
+	if (!heap->v8->version->has_known_maglev ||
+	    !target_read(heap->target, address, draft->table, V8_SAFEPOINTS_HEADER))
+		return true;
+	table.size = v8_safepoints_size(table.data);
+	if (table.size > V8_LARGEST_ARRAY ||
+	    !target_read(heap->target, address, draft->table, table.size))
+		return true;
+	translations =
+		v8_bytes(heap, v8_element(heap, header->data, 0), draft->other, V8_LARGEST_ARRAY);
+	for (size_t i = 0; v8_safepoint_at(table, i, &call) && rows->count + 2 <= V8_MOST_ROWS;
+	     i++) {
+		struct v8_row row;
+
+		if (call.deoptimization == UINT32_MAX)
+			continue;
+		row = translate(heap, header, draft, translations, call.deoptimization);
+		row.offset = call.returns - 1;
+		v8_rows_add(rows, row);
+		v8_rows_add(rows, (struct v8_row){ call.returns });
+	}
+	return true;
+}
+
 static const struct v8_code *keep(const struct v8_heap *heap, struct memo_key key,
 				  const struct draft *draft)
 {
@@ -198,17 +287,18 @@ static const struct v8_code *keep(const struct v8_heap *heap, struct memo_key ke
 static const struct v8_code *code_of(const struct v8_heap *heap, const struct header *header,
 				     struct v8_function *function, uint64_t serial)
 {
+	static typeof(read_baseline) *const readers[] = { read_baseline, read_maglev,
+							  read_optimised };
 	static struct draft draft;
 	struct memo_key key = { V8_MEMO_CODE, { header->start, (uintptr_t)function, serial } };
 	const struct v8_code *code = target_recall(heap->target, key);
-	bool is_baseline = header->kind == v8_constant(heap, V8_KIND_BASELINE);
+	uint32_t tier = MIN(header->kind - v8_constant(heap, V8_KIND_BASELINE), 2);
 
 	if (code || !function || !function->source)
 		return code;
 	draft.code = (struct v8_code){ V8_CODE_FUNCTION, function, header->start, header->size,
 				       .rows = { 0, draft.rows } };
-	if (!(is_baseline ? read_baseline : read_optimised)(heap, header, &draft) ||
-	    !target_is_readable(heap->target))
+	if (!readers[tier](heap, header, &draft) || !target_is_readable(heap->target))
 		return NULL;
 	return keep(heap, key, &draft);
 }

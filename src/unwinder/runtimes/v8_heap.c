@@ -35,6 +35,13 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint32_t index)
 	return v8_field(heap, array, ARRAY_START + index * sizeof(uint64_t)) & ~(uint64_t)WEAK_BIT;
 }
 
+bool v8_still_has(const struct v8_heap *heap, uint64_t object, uint64_t offset, uint64_t value)
+{
+	uint64_t now;
+
+	return target_read_now(heap->target, object - V8_TAG + offset, &now) && now == value;
+}
+
 static uint16_t type_of(const struct v8_heap *heap, uint64_t object)
 {
 	uint64_t map = v8_field(heap, object, 0);

@@ -13,8 +13,7 @@ struct v8_position v8_position_of(uint64_t bits)
 				     (uint16_t)(bits >> (1 + CHARACTER_BITS)) };
 }
 
-/* Seven bits in a byte, the lowest first. */
-static bool read_number(struct record table, size_t *at, uint64_t *number)
+bool v8_read_number(struct record table, size_t *at, uint64_t *number)
 {
 	*number = 0;
 	for (int shift = 0; *at < table.size && shift < 64; shift += 7) {
@@ -33,8 +32,8 @@ bool v8_positions_next(struct v8_positions *positions)
 {
 	uint64_t step, move;
 
-	if (!read_number(positions->table, &positions->at, &step) ||
-	    !read_number(positions->table, &positions->at, &move))
+	if (!v8_read_number(positions->table, &positions->at, &step) ||
+	    !v8_read_number(positions->table, &positions->at, &move))
 		return false;
 	positions->next_offset += step >> positions->flag_bits;
 	positions->bits += move >> 1 ^ -(move & 1);
@@ -53,7 +52,7 @@ bool v8_baseline_next(struct v8_baseline *baseline)
 	if (at < baseline->bytecode.size && bytecode[at] < PREFIXES)
 		scale = 1 + bytecode[at++];
 	if (at >= baseline->bytecode.size || !baseline->sizes->of[scale][bytecode[at]] ||
-	    !read_number(baseline->table, &baseline->at, &size))
+	    !v8_read_number(baseline->table, &baseline->at, &size))
 		return false;
 	baseline->bytecode_offset = baseline->next_bytecode;
 	baseline->next_bytecode = at + baseline->sizes->of[scale][bytecode[at]];

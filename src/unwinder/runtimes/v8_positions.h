@@ -3,6 +3,9 @@
 
 #include "unwinder/runtimes/v8.h"
 
+/* Seven bits in a byte, the lowest first. */
+bool v8_read_number(struct record table, size_t *at, uint64_t *number);
+
 /* A place in a script, in a call that may be inlined. */
 struct v8_position {
 	uint32_t character; /* UINT32_MAX if unknown */

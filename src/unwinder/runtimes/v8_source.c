@@ -42,11 +42,26 @@ static struct memo_key key_of(const struct v8_source *source, uint32_t index)
 	return (struct memo_key){ V8_MEMO_PASSAGE, { (uintptr_t)source, index } };
 }
 
+/* A new script's strings are young, and the collector moves those often. */
+static const char *read_name(const struct v8_heap *heap, uint64_t script)
+{
+	uint64_t string;
+	const char *name;
+
+	target_refresh(heap->target);
+	string = v8_field(heap, script, SCRIPT_NAME);
+	name = v8_is(heap, string, V8_TYPE_ODDBALL) ? "" : v8_text(heap, string);
+	if (!name || !v8_still_has(heap, script, SCRIPT_NAME, string))
+		return NULL;
+	return *name ? after_prefix(name, "file://") ?: name : "<anonymous>";
+}
+
 struct v8_source *v8_source_of(const struct v8_heap *heap, uint64_t script)
 {
 	struct memo_key key = { V8_MEMO_SOURCE, { script, v8_field(heap, script, V8_SCRIPT_ID) } };
 	struct v8_source *source = target_recall(heap->target, key);
 	const char *name;
+	uint64_t text;
 	uint32_t line;
 	bool is_long;
 
@@ -54,16 +69,15 @@ struct v8_source *v8_source_of(const struct v8_heap *heap, uint64_t script)
 		return NULL;
 	if (source)
 		return source;
-	name = v8_text(heap, v8_field(heap, script, SCRIPT_NAME));
+	name = read_name(heap, script);
 	line = 1U + v8_smi(v8_field(heap, script, SCRIPT_LINE_OFFSET));
-	is_long = v8_string_length(heap, v8_field(heap, script, SCRIPT_SOURCE)) >= PASSAGE;
-	if (!target_is_readable(heap->target))
+	text = v8_field(heap, script, SCRIPT_SOURCE);
+	is_long = v8_string_length(heap, text) >= PASSAGE;
+	if (!name || !v8_still_has(heap, script, SCRIPT_SOURCE, text))
 		return NULL;
-	if (!name || !*name)
-		name = "<anonymous>";
 	source = target_remember(heap->target, key,
 				 sizeof(*source) + is_long * sizeof(*source->lexer));
-	*source = (struct v8_source){ script, after_prefix(name, "file://") ?: name, .line = line,
+	*source = (struct v8_source){ script, name, .line = line,
 				      .lexer = is_long ? (void *)(source + 1) : NULL };
 	return source;
 }
@@ -112,7 +126,8 @@ bool v8_source_load(const struct v8_heap *heap, struct v8_source *source, uint32
 		int64_t start = (int64_t)source->n_passages * PASSAGE;
 		int64_t count = MIN(v8_string_length(heap, text) - start, PASSAGE);
 
-		if (count < 0 || !v8_characters(heap, text, start, count, characters))
+		if (count < 0 || !v8_characters(heap, text, start, count, characters) ||
+		    !v8_still_has(heap, source->script, SCRIPT_SOURCE, text))
 			return false;
 		add_passage(heap, source, characters, count);
 	}

@@ -18,7 +18,7 @@ function now() {
 }
 
 function repeat(share, work) {
-  for (const end = now() + share * seconds; now() < end; ) {
+  for (const end = now() + share * seconds; now() < end;) {
     work(); // at: repeat
   }
 }
@@ -86,7 +86,7 @@ async function consume(products) {
 
 async function resumed() {
   const products = produce();
-  for (const end = now() + 1 * seconds; now() < end; ) await consume(products);
+  for (const end = now() + 1 * seconds; now() < end;) await consume(products);
 }
 
 // Each new shape throws the optimised code away.
@@ -144,7 +144,19 @@ function blocked() {
   fs.readSync(0, Buffer.alloc(1));
 }
 
-const scenes = [calls, dispatch, library, matching, deep, resumed, recompiled, collected, allocating, threaded, blocked];
+const scenes = [
+  calls,
+  dispatch,
+  library,
+  matching,
+  deep,
+  resumed,
+  recompiled,
+  collected,
+  allocating,
+  threaded,
+  blocked,
+];
 
 async function play() {
   for (const name of names) {
