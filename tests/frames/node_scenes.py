@@ -30,7 +30,8 @@ SCENES = {
     "matching": [(r"matching .*\(regular expression\)", MAIN,
                   rf"{chain('matching', 'repeat', 'match')}{NATIVE}\(regular expression\);")],
     "deep": [("descend .*" + SPINNING, MAIN, rf"{chain('deep', 'repeat', 'dive')}(?:{chain('descend')}){{301}}spin ")],
-    "resumed": [(r"produce \(scenes", rf"_start;{GAP}", rf"{chain('consume')}{NATIVE}{chain('produce')}")],
+    "resumed": [(r"produce \(scenes", rf"_start;{GAP}",
+                 rf"(?:{chain('consume')}{NATIVE}|{chain('resumed')}){chain('produce')}")],
     "recompiled": [(r";count \(scenes", MAIN, chain("recompiled", "repeat", "countOften", "count"))],
     "collected": [(r"plugin\d+ ", MAIN, rf"{chain('collected')}(?:{chain('even', 'repeat')}plugin\d[02468]|"
                                         rf"{chain('odd', 'repeat')}plugin\d[13579]) \(plugin\d+\.js\)")],
