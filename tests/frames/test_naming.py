@@ -219,7 +219,7 @@ def test_a_hostile_files_path_stays_within_its_note(site, tmp_path):
     good = site.debug.read_bytes()
     (tmp_path / os.fsdecode(b"a\n\xff<script>")).write_bytes(good[:18] + b"\x16\0" + good[20:])
     page = run(*site.command, "--debug-dir", tmp_path, "--format", "html").stdout
-    notes = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])["notes"]
+    notes = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])["profile"]["notes"]
     assert f"\ncannot use {tmp_path}/a\\x0a\\xff<script>: it is damaged" in notes
 
 
