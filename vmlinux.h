@@ -35,6 +35,12 @@ enum bpf_func_id {
 	BPF_FUNC_loop = 181,
 };
 
+enum perf_event_state {
+	PERF_EVENT_STATE_OFF = -1,
+	PERF_EVENT_STATE_INACTIVE,
+	PERF_EVENT_STATE_ACTIVE,
+};
+
 #define BPF_F_NO_PREALLOC (1U << 0)
 #define BPF_F_MMAPABLE (1U << 10)
 #define BPF_F_CURRENT_CPU 0xffffffffULL
@@ -43,7 +49,6 @@ enum bpf_func_id {
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 
-#define ENOENT 2
 #define TASK_RUNNING 0
 #define TASK_ASLEEP 3 /* interruptibly or not */
 #define PF_IO_WORKER 0x10
@@ -163,6 +168,26 @@ struct task_struct {
 struct task_struct___old {
 	long state;	  /* before Linux 5.14 */
 	unsigned int cpu; /* before Linux 5.16 */
+};
+
+struct perf_event {
+	enum perf_event_state state;
+	struct {
+		struct {
+			struct {
+				__s64 counter;
+			} a;
+		} a;
+	} count;
+	__u64 total_time_enabled, total_time_running;
+};
+
+struct bpf_array {
+	void *ptrs[0];
+};
+
+struct bpf_event_entry {
+	struct perf_event *event;
 };
 
 struct bpf_perf_event_data {

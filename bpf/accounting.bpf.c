@@ -1,19 +1,11 @@
 /* Charges each stretch between two readings of a CPU's counters to the cgroup that held the CPU.
  * The counters never stop and each reading ends one stretch and begins the next, so the charges
  * add up to the counters' own progress. */
-#include "banks.h"
+#include "counters.h"
 #include "waits.h"
 
-#define MAX_ERRNO 4095
 /* A stretch that went on for this long after its task was moved is nobody's. */
 #define LATE_MOVE_NS 50000000
-
-/* Indexed by cpu * (n_values - VALUE_COUNTERS) + counter. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} counters SEC(".maps");
 
 /* Without it the verifier removes all that concerns waits, and their programs are not loaded. */
 const volatile bool time_waits;
@@ -37,7 +29,7 @@ static __always_inline void advance(struct cpu_state *state, struct row *row, __
 /* Reads every counter and adds its progress to `row`. */
 static __always_inline void charge(const struct here *here, struct row *row, __u64 now)
 {
-	__u32 first = here->cpu * (n_values - VALUE_COUNTERS);
+	__u64 reading;
 
 	advance(here->state, row, VALUE_NS, now);
 	advance(here->state, row, VALUE_SWITCHES, here->state->switches);
@@ -45,15 +37,9 @@ static __always_inline void charge(const struct here *here, struct row *row, __u
 		advance(here->state, row, VALUE_VOLUNTARY, here->state->voluntary);
 		advance(here->state, row, VALUE_INVOLUNTARY, here->state->involuntary);
 	}
-	for (__u32 i = VALUE_COUNTERS; i < n_values; i++) {
-		__u64 reading = bpf_perf_event_read(&counters, first + i - VALUE_COUNTERS);
-
-		/* ENOENT is an event that this CPU does not have. */
-		if (reading < (__u64)-MAX_ERRNO)
+	for (__u32 i = VALUE_COUNTERS; i < n_values; i++)
+		if (read_counter(here, i, &reading))
 			advance(here->state, row, i, reading);
-		else if (reading != (__u64)-ENOENT)
-			bank_summary(here)->failed_reads++;
-	}
 }
 
 /* Whether the note of a move is about the open stretch. Nothing clears a note: it is void once
@@ -242,37 +228,53 @@ int on_remote_call(void *arguments)
 	return 0;
 }
 
-/* Never attached: user space runs it on each CPU with BPF_F_TEST_RUN_ON_CPU. On the caller's own
- * CPU interrupts stay on, hence `busy`. Test runs bypass the kernel's recursion guard, so
- * there must be only one caller. */
-SEC("raw_tp")
-int flush(const __u64 *arguments)
+static __always_inline void close_bank(const struct here *here, bool is_start)
 {
-	struct cpu_state *state;
-	struct here here;
-	__u64 now;
+	struct cpu_state *state = here->state;
+	__u64 now = bpf_ktime_get_ns();
 
-	if (!find_here(&here) || here.state->busy)
-		return 0;
-	state = here.state;
-	state->busy = true;
-	barrier();
-	now = bpf_ktime_get_ns();
-	/* At the start this takes the first readings, and user space discards the charge. */
-	if (arguments[0] == FLUSH_START) {
+	/* This takes the first readings, and user space discards the charge. */
+	if (is_start) {
 		state->owner = OWNER_NONE;
 		state->row = OVERFLOW_ROW;
 		state->started_at = now;
 		state->task = bpf_get_current_pid_tgid();
 		state->process = bpf_get_current_pid_tgid() >> 32;
 	}
-	settle(&here, now);
+	settle(here, now);
 	for (__u32 i = 0; i < n_values; i++)
 		state->flushed[i] = state->last[i];
+	for (__u32 i = VALUE_COUNTERS; i < n_values; i++)
+		if (!(plain_counters >> (i - VALUE_COUNTERS) & 1))
+			state->missed[i] = time_missed(here, i, now);
 	state->epoch++;
-	hand_over(&here, bpf_get_current_task_btf(), current_owner(), now);
+	hand_over(here, bpf_get_current_task_btf(), current_owner(), now);
 	state->running = true;
+}
+
+/* Never attached: user space runs it on a CPU with BPF_F_TEST_RUN_ON_CPU, which is all that a
+ * collection interrupts that CPU for. On the caller's own CPU interrupts stay on, hence `busy`.
+ * Test runs bypass the kernel's recursion guard, so there must be only one caller. */
+SEC("raw_tp")
+int flush(const __u64 *arguments)
+{
+	enum flush_command command = arguments[0];
+	struct here here;
+
+	if (!find_here(&here) || here.state->busy)
+		return FLUSH_BUSY;
+	if (command == FLUSH_MOVE) {
+		follow_move();
+		return FLUSH_DONE;
+	}
+	if (command == FLUSH_START)
+		find_events(&here);
+	if (counters_are_dead(&here))
+		return FLUSH_DEAD;
+	here.state->busy = true;
 	barrier();
-	state->busy = false;
-	return 0;
+	close_bank(&here, command == FLUSH_START);
+	barrier();
+	here.state->busy = false;
+	return FLUSH_DONE;
 }

@@ -69,6 +69,8 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 	if (!is_v2(cgroup) || !may_run_elsewhere(task, threadgroup))
 		return 0;
 	record.kind = LIFECYCLE_MOVE;
+	record.id = cgroup->kn->id;
+	record.process = task->tgid;
 	bpf_ringbuf_output(&records, &record, HEADER_SIZE, if_counted(BPF_RB_FORCE_WAKEUP));
 	return 0;
 }

@@ -63,23 +63,14 @@ static __always_inline __u32 hint_of(__u64 owner)
 }
 
 /* Returns whether the owner has no slot, and so needs holders_admit(). This and the other
- * functions that are not static are verified once, and not at each call. */
-__noinline int holders_hand_over(__u32 cpu, __u64 owner, __u64 now)
+ * functions that are not static are verified once, and not at each call. But a call can cost more
+ * than all the work, so the usual cases do without. */
+__noinline int holders_search(__u32 cpu, __u64 owner)
 {
 	struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
-	__u32 slot;
 
 	if (!all)
 		return 0;
-	slot = all->current % HOLDERS;
-	all->held[slot] += now - all->since;
-	all->last_turn[slot] = ++all->turns;
-	all->since = now;
-	slot = all->hints[hint_of(owner)] % HOLDERS;
-	if (all->owner[slot] == owner) {
-		all->current = slot;
-		return 0;
-	}
 	for (__u32 i = 0; i < HOLDERS; i++) {
 		if (all->owner[i] == owner) {
 			all->current = all->hints[hint_of(owner)] = i;
@@ -87,6 +78,25 @@ __noinline int holders_hand_over(__u32 cpu, __u64 owner, __u64 now)
 		}
 	}
 	return 1;
+}
+
+/* Returns as holders_search() does. */
+static __always_inline bool holders_hand_over(__u32 cpu, __u64 owner, __u64 now)
+{
+	struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
+	__u32 slot;
+
+	if (!all)
+		return false;
+	slot = all->current % HOLDERS;
+	all->held[slot] += now - all->since;
+	all->last_turn[slot] = ++all->turns;
+	all->since = now;
+	slot = all->hints[hint_of(owner)] % HOLDERS;
+	if (all->owner[slot] != owner)
+		return holders_search(cpu, owner);
+	all->current = slot;
+	return false;
 }
 
 /* Takes the slot that has been unused for longest. `parent` is 0 if the owner has none. Interim
@@ -141,10 +151,15 @@ static __always_inline struct cell *bank_cell(const struct here *here, __u32 slo
 	return bpf_map_lookup_elem(&cells, &index);
 }
 
+static __always_inline __u32 home_of(__u64 victim, __u64 key)
+{
+	return hash_bits(victim + (key << 24), BANK_CELL_BITS);
+}
+
 /* Like claim_row(), but returns NULL if there is no room. */
 static __always_inline struct cell *claim_cell(const struct here *here, __u64 victim, __u64 key)
 {
-	__u32 home = hash_bits(victim + (key << 24), BANK_CELL_BITS);
+	__u32 home = home_of(victim, key);
 	struct spill_header *header;
 	struct cell *cell;
 
@@ -185,6 +200,20 @@ __noinline int add_to_cell(__u64 victim, __u64 key, __u64 amount)
 		summary->dropped_throttled_ns += cell ? 0 : amount;
 	}
 	return 0;
+}
+
+/* The same, for a CPU that is counting. Returns whether the summary has yet to be added to. */
+static __always_inline bool add_to_known_cell(const struct here *here, __u64 victim, __u64 key,
+					      __u64 amount)
+{
+	struct cell *cell = bank_cell(here, home_of(victim, key));
+
+	if (!cell || cell->victim != victim || cell->key != key) {
+		add_to_cell(victim, key, amount);
+		return false;
+	}
+	cell->amount += amount;
+	return true;
 }
 
 /* For how long a quota, its own or an ancestor's, has held back the task's queue in all. Before
@@ -273,8 +302,8 @@ static __always_inline __u64 split(const struct wait *wait, const struct holders
 }
 
 /* Charges the time that the task has spent in its present queue. */
-static __always_inline void leave_queue(const struct wait *wait, struct task_struct *task,
-					__u64 victim, __u64 now)
+static __always_inline void leave_queue(const struct here *here, const struct wait *wait,
+					struct task_struct *task, __u64 victim, __u64 now)
 {
 	__u32 cpu = wait->cpu;
 	const struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
@@ -286,15 +315,19 @@ static __always_inline void leave_queue(const struct wait *wait, struct task_str
 	/* A CPU that is not counted has had no turn. */
 	if (!all || !all->turns || length <= 0)
 		return;
-	if (throttled <= 0 && all->turns == wait->turns) {
-		add_to_cell(victim, all->owner[all->current % HOLDERS] ?: KEY_OTHER, length);
+	if (throttled <= 0 && all->since <= wait->since) {
+		if (add_to_known_cell(here, victim, all->owner[all->current % HOLDERS] ?: KEY_OTHER,
+				      length))
+			bank_summary(here)->wait_ns += length;
 		return;
 	}
 	throttled = throttled < 0 ? 0 : throttled < length ? throttled : length;
 	left = length - throttled;
 	left = split(wait, all, victim, now, left, (left << 16) / (__u64)length);
-	add_to_cell(victim, KEY_THROTTLED, throttled);
-	add_to_cell(victim, KEY_OTHER, left);
+	if (throttled)
+		add_to_cell(victim, KEY_THROTTLED, throttled);
+	if (left)
+		add_to_cell(victim, KEY_OTHER, left);
 }
 
 static __always_inline __u32 bucket_of(__u64 ns)
@@ -332,8 +365,8 @@ static __always_inline void end_wait(const struct here *here, struct task_struct
 	if (!wait || !wait->start)
 		return;
 	if (wait->since >= here->state->started_at) {
-		leave_queue(wait, task, victim, now);
-		add_to_cell(victim, KEY_FIRST_BUCKET + bucket_of(now - wait->start), 1);
+		leave_queue(here, wait, task, victim, now);
+		add_to_known_cell(here, victim, KEY_FIRST_BUCKET + bucket_of(now - wait->start), 1);
 	}
 	wait->start = 0;
 }
@@ -369,12 +402,14 @@ SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 {
 	struct wait *wait = bpf_task_storage_get(&task_waits, task, NULL, 0);
+	struct here here;
 	__u64 now;
 
-	if (!wait || !wait->start)
+	if (!wait || !wait->start || !find_here(&here))
 		return 0;
 	now = bpf_ktime_get_ns();
-	leave_queue(wait, task, owner_of(task), now);
+	if (here.state->running)
+		leave_queue(&here, wait, task, owner_of(task), now);
 	enter_queue(wait, cpu, now, throttled_total_on(task, cpu));
 	return 0;
 }

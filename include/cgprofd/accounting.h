@@ -20,6 +20,10 @@ enum value {
 #define MAX_COUNTERS (2 * MAX_EVENTS)
 #define MAX_VALUES (VALUE_COUNTERS + MAX_COUNTERS)
 
+/* A CPU has a perf event for each of those values, and then a heartbeat, which counts nothing. */
+#define COUNTER_INDEX(cpu, n_values, value) \
+	((cpu) * ((n_values) + 1 - VALUE_COUNTERS) + (value)-VALUE_COUNTERS)
+
 /* What one owner used on one CPU. Maps and records hold only the values in use. */
 struct row {
 	__u64 owner;
@@ -59,13 +63,22 @@ struct cpu_state {
 	/* Another CPU writes these when it moves the running task: when, and from which owner. */
 	__u64 moved_ns, moved_from;
 	struct bank_summary summary[2];
-	__u64 last[MAX_VALUES];	   /* the readings at which the open stretch began */
-	__u64 flushed[MAX_VALUES]; /* the readings at the latest flush */
+	__u64 last[MAX_VALUES];	      /* the readings at which the open stretch began */
+	__u64 events[MAX_VALUES + 1]; /* the kernel's, by value; 0 if the CPU has none */
+	/* At the latest flush: the readings, and what time_missed() gave. */
+	__u64 flushed[MAX_VALUES], missed[MAX_VALUES];
 } __attribute__((aligned(64)));
 
 enum flush_command {
 	FLUSH_START,
 	FLUSH_BANK,
+	FLUSH_MOVE, /* only ends the stretch of a task that has left its cgroup */
+};
+
+enum flush_result {
+	FLUSH_BUSY, /* it has interrupted another program, or was not run */
+	FLUSH_DONE,
+	FLUSH_DEAD, /* the counters are, and it has done nothing */
 };
 
 enum spill_kind {

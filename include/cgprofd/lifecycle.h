@@ -10,10 +10,13 @@ enum lifecycle_kind {
 	LIFECYCLE_MOVE, /* a task that may be running on another CPU changed its cgroup */
 };
 
-/* A record ends after the name's NUL. Only LIFECYCLE_MKDIR has a parent and a name. */
+/* A record ends after the name's NUL. Only LIFECYCLE_MKDIR has a name. */
 struct lifecycle_record {
 	__u64 id;
-	__u64 parent;
+	union {
+		__u64 parent;  /* of a new cgroup */
+		__u64 process; /* of a moved task */
+	};
 	__u32 kind;
 	char name[CGROUP_NAME_SIZE];
 };

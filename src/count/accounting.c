@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "accounting.skel.h"
+#include "accounting_direct.skel.h"
 #include "count/accounting_private.h"
 
 /* A kernel that hides switches does so many times within this. */
@@ -65,23 +66,43 @@ static int map_arrays(struct accounting *accounting)
 	return mapped_array_open(&accounting->cells, bpf->maps.cells);
 }
 
-static int load(struct accounting *accounting)
+/* Either object fits the one skeleton. */
+static int load_object(struct accounting *accounting, const void *(*elf_bytes)(size_t *size))
 {
-	struct accounting_bpf *bpf = accounting->bpf = accounting_bpf__open();
 	int n_values = accounting->plan->n_values, n_cpus = accounting->n_cpus, r;
+	struct accounting_bpf *bpf = NEW(struct accounting_bpf);
 
-	if (!bpf)
-		return -errno;
+	accounting_bpf__destroy(accounting->bpf);
+	accounting->bpf = bpf;
+	r = accounting_bpf__create_skeleton(bpf);
+	if (r < 0)
+		return r;
+	bpf->skeleton->data = elf_bytes(&bpf->skeleton->data_sz);
+	r = bpf_object__open_skeleton(bpf->skeleton, NULL);
+	if (r < 0)
+		return r;
 	bpf->rodata->n_values = n_values;
+	bpf->rodata->plain_counters = accounting->plan->plain_counters;
 	bpf->rodata->n_cpus = n_cpus;
 	configure_waits(bpf, accounting->plan->schema->waits, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));
 	bpf_map__set_value_size(bpf->maps.rows, ROW_SIZE(n_values));
-	bpf_map__set_max_entries(bpf->maps.counters, MAX(n_cpus * (n_values - VALUE_COUNTERS), 1));
-	r = accounting_bpf__load(bpf);
+	bpf_map__set_max_entries(bpf->maps.counters,
+				 COUNTER_INDEX(n_cpus, n_values, VALUE_COUNTERS));
+	return accounting_bpf__load(bpf);
+}
+
+static int load(struct accounting *accounting)
+{
+	int r = load_object(accounting, accounting_direct_bpf__elf_bytes);
+	struct accounting_bpf *bpf;
+
+	if (r < 0)
+		r = load_object(accounting, accounting_bpf__elf_bytes);
 	if (r < 0)
 		return r;
+	bpf = accounting->bpf;
 	r = map_arrays(accounting);
 	if (r < 0)
 		return r;

@@ -26,11 +26,28 @@ static void to_usage(const struct accounting *accounting, int cpu, const __u64 *
 	}
 }
 
-static void charge_row(struct accounting *accounting, int cpu, const struct row *row)
+/* To the columns that need no counter. */
+static void add_time(const struct counter_plan *plan, uint64_t *usage, uint64_t ns)
 {
+	usage[COLUMN_CPU_NS] += ns;
+	for (int i = 0; i < plan->schema->n_events; i++)
+		if (plan->event_value[i] == VALUE_NS)
+			usage[plan->schema->events[i].column] += ns;
+}
+
+static void charge_row(struct accounting *accounting, int index, const struct row *row)
+{
+	struct cpu *cpu = &accounting->cpus[index];
 	uint64_t usage[MAX_WIDTH];
 
-	to_usage(accounting, cpu, row->values, usage);
+	to_usage(accounting, index, row->values, usage);
+	if (row->owner == OWNER_IDLE) {
+		uint64_t counted_ns = MIN(cpu->advanced_ns, row->values[VALUE_NS]);
+
+		add_time(accounting->plan, usage, -counted_ns);
+		cpu->advanced_ns -= counted_ns;
+		cpu->repaid_ns += counted_ns;
+	}
 	tree_charge(accounting->tree, row->owner, usage);
 }
 
@@ -129,7 +146,42 @@ static void collect_waits(struct accounting *accounting, unsigned bank,
 	accounting->losses[LOSS_WAIT_UNTIMED] += summary->untimed_waits;
 }
 
-static void collect_bank(struct accounting *accounting, int index, uint64_t *system)
+/* A group's clock and the CPU's are read at different moments, so only the kernel's own times show
+ * whether it has run throughout. */
+static void add_group_times(struct accounting *accounting, int index, const __u64 *progress,
+			    struct group_times times[MAX_EVENTS])
+{
+	const struct cpu_state *state = state_of(accounting, index);
+	struct cpu *cpu = &accounting->cpus[index];
+	uint64_t enabled_ns = progress[VALUE_NS];
+
+	for (int group = 0; enabled_ns && group < MAX_EVENTS; group++) {
+		int clock = accounting->plan->clock_value[group];
+
+		if (cpu->counters.leaders[group] < 0)
+			continue;
+		times[group].enabled_ns += enabled_ns;
+		times[group].running_ns += cpu->missed[clock] == state->missed[clock]
+						   ? enabled_ns
+						   : MIN(progress[clock], enabled_ns - 1);
+		cpu->missed[clock] = state->missed[clock];
+	}
+}
+
+static void advance_idle(struct accounting *accounting, struct cpu *cpu, uint64_t *system)
+{
+	uint64_t until = cpu->collected[VALUE_NS] + cpu->advanced_ns, usage[MAX_WIDTH] = {};
+	uint64_t ns = cpu->idle_until - MIN(until, cpu->idle_until);
+
+	add_time(accounting->plan, usage, ns);
+	add_time(accounting->plan, system, ns);
+	tree_charge(accounting->tree, OWNER_IDLE, usage);
+	cpu->advanced_ns += ns;
+	cpu->idle_until = 0;
+}
+
+static void collect_bank(struct accounting *accounting, int index, uint64_t *system,
+			 struct group_times times[MAX_EVENTS])
 {
 	struct cpu *cpu = &accounting->cpus[index];
 	struct cpu_state *state = state_of(accounting, index);
@@ -150,7 +202,10 @@ static void collect_bank(struct accounting *accounting, int index, uint64_t *sys
 		cpu->collected[i] = state->flushed[i];
 	}
 	to_usage(accounting, index, progress, usage);
+	add_time(accounting->plan, usage, -cpu->repaid_ns);
+	cpu->repaid_ns = 0;
 	usage_add(system, usage, accounting->plan->schema->width);
+	add_group_times(accounting, index, progress, times);
 
 	if (accounting->plan->schema->waits)
 		collect_waits(accounting, BANK_INDEX(index, cpu->closed_epoch), summary, system);
@@ -169,10 +224,10 @@ void accounting_collect(struct accounting *accounting, struct tree *tree, uint64
 	for (int index = 0; index < accounting->n_cpus; index++) {
 		struct cpu *cpu = &accounting->cpus[index];
 
-		if (cpu->phase == CPU_STOPPED)
-			continue;
-		collect_bank(accounting, index, system);
-		counters_read_times(&cpu->counters, times);
+		if (cpu->idle_until)
+			advance_idle(accounting, cpu, system);
+		else if (cpu->phase != CPU_STOPPED)
+			collect_bank(accounting, index, system, times);
 		if (cpu->phase == CPU_STOPPING)
 			accounting_stop_cpu(accounting, index);
 	}

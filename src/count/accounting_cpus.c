@@ -7,32 +7,30 @@
 /* Far longer than any of the programs runs. */
 #define LONGEST_PROGRAM_US 100000
 
-/* Only a new epoch shows that the bank is closed: the flush gives way to a program that it
- * interrupts. */
+/* The flush gives way to a program that it interrupts. Returns -ENODEV if the counters are dead. */
 static int run_flush(const struct accounting *accounting, int cpu, __u64 command)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &command, .ctx_size_in = sizeof(command),
 		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-	const struct cpu_state *state = state_of(accounting, cpu);
-	uint32_t epoch = state->epoch;
 	int r;
 
 	do
 		r = bpf_prog_test_run_opts(bpf_program__fd(accounting->bpf->progs.flush), &options);
-	while (r == 0 && state->epoch == epoch);
-	return r;
+	while (r == 0 && options.retval == FLUSH_BUSY);
+	return r == 0 && options.retval == FLUSH_DEAD ? -ENODEV : r;
 }
 
 /* Gives BPF the CPU's counters. An event lives on while it is in the map, so the ones that are
  * closed are taken out. */
 static void publish_counters(struct accounting *accounting, int cpu)
 {
+	const struct counters *counters = &accounting->cpus[cpu].counters;
 	int map = bpf_map__fd(accounting->bpf->maps.counters);
-	int n_counters = accounting->plan->n_values - VALUE_COUNTERS;
+	int n_values = accounting->plan->n_values;
 
-	for (int i = 0; i < n_counters; i++) {
-		int key = cpu * n_counters + i,
-		    fd = accounting->cpus[cpu].counters.fds[VALUE_COUNTERS + i];
+	for (int value = VALUE_COUNTERS; value <= n_values; value++) {
+		int key = COUNTER_INDEX(cpu, n_values, value);
+		int fd = value < n_values ? counters->fds[value] : counters->heartbeat;
 
 		if (fd < 0)
 			bpf_map_delete_elem(map, &key);
@@ -84,6 +82,8 @@ static void start_cpu(struct accounting *accounting, int index)
 		accounting->losses[LOSS_CPU_START_FAILED]++;
 	memset(row_of(accounting, index, epoch, OVERFLOW_ROW), 0, accounting->rows.stride);
 	memcpy(cpu->collected, state->flushed, sizeof(cpu->collected));
+	memcpy(cpu->missed, state->missed, sizeof(cpu->missed));
+	cpu->advanced_ns = 0;
 	for (int i = 0; i < plan->schema->n_events; i++)
 		cpu->has_event[i] = plan->event_value[i] != NO_VALUE &&
 				    cpu->counters.fds[plan->event_value[i]] >= 0;
@@ -107,7 +107,30 @@ static void close_bank_by_hand(struct accounting *accounting, int cpu)
 	accounting->losses[LOSS_CPU_RESTARTED]++;
 }
 
-void accounting_flush(struct accounting *accounting)
+/* An idle CPU may still charge waits, as it moves tasks between others. */
+static bool has_stayed_idle(const volatile struct cpu_state *state)
+{
+	const volatile struct bank_summary *summary = &state->summary[state->epoch % 2];
+
+	return state->owner == OWNER_IDLE && state->switches == state->flushed[VALUE_SWITCHES] &&
+	       !summary->wait_ns;
+}
+
+static void flush_cpu(struct accounting *accounting, int index, bool even_if_idle)
+{
+	struct cpu *cpu = &accounting->cpus[index];
+	uint64_t now = now_ns();
+
+	if (!even_if_idle && has_stayed_idle(state_of(accounting, index))) {
+		cpu->idle_until = now;
+		return;
+	}
+	cpu->closed_epoch = state_of(accounting, index)->epoch;
+	if (run_flush(accounting, index, FLUSH_BANK) < 0)
+		close_bank_by_hand(accounting, index);
+}
+
+void accounting_flush(struct accounting *accounting, bool in_full)
 {
 	uint64_t now = now_ns();
 	bool retry = now >= accounting->retry_at;
@@ -115,20 +138,34 @@ void accounting_flush(struct accounting *accounting)
 	if (retry)
 		accounting->retry_at = now + RETRY_INTERVAL_NS;
 	for (int index = 0; index < accounting->n_cpus; index++) {
-		struct cpu *cpu = &accounting->cpus[index];
-
-		if (cpu->phase == CPU_STOPPED) {
-			if (retry && CPU_ISSET(index, &accounting->chosen))
-				start_cpu(accounting, index);
-			continue;
-		}
-		cpu->closed_epoch = state_of(accounting, index)->epoch;
-		if (counters_frozen(&cpu->counters, now) ||
-		    run_flush(accounting, index, FLUSH_BANK) < 0)
-			close_bank_by_hand(accounting, index);
+		if (accounting->cpus[index].phase != CPU_STOPPED)
+			flush_cpu(accounting, index, in_full && accounting->plan->counts_in_idle);
+		else if (retry && CPU_ISSET(index, &accounting->chosen))
+			start_cpu(accounting, index);
 	}
 	if (now >= accounting->probation_ends_at && !accounting->bpf->bss->hides_switches)
 		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
+}
+
+void accounting_note_move(struct accounting *accounting, uint32_t process, uint64_t cgroup)
+{
+	for (int index = 0; index < accounting->n_cpus; index++) {
+		const volatile struct cpu_state *state = state_of(accounting, index);
+
+		accounting->cpus[index].has_move |=
+			state->process == process && state->owner != cgroup;
+	}
+}
+
+void accounting_follow_moves(struct accounting *accounting)
+{
+	for (int index = 0; index < accounting->n_cpus; index++) {
+		struct cpu *cpu = &accounting->cpus[index];
+
+		if (cpu->has_move && cpu->phase == CPU_COUNTING)
+			run_flush(accounting, index, FLUSH_MOVE);
+		cpu->has_move = false;
+	}
 }
 
 const char *accounting_problem(const struct accounting *accounting)

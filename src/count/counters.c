@@ -3,22 +3,12 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
-
-/* Longer than the coarsest clock's tick. */
-#define HEARTBEAT_INTERVAL_NS (100 * MILLISECOND)
 /* Not an errno: the event opens alone, but not beside the rest of its group. */
 #define GROUP_TOO_LARGE 1000
-
-struct reading {
-	uint64_t count;
-	struct group_times times;
-};
 
 static int open_counter(struct perf_event_attr attr, int cpu, int leader)
 {
 	attr.size = sizeof(attr);
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr.disabled = leader < 0;
 	attr.precise_ip = 0;
 	return event_open(&attr, cpu, leader);
@@ -141,9 +131,21 @@ void counters_close(struct counters *counters)
 	close_at(&counters->heartbeat);
 }
 
+static void add_counter(struct counter_plan *plan, int index)
+{
+	uint32_t type = plan->list->events[index].encodings[0].attr.type;
+	bool is_plain = type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
+			type == PERF_TYPE_BREAKPOINT;
+
+	plan->plain_counters |= (uint64_t)is_plain << (plan->n_values - VALUE_COUNTERS);
+	plan->counts_in_idle |= type != PERF_TYPE_SOFTWARE;
+	plan->event_value[index] = plan->n_values++;
+}
+
 static void assign_values(struct counter_plan *plan)
 {
 	plan->n_values = VALUE_COUNTERS;
+	plan->plain_counters = plan->counts_in_idle = 0;
 	memset(plan->clock_value, NO_VALUE, sizeof(plan->clock_value));
 	for (int i = 0; i < plan->list->count; i++) {
 		const struct event_info *info = &plan->schema->events[i];
@@ -154,7 +156,7 @@ static void assign_values(struct counter_plan *plan)
 		else if (source != SOURCE_PERF)
 			plan->event_value[i] = source == SOURCE_CLOCK ? VALUE_NS : VALUE_SWITCHES;
 		else
-			plan->event_value[i] = plan->n_values++;
+			add_counter(plan, i);
 		if (info->group != NO_GROUP && plan->clock_value[info->group] == NO_VALUE)
 			plan->clock_value[info->group] = plan->n_values++;
 	}
@@ -231,33 +233,4 @@ int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
 	assign_values(plan);
 	schema_layout(schema);
 	return 0;
-}
-
-void counters_read_times(struct counters *counters, struct group_times times[MAX_EVENTS])
-{
-	for (int group = 0; group < MAX_EVENTS; group++) {
-		struct group_times *last = &counters->times[group];
-		struct reading now;
-
-		if (counters->leaders[group] < 0 ||
-		    read(counters->leaders[group], &now, sizeof(now)) != sizeof(now))
-			continue;
-		times[group].enabled_ns += now.times.enabled_ns - last->enabled_ns;
-		times[group].running_ns += now.times.running_ns - last->running_ns;
-		*last = now.times;
-	}
-}
-
-bool counters_frozen(struct counters *counters, uint64_t now)
-{
-	uint64_t before = counters->heartbeat_ns;
-	struct reading reading;
-
-	if (now < counters->heartbeat_read_at + HEARTBEAT_INTERVAL_NS)
-		return false;
-	if (read(counters->heartbeat, &reading, sizeof(reading)) != sizeof(reading))
-		return true;
-	counters->heartbeat_ns = reading.times.enabled_ns;
-	counters->heartbeat_read_at = now_ns();
-	return before && before == counters->heartbeat_ns;
 }

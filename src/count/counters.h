@@ -18,21 +18,17 @@ struct counter_plan {
 	int event_value[MAX_EVENTS];
 	int clock_value[MAX_EVENTS]; /* by group */
 	int n_values;
+	uint64_t plain_counters; /* as in bpf/counters.h */
+	bool counts_in_idle;	 /* some counter may advance while no task runs */
 	/* By event and encoding: it has opened on a CPU of that type, so it must on the others. */
 	bool proven[MAX_EVENTS][MAX_CORE_PMUS];
-};
-
-struct group_times {
-	uint64_t enabled_ns, running_ns;
 };
 
 struct counters {
 	int fds[MAX_VALUES];	 /* by value; -1 where this CPU has no such counter */
 	int leaders[MAX_EVENTS]; /* by group, borrowed from `fds` */
-	struct group_times times[MAX_EVENTS];
-	int heartbeat; /* an event that is only there to show whether events still run */
-	uint64_t heartbeat_ns, heartbeat_read_at;
-	struct error problem; /* empty unless an event is missing that this type of core has */
+	int heartbeat;		 /* an event that is only there to show whether events still run */
+	struct error problem;	 /* empty unless an event is missing that this type of core has */
 };
 
 /* Tries the events on `cpus`. Fills in the schema, where those that no CPU accepts are marked as
@@ -44,8 +40,3 @@ int counter_plan_make(struct counter_plan *plan, const struct event_list *list,
  * offline. After a failure nothing is open. */
 int counters_open(struct counters *counters, const struct counter_plan *plan, int cpu);
 void counters_close(struct counters *counters);
-
-/* Adds each group's progress since the last call to `times`. */
-void counters_read_times(struct counters *counters, struct group_times times[MAX_EVENTS]);
-/* Whether the CPU has been offline: its events then read without error, but never count again. */
-bool counters_frozen(struct counters *counters, uint64_t now);

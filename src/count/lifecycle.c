@@ -15,6 +15,8 @@ struct lifecycle {
 	uint64_t *losses;
 	struct lifecycle_bpf *bpf;
 	struct ring_buffer *records;
+	move_handler *on_move; /* during an update */
+	void *context;
 	uint64_t now, walk_allowed_at;
 	bool walk_due;
 };
@@ -28,6 +30,8 @@ static int on_record(void *context, void *data, size_t size)
 		tree_add(lifecycle->tree, record->id, record->parent, record->name);
 	else if (record->kind == LIFECYCLE_RMDIR)
 		tree_remove(lifecycle->tree, record->id, lifecycle->now);
+	else
+		lifecycle->on_move(lifecycle->context, record->process, record->id);
 	return 0;
 }
 
@@ -95,14 +99,18 @@ int lifecycle_fd(const struct lifecycle *lifecycle)
 	return bpf_map__fd(lifecycle->bpf->maps.records);
 }
 
-void lifecycle_update(struct lifecycle *lifecycle)
+int lifecycle_update(struct lifecycle *lifecycle, move_handler *on_move, void *context)
 {
 	uint64_t lost = lifecycle->bpf->bss->lost;
+	int n_records;
 
+	lifecycle->on_move = on_move;
+	lifecycle->context = context;
 	lifecycle->now = now_ns();
-	ring_buffer__consume(lifecycle->records);
+	n_records = ring_buffer__consume(lifecycle->records);
 	lifecycle->walk_due |= lost != lifecycle->losses[LOSS_LIFECYCLE_RING_FULL];
 	lifecycle->losses[LOSS_LIFECYCLE_RING_FULL] = lost;
 	if (lifecycle->walk_due && lifecycle->now >= lifecycle->walk_allowed_at)
 		walk(lifecycle);
+	return n_records;
 }

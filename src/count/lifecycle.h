@@ -15,5 +15,7 @@ void lifecycle_free(struct lifecycle *lifecycle);
 
 /* Readable when the ring is filling up, or when a move calls for a flush. */
 int lifecycle_fd(const struct lifecycle *lifecycle);
-/* Applies the records so far. */
-void lifecycle_update(struct lifecycle *lifecycle);
+/* A task of `process`, which may be running, is now in `cgroup`. */
+typedef void move_handler(void *context, uint32_t process, uint64_t cgroup);
+/* Applies the records so far, and returns their number. */
+int lifecycle_update(struct lifecycle *lifecycle, move_handler *on_move, void *context);

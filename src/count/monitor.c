@@ -6,6 +6,9 @@
 #include "host/host.h"
 #include "host/loader.h"
 
+/* Fewer than the ring of changes holds, so there are as many if it has lost a move. */
+#define MANY_CHANGES 256
+
 struct monitor {
 	struct snapshot_header header;
 	struct cgroup_mount mount;
@@ -130,7 +133,20 @@ static void finish_group_event(struct monitor *monitor, int index)
 					system[EVENT_RUNNING_NS] - idle[EVENT_RUNNING_NS]);
 }
 
-void monitor_collect(struct monitor *monitor)
+static void on_move(void *context, uint32_t process, uint64_t cgroup)
+{
+	accounting_note_move(context, process, cgroup);
+}
+
+static int follow_changes(struct monitor *monitor)
+{
+	int n_changes = lifecycle_update(monitor->lifecycle, on_move, monitor->accounting);
+
+	accounting_follow_moves(monitor->accounting);
+	return n_changes;
+}
+
+static void collect(struct monitor *monitor, bool in_full)
 {
 	struct snapshot_header *header = &monitor->header;
 	struct schema *schema = &header->schema;
@@ -138,11 +154,11 @@ void monitor_collect(struct monitor *monitor)
 	enum scaling_mode modes[MAX_EVENTS] = {};
 	uint64_t now;
 
-	accounting_flush(monitor->accounting);
+	accounting_flush(monitor->accounting, in_full);
 	header->elapsed_ns = now_ns() - monitor->started_at;
 	header->time_ns = clock_ns(CLOCK_REALTIME);
 	/* After the flush, so that every cgroup in the banks has had its record. */
-	lifecycle_update(monitor->lifecycle);
+	follow_changes(monitor);
 	accounting_collect(monitor->accounting, monitor->tree, header->system, times);
 	now = now_ns();
 	for (int i = 0; i < schema->n_events; i++) {
@@ -157,6 +173,22 @@ void monitor_collect(struct monitor *monitor)
 	for (int i = 0; i < schema->n_events; i++)
 		if (schema->events[i].group != NO_GROUP)
 			finish_group_event(monitor, i);
+}
+
+void monitor_collect(struct monitor *monitor)
+{
+	collect(monitor, true);
+}
+
+void monitor_tick(struct monitor *monitor)
+{
+	collect(monitor, false);
+}
+
+void monitor_on_edge(struct monitor *monitor, int fd)
+{
+	if (fd != lifecycle_fd(monitor->lifecycle) || follow_changes(monitor) >= MANY_CHANGES)
+		monitor_tick(monitor);
 }
 
 struct snapshot *monitor_snapshot(struct monitor *monitor)

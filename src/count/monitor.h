@@ -26,10 +26,13 @@ int monitor_new(const struct monitor_options *options, struct monitor **monitor,
 void monitor_free(struct monitor *monitor);
 DEFINE_CLEANUP(struct monitor *, monitor_free)
 
-/* Call monitor_collect() when one of these has an edge, and about twice a second. */
 void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS]);
+/* Call it when one of those has an edge. */
+void monitor_on_edge(struct monitor *monitor, int fd);
 /* Brings the tree up to the present. */
 void monitor_collect(struct monitor *monitor);
+/* The same, but of a CPU that has stayed idle only the time. Call it about twice a second. */
+void monitor_tick(struct monitor *monitor);
 /* Collects, and returns the result. */
 struct snapshot *monitor_snapshot(struct monitor *monitor);
 /* What series_view() needs beside a snapshot. Take it before the next collection. */

@@ -2,7 +2,7 @@
 
 #define TICK_NS (SECOND / 2)
 #define TICK_ACCURACY_US 1000
-/* Each collection interrupts every CPU, and anyone who may move a task can ask for one. */
+/* Anyone who may move a task can have a CPU interrupted. */
 #define BURST_INTERVAL_US 20000
 #define BURST 8
 
@@ -20,7 +20,7 @@ struct monitor *collector_monitor(struct collector *collector)
 
 static int on_ring(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	monitor_collect(collector_monitor(context));
+	monitor_on_edge(collector_monitor(context), fd);
 	return 0;
 }
 
@@ -36,7 +36,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
 	struct collector *collector = context;
 
-	monitor_collect(collector->monitor);
+	monitor_tick(collector->monitor);
 	if (collector->tick)
 		collector->tick(collector->context, collector->monitor);
 	return sd_event_source_set_time(source, next_tick_us());

@@ -19,7 +19,7 @@ static const char *path_of(void *context, uint64_t id)
 
 	if (!lookup->collected && !tree_path(tree, id)) {
 		lookup->collected = true;
-		monitor_collect(lookup->monitor);
+		monitor_tick(lookup->monitor);
 	}
 	return tree_path(tree, id);
 }

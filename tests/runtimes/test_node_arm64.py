@@ -17,7 +17,7 @@ LIBRARIES = "node brotlicommon brotlidec brotlienc cares icudata icui18n icuuc n
 # Debian's build loads these as it starts.
 MODULES = ["acorn/dist/acorn.js", "acorn-walk/dist/walk.js", "cjs-module-lexer/lexer.js", "cjs-module-lexer/dist/lexer.js",
            "undici/undici-fetch.js"]
-PRELUDE = "export LD_LIBRARY_PATH=/programs\nmkdir -p /usr/share\nln -s /programs/modules /usr/share/nodejs\n"
+PRELUDE = "ln -sf /programs/lib* /lib\nmkdir -p /usr/share\nln -s /programs/modules /usr/share/nodejs\n"
 
 
 def copy_node(usr, to):
