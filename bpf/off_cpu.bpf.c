@@ -1,14 +1,14 @@
 /* Where tasks block. Loaded for one request, and unloaded after it. */
 #include "capture.h"
 
-/* In each slice of 2^26 ns (67 ms) a CPU takes this many blocks, then as many again of every
- * second one, then of every fourth, and so on. */
 #define SLICE_SHIFT 26
-#define TAKEN_PER_STEP 48
 #define MAX_DEPTH (1 << 16)
 /* An iterator writes 32 KiB at most for each task. */
 #define SLEEPER_CHUNKS 7
 
+/* In each slice of 2^26 ns (67 ms) a CPU takes this many blocks, then as many again of every
+ * second one, then of every fourth, and so on. */
+const volatile __u32 taken_per_step = 1;
 const volatile bool all_cgroups;
 const volatile __u32 n_cpus;
 
@@ -76,7 +76,7 @@ static __always_inline __u64 draw(void)
 		return 0;
 	if (pace->slice != slice)
 		*pace = (struct pace){ slice };
-	weight = 1ULL << (pace->taken / TAKEN_PER_STEP % 32);
+	weight = 1ULL << (pace->taken / taken_per_step % 32);
 	if (bpf_get_prandom_u32() & (weight - 1))
 		return 0;
 	pace->taken++;

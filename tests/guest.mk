@@ -13,7 +13,7 @@ cross-arm64:
 	@sysroot=$$($(PYTHON) -B tests/guest/packages.py) && \
 	PKG_CONFIG_SYSROOT_DIR=$$sysroot PKG_CONFIG_PATH= \
 	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$$sysroot/usr/share/pkgconfig \
-	$(MAKE) all workloads variants go-variants GOARCH=arm64 OBJCOPY=$(LLVM_OBJCOPY) \
+	$(MAKE) all workloads variants go-variants $(BUILD)/arm64/bench/with_bpf GOARCH=arm64 OBJCOPY=$(LLVM_OBJCOPY) \
 		BUILD=$(BUILD)/arm64 CC="$(CLANG) --target=aarch64-linux-gnu --sysroot=$$sysroot -fuse-ld=lld -Qunused-arguments"
 
 # Builds of the workload `stacks` whose first segment is executable, as GNU ld makes it on arm64.

@@ -1,7 +1,9 @@
 #include "base/memory.h"
 
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 
@@ -51,4 +53,22 @@ char *xprintf(const char *format, ...)
 		text = NULL;
 	va_end(arguments);
 	return checked(text);
+}
+
+static int drop_tables(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD && segment->p_flags == PF_R && !segment->p_offset)
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr): so the loader hands it over */
+			madvise((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz,
+				MADV_DONTNEED);
+	}
+	return 0;
+}
+
+void drop_loader_tables(void)
+{
+	dl_iterate_phdr(drop_tables, NULL);
 }

@@ -20,6 +20,10 @@ ALLOCATOR char *xstrdup(const char *text);
 ALLOCATOR char *xstrndup(const char *text, size_t length);
 ALLOCATOR __attribute__((format(printf, 1, 2))) char *xprintf(const char *format, ...);
 
+/* Unmaps the pages of the libraries' symbols and relocations, which only the start has needed. They
+ * are several MiB in each process, and come back from their files if they are touched. */
+void drop_loader_tables(void);
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 
 /* A growing array. All zeros is an empty one; free its items to release it. */

@@ -49,17 +49,22 @@ static size_t decode(const char *text, size_t size, uint32_t *code)
 
 void text_add_valid(struct buffer *out, const char *bytes, size_t size)
 {
+	size_t added = 0;
+
 	for (size_t at = 0; at < size;) {
 		uint32_t code;
 		size_t length = decode(bytes + at, size - at, &code);
 
 		if (length && code != 0xfffd) {
-			buffer_add(out, bytes + at, length);
 			at += length;
-		} else {
-			buffer_printf(out, REPLACEMENT "%02x", (unsigned char)bytes[at++]);
+			continue;
 		}
+		buffer_add(out, bytes + added, at - added);
+		buffer_printf(out, REPLACEMENT "%02x", (unsigned char)bytes[at]);
+		added = ++at;
 	}
+	if (added < size)
+		buffer_add(out, bytes + added, size - added);
 }
 
 char *text_valid(const char *bytes)

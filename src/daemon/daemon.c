@@ -352,6 +352,7 @@ int daemon_run(const struct daemon_options *options, struct error *error)
 		return r;
 	/* Loading BPF parses the kernel's BTF, which is many megabytes. */
 	malloc_trim(0);
+	drop_loader_tables();
 	log_omissions(&daemon);
 	if (options->private_fd < 0)
 		announce(&daemon);

@@ -26,6 +26,10 @@ struct channel;
 
 extern const __u32 feed_registers_size, feed_sp_index;
 
+/* The size of each online CPU's buffer, so that all together fit the budget; but `most` at most,
+ * and at least what 256 CPUs would get. */
+size_t feed_ring_size(size_t budget, size_t most);
+
 struct channel_options {
 	const struct bpf_map *samples, *alarms;
 	size_t ring_size;

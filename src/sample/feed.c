@@ -3,6 +3,7 @@
 #include <asm/ptrace.h>
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -10,7 +11,9 @@
 #include "sample/channel.h"
 #include "sample/perf_ring.h"
 
-#define PROCESS_RING_SIZE (256 << 10)
+#define PROCESS_RINGS (16 << 20)
+#define LARGEST_PROCESS_RING (256 << 10)
+#define MOST_SHARES 256
 
 #if defined(__x86_64__)
 const __u32 feed_registers_size = sizeof(struct pt_regs),
@@ -67,6 +70,15 @@ union record_body {
 		uint64_t id, count;
 	} lost;
 };
+
+size_t feed_ring_size(size_t budget, size_t most)
+{
+	size_t shares = MIN(get_nprocs(), MOST_SHARES);
+
+	while (most * shares > budget)
+		most /= 2;
+	return most;
+}
 
 static int publish(const struct bpf_map *map, int cpu, const struct perf_ring *ring)
 {
@@ -143,6 +155,8 @@ int feed_reopen(struct feed *feed)
 int feed_new(const struct feed_handlers *handlers, struct feed **result)
 {
 	struct feed *feed = *result = NEW(struct feed);
+	struct channel_options options = { .ring_size = feed_ring_size(PROCESS_RINGS,
+								       LARGEST_PROCESS_RING) };
 	struct channel *processes;
 
 	feed->handlers = *handlers;
@@ -150,8 +164,7 @@ int feed_new(const struct feed_handlers *handlers, struct feed **result)
 	feed->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (feed->epoll < 0)
 		return -errno;
-	return feed_open_channel(feed, &(struct channel_options){ .ring_size = PROCESS_RING_SIZE },
-				 &processes);
+	return feed_open_channel(feed, &options, &processes);
 }
 
 int feed_fail(struct error *error, int number)

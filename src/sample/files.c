@@ -13,7 +13,46 @@
 #define FIRST_SEARCH_NS (2 * SECOND)
 #define LONGEST_SEARCH_NS (32 * SECOND)
 
-struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name)
+static void unlist(struct file *file)
+{
+	if (!file || !file->key.inode)
+		return;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the file */
+	HASH_DELETE(by_inode, file->files->by_inode, file);
+	file->key = (struct inode_key){};
+}
+
+static struct file *find_listed(const struct files *files, struct inode_key key)
+{
+	struct file *file;
+
+	HASH_FIND(by_inode, files->by_inode, &key, sizeof(key), file);
+	return file;
+}
+
+/* Where stat() shows another device than the mapping, as on btrfs, inode numbers may repeat. */
+static void list(struct file *file, struct inode_key key)
+{
+	if (!key.inode || key.device != file->identity.device || key.inode != file->identity.inode)
+		return;
+	unlist(find_listed(file->files, key));
+	unlist(file);
+	file->key = key;
+	HASH_ADD(by_inode, file->files->by_inode, key, sizeof(key), file);
+}
+
+struct file *files_find_open(struct files *files, struct inode_key key)
+{
+	struct file *file = find_listed(files, key);
+
+	if (!file || !opener_holds(files->opener, file->handle))
+		return NULL;
+	file->references++;
+	return file;
+}
+
+struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name,
+		       struct inode_key key)
 {
 	struct file *file;
 
@@ -27,6 +66,9 @@ struct file *files_get(struct files *files, const struct opener_reply *opened, c
 		files->n_unmapped--;
 	}
 	file->references++;
+	if (!opened->handle)
+		return file;
+	list(file, key);
 	/* The newer handle is kept, as the older may be from an opener that has died. */
 	opener_close(files->opener, file->copying ? opened->handle : file->handle);
 	if (!file->copying)
@@ -55,6 +97,7 @@ void file_unref(struct file *file)
 	if (!file || --file->references)
 		return;
 	files = file->files;
+	unlist(file);
 	/* An open file would keep its file system busy. */
 	opener_close(files->opener, file->handle);
 	file->handle = 0;

@@ -5,6 +5,11 @@
 #include "sample/images.h"
 #include "sample/opener_link.h"
 
+/* As a mapping names a file. With the cgroup, since others may see it through another mount. */
+struct inode_key {
+	uint64_t cgroup, device, inode;
+};
+
 struct file {
 	struct files *files;
 	struct file_identity identity;
@@ -21,18 +26,23 @@ struct file {
 	bool searching;
 	uint64_t search_at, search_interval_ns;
 	struct file *prev, *next; /* while it is being copied, or while nothing maps it */
-	UT_hash_handle hh;
+	struct inode_key key;	  /* zeros unless it is in `by_inode` */
+	UT_hash_handle hh, by_inode;
 };
 
 struct files {
 	struct opener_link *opener;
 	struct images *images;
-	struct file *table, *copying, *unmapped;
+	struct file *table, *by_inode, *copying, *unmapped;
 	size_t n_unmapped;
 };
 
-/* Takes over the handle that OPENER_OPEN gave, and returns a reference. */
-struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name);
+/* Takes over the handle that OPENER_OPEN gave, if any, and returns a reference. */
+struct file *files_get(struct files *files, const struct opener_reply *opened, const char *name,
+		       struct inode_key key);
+/* A reference to the file that is being held open under that number, which no other can then have;
+ * or NULL. It may have been written to since. */
+struct file *files_find_open(struct files *files, struct inode_key key);
 void file_unref(struct file *file);
 /* Every reference must have been given back. */
 void files_release(struct files *files);

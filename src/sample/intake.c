@@ -46,6 +46,7 @@ struct intake {
 	struct order *orders; /* whose samples are not all out of the buffers yet */
 	uint64_t read_until, read_at, round_at, deliver_at, retry_at;
 	bool backlog; /* the last round left records in the buffers */
+	bool alarmed; /* the last round was for a new process, new code or a filling buffer */
 	bool reopen, stopping;
 
 	/* Shared with the owner. */
@@ -175,7 +176,7 @@ static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
 
 	fds[FD_INBOX] = (struct pollfd){ mailbox_fd(intake->inbox), POLLIN };
 	fds[FD_FEED] = (struct pollfd){ feed_fd(intake->feed), POLLIN };
-	symbolizer_poll(intake->symbolizer, fds + FD_SYMBOLIZER);
+	symbolizer_poll(intake->symbolizer, intake->alarmed || intake->orders, fds + FD_SYMBOLIZER);
 	for (const struct order *order = intake->orders; order; order = order->next) {
 		uint64_t ignored = 0, *until = intake->backlog ? &ignored : &intake->round_at;
 
@@ -201,8 +202,10 @@ static void *run_thread(void *context)
 		wait_for_work(intake, fds);
 		if (fds[FD_INBOX].revents)
 			mailbox_run(intake->inbox);
-		if (fds[FD_INBOX].revents || fds[FD_FEED].revents || now_ns() >= intake->round_at)
+		if (fds[FD_INBOX].revents || fds[FD_FEED].revents || now_ns() >= intake->round_at) {
+			intake->alarmed = fds[FD_FEED].revents;
 			read_feed(intake);
+		}
 		advance_orders(intake);
 		symbolizer_run(intake->symbolizer);
 		if (now_ns() >= intake->deliver_at)

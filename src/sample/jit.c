@@ -4,6 +4,7 @@
 #include "cgprofd/losses.h"
 
 #define MAX_NAMELESS 16384
+#define LOOK_INTERVAL_NS (5 * SECOND)
 #define NAMELESS_LIFE_NS (15 * MINUTE)
 
 /* One question about nameless frames. */
@@ -27,7 +28,7 @@ struct jit *jit_new(struct files *files, const struct space *space, uint64_t ser
 {
 	struct jit *jit = NEW(struct jit);
 
-	*jit = (struct jit){ 1, files, runtime_label(space), serial };
+	*jit = (struct jit){ 1, files, runtime_label(space), serial, now_ns() };
 	return jit;
 }
 
@@ -121,6 +122,12 @@ static void start_reading(struct jit *jit)
 				     &request, -1, on_read, jit);
 	if (jit->reading)
 		jit_ref(jit);
+}
+
+bool jit_has_no_map(const struct jit *jit, uint64_t now)
+{
+	return !jit->cursor.file && jit->current_at > jit->made_at + LOOK_INTERVAL_NS &&
+	       now < jit->current_at + LOOK_INTERVAL_NS;
 }
 
 bool jit_catch_up(struct jit *jit, uint64_t time_ns, uint64_t now)

@@ -10,6 +10,7 @@ struct jit {
 	struct files *files;
 	const char *label; /* the `file` of its frames */
 	uint64_t serial;   /* the `process` of its nameless frames */
+	uint64_t made_at;
 	struct process_key process;
 	uint64_t cgroup;
 
@@ -29,6 +30,9 @@ struct jit *jit_new(struct files *files, const struct space *space, uint64_t ser
 struct jit *jit_ref(struct jit *jit);
 void jit_unref(struct jit *jit);
 
+/* For a process that has long done without one, as of a recent look. Should it write one after all,
+ * its frames are named afterwards. */
+bool jit_has_no_map(const struct jit *jit, uint64_t now);
 /* Sees to it that the unwinder has the map as of `time_ns`. Returns false while that is still worth
  * waiting for. */
 bool jit_catch_up(struct jit *jit, uint64_t time_ns, uint64_t now);

@@ -6,7 +6,10 @@
 
 #include "off_cpu.skel.h"
 
-#define RING_SIZE (2 << 20)
+#define ALL_RINGS (64 << 20)
+#define LARGEST_RING (2 << 20)
+/* A CPU with a smaller buffer takes fewer blocks, and weighs them more. */
+#define ROOM_FOR_BLOCK (42 << 10)
 
 struct off_cpu {
 	struct off_cpu_bpf *bpf;
@@ -22,6 +25,8 @@ static int load(struct off_cpu *off_cpu, const uint64_t *cgroups, size_t n_cgrou
 	if (!bpf)
 		return -errno;
 	FEED_PREPARE(bpf);
+	off_cpu->options.ring_size = feed_ring_size(ALL_RINGS, LARGEST_RING);
+	bpf->rodata->taken_per_step = off_cpu->options.ring_size / ROOM_FOR_BLOCK;
 	bpf->rodata->all_cgroups = !cgroups;
 	bpf->rodata->n_cpus = libbpf_num_possible_cpus();
 	bpf_map__set_max_entries(bpf->maps.roots, MAX(n_cgroups, 1));
@@ -69,8 +74,9 @@ int off_cpu_start(struct off_cpu *off_cpu, struct feed *feed,
 	FEED_SET_WATCHED(bpf, feed);
 	bpf->bss->traced = loader_mask(feed_traced(feed));
 	bpf_program__set_autoattach(bpf->progs.on_migration, feed_watched(feed));
-	off_cpu->options = (struct channel_options){ bpf->maps.samples, bpf->maps.alarms, RING_SIZE,
-						     .sample = take, .context = context };
+	off_cpu->options = (struct channel_options){ bpf->maps.samples, bpf->maps.alarms,
+						     off_cpu->options.ring_size, .sample = take,
+						     .context = context };
 	r = feed_open_channel(feed, &off_cpu->options, &off_cpu->channel);
 	if (r < 0)
 		return r;

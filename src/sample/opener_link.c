@@ -7,6 +7,7 @@
 #include "cgprofd/losses.h"
 
 #define LANE_WIDTH 4
+#define CLOSE_DELAY_NS (250 * MILLISECOND)
 /* An opener that has ignored a ping for this long is replaced. */
 #define STUCK_NS (20 * SECOND)
 #define LANE_LENGTH MAX_MAPPINGS
@@ -41,24 +42,68 @@ static struct buffer pack(const struct opener_request *request)
 {
 	struct buffer packet = {};
 
-	buffer_add(&packet, request,
-		   offsetof(struct opener_request, name) + strlen(request->name) + 1);
+	buffer_add(&packet, request, opener_request_size(request));
 	return packet;
 }
 
+static struct opener_job *start_next(struct opener_link *link, struct lane *lane)
+{
+	struct opener_job *job = lane->queue;
+
+	DL_DELETE(lane->queue, job);
+	lane->n_queued--;
+	lane->n_running++;
+	job->started_at = now_ns();
+	HASH_PUT(link->running, id, job);
+	return job;
+}
+
+/* Files are opened in batches, one at a time for each lane, which wait for opener_flush(). */
 static void start_queued(struct opener_link *link, struct lane *lane)
 {
-	while (lane->queue && lane->n_running < LANE_WIDTH) {
-		struct opener_job *job = lane->queue;
+	while (lane->queue && lane->n_running < LANE_WIDTH &&
+	       (lane->key.task != OPENER_OPEN || !link->child.pid)) {
+		struct opener_job *job = start_next(link, lane);
 
-		DL_DELETE(lane->queue, job);
-		lane->n_queued--;
-		lane->n_running++;
-		job->started_at = now_ns();
-		HASH_PUT(link->running, id, job);
 		if (link->child.pid)
 			child_post(&link->child, &job->packet, take_fd(&job->fd));
 	}
+}
+
+static void start_batch(struct opener_link *link, struct lane *lane)
+{
+	struct buffer batch = {};
+
+	while (lane->queue && lane->n_running < OPENER_BATCH) {
+		const struct opener_job *job = start_next(link, lane);
+
+		buffer_add(&batch, job->packet.data, job->packet.size);
+	}
+	if (link->child.pid)
+		child_post(&link->child, &batch, -1);
+	buffer_release(&batch);
+}
+
+static void start_batches(struct opener_link *link)
+{
+	for (struct lane *lane = link->lanes; lane; lane = lane->hh.next)
+		if (lane->queue && !lane->n_running)
+			start_batch(link, lane);
+}
+
+static void send_closes(struct opener_link *link)
+{
+	if (link->n_closes && link->child.pid)
+		child_post(&link->child, &link->closes, -1);
+	buffer_release(&link->closes);
+	link->n_closes = 0;
+}
+
+void opener_flush(struct opener_link *link, uint64_t now)
+{
+	start_batches(link);
+	if (now >= link->closes_due_at)
+		send_closes(link);
 }
 
 struct opener_job *opener_submit(struct opener_link *link, struct job_place place,
@@ -108,12 +153,15 @@ bool opener_holds(const struct opener_link *link, file_handle handle)
 
 void opener_close(struct opener_link *link, file_handle handle)
 {
-	struct buffer packet;
+	const struct opener_request request = { .task = OPENER_CLOSE, .handle = handle };
 
 	if (!opener_holds(link, handle))
 		return;
-	packet = pack(&(struct opener_request){ .task = OPENER_CLOSE, .handle = handle });
-	child_post(&link->child, &packet, -1);
+	if (!link->n_closes)
+		link->closes_due_at = now_ns() + CLOSE_DELAY_NS;
+	buffer_add(&link->closes, &request, opener_request_size(&request));
+	if (++link->n_closes == OPENER_BATCH)
+		send_closes(link);
 }
 
 bool opener_has_allowance(const struct opener_link *link, uint64_t cgroup, uint64_t now)
@@ -146,7 +194,7 @@ static void finish(struct opener_link *link, struct opener_job *job,
 	lane->n_late -= job->late;
 	link->n_late -= job->late;
 	start_queued(link, lane);
-	if (!lane->n_running) {
+	if (!lane->n_running && !lane->queue) {
 		HASH_DEL(link->lanes, lane);
 		free(lane);
 	}
@@ -160,6 +208,8 @@ static void finish(struct opener_link *link, struct opener_job *job,
 static void stop(struct opener_link *link)
 {
 	child_stop(&link->child);
+	send_closes(link);
+	start_batches(link);
 	while (link->running)
 		finish(link, link->running, &(struct opener_reply){ .result = -ECHILD }, -1);
 }
@@ -203,6 +253,22 @@ bool opener_is_stuck(const struct opener_link *link, uint64_t now)
 	return link->ping && !opener_job_is_due(link->ping, now);
 }
 
+/* Returns false if they are not replies to jobs that run. */
+static bool take_replies(struct opener_link *link, const struct opener_reply *replies, ssize_t size,
+			 int fd)
+{
+	for (; size >= (ssize_t)sizeof(*replies); size -= sizeof(*replies), replies++) {
+		struct opener_job *job;
+
+		HASH_GET(link->running, replies->id, job);
+		if (!job)
+			break;
+		finish(link, job, replies, take_fd(&fd));
+	}
+	close_at(&fd);
+	return size == 0;
+}
+
 int opener_run(struct opener_link *link, uint64_t now)
 {
 	int count = 0;
@@ -210,21 +276,17 @@ int opener_run(struct opener_link *link, uint64_t now)
 	child_revive(&link->child, now);
 	child_flush(&link->child);
 	for (; link->child.pid; count++) {
-		struct opener_reply reply;
-		struct opener_job *job = NULL;
+		struct opener_reply replies[OPENER_BATCH];
 		int fd;
-		ssize_t size = packet_receive(link->child.socket, &reply, sizeof(reply), &fd);
+		ssize_t size = packet_receive(link->child.socket, replies, sizeof(replies), &fd);
 
 		if (size == -EAGAIN && !(link->ping && now > link->pinged_at + STUCK_NS))
 			break;
-		if (size == sizeof(reply))
-			HASH_GET(link->running, reply.id, job);
-		if (!job) {
+		if (!take_replies(link, replies, size, fd)) {
 			stop(link);
 			link->losses[LOSS_OPENER_RESTARTED]++;
 			return -ECHILD;
 		}
-		finish(link, job, &reply, fd);
 	}
 	mark_late(link, now);
 	ping(link, now);

@@ -21,6 +21,9 @@ struct opener_link {
 	_Atomic uint64_t *losses;
 	struct lane *lanes;
 	struct opener_job *running; /* by id, oldest first */
+	struct buffer closes;	    /* a batch in the making */
+	int n_closes;
+	uint64_t closes_due_at;
 	uint64_t last_id, logged_at;
 	int n_late;
 	struct opener_job *ping; /* tells a stuck opener from stuck files */
@@ -55,6 +58,8 @@ bool opener_has_dwarf_allowance(const struct opener_link *link, uint64_t cgroup,
 /* Takes the replies. Returns how many there were, or -ECHILD if the opener has died, and with it
  * every handle. */
 int opener_run(struct opener_link *link, uint64_t now);
+/* Sends the batches. Call it before waiting. */
+void opener_flush(struct opener_link *link, uint64_t now);
 /* Whether it has stopped taking jobs, even those that touch no file. */
 bool opener_is_stuck(const struct opener_link *link, uint64_t now);
 /* Ends every job. */

@@ -9,8 +9,9 @@
 
 #include "sampler.skel.h"
 
-/* Between these, a buffer has room for 60 ms of the largest samples. */
-#define SMALLEST_RING (512 << 10)
+/* At low rates. At higher ones, a buffer grows to have room for 60 ms of the largest samples. */
+#define ALL_RINGS (64 << 20)
+#define USUAL_RING (512 << 10)
 #define LARGEST_RING (4 << 20)
 
 struct sampler {
@@ -173,7 +174,7 @@ static int open_channel(struct sampler *sampler, struct channel_options channel)
 	channel.samples = sampler->bpf->maps.samples;
 	channel.alarms = sampler->bpf->maps.alarms;
 	channel.cpus = sampler->cpus;
-	channel.ring_size = SMALLEST_RING;
+	channel.ring_size = feed_ring_size(ALL_RINGS, USUAL_RING);
 	while (channel.ring_size < LARGEST_RING &&
 	       (options->period ||
 		channel.ring_size < options->hz * sizeof(struct raw_sample) / 16))

@@ -126,15 +126,21 @@ static void put_off(struct mapping *mapping, enum loss loss)
 	mapping->failures = MIN(mapping->failures + 1, MAX_DOUBLINGS);
 }
 
+static struct inode_key inode_of(const struct mapping *mapping)
+{
+	return (struct inode_key){ mapping->opening_for, mapping->key.device, mapping->key.inode };
+}
+
 static void on_opened(void *context, const struct opener_reply *reply, int fd)
 {
 	struct mapping *mapping = context;
 
 	mapping->opening = NULL;
 	if (reply->result == 0)
-		mapping->file = files_get(mapping->files, reply, mapping->name);
+		mapping->file = files_get(mapping->files, reply, mapping->name, inode_of(mapping));
 	else
 		put_off(mapping, LOSS_FILE_UNREADABLE);
+	file_unref(TAKE(mapping->offered));
 	mapping_unref(mapping);
 }
 
@@ -144,30 +150,41 @@ static bool has_file(const struct mapping *mapping)
 }
 
 static void start_opening(struct mapping *mapping, const struct process_key *process,
-			  uint64_t cgroup)
+			  struct job_place place)
 {
 	struct opener_request request = { .task = OPENER_OPEN,
 					  .process = *process,
 					  .mapping = mapping->key };
 
+	mapping->opening_for = place.cgroup;
+	mapping->offered = files_find_open(mapping->files, inode_of(mapping));
+	if (mapping->offered) {
+		request.handle = mapping->offered->handle;
+		request.identity = mapping->offered->identity;
+	}
 	snprintf(request.name, sizeof(request.name), "%s", mapping->name);
-	mapping->opening = opener_submit(mapping->files->opener,
-					 (struct job_place){ cgroup, mapping->key.device },
-					 &request, -1, on_opened, mapping);
-	if (mapping->opening)
+	mapping->opening =
+		opener_submit(mapping->files->opener, place, &request, -1, on_opened, mapping);
+	if (mapping->opening) {
 		mapping->references++;
-	else
-		put_off(mapping, LOSS_FILE_TIMED_OUT);
+		return;
+	}
+	put_off(mapping, LOSS_FILE_TIMED_OUT);
+	file_unref(TAKE(mapping->offered));
 }
 
+/* The vDSO has no device, and joins the batch of its neighbour. */
 void space_open_files(struct space *space, const struct process_key *process, uint64_t cgroup,
 		      uint64_t now)
 {
+	struct job_place place = { cgroup };
+
 	FOR_EACH(segment, space->segments) {
 		struct mapping *mapping = segment->mapping;
 
+		place.device = mapping->key.device ?: place.device;
 		if (!mapping->file && !mapping->opening && now >= mapping->retry_at &&
 		    has_file(mapping))
-			start_opening(mapping, process, cgroup);
+			start_opening(mapping, process, place);
 	}
 }

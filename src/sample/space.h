@@ -16,6 +16,8 @@ struct mapping {
 		*generates; /* if its name is a JIT compiler's: the `file` of that one's frames */
 	struct file *file;
 	struct opener_job *opening;
+	uint64_t opening_for; /* a cgroup */
+	struct file *offered; /* to that job */
 	int failures;
 	uint64_t retry_at;
 };

@@ -13,6 +13,7 @@
 #define SAMPLE_PATIENCE_NS (10 * SECOND)
 /* Likewise the oldest, once the waiting ones take this much. */
 #define WAITING_MEMORY (SYMBOLIZER_MEMORY / 2)
+#define ROUTINE_MEMORY (512 << 10)
 #define MAX_FILE_REQUESTS 64
 #define MAX_DEATHS 2
 #define SERIAL_BITS 48
@@ -63,7 +64,7 @@ struct symbolizer {
 	struct pending *all, *waiting, *ready;
 	struct chore *chores;
 	size_t memory, waiting_memory;
-	uint64_t numbers, lessons, review_at, upkeep_at, learned_at;
+	uint64_t numbers, lessons, review_at, upkeep_at, learned_at, needed_at;
 	bool stopping;
 };
 
@@ -109,7 +110,8 @@ static bool prepare(struct pending *pending, uint64_t now)
 	}
 	if (impatient || !pending->space)
 		return true;
-	current = !process->jit || jit_catch_up(process->jit, sample->time_ns, now);
+	current = !process->jit || jit_has_no_map(process->jit, now) ||
+		  jit_catch_up(process->jit, sample->time_ns, now);
 	for (; pending->opened < pending->space->segments.count; pending->opened++)
 		if (opener_job_is_due(
 			    pending->space->segments.items[pending->opened].mapping->opening, now))
@@ -189,6 +191,8 @@ static void on_answer(void *context, const struct answer *answer)
 	struct frame_reader frames = { answer->body, answer->end };
 	struct pending *pending = context;
 
+	if (!message || message->kind != MESSAGE_FRAMES)
+		pending->symbolizer->needed_at = now_ns();
 	if (!message) {
 		on_death(pending, answer->fatal);
 	} else if (message->kind == MESSAGE_FRAMES || message->kind == MESSAGE_RECIPES) {
@@ -394,10 +398,20 @@ void symbolizer_process_event(struct symbolizer *symbolizer, const struct proces
 		processes_apply(&symbolizer->processes, event, now_ns());
 }
 
-void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS])
+/* Whether the unwinder's answers will most likely be just frames, which fit into its socket. */
+static bool is_routine(const struct symbolizer *symbolizer)
+{
+	return !symbolizer->chores && !symbolizer->waiting && !symbolizer->unwinder.child.queue &&
+	       symbolizer->memory < ROUTINE_MEMORY && now_ns() > symbolizer->needed_at + SECOND;
+}
+
+void symbolizer_poll(const struct symbolizer *symbolizer, bool in_haste,
+		     struct pollfd fds[N_HELPERS])
 {
 	fds[0] = child_poll(&symbolizer->opener.child);
 	fds[1] = child_poll(&symbolizer->unwinder.child);
+	if (!in_haste && is_routine(symbolizer))
+		fds[1].events = 0;
 }
 
 void symbolizer_run(struct symbolizer *symbolizer)
@@ -423,6 +437,7 @@ void symbolizer_run(struct symbolizer *symbolizer)
 		review_waiting(symbolizer, now);
 	send_ready(symbolizer, now);
 	do_chores(symbolizer, now);
+	opener_flush(&symbolizer->opener, now);
 }
 
 /* Samples outlive the daemon, so no two runs may share a serial, even if the clock is set back.

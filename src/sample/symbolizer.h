@@ -55,8 +55,10 @@ uint64_t symbolizer_lessons(const struct symbolizer *symbolizer);
 /* When a sample last needed names from its process's memory. */
 uint64_t symbolizer_learned_at(const struct symbolizer *symbolizer);
 
-/* What to wait for before the next symbolizer_run(), which is also due twice a second. */
-void symbolizer_poll(const struct symbolizer *symbolizer, struct pollfd fds[N_HELPERS]);
+/* What to wait for before the next symbolizer_run(), which is also due twice a second. Without
+ * haste, frames wait for that: to be woken for each costs more than the rest of its handling. */
+void symbolizer_poll(const struct symbolizer *symbolizer, bool in_haste,
+		     struct pollfd fds[N_HELPERS]);
 void symbolizer_run(struct symbolizer *symbolizer);
 
 struct opener_link *symbolizer_opener(struct symbolizer *symbolizer);

@@ -22,8 +22,9 @@ static struct {
 	void *context;
 	struct thread threads[N_THREADS];
 	pthread_barrier_t started;
-	pthread_mutex_t watch;	/* of the spare thread whose turn is next */
-	sem_t first_read;	/* until then there is nothing to watch */
+	pthread_mutex_t watch; /* of the spare thread whose turn is next */
+	sem_t alarm;	       /* for a watcher that has nothing to watch */
+	_Atomic bool is_watched;
 	_Atomic uint64_t edges; /* beginnings and ends of reads, so it is odd during one */
 } relief = { .watch = PTHREAD_MUTEX_INITIALIZER };
 
@@ -35,15 +36,24 @@ static bool end_read(uint64_t edges)
 	return edges % 2 && atomic_compare_exchange_strong(&relief.edges, &edges, edges + 1);
 }
 
+/* A read that begins as the watcher nods off either finds that, or is found. */
+static void await_reads(uint64_t seen)
+{
+	relief.is_watched = false;
+	if (relief.edges == seen)
+		sem_wait(&relief.alarm);
+}
+
 static void await_turn(void)
 {
 	const struct timespec interval = to_timespec(LOOK_INTERVAL_NS);
 	uint64_t seen;
 
 	pthread_mutex_lock(&relief.watch);
-	while (!relief.edges)
-		sem_wait(&relief.first_read);
 	do {
+		seen = relief.edges;
+		if (seen % 2 == 0)
+			await_reads(seen);
 		seen = relief.edges;
 		clock_nanosleep(CLOCK_MONOTONIC, 0, &interval, NULL);
 	} while (!end_read(seen));
@@ -62,6 +72,7 @@ __attribute__((noreturn)) static void take_shifts(bool first)
 static void *stand_by(void *thread)
 {
 	self = thread;
+	pthread_setname_np(pthread_self(), "cgprofd-relief");
 	pthread_barrier_wait(&relief.started);
 	take_shifts(false);
 }
@@ -73,7 +84,7 @@ int relief_start(shift *serve, void *context)
 
 	relief.serve = serve;
 	relief.context = context;
-	sem_init(&relief.first_read, 0, 0);
+	sem_init(&relief.alarm, 0, 0);
 	pthread_barrier_init(&relief.started, NULL, N_THREADS);
 	for (int i = 1; i < N_THREADS && r == 0; i++)
 		r = pthread_create(&thread, NULL, stand_by, &relief.threads[i]);
@@ -109,8 +120,8 @@ bool relief_read(uint64_t cgroup, int fd, uint64_t address, void *to, size_t siz
 
 	self->reading_for = cgroup + 1;
 	edges = ++relief.edges;
-	if (edges == 1)
-		sem_post(&relief.first_read);
+	if (!atomic_exchange(&relief.is_watched, true))
+		sem_post(&relief.alarm);
 	whole = pread(fd, to, size, (off_t)address) == (ssize_t)size;
 	self->reading_for = 0;
 	if (!end_read(edges))

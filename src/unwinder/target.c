@@ -22,6 +22,8 @@
 #define READ_COST_NS (2 * MICROSECOND)
 #define SLOW_READ_NS (50 * MICROSECOND)
 #define STUCK_COST_NS (200 * MILLISECOND)
+/* An older process seldom exits in the next moment, and has little left that is new. */
+#define YOUTH_NS (10 * SECOND)
 /* Then another try is made to open the memory. */
 #define UNOPENED_LIFE_NS (10 * SECOND)
 
@@ -175,7 +177,8 @@ void targets_blame(struct targets *targets)
 
 bool target_has_learned(const struct target *target)
 {
-	return target->targets->learned && target_is_readable(target);
+	return target->targets->learned && target_is_readable(target) &&
+	       target->targets->sample_ns < target->added_at + YOUTH_NS;
 }
 
 uint64_t target_sample_ns(const struct target *target)

@@ -29,7 +29,7 @@ struct target *targets_take(struct targets *targets, uint64_t process, uint64_t 
 			    uint64_t sample_ns);
 /* For a sample whose read got stuck: its process has used up its time. */
 void targets_blame(struct targets *targets);
-/* Whether the latest sample has added to its target's memos. */
+/* Whether the latest sample has added to the memos of a target that is still young. */
 bool target_has_learned(const struct target *target);
 
 /* When the sample was taken, by now_ns(). What is read is never older. */

@@ -3,6 +3,7 @@
 #include "unwinder/unwinder.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <seccomp.h>
 
 #include "base/hash.h"
@@ -329,6 +330,9 @@ int unwinder_main(void)
 	/* So that the memory of a parse, and of a dropped image, goes back to the system. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	mallopt(M_ARENA_MAX, 1);
+	drop_loader_tables();
+	/* Then it lets the daemon finish sending a batch, instead of taking its CPU for each. */
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	if (confine_drop_capabilities() < 0 || relief_start(take_shift, &unwinder) < 0) {
 		log_line("the unwinder cannot start its threads; raise the limit on tasks");
 		_exit(EXIT_FAILURE);

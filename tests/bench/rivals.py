@@ -14,6 +14,8 @@ from lab import BUILD, run, stop
 PERF = os.environ.get("PERF", "perf")
 SOFTWARE = "cpu-clock,page-faults,minor-faults,cpu-migrations"
 COUNTING = "--sample-hz", 0, "--no-waits"
+# As the daemon runs after its first minute, unless the kernel hides switches.
+ONE_HOOK = "env", f"LD_PRELOAD={BUILD}/shims/lesser_kernel.so", "KERNEL_NO_TRACEPOINT=sched_exit_tp"
 
 
 def has_bpf_counters():
@@ -22,8 +24,8 @@ def has_bpf_counters():
     return done.returncode == 0
 
 
-def under_daemon(lab, command, *flags):
-    daemon = lab.daemon(*flags)
+def under_daemon(lab, command, *flags, prefix=()):
+    daemon = lab.daemon(*flags, prefix=prefix)
     try:
         return run(*command).stdout
     finally:
@@ -37,6 +39,7 @@ def rivals(lab, command, events, names):
         "bare": lambda: run(*command).stdout,
         "empty program": lambda: run(BUILD / "bench/with_bpf", "empty", *command).stdout,
         "counting": lambda: under_daemon(lab, command, "-e", events, *COUNTING),
+        "counting, one hook": lambda: under_daemon(lab, command, "-e", events, *COUNTING, prefix=ONE_HOOK),
         "everything": lambda: under_daemon(lab, command, "-e", events),
         "perf --bpf-counters": lambda: run(*perf, "--bpf-counters", *command).stdout,
         "perf": lambda: run(*perf, *command).stdout,
@@ -45,14 +48,12 @@ def rivals(lab, command, events, names):
 
 
 def interleave(contenders, blocks, rounds):
-    """Each contender's best figure in each block of shuffled rounds. Noise only ever adds time."""
-    shuffler, results = random.Random(1), []
-    for _ in range(blocks):
-        best = dict.fromkeys(contenders, float("inf"))
-        for _ in range(rounds):
-            for name in shuffler.sample(list(contenders), len(contenders)):
-                best[name] = min(best[name], float(contenders[name]()))
-        results.append(best)
+    """Each contender's best figure in each block of shuffled rounds. Noise only ever adds time, and it comes
+    in spells, so the rounds are dealt to the blocks in turn."""
+    shuffler, results = random.Random(1), [dict.fromkeys(contenders, float("inf")) for _ in range(blocks)]
+    for best in results * rounds:
+        for name in shuffler.sample(list(contenders), len(contenders)):
+            best[name] = min(best[name], float(contenders[name]()))
     return results
 
 

@@ -2,6 +2,7 @@
  *
  * KERNEL_RELEASE      uname() gives this
  * KERNEL_NO_PROGRAM   the BPF program of this name does not load
+ * KERNEL_NO_TRACEPOINT  there is no raw tracepoint of this name
  * KERNEL_NO_STORAGE   there is no task storage for BPF
  * KERNEL_NO_SAMPLING  while this file exists, CPU 1 refuses to sample on the clock
  * KERNEL_NO_FAULTS    CPU 1 refuses to count page faults
@@ -54,7 +55,12 @@ int cap_set_proc(cap_t capabilities)
 static bool refuses_bpf(int command, const union bpf_attr *attr)
 {
 	const char *program = getenv("KERNEL_NO_PROGRAM");
+	const char *tracepoint = getenv("KERNEL_NO_TRACEPOINT");
 
+	if (command == BPF_RAW_TRACEPOINT_OPEN)
+		return tracepoint && attr->raw_tracepoint.name &&
+		       /* NOLINTNEXTLINE(performance-no-int-to-ptr): so the call takes it */
+		       strcmp((const char *)attr->raw_tracepoint.name, tracepoint) == 0;
 	if (command == BPF_MAP_CREATE)
 		return getenv("KERNEL_NO_STORAGE") && attr->map_type == BPF_MAP_TYPE_TASK_STORAGE;
 	return command == BPF_PROG_LOAD && program && strcmp(attr->prog_name, program) == 0;

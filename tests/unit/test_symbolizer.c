@@ -162,7 +162,7 @@ static void flush(struct lab *lab)
 	symbolizer_flush(lab->symbolizer, on_flushed, lab);
 	for (symbolizer_run(lab->symbolizer); !lab->flushed; symbolizer_run(lab->symbolizer)) {
 		assert_true(now_ns() < deadline);
-		symbolizer_poll(lab->symbolizer, fds);
+		symbolizer_poll(lab->symbolizer, false, fds);
 		poll(fds, LENGTH(fds), 20);
 	}
 	assert_int_equal(symbolizer_memory(lab->symbolizer), 0);

@@ -12,7 +12,7 @@
 #include "sample/opener/tasks.h"
 
 #define SPARE_THREADS 4
-#define THREAD_STACK (256 << 10)
+#define THREAD_STACK (384 << 10)
 
 static atomic_int n_threads, n_idle;
 /* A request may use what an earlier reply made on another thread. The daemon keeps the two in
@@ -51,27 +51,34 @@ static void read_iterator(struct opener_reply *reply, int iterator)
 	close_at(&ends[1]);
 }
 
-static void serve(const struct opener_request *request, int fd)
+static void serve(const char *packet, size_t size, int fd)
 {
 	static opener_task *const tasks[] = {
 		[OPENER_READ_MAPS] = read_maps,	    [OPENER_OPEN] = open_mapped,
 		[OPENER_OPEN_MEMORY] = open_memory, [OPENER_COPY_ELF] = copy_elf,
 		[OPENER_FIND_DEBUG] = find_debug,   [OPENER_READ_PERF_MAP] = read_perf_map
 	};
-	struct opener_reply reply = { request->id };
+	struct opener_reply answers[OPENER_BATCH], *reply = answers;
+	const struct opener_request *request;
 	AUTO_CLOSE int brought = -1;
 
 	(void)atomic_load(&replies);
-	if (request->task == OPENER_CLOSE) {
-		close_at(&(int){ handle_fd(request->handle) });
-	} else if (request->task == OPENER_READ_ITERATOR) {
-		read_iterator(&reply, fd);
-	} else {
-		if (request->task != OPENER_PING)
-			reply.result = tasks[request->task](request, &reply, &brought);
-		atomic_fetch_add(&replies, 1);
-		packet_send(CHILD_SOCKET_FD, &reply, sizeof(reply), brought);
+	for (size_t at = 0; at < size; at += opener_request_size(request)) {
+		request = (const void *)(packet + at);
+		*reply = (struct opener_reply){ request->id };
+		if (request->task == OPENER_CLOSE) {
+			close_at(&(int){ handle_fd(request->handle) });
+		} else if (request->task == OPENER_READ_ITERATOR) {
+			read_iterator(reply, fd);
+		} else {
+			if (request->task != OPENER_PING)
+				reply->result = tasks[request->task](request, reply, &brought);
+			reply++;
+		}
 	}
+	atomic_fetch_add(&replies, 1);
+	if (reply != answers)
+		packet_send(CHILD_SOCKET_FD, answers, (reply - answers) * sizeof(*reply), brought);
 }
 
 static void add_thread(void);
@@ -79,17 +86,19 @@ static void add_thread(void);
 /* The thread that takes a task first makes sure that another one is listening. */
 static void *listen_for_tasks(void *unused)
 {
-	struct opener_request request;
+	struct opener_request packet[OPENER_BATCH];
 
 	do {
 		AUTO_CLOSE int fd = -1;
+		ssize_t size;
 
 		n_idle++;
-		if (packet_receive(CHILD_SOCKET_FD, &request, sizeof(request), &fd) < 0)
+		size = packet_receive(CHILD_SOCKET_FD, packet, sizeof(packet), &fd);
+		if (size < 0)
 			_exit(EXIT_SUCCESS);
 		if (--n_idle == 0)
 			add_thread();
-		serve(&request, fd);
+		serve((const char *)packet, size, fd);
 	} while (n_idle < SPARE_THREADS);
 	n_threads--;
 	return NULL;
@@ -142,6 +151,7 @@ int opener_main(void)
 	signal(SIGPIPE, SIG_IGN);
 	prctl(PR_SET_NAME, "cgprofd-open");
 	mallopt(M_ARENA_MAX, 1);
+	drop_loader_tables();
 	if (drop_capabilities() < 0)
 		return EXIT_FAILURE;
 	for (;;) {

@@ -225,10 +225,14 @@ static int open_vdso(const struct opener_request *request)
 
 int open_mapped(const struct opener_request *request, struct opener_reply *reply, int *brought)
 {
-	AUTO_CLOSE int fd =
-		streq(request->name, "[vdso]") ? open_vdso(request) : open_file(request);
-	int r = fd < 0 ? -ENOENT : file_identify(fd, &reply->identity);
+	AUTO_CLOSE int fd = -1;
+	int r;
 
+	if (request->handle && file_identify(handle_fd(request->handle), &reply->identity) == 0 &&
+	    memcmp(&reply->identity, &request->identity, sizeof(reply->identity)) == 0)
+		return 0;
+	fd = streq(request->name, "[vdso]") ? open_vdso(request) : open_file(request);
+	r = fd < 0 ? -ENOENT : file_identify(fd, &reply->identity);
 	if (r == 0)
 		reply->handle = handle_make(take_fd(&fd));
 	return r;

@@ -1,9 +1,14 @@
-/* Messages between the daemon and its opener, one to a packet. Replies come in any order. */
+/* Messages between the daemon and its opener, one to a packet. Replies come in any order.
+ *
+ * Waking a thread costs more than opening a file. So a packet may instead have a batch of requests
+ * to open, or to close, which one thread serves in turn. Their replies share a packet too. */
 #pragma once
 
 #include <limits.h>
 
 #include "unwinder/unwinder.h"
+
+#define OPENER_BATCH 16
 
 /* A descriptor that stays in the opener: even closing a tenant's file can block. 0 is none. */
 typedef uint64_t file_handle;
@@ -15,8 +20,10 @@ static inline int handle_owner(file_handle handle)
 }
 
 enum opener_task {
-	OPENER_READ_MAPS,     /* `process`; brings the lines of its executable mappings */
-	OPENER_OPEN,	      /* `process` and `mapping`; gives `handle` and `identity` */
+	OPENER_READ_MAPS, /* `process`; brings the lines of its executable mappings */
+	/* `process` and `mapping`; gives `handle` and `identity`. It gives no handle if it was
+	 * offered one whose file still has the `identity` that came with it. */
+	OPENER_OPEN,
 	OPENER_COPY_ELF,      /* `handle` and `identity`; brings `copies`, and gives `digest` */
 	OPENER_FIND_DEBUG,    /* `process` and `search`; gives `search` */
 	OPENER_READ_PERF_MAP, /* `process` and `cursor`; brings `bytes` of lines */
@@ -71,8 +78,13 @@ struct opener_request {
 	struct perf_map_cursor cursor;
 	struct debug_search search;
 	bool frugal;	     /* the cgroup has used up its allowance for DWARF */
-	char name[PATH_MAX]; /* the mapping's; a packet ends after its NUL */
+	char name[PATH_MAX]; /* the mapping's; only sent up to its NUL */
 };
+
+static inline size_t opener_request_size(const struct opener_request *request)
+{
+	return (offsetof(struct opener_request, name) + strlen(request->name) + 8) & ~(size_t)7;
+}
 
 /* An iterator that was read to its end is followed by SAMPLE_HEAD_SIZE zeros. The pipe's own end
  * proves nothing, since a failed read and the opener's death close it too. */
