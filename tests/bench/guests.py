@@ -4,7 +4,7 @@ import re
 import shutil
 import statistics
 
-from lab import BUILD, ROOT, Snapshot, run
+from lab import BUILD, ROOT, Cgroup, Snapshot, run
 from rivals import report
 from runner import Guest, script
 
@@ -47,7 +47,7 @@ def interrupts(outcome, scene):
 def own_instructions(outcome, scene):
     """The daemon's, in user space, for each second."""
     before, after = (Snapshot(outcome.text(f"{scene}.{when}.json")) for when in ("before", "after"))
-    counts = [seen.by_path["/daemon"][0]["self"]["events"]["instructions:u"] for seen in (before, after)]
+    counts = [seen.count(Cgroup("", "/daemon"), "instructions:u") for seen in (before, after)]
     return 1e9 * (counts[1] - counts[0]) / (after.document["elapsed_ns"] - before.document["elapsed_ns"])
 
 

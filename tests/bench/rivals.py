@@ -57,6 +57,20 @@ def interleave(contenders, blocks, rounds):
     return results
 
 
+def bracket(contenders, blocks, rounds, tolerance=0.015):
+    """Like interleave(), for small differences. A busy neighbour slows everything by some part for a while, so
+    each run is taken relative to the bare ones around it, and repeated unless those agree. A block has medians."""
+    shuffler, bare = random.Random(1), [float(contenders["bare"]())]
+    ratios = {name: [] for name in contenders if name != "bare"}
+    while wanting := [name for name in ratios if len(ratios[name]) < blocks * rounds]:
+        figure = float(contenders[name := shuffler.choice(wanting)]())
+        bare.append(float(contenders["bare"]()))
+        if abs(bare[-1] / bare[-2] - 1) < tolerance:
+            ratios[name].append(figure / statistics.mean(bare[-2:]))
+    return [{"bare": min(bare)} | {name: min(bare) * statistics.median(ratios[name][block::blocks]) for name in ratios}
+            for block in range(blocks)]
+
+
 def report(label, values, digits=2):
     """Prints the median and the range."""
     values = sorted(values)

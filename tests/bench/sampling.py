@@ -60,7 +60,7 @@ def compiling(lab):
     """The daemon beside a parallel build of cgprofd"""
     daemon, cgroup = lab.daemon(prefix=TIMED), lab.cgroup("build")
     lab.spawn(WORK, "join", cgroup, "exec", "sh", "-c",
-              f"while make -sB -j{2 * (LAST_CPU + 1)} -C {ROOT} BUILD={lab.tmp} all >/dev/null; do :; done")
+              f"unset MAKEFLAGS; while make -sB -j{2 * (LAST_CPU + 1)} -C {ROOT} BUILD={lab.tmp} all >/dev/null; do :; done")
     report_shares(watch(daemon, lambda: int(cgroup.file("cpu.stat").read_text().split()[1]) / 1e6), "the build's CPU")
 
 

@@ -5,9 +5,9 @@ import shlex
 import statistics
 
 from lab import BUILD, LAST_CPU, WORK, run
-from rivals import COUNTING, SOFTWARE, interleave, report, rivals, under_daemon
+from rivals import COUNTING, SOFTWARE, bracket, interleave, report, rivals, under_daemon
 
-BLOCKS, ROUNDS, TURNS = 5, 10, 5000
+BLOCKS, ROUNDS, TURNS = 5, 9, 4000
 BESIDE_PERF = "bare", "counting", "everything", "perf --bpf-counters"
 
 
@@ -16,7 +16,7 @@ def relay(a, b):
 
 
 def report_added(blocks):
-    report("bare, ns", [block["bare"] for block in blocks], 0)
+    report("bare at its best, ns", [blocks[0]["bare"]], 0)
     for name in list(blocks[0])[1:]:
         report(f"{name}: added ns", [block[name] - block["bare"] for block in blocks], 0)
 
@@ -44,7 +44,7 @@ def report_run_times(lab, work, events, names):
 
 def compare_with_perf(lab, events, names):
     work = relay(lab.cgroup("a/b/c/x"), lab.cgroup("a/b/d/y"))
-    report_added(blocks := interleave(rivals(lab, work, events, names), BLOCKS, ROUNDS))
+    report_added(blocks := bracket(rivals(lab, work, events, names), BLOCKS, ROUNDS))
     report_ratios(blocks, [name for name in names if name.startswith(("counting", "everything"))], "perf --bpf-counters")
     return work
 
@@ -68,7 +68,7 @@ def inside(lab):
     """A switch inside one cgroup"""
     work = relay(lab.cgroup("a"), lab.cgroup("a"))
     names = "bare", "empty program", "counting", "counting, one hook", "everything"
-    report_added(blocks := interleave(rivals(lab, work, SOFTWARE, names), BLOCKS, 3 * ROUNDS))
+    report_added(blocks := bracket(rivals(lab, work, SOFTWARE, names), BLOCKS, 2 * ROUNDS))
     report_ratios(blocks, names[2:4], "empty program")
 
 

@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from lab import Snapshot
 from runner import Guest, boots, script
 
 # The clock's watchdog and the lockup detector would interrupt every CPU.
@@ -25,9 +28,20 @@ def test_an_excluded_cpu_gets_no_interrupt(outcome, note):
     assert interrupts(outcome, "excluded") == {}
 
 
-def test_an_isolated_cpu_is_counted_but_sampled_only_if_asked(outcome):
+def test_a_collection_interrupts_a_busy_cpu_once(outcome):
+    start, end = (float(line.split()[0]) for line in outcome.text("busy.uptime").splitlines())
+    assert 10 <= interrupts(outcome, "busy")["CAL"] <= 10 + 2 * (end - start) + 3
+
+
+def test_an_idle_cpu_is_left_in_peace_and_its_time_counts_once(outcome):
+    assert "CAL" not in interrupts(outcome, "unasked")
+    for name in "still", "woken":
+        seen = Snapshot(outcome.text(f"{name}.json"))
+        assert seen.of("system", "cpu_ns") == pytest.approx(2 * seen.document["elapsed_ns"], rel=0.1)
+
+
+def test_an_isolated_cpu_is_sampled_only_if_asked(outcome):
     """On an idle CPU without ticks perf soon stops the sampling timer, so that is measured from the outset."""
-    assert interrupts(outcome, "unasked")["CAL"] >= 3
     unasked, asked = (interrupts(outcome, scene, "unstarted").get("LOC", 0) for scene in ("unasked", "asked"))
     assert asked >= 100 > 4 * unasked
     assert [outcome.text(f"{scene}.log").count("not sampling isolated") for scene in SCENES] == [0, 1, 0]
