@@ -17,29 +17,38 @@ void buffer_grow(struct buffer *buffer, size_t extra)
 	buffer->data = xrealloc(buffer->data, buffer->capacity, 1);
 }
 
-static void put_digits(struct buffer *buffer, uint64_t number, int at_least)
+/* Fills `count` places before `end`, two at a time. */
+static inline void write_digits(char *end, uint64_t number, int count)
 {
-	char digits[20], *end = digits + sizeof(digits), *first = end;
+	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+				    "25262728293031323334353637383940414243444546474849"
+				    "50515253545556575859606162636465666768697071727374"
+				    "75767778798081828384858687888990919293949596979899";
 
-	do {
-		*--first = (char)('0' + number % 10);
-		number /= 10;
-	} while (number || end - first < at_least);
-	buffer_add(buffer, first, end - first);
+	for (; count >= 2; count -= 2, number /= 100)
+		memcpy(end -= 2, pairs + 2 * (number % 100), 2);
+	if (count)
+		end[-1] = (char)('0' + number);
 }
 
 void buffer_put_u64(struct buffer *buffer, uint64_t number)
 {
-	put_digits(buffer, number, 1);
+	int count = 1;
+
+	for (uint64_t limit = 10; count < 20 && number >= limit; limit *= 10)
+		count++;
+	write_digits(buffer_reserve(buffer, count) + count, number, count);
+	buffer->size += count;
 }
 
 void buffer_put_seconds(struct buffer *buffer, uint64_t ns)
 {
-	put_digits(buffer, ns / SECOND, 1);
+	buffer_put_u64(buffer, ns / SECOND);
 	if (!ns)
 		return;
 	buffer_putc(buffer, '.');
-	put_digits(buffer, ns % SECOND, 9);
+	write_digits(buffer_reserve(buffer, 9) + 9, ns % SECOND, 9);
+	buffer->size += 9;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -3,7 +3,7 @@
 #include "http/server_private.h"
 
 #define BLOCK_SIZE 65536
-#define PIECE_SIZE (96 << 10)
+#define PIECE_SIZE (180 << 10)
 
 /* It outlives its request while a worker has it. */
 struct stream {
