@@ -59,7 +59,8 @@ def collection(lab):
         for scene in "idle", "busy":
             report(f"{cpus} CPUs, {scene}: interrupts of each for a collection",
                    [statistics.mean(interrupts(outcome, scene))])
-            report(f"{cpus} CPUs, {scene}: thousand instructions a second", [own_instructions(outcome, scene) / 1000], 0)
+            report(f"{cpus} CPUs, {scene}: thousand instructions a second",
+                   [own_instructions(outcome, scene) / 1000], 0)
         for name in "memory", "memory.off-cpu":
             for kind, mib in zip(("perf buffers", "BPF maps"), locked_mib(outcome.text(name))):
                 report(f"{cpus} CPUs, {name}: MiB of {kind}", [mib], 1)

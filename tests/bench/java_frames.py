@@ -17,7 +17,8 @@ METHOD = re.compile(r"([\w.$]+\.[\w$<>]+) \(\w+\.java\)(?:_\[i\])?")
 
 
 def our_stacks(folded):
-    """The recorder sees only Java code as it runs, without native leaves. The classes that the VM makes have other names there."""
+    """The recorder sees only Java code as it runs, without native leaves. It has other names for the classes
+    that the VM makes."""
     stacks, tally = Counter(), Counter()
     for line in folded.splitlines():
         stack, weight = line.rsplit(" ", 1)
@@ -32,7 +33,8 @@ def our_stacks(folded):
 
 
 def recorded_stacks(home, path):
-    text = run(home / "bin/jfr", "print", "--json", "--stack-depth", 1024, "--events", "jdk.ExecutionSample", path).stdout
+    text = run(home / "bin/jfr", "print", "--json", "--stack-depth", 1024, "--events", "jdk.ExecutionSample",
+               path).stdout
     return Counter(tuple(f"{method['type']['name'].replace('/', '.')}.{method['name']}"
                          for frame in reversed(event["values"]["stackTrace"]["frames"])
                          if not MADE.search((method := frame["method"])["type"]["name"]))

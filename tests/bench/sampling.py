@@ -59,8 +59,8 @@ def report_shares(rounds, whole):
 def compiling(lab):
     """The daemon beside a parallel build of cgprofd"""
     daemon, cgroup = lab.daemon(prefix=TIMED), lab.cgroup("build")
-    lab.spawn(WORK, "join", cgroup, "exec", "sh", "-c",
-              f"unset MAKEFLAGS; while make -sB -j{2 * (LAST_CPU + 1)} -C {ROOT} BUILD={lab.tmp} all >/dev/null; do :; done")
+    build = f"make -sB -j{2 * (LAST_CPU + 1)} -C {ROOT} BUILD={lab.tmp} all >/dev/null"
+    lab.spawn(WORK, "join", cgroup, "exec", "sh", "-c", f"unset MAKEFLAGS; while {build}; do :; done")
     report_shares(watch(daemon, lambda: int(cgroup.file("cpu.stat").read_text().split()[1]) / 1e6), "the build's CPU")
 
 

@@ -23,7 +23,8 @@ def report_added(blocks):
 
 def report_ratios(blocks, names, rival):
     for name in names if rival in blocks[0] else ():
-        report(f"{name} / {rival}", [(block[name] - block["bare"]) / (block[rival] - block["bare"]) for block in blocks])
+        report(f"{name} / {rival}",
+               [(block[name] - block["bare"]) / (block[rival] - block["bare"]) for block in blocks])
 
 
 def report_run_times(lab, work, events, names):
@@ -45,7 +46,7 @@ def report_run_times(lab, work, events, names):
 def compare_with_perf(lab, events, names):
     work = relay(lab.cgroup("a/b/c/x"), lab.cgroup("a/b/d/y"))
     report_added(blocks := bracket(rivals(lab, work, events, names), BLOCKS, ROUNDS))
-    report_ratios(blocks, [name for name in names if name.startswith(("counting", "everything"))], "perf --bpf-counters")
+    report_ratios(blocks, [name for name in names[1:] if not name.startswith("perf")], "perf --bpf-counters")
     return work
 
 

@@ -27,7 +27,8 @@ REPEAT = chain(".repeat") + LAMBDA
 SCENES = {
     "calls": [(SPINNING, chain(".calls") + REPEAT + chain("$Shop.checkout", "$Shop.price", ".spin"))],
     "dispatch": [("applyAsInt", rf"{chain('.dispatch')}{REPEAT}Scenes\$\$Lambda\.applyAsInt")],
-    "stubs": [("StubRoutines", rf"{chain('.stubs')}{REPEAT}(?:{chain('.copy')})?(?:[^;]+arraycopy[^;]+;)?{NATIVE}Stub")],
+    "stubs": [("StubRoutines",
+               rf"{chain('.stubs')}{REPEAT}(?:{chain('.copy')})?(?:[^;]+arraycopy[^;]+;)?{NATIVE}Stub")],
     "jni": [("Java_Scenes_nativeSpin", rf"{chain('.jni')}{REPEAT}{chain('.nativeSpin')}Java_Scenes_nativeSpin;"),
             (SPINNING, rf"{chain('.jni')}{REPEAT}{chain('.callBack')}Java_Scenes_callBack;{NATIVE}call_stub;"
              + chain(".calledBack", ".spin"))],
@@ -39,7 +40,8 @@ SCENES = {
     "unloaded": [(r"Plugin\d+\.run", rf"{chain('.unloaded')}(?:{chain('.even', '.repeat')}Scenes\$Plugin1\d[02468]|"
                   rf"{chain('.odd', '.repeat')}Scenes\$Plugin1\d[13579])\.run ")],
 }
-MODES = {"interpreted": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1", "-Xbatch"], "c2": ["-XX:-TieredCompilation", "-Xbatch"]}
+MODES = {"interpreted": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1", "-Xbatch"],
+         "c2": ["-XX:-TieredCompilation", "-Xbatch"]}
 
 
 def build(directory, compiler=("cc",)):
@@ -89,8 +91,9 @@ def assert_lines(seen):
 def assert_blocked_stacks(seen):
     seen.assert_all("pipe_read", rf"{THREAD}{chain('.blocked', '.waiting')}(?:java\.[^;]+;)+"
                                  rf"java\.io\.FileInputStream\.readBytes [^;]+;{NATIVE}read;", at_least=200_000)
-    seen.assert_all(r"Scenes\.lambda\$blocked", rf"{NATIVE}call_stub;{GAP}java\.util\.concurrent\.locks\.LockSupport\.park "
-                                                rf"\(LockSupport\.java\);jdk\.internal\.misc\.Unsafe\.park {GAP}futex_wait")
+    seen.assert_all(r"Scenes\.lambda\$blocked",
+                    rf"{NATIVE}call_stub;{GAP}java\.util\.concurrent\.locks\.LockSupport\.park \(LockSupport\.java\);"
+                    rf"jdk\.internal\.misc\.Unsafe\.park {GAP}futex_wait")
 
 
 def assert_everything(lab, java, classes):

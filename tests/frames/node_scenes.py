@@ -36,7 +36,8 @@ SCENES = {
     "collected": [(r"plugin\d+ ", MAIN, rf"{chain('collected')}(?:{chain('even', 'repeat')}plugin\d[02468]|"
                                         rf"{chain('odd', 'repeat')}plugin\d[13579]) \(plugin\d+\.js\)")],
     "allocating": [(r";young \(", MAIN, chain("allocating", "repeat", "allocate", "young"))],
-    "threaded": [(r";working \(", rf"(?:clone3?|thread_start|libc\.so[^;]+);{GAP}", chain("threaded", "repeat", "working"))],
+    "threaded": [(r";working \(", rf"(?:clone3?|thread_start|libc\.so[^;]+);{GAP}",
+                  chain("threaded", "repeat", "working"))],
 }
 MODES = {"interpreted": ["--max-opt=0"], "baseline": ["--max-opt=1", "--sparkplug", "--always-sparkplug"],
          "native_stack": ["--max-opt=0", "--interpreted-frames-native-stack"]}

@@ -8,7 +8,8 @@ import pytest
 from damage import assert_survives_damage
 from folded import Folded, held, profile
 from lab import CGPROFD, WORK, run
-from node_scenes import MODES, RATE, SCENES, SCRIPT, assert_everything, assert_lines, assert_stacks, command, play, release
+from node_scenes import (MODES, RATE, SCENES, SCRIPT, assert_everything, assert_lines, assert_stacks, command, play,
+                         release)
 
 
 def test_with_no_flag(lab):

@@ -62,8 +62,9 @@ def start(lab, contained, *command):
     """Returns the daemon and the process, which has done its work. A contained one has its own pids and /tmp."""
     daemon = lab.daemon("--sample-hz", 199)
     script = f'mount --bind vm {disguise(command[0], lab.tmp / "vm")}; {"mount --bind . /tmp; " * contained}exec "$@"'
-    namespaces = ["unshare", "--mount", *["--pid", "--mount-proc", "--kill-child"] * contained, "sh", "-ec", script, "sh"]
-    process = held(lab, WORK, "join", lab.cgroup("a"), "exec", *namespaces, *command, cwd=lab.tmp)
+    unshare = "unshare", "--mount", *["--pid", "--mount-proc", "--kill-child"] * contained
+    process = held(lab, WORK, "join", lab.cgroup("a"), "exec", *unshare, "sh", "-ec", script, "sh", *command,
+                   cwd=lab.tmp)
     lab.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
     return daemon, process
 

@@ -15,8 +15,8 @@ PACKAGES = """nodejs libnode108 libbrotli1 libc-ares2 libicu72 libnghttp2-14 lib
     node-cjs-module-lexer node-undici""".split()
 LIBRARIES = "node brotlicommon brotlidec brotlienc cares icudata icui18n icuuc nghttp2 ssl crypto stdc++ uv".split()
 # Debian's build loads these as it starts.
-MODULES = ["acorn/dist/acorn.js", "acorn-walk/dist/walk.js", "cjs-module-lexer/lexer.js", "cjs-module-lexer/dist/lexer.js",
-           "undici/undici-fetch.js"]
+MODULES = ["acorn/dist/acorn.js", "acorn-walk/dist/walk.js", "cjs-module-lexer/lexer.js",
+           "cjs-module-lexer/dist/lexer.js", "undici/undici-fetch.js"]
 PRELUDE = "ln -sf /programs/lib* /lib\nmkdir -p /usr/share\nln -s /programs/modules /usr/share/nodejs\n"
 
 

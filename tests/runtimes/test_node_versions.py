@@ -6,7 +6,8 @@ from conda import environment
 from node_scenes import RATE, SPINNING, assert_everything, chain, play
 
 LIBRARIES = ["icu=78", "libuv", "openssl", "libzlib", "libstdcxx", "libgcc"]
-NEWER_LIBRARIES = ["c-ares", "libabseil", "libbrotlicommon", "libbrotlidec", "libbrotlienc", "libnghttp2", "libsqlite", "zstd"]
+NEWER_LIBRARIES = ["c-ares", "libabseil", "libbrotlicommon", "libbrotlidec", "libbrotlienc", "libnghttp2",
+                   "libsqlite", "zstd"]
 
 
 def node(version):
