@@ -15,11 +15,12 @@
 
 /* A process earns time for reading with each of its samples, and a share of the time between. A
  * read that blocks costs what it took. Any other has a fixed price, since a busy or slow host is no
- * fault of the process's. */
+ * fault of the process's. So has the parsing of each byte, even if it was at hand. */
 #define MOST_CREDIT_NS (100 * MILLISECOND)
 #define SAMPLE_CREDIT_NS MILLISECOND
 #define CREDIT_SHARE 100
 #define READ_COST_NS (2 * MICROSECOND)
+#define BYTE_COST_NS 8
 #define SLOW_READ_NS (50 * MICROSECOND)
 #define STUCK_COST_NS (200 * MILLISECOND)
 /* An older process seldom exits in the next moment, and has little left that is new. */
@@ -206,6 +207,11 @@ static long count_blockings(void)
 	return usage.ru_nvcsw;
 }
 
+void target_charge(struct target *target, uint64_t ns)
+{
+	target->credit_ns -= (int64_t)ns;
+}
+
 static void charge(struct target *target, uint64_t took_ns)
 {
 	long before = target->targets->blockings;
@@ -258,6 +264,7 @@ static const struct line *find_line(struct target *target, uint64_t address)
 
 bool target_read(struct target *target, uint64_t address, void *to, size_t size)
 {
+	target_charge(target, size * BYTE_COST_NS);
 	for (size_t done = 0, part; done < size; done += part) {
 		size_t into = (address + done) % LINE_SIZE;
 		const struct line *line = find_line(target, address + done - into);

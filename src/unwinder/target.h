@@ -36,6 +36,8 @@ bool target_has_learned(const struct target *target);
 uint64_t target_sample_ns(const struct target *target);
 /* False once the process has exited, while it is over its budget, and if it was never opened. */
 bool target_is_readable(const struct target *target);
+/* For work that a process can make long with few reads. */
+void target_charge(struct target *target, uint64_t ns);
 /* As far as a read has found. */
 bool target_has_exited(const struct target *target);
 

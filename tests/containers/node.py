@@ -129,7 +129,8 @@ class Node:
             "mounts": self._mounts(spec),
             "process": {
                 "args": (container.get("command") or config["Entrypoint"]) + container.get("args", []),
-                "env": config["Env"] + [f"{item['name']}={item.get('value', 'node')}" for item in container["env"]],
+                "env": config["Env"] + [f"{item['name']}={item.get('value', 'node')}"
+                                        for item in container.get("env", [])],
                 "cwd": "/",
                 "user": {"uid": security["runAsUser"], "gid": 0},
                 "capabilities": dict.fromkeys(["bounding", "effective", "permitted"], capabilities),

@@ -83,7 +83,7 @@ class TestRefusals:
         (["-e", ",".join(f"r{n}" for n in range(33))], "limit is 32"), (["--listen", "host"], "port"),
         (["--dump", "--json"], "--format json"), (["blame", "-p", "1"], "/proc/PID/cgroup"),
         (["profile", "--off-cpu=no"], "takes no value"), (["blame", "--wide"], "--wide; see --help"),
-        (["balme"], "'blame'"), (["nginx"], "choose one of explain, --dump, top"),
+        (["balme"], "'blame'"), (["nginx"], "choose one of explain, web, report, --dump, top"),
     ])
     def test_wrong_usage(self, lab, words, hint):
         assert hint in run(CGPROFD, *words, status=2).stderr

@@ -50,7 +50,7 @@ TEST(damaged_sources)
 		AUTO_BUFFER struct buffer source = {}, classes = {};
 		size_t length = random_below(40);
 
-		for (int n = random_below(300); n >= 0; n--)
+		for (size_t n = 1 + random_below(300); n; n--)
 			buffer_add(&source, PICK(sources).source, MIN(length, 28) + 1);
 		mutate(source.data, source.size);
 		lex(source.data, source.size, &classes);

@@ -43,12 +43,13 @@ def test_loading_and_a_daemon_that_goes_and_comes_back(lab, page):
 
 def test_the_daemons_own_page_when_empty_and_failed(lab, page):
     port = free_port()
-    lab.daemon("--listen", f":{port}", "--sample-hz", 0, "--no-waits")
+    daemon = lab.daemon("--listen", f":{port}", "--sample-hz", 0, "--no-waits")
     address = f"http://localhost:{port}/"
     page.visit(address)
     assert page.phases()["stacks"] == "failed" and "without --sample-hz 0" in page.text("#stacks")
     assert "Try again" in page.text("#stacks") and "--no-waits" in page.text("#waits")
     page.keep_picture("failed")
+    eventually(lambda: daemon.request("/v1/snapshot?until=-1s&last=1m")[0].status == 200, "the first step")
     page.visit(address + "#window=1000000000000-1000000060000")
     assert "Nothing was recorded in this window. Choose a time within" in page.text("#timeline")
     page.keep_picture("empty")

@@ -12,7 +12,8 @@
 #include "sample/opener/tasks.h"
 
 #define SPARE_THREADS 4
-#define THREAD_STACK (384 << 10)
+#define LARGEST_PACKET (OPENER_BATCH * sizeof(struct opener_request))
+#define THREAD_STACK (256 << 10)
 
 static atomic_int n_threads, n_idle;
 /* A request may use what an earlier reply made on another thread. The daemon keeps the two in
@@ -86,19 +87,19 @@ static void add_thread(void);
 /* The thread that takes a task first makes sure that another one is listening. */
 static void *listen_for_tasks(void *unused)
 {
-	struct opener_request packet[OPENER_BATCH];
+	AUTO_FREE char *packet = xrealloc(NULL, LARGEST_PACKET, 1);
 
 	do {
 		AUTO_CLOSE int fd = -1;
 		ssize_t size;
 
 		n_idle++;
-		size = packet_receive(CHILD_SOCKET_FD, packet, sizeof(packet), &fd);
+		size = packet_receive(CHILD_SOCKET_FD, packet, LARGEST_PACKET, &fd);
 		if (size < 0)
 			_exit(EXIT_SUCCESS);
 		if (--n_idle == 0)
 			add_thread();
-		serve((const char *)packet, size, fd);
+		serve(packet, size, fd);
 	} while (n_idle < SPARE_THREADS);
 	n_threads--;
 	return NULL;

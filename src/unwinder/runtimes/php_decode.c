@@ -120,7 +120,7 @@ bool php_has_call(struct record record, uint64_t address)
 enum php_status php_decode(struct record record, struct found_stack *stack, php_frame_list *frames)
 {
 	struct php_record head;
-	struct php_frame frame;
+	struct php_frame frame = {};
 
 	if (record.size < sizeof(head))
 		return PHP_TORN;

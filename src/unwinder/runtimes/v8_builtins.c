@@ -78,7 +78,7 @@ static size_t count_extents(const char *bytes, size_t size, size_t stride)
 
 static bool find_extents(struct search *search, const struct segment *segment)
 {
-	static const size_t strides[] = { 12, 16, 32 };
+	static const size_t strides[] = { 12, 16, 28, 32 };
 
 	for (size_t at = 0; at + sizeof(struct extent) <= segment->size; at += sizeof(uint32_t)) {
 		struct extent first = extent_at(segment->bytes + at);

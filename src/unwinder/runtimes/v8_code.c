@@ -12,6 +12,7 @@
 #define FIRST_ENTRY 6
 #define ENTRY_SIZE 3
 #define ENTRY_TRANSLATION 1
+#define TRANSLATION_COST_NS 10000
 
 /* An element of the array of inlined calls. */
 struct inlining {
@@ -259,8 +260,9 @@ static bool read_maglev(const struct v8_heap *heap, const struct header *header,
 	     i++) {
 		struct v8_row row;
 
-		if (call.deoptimization == UINT32_MAX)
+		if (call.deoptimization == UINT32_MAX || !target_is_readable(heap->target))
 			continue;
+		target_charge(heap->target, TRANSLATION_COST_NS);
 		row = translate(heap, header, draft, translations, call.deoptimization);
 		row.offset = call.returns - 1;
 		v8_rows_add(rows, row);

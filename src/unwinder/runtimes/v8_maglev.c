@@ -2,6 +2,7 @@
 
 #define HEADER_COUNT 4
 #define HEADER_FORMAT 8
+#define MOST_INSTRUCTIONS 2048
 
 /* Frames of JavaScript come first among the opcodes, and the interpreter's among those. */
 enum opcode {
@@ -26,7 +27,7 @@ struct instruction {
 /* Most translations repeat stretches of an earlier one, their basis, at the same place. */
 struct translation {
 	struct record bytes;
-	size_t at, basis_at;
+	size_t at, basis_at, n_instructions;
 	uint64_t repeats, basis_lag;
 };
 
@@ -97,6 +98,8 @@ static bool next_instruction(struct translation *translation, struct instruction
 		else if (!v8_read_number(bytes, &translation->at, &translation->repeats))
 			return false;
 	}
+	if (++translation->n_instructions > MOST_INSTRUCTIONS)
+		return false;
 	translation->basis_lag++;
 	if (!translation->repeats)
 		return read_instruction(bytes, &translation->at, instruction);

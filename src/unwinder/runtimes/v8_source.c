@@ -124,7 +124,7 @@ bool v8_source_load(const struct v8_heap *heap, struct v8_source *source, uint32
 	while (source->n_passages <= position / PASSAGE) {
 		uint64_t text = v8_field(heap, source->script, SCRIPT_SOURCE);
 		int64_t start = (int64_t)source->n_passages * PASSAGE;
-		int64_t count = MIN(v8_string_length(heap, text) - start, PASSAGE);
+		int64_t rest = v8_string_length(heap, text) - start, count = MIN(rest, PASSAGE);
 
 		if (count < 0 || !v8_characters(heap, text, start, count, characters) ||
 		    !v8_still_has(heap, source->script, SCRIPT_SOURCE, text))
