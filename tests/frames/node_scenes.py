@@ -39,8 +39,8 @@ SCENES = {
     "threaded": [(r";working \(", rf"(?:clone3?|thread_start|libc\.so[^;]+);{GAP}",
                   chain("threaded", "repeat", "working"))],
 }
-MODES = {"interpreted": ["--max-opt=0"], "baseline": ["--max-opt=1", "--sparkplug", "--always-sparkplug"],
-         "native_stack": ["--max-opt=0", "--interpreted-frames-native-stack"]}
+MODES = {"interpreted": ["--no-sparkplug"], "baseline": ["--sparkplug", "--always-sparkplug"],
+         "native_stack": ["--no-sparkplug", "--interpreted-frames-native-stack"]}
 
 
 def command(node, seconds, *scenes, flags=(), script=SCRIPT):

@@ -18,7 +18,8 @@ def test_with_no_flag(lab):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_each_kind_of_code(lab, mode):
-    play(lab, daemon := lab.daemon(*RATE), "node", ["calls", "library"], MODES[mode])
+    unoptimised = "--max-opt=1" if "--max-opt" in run("node", "--v8-options").stdout.split() else "--no-opt"
+    play(lab, daemon := lab.daemon(*RATE), "node", ["calls", "library"], [unoptimised, *MODES[mode]])
     assert_lines(profile(daemon, lab.root, "--last", "15m", "--lines"))
 
 
