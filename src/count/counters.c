@@ -9,6 +9,8 @@
 static int open_counter(struct perf_event_attr attr, int cpu, int leader)
 {
 	attr.size = sizeof(attr);
+	/* Only for whoever inspects the descriptors: the times show that an event still runs. */
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr.disabled = leader < 0;
 	attr.precise_ip = 0;
 	return event_open(&attr, cpu, leader);
