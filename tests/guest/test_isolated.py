@@ -13,10 +13,10 @@ SCENES = ["excluded", "unasked", "asked"]
 pytestmark = boots(Guest("isolated", script("isolated"), cpus=2, cmdline=CMDLINE))
 
 
-def interrupts(outcome, scene, since="started"):
-    """Those that CPU 1 took until the scene was done, by kind."""
+def interrupts(outcome, scene, since="started", until="done"):
+    """Those that CPU 1 took, by kind."""
     before, after = (dict(re.findall(r"^ *(\w+): +\d+ +(\d+)", outcome.text(f"{scene}.{when}"), re.M))
-                     for when in (since, "done"))
+                     for when in (since, until))
     return {kind: int(after[kind]) - int(before[kind]) for kind in after if after[kind] != before[kind]}
 
 
@@ -30,7 +30,7 @@ def test_an_excluded_cpu_gets_no_interrupt(outcome, note):
 
 def test_a_collection_interrupts_a_busy_cpu_once(outcome):
     start, end = (float(line.split()[0]) for line in outcome.text("busy.uptime").splitlines())
-    assert 10 <= interrupts(outcome, "busy")["CAL"] <= 10 + 2 * (end - start) + 3
+    assert 2 <= interrupts(outcome, "busy", until="spun")["CAL"] <= 2 * (end - start) + 2
 
 
 def test_an_idle_cpu_is_left_in_peace_and_its_time_counts_once(outcome):
