@@ -40,7 +40,7 @@ def test_a_batch_job_and_then_a_deployment(lab):
     began = time.time()
     with open("/dev/urandom") as noise:
         jobs = [lab.spawn(WORK, "pin", LAST_CPU, "join", lab.cgroup("backup.service"), "exec", "xz", "-T1",
-                          stdin=noise, stdout=subprocess.DEVNULL) for _ in range(3)]
+                          stdin=noise, stdout=subprocess.DEVNULL) for _ in range(6)]
     time.sleep(5)
     for job in jobs:
         stop(job)
