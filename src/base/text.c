@@ -52,8 +52,8 @@ void text_add_valid(struct buffer *out, const char *bytes, size_t size)
 	size_t added = 0;
 
 	for (size_t at = 0; at < size;) {
-		uint32_t code;
-		size_t length = decode(bytes + at, size - at, &code);
+		uint32_t code = (unsigned char)bytes[at];
+		size_t length = code < 0x80 ? 1 : decode(bytes + at, size - at, &code);
 
 		if (length && code != 0xfffd) {
 			at += length;

@@ -7,9 +7,6 @@
 #include "host/host.h"
 #include "sample/images.h"
 
-#define ROUND_NS (500 * MILLISECOND)
-/* While samples need names from their processes, which may exit or drop that code. */
-#define QUICK_ROUND_NS (100 * MILLISECOND)
 #define RETRY_NS (2 * SECOND)
 #define DELIVERY_NS (900 * MILLISECOND)
 
@@ -148,7 +145,7 @@ static void read_feed(struct intake *intake)
 	intake->read_until = feed_read(intake->feed);
 	intake->backlog = intake->read_until < now;
 	intake->read_at = now;
-	intake->round_at = now + ROUND_NS;
+	intake->round_at = now + LONGEST_ROUND_NS;
 	if (dropped) {
 		intake->options.losses[LOSS_SAMPLE_DROPPED] += dropped;
 		PUSH(intake->batch->lost, ((struct sample_loss){ now - 1, dropped }));
@@ -185,8 +182,9 @@ static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
 	}
 	if (intake->backlog && has_room(intake))
 		intake->round_at = 0;
-	if (symbolizer_learned_at(intake->symbolizer) + ROUND_NS > intake->read_at)
-		intake->round_at = MIN(intake->round_at, intake->read_at + QUICK_ROUND_NS);
+	intake->round_at =
+		MIN(intake->round_at,
+		    intake->read_at + symbolizer_round_ns(intake->symbolizer, intake->read_at));
 	now = now_ns();
 	timeout = to_timespec(intake->round_at - MIN(now, intake->round_at));
 	ppoll(fds, count, &timeout, NULL);

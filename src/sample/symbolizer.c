@@ -17,6 +17,9 @@
 #define MAX_FILE_REQUESTS 64
 #define MAX_DEATHS 2
 #define SERIAL_BITS 48
+#define LEARNING_ROUND_NS (100 * MILLISECOND)
+#define JIT_ROUND_NS (500 * MILLISECOND)
+#define JIT_MEMORY_NS (10 * SECOND)
 #define REVIEW_INTERVAL_NS (100 * MILLISECOND)
 #define UPKEEP_INTERVAL_NS (2 * SECOND)
 #define UNHEALTHY_SILENCE_NS (10 * SECOND)
@@ -64,7 +67,7 @@ struct symbolizer {
 	struct pending *all, *waiting, *ready;
 	struct chore *chores;
 	size_t memory, waiting_memory;
-	uint64_t numbers, lessons, review_at, upkeep_at, learned_at, needed_at;
+	uint64_t numbers, lessons, review_at, upkeep_at, learned_at, jit_seen_at, needed_at;
 	bool stopping;
 };
 
@@ -78,6 +81,8 @@ static void finish(struct pending *pending, struct frame_reader frames, enum cut
 	struct sample sample = { raw->time_ns, .count = 1, .value = raw->weight };
 
 	parts.jit = pending->process ? pending->process->jit : NULL;
+	if (parts.jit)
+		symbolizer->jit_seen_at = raw->time_ns;
 	parts.process = pending->process ? &pending->process->key : NULL;
 	sample.stack = build_stack(parts, &into->stacks, symbolizer->options.losses);
 	sample.task =
@@ -319,9 +324,11 @@ uint64_t symbolizer_lessons(const struct symbolizer *symbolizer)
 	return symbolizer->lessons;
 }
 
-uint64_t symbolizer_learned_at(const struct symbolizer *symbolizer)
+uint64_t symbolizer_round_ns(const struct symbolizer *symbolizer, uint64_t now)
 {
-	return symbolizer->learned_at;
+	if (now < symbolizer->learned_at + JIT_ROUND_NS)
+		return LEARNING_ROUND_NS;
+	return now < symbolizer->jit_seen_at + JIT_MEMORY_NS ? JIT_ROUND_NS : LONGEST_ROUND_NS;
 }
 
 static void add_chore(struct symbolizer *symbolizer, struct process *process, callback *done,

@@ -13,6 +13,7 @@
 
 /* For the stack copies of samples that await their frames. */
 #define SYMBOLIZER_MEMORY (32 << 20)
+#define LONGEST_ROUND_NS SECOND
 /* The opener and the unwinder. */
 #define N_HELPERS 2
 
@@ -52,10 +53,11 @@ void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *conte
 /* How many samples have lacked a recipe, which the sampler has now. */
 uint64_t symbolizer_lessons(const struct symbolizer *symbolizer);
 
-/* When a sample last needed names from its process's memory. */
-uint64_t symbolizer_learned_at(const struct symbolizer *symbolizer);
+/* How long samples may stay in their buffers from `now` on. Generated code comes and goes, so its
+ * names do not keep. */
+uint64_t symbolizer_round_ns(const struct symbolizer *symbolizer, uint64_t now);
 
-/* What to wait for before the next symbolizer_run(), which is also due twice a second. Without
+/* What to wait for before the next symbolizer_run(), which is also due in each round. Without
  * haste, frames wait for that: to be woken for each costs more than the rest of its handling. */
 void symbolizer_poll(const struct symbolizer *symbolizer, bool in_haste,
 		     struct pollfd fds[N_HELPERS]);
