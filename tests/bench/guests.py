@@ -55,7 +55,8 @@ def collection(lab):
     """A collection, and locked memory, with 4 and with 32 CPUs"""
     run("make", "-C", ROOT, "cross-arm64")
     for cpus in FEW_CPUS, MANY_CPUS:
-        outcome = run_guest("collection_cost", cpus=cpus)
+        # The kernel's own threads would keep CPUs from staying idle.
+        outcome = run_guest("collection_cost", cpus=cpus, cmdline=f"cgroup_no_v1=all nowatchdog isolcpus=1-{cpus - 1}")
         for scene in "idle", "busy":
             report(f"{cpus} CPUs, {scene}: interrupts of each for a collection",
                    [statistics.mean(interrupts(outcome, scene))])

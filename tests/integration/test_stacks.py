@@ -68,7 +68,7 @@ def test_every_scene_is_whole_or_marked_and_counted(lab, daemon):
 def test_a_debian_binary(daemon, cgroup):
     run(WORK, "join", cgroup, "exec", sys.executable, "-c",
         "import time\nwhile time.process_time() < 0.3: sorted(range(1000), key=lambda n: -n)")
-    seen = profile(daemon, cgroup)
+    seen = profile(daemon, cgroup, "--last", "15m", "--interpreter")
     seen.assert_all("_PyEval_EvalFrameDefault", rf"_start;{GAP}Py_BytesMain;", at_least=50)
 
 
