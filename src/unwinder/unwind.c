@@ -7,7 +7,7 @@
 #include "unwinder/elf_file.h"
 #include "unwinder/generator.h"
 
-#define CACHE_BITS 14
+#define CACHE_BITS 13
 /* A smaller copy has reached the top of its stack, so a read beyond it has gone astray. */
 #define LARGE_COPY (6 * STACK_CHUNK)
 /* There the loader's entry passes its callees' arguments on the stack. */

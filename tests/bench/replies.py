@@ -5,11 +5,10 @@ import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from folded import STACKS
 from lab import TICK, run, stop
-from rivals import cpu_seconds, drain, interleave, report, seconds
+from rivals import cpu_seconds, descriptors, drain, interleave, report, seconds
 
 
 def read_whole(daemon, route):
@@ -25,9 +24,8 @@ def read_whole(daemon, route):
 
 
 def map_mib(daemon):
-    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
     maps = {re.search(r"map_id:\s+(\d+)", text)[1]: int(re.search(r"memlock:\s+(\d+)", text)[1])
-            for text in fdinfo if "map_type" in text}
+            for text in descriptors(daemon) if "map_type" in text}
     return sum(maps.values()) / 2**20
 
 

@@ -7,6 +7,7 @@ import resource
 import statistics
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from lab import BUILD, run, stop
@@ -89,10 +90,17 @@ def cpu_seconds(pid):
     return own + ended / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
 
 
+def descriptors(daemon):
+    """What the kernel says of each. A client's may be closed meanwhile."""
+    for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            yield path.read_text()
+
+
 def sampler_seconds(daemon):
     """The time in the daemon's sampling program, while something keeps BPF statistics on."""
-    fdinfo = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
-    return sum(int(re.search(r"run_time_ns:\s+(\d+)", text)[1]) for text in fdinfo if "prog_type:\t7\n" in text) / 1e9
+    return sum(int(re.search(r"run_time_ns:\s+(\d+)", text)[1])
+               for text in descriptors(daemon) if "prog_type:\t7\n" in text) / 1e9
 
 
 def children_seconds():
