@@ -33,7 +33,7 @@ $(SANITIZED)/%.o: %.c | $(SKELETONS)
 -include $(wildcard $(SANITIZED)/*/*/*.d $(SANITIZED)/*/*/*/*.d)
 
 # The feed's test brings CPUs and buffers of its own.
-$(SANITIZED)/tests/unit/test_feed: LIBRARIES += -Wl,--wrap=perf_ring_open,--wrap=libbpf_num_possible_cpus
+$(SANITIZED)/tests/unit/test_feed: LIBRARIES += -Wl,--wrap=perf_ring_open,--wrap=libbpf_num_possible_cpus,--wrap=get_nprocs
 # The symbolizer's test brings its own list of blocked tasks.
 $(SANITIZED)/tests/unit/test_symbolizer: LIBRARIES += -Wl,--wrap=off_cpu_start,--wrap=off_cpu_stop
 # The opener's test brings a debug file of its own.

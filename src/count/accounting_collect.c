@@ -170,14 +170,12 @@ static void add_group_times(struct accounting *accounting, int index, const __u6
 
 static void advance_idle(struct accounting *accounting, struct cpu *cpu, uint64_t *system)
 {
-	uint64_t until = cpu->collected[VALUE_NS] + cpu->advanced_ns, usage[MAX_WIDTH] = {};
-	uint64_t ns = cpu->idle_until - MIN(until, cpu->idle_until);
+	uint64_t usage[MAX_WIDTH] = {};
 
-	add_time(accounting->plan, usage, ns);
-	add_time(accounting->plan, system, ns);
+	add_time(accounting->plan, usage, cpu->idle_ns);
+	add_time(accounting->plan, system, cpu->idle_ns);
 	tree_charge(accounting->tree, OWNER_IDLE, usage);
-	cpu->advanced_ns += ns;
-	cpu->idle_until = 0;
+	cpu->advanced_ns += cpu->idle_ns;
 }
 
 static void collect_bank(struct accounting *accounting, int index, uint64_t *system,
@@ -224,7 +222,7 @@ void accounting_collect(struct accounting *accounting, struct tree *tree, uint64
 	for (int index = 0; index < accounting->n_cpus; index++) {
 		struct cpu *cpu = &accounting->cpus[index];
 
-		if (cpu->idle_until)
+		if (cpu->stayed_idle)
 			advance_idle(accounting, cpu, system);
 		else if (cpu->phase != CPU_STOPPED)
 			collect_bank(accounting, index, system, times);

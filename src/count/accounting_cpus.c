@@ -84,6 +84,7 @@ static void start_cpu(struct accounting *accounting, int index)
 	memcpy(cpu->collected, state->flushed, sizeof(cpu->collected));
 	memcpy(cpu->missed, state->missed, sizeof(cpu->missed));
 	cpu->advanced_ns = 0;
+	cpu->flushed_at = now_ns();
 	for (int i = 0; i < plan->schema->n_events; i++)
 		cpu->has_event[i] = plan->event_value[i] != NO_VALUE &&
 				    cpu->counters.fds[plan->event_value[i]] >= 0;
@@ -121,13 +122,16 @@ static void flush_cpu(struct accounting *accounting, int index, bool even_if_idl
 	struct cpu *cpu = &accounting->cpus[index];
 	uint64_t now = now_ns();
 
-	if (!even_if_idle && has_stayed_idle(state_of(accounting, index))) {
-		cpu->idle_until = now;
+	cpu->stayed_idle = !even_if_idle && has_stayed_idle(state_of(accounting, index));
+	if (cpu->stayed_idle) {
+		cpu->idle_ns = now - cpu->flushed_at;
+		cpu->flushed_at = now;
 		return;
 	}
 	cpu->closed_epoch = state_of(accounting, index)->epoch;
 	if (run_flush(accounting, index, FLUSH_BANK) < 0)
 		close_bank_by_hand(accounting, index);
+	cpu->flushed_at = now_ns();
 }
 
 void accounting_flush(struct accounting *accounting, bool in_full)

@@ -20,7 +20,9 @@ struct cpu {
 	uint64_t spills_seen[2];
 	uint64_t collected[MAX_VALUES]; /* the readings up to which `system` has been counted */
 	uint64_t missed[MAX_VALUES];	/* the state's, likewise */
-	uint64_t idle_until;  /* if the flush has passed it over, the time of that; otherwise 0 */
+	bool stayed_idle;		/* so the latest flush has passed it over */
+	uint64_t flushed_at;		/* by the daemon's clock; also when it was passed over */
+	uint64_t idle_ns;		/* that the flush has found, if it stayed idle */
 	uint64_t advanced_ns; /* idle time that has been counted before BPF has charged it */
 	uint64_t repaid_ns;   /* the part that this collection's rows have brought */
 	bool has_move;

@@ -21,8 +21,16 @@ struct seen {
 	size_t room;
 };
 
+static int n_online = N_CPUS;
+
+int __wrap_get_nprocs(void);
 int __wrap_libbpf_num_possible_cpus(void);
 int __wrap_perf_ring_open(struct perf_ring *ring, int cpu, size_t size, bool processes);
+
+int __wrap_get_nprocs(void)
+{
+	return n_online;
+}
 
 int __wrap_libbpf_num_possible_cpus(void)
 {
@@ -216,4 +224,15 @@ TEST(opening_anew_says_that_events_were_missed)
 	assert_string_equal(buffer_text(&seen.log), "lost 0;");
 	put_sample(1, 1, 5);
 	assert_string_equal(read_log(&seen), "sample 5;");
+}
+
+TEST(many_cpus_share_the_budget_for_buffers)
+{
+	static const int kib[][2] = { { 1, 512 }, { 128, 512 }, { 129, 256 }, { 1024, 256 } };
+
+	for (size_t i = 0; i < LENGTH(kib); i++) {
+		n_online = kib[i][0];
+		assert_int_equal(feed_ring_size(64 << 20, 512 << 10) >> 10, kib[i][1]);
+	}
+	n_online = N_CPUS;
 }
