@@ -81,15 +81,27 @@ static struct span usual_beside(const struct search *search, const curve *points
 	return best.end ? rates_span(search->rates, points, &best) : (struct span){};
 }
 
-/* CPU time falls when waiting takes its place, and rises again when that ends. */
+static double waiting_in(const struct search *search, uint64_t from_ns, uint64_t to_ns)
+{
+	return rates_waiting(search->rates, search->cgroup, (struct span){ from_ns, to_ns });
+}
+
+/* CPU time falls when waiting takes its place, and rises again when that ends. But the usual
+ * stretch may by chance be a brief delay, so for a rise all earlier or all later time has to agree.
+ */
 static bool is_due_to_waiting(const struct search *search, const struct finding *finding)
 {
+	struct span span = finding->span;
 	double usual =
 		search->before
 			? rates_waiting(search->before, search->cgroup_before, finding->usual_span)
 			: rates_waiting(search->rates, search->cgroup, finding->usual_span);
-	double more = rates_waiting(search->rates, search->cgroup, finding->span) - usual;
+	double more;
 
+	if (!search->before && finding->level > finding->usual)
+		usual = fmin(usual, fmax(waiting_in(search, 0, span.from_ns),
+					 waiting_in(search, span.to_ns, UINT64_MAX)));
+	more = waiting_in(search, span.from_ns, span.to_ns) - usual;
 	return more / (finding->usual - finding->level) >= 0.5;
 }
 

@@ -87,6 +87,7 @@ static void find_candidates(const curve *points, const struct threshold *thresho
 	double least = least_difference(threshold, usual);
 	int last_sign = 0;
 
+	episodes->usual = usual;
 	FOR_EACH(stretch, stretches) {
 		int sign = (stretch->level >= usual + least) -
 			   (stretch->level <= usual - least && !threshold->usually_low);
@@ -152,6 +153,19 @@ static bool stands_out(const curve *points, const struct stretch *episode,
 	       difference >= usual->certainty * sqrt(variance);
 }
 
+/* For when candidates leave too little other time. Returns whether any remain. */
+static bool drop_faintest(struct episodes *episodes)
+{
+	struct stretch *faintest = episodes->all.items, *end = faintest + episodes->all.count;
+
+	FOR_EACH(episode, episodes->all)
+		if (fabs(episode->level - episodes->usual) <
+		    fabs(faintest->level - episodes->usual))
+			faintest = episode;
+	memmove(faintest, faintest + 1, (end - faintest - 1) * sizeof(*faintest));
+	return --episodes->all.count;
+}
+
 /* Judges each by the noise of all other time. Returns whether that time has grown. */
 static bool drop_doubtful(const curve *points, const struct threshold *threshold,
 			  struct episodes *episodes)
@@ -166,9 +180,9 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 		else
 			PUSH(usual, points->items[i]);
 	}
-	episodes->all.count = 0;
 	if (usual.count < FEWEST_POINTS)
-		return false;
+		return drop_faintest(episodes);
+	episodes->all.count = 0;
 	episodes->usual = curve_stretch(&usual, 0, usual.count).level;
 	standard = (struct standard){ threshold, episodes->usual, usual.count, noise_of(&usual),
 				      SEARCH_CERTAINTY };

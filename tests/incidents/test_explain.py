@@ -13,7 +13,7 @@ SLOW = '''
 
 def check_blocklist(address):
     total = 0
-    for number in range(1500):
+    for number in range(5000):
         total += number
     return total
 

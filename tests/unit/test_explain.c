@@ -1,4 +1,5 @@
 /* What findings say, for one planted cause each. */
+#include "analysis/episodes.h"
 #include "analysis/explain.h"
 #include "fuzz.h"
 #include "output/finding_text.h"
@@ -146,6 +147,37 @@ TEST(a_new_function_more_load_and_too_few_samples_are_told_apart)
 		findings = only_one(&story, API, FINDING_MORE_CPU);
 		assert_contains(text_of(findings, 0), cases[i].text);
 	}
+}
+
+TEST(a_rise_shows_although_the_longest_usual_stretch_was_a_delay)
+{
+	struct story story = quiet(100, 0.2, 1);
+	AUTO_FINDINGS *findings = NULL;
+	bool found = false;
+
+	story.plots[0] = (struct plot){ PLOT_LOAD, 0, 12, 17, 0.2 };
+	story.plots[1] = (struct plot){ PLOT_LOAD, 0, 30, 35, 0.2 };
+	story.plots[2] = (struct plot){ PLOT_LOAD, 0, 48, 74, 0.2 };
+	story.plots[3] = (struct plot){ PLOT_JOB, 0, 53, 69, 0.8 };
+	story.plots[4] = (struct plot){ PLOT_FUNCTION, 0, 74, 100, 0.6 };
+	findings = story_findings(&story, API);
+	FOR_EACH(finding, findings->all)
+		found |= finding->kind == FINDING_MORE_CPU && finding->lasts;
+	assert_true(found);
+}
+
+TEST(a_rise_shows_although_hardly_any_time_was_usual)
+{
+	static const int percents[] = { 9, 9,  9,  10, 8,  9,  16, 16, 16, 9,  8,  8,  8,  8,  9, 9,
+					9, 16, 14, 10, 25, 72, 69, 76, 72, 71, 70, 46, 44, 67, 73 };
+	AUTO(episodes_release) struct episodes episodes = {};
+	AUTO(curve_release) curve points = {};
+
+	for (uint32_t i = 0; i < LENGTH(percents); i++)
+		PUSH(points, ((struct point){ percents[i] / 100.0, 1, i }));
+	episodes = episodes_find(&points, &(struct threshold){ 0.02, 0.2, 0.5, 1.5 });
+	assert_true(episodes.all.count);
+	assert_int_equal(episodes.all.items[episodes.all.count - 1].end, points.count);
 }
 
 TEST(without_stacks_no_function_is_named)
