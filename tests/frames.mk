@@ -10,6 +10,6 @@ test-frames: all workloads $(DAMAGING) $(BUILD)/fuse/hang
 test-runtimes: all workloads $(DAMAGING) cross-arm64
 	$(PYTEST) tests/runtimes $(TESTS)
 
-$(DAMAGING): $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) tests/frames/damage.c)
+$(DAMAGING): $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) tests/frames/damage.c tests/sanitizers/safe_fork.c)
 	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES) \
-		-Wl,--wrap=stack_find,--wrap=relief_read,--wrap=targets_add,--wrap=code_open_runtime
+		-Wl,--wrap=fork,--wrap=stack_find,--wrap=relief_read,--wrap=targets_add,--wrap=code_open_runtime

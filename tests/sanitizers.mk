@@ -7,8 +7,8 @@ test-sanitizers: all workloads sanitized-address sanitized-thread
 
 sanitized-address: $(BUILD)/sanitized/cgprofd
 
-$(BUILD)/sanitized/cgprofd: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
-	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES)
+$(BUILD)/sanitized/cgprofd: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) tests/sanitizers/safe_fork.c)
+	@$(CC) $(SANITIZER_FLAGS) -pthread -o $@ $^ $(LIBRARIES) -Wl,--wrap=fork
 
 sanitized-thread:
 	@$(MAKE) all BUILD=$(BUILD)/tsan CFLAGS="-O1 -g -fsanitize=thread" \

@@ -1,6 +1,7 @@
 """The page without data, and the ways in which it is served."""
 
 import http.client
+import json
 import os
 import signal
 import socket
@@ -49,7 +50,7 @@ def test_the_daemons_own_page_when_empty_and_failed(lab, page):
     assert page.phases()["stacks"] == "failed" and "without --sample-hz 0" in page.text("#stacks")
     assert "Try again" in page.text("#stacks") and "--no-waits" in page.text("#waits")
     page.keep_picture("failed")
-    eventually(lambda: daemon.request("/v1/snapshot?until=-1s&last=1m")[0].status == 200, "the first step")
+    eventually(lambda: json.loads(daemon.get("/v1/timeline?until=-2s&last=1m"))["steps"], "the first step")
     page.visit(address + "#window=1000000000000-1000000060000")
     assert "Nothing was recorded in this window. Choose a time within" in page.text("#timeline")
     page.keep_picture("empty")

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/capability.h>
@@ -86,12 +85,10 @@ static void serve(const char *packet, size_t size, int fd)
 static void add_thread(void);
 
 /* The thread that takes a task first makes sure that another one is listening. */
-static void *listen_for_tasks(void *started)
+static void *listen_for_tasks(void *unused)
 {
 	AUTO_FREE char *packet = xrealloc(NULL, LARGEST_PACKET, 1);
 
-	if (started)
-		sem_post(started);
 	do {
 		AUTO_CLOSE int fd = -1;
 		ssize_t size;
@@ -108,24 +105,17 @@ static void *listen_for_tasks(void *started)
 	return NULL;
 }
 
-/* It waits for the thread's first allocations. A task may fork at once, and a sanitizer's
- * allocator, unlike the C library's, would then stay locked in the child. */
 static void add_thread(void)
 {
-	sem_t started;
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	sem_init(&started, 0, 0);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	if (++n_threads > MAX_OPENER_THREADS ||
-	    pthread_create(&thread, &attributes, listen_for_tasks, &started))
+	    pthread_create(&thread, &attributes, listen_for_tasks, NULL))
 		n_threads--;
-	else
-		TEMP_FAILURE_RETRY(sem_wait(&started));
-	sem_destroy(&started);
 	pthread_attr_destroy(&attributes);
 }
 
