@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from folded import MAIN, STACKS, held, profile
-from lab import BUILD, eventually, favour_session, run
+from lab import BUILD, PATIENCE, eventually, favour_session, run, status_of
 
 pytestmark = pytest.mark.host_only
 
@@ -69,20 +70,26 @@ def test_an_off_cpu_profile_leaves_the_history_alone_and_has_every_sleeper(lab):
 
 def test_containers_of_one_image_share_a_parse(lab):
     (lab.tmp / "image").mkdir()
-    shutil.copy(shutil.which("node"), lab.tmp / "image/node")
+    shutil.copy(shutil.which("node"), lab.tmp / "image/image-node")
     # Debian keeps the bulk of it in a library.
-    for library in re.findall(r"/\S*libnode\S*", run("ldd", lab.tmp / "image/node").stdout):
+    for library in re.findall(r"/\S*libnode\S*", run("ldd", lab.tmp / "image/image-node").stdout):
         shutil.copy(library, lab.tmp / "image")
-    daemon, parsed = lab.daemon("--sample-hz", 199), []
+    daemon, trace = lab.daemon("--sample-hz", 199), lab.tmp / "reads"
+    # The unwinder also parses whatever else the host runs, so its reads are told apart by file.
+    unwinder = eventually(lambda: daemon.helper("cgprofd-unwind"), "the unwinder")
+    tracer = lab.spawn("strace", "-fqy", "-s0", "-e", "read,pread64", "-o", trace, "-p", unwinder)
+    eventually(lambda: status_of(unwinder)["TracerPid"] != "0", "strace")
     for n in range(4):
         script = (f"mkdir -p {n}/upper {n}/work {n}/root; cd {n}; echo $$ >{lab.cgroup(str(n))}/cgroup.procs; "
                   "mount -t overlay none -o lowerdir=../image,upperdir=upper,workdir=work root; "
-                  "LD_LIBRARY_PATH=root exec root/node -e 'while (process.cpuUsage().user < 2e5); console.log(`held`); "
+                  "LD_LIBRARY_PATH=root exec root/image-node -e 'while (process.cpuUsage().user < 2e5); console.log(`held`); "
                   "process.stdin.resume()'")
         held(lab, "unshare", "-m", "sh", "-ec", script, cwd=lab.tmp)
         assert profile(daemon, lab.root / n).weight(";node::Start;") >= 10
-        parsed.append(bytes_read(daemon.helper("cgprofd-unwind")))
-    assert parsed[-1] - parsed[0] < parsed[0] / 2
+    tracer.terminate()
+    tracer.wait(PATIENCE)
+    parses = Counter(re.findall(r"memfd:cgprofd:(image-node|libnode)[^>]*>.*, 0\) = ", trace.read_text()))
+    assert set(parses.values()) == {1}, parses
 
 
 @pytest.mark.parametrize("sparse", [True, False])

@@ -11,7 +11,7 @@ int __wrap_procfs_open_in_root(uint32_t pid, const char *path);
 int __wrap_procfs_open_in_root(uint32_t pid, const char *path)
 {
 	lookups++;
-	return debug_file ? memory_file(debug_file, strlen(debug_file)) : -1;
+	return debug_file ? memory_file("debug", debug_file, strlen(debug_file)) : -1;
 }
 
 /* The vDSO is stripped and has a build id, so its debug file is looked for. */

@@ -483,9 +483,9 @@ TEST(a_list_of_blocked_tasks_that_breaks_off_is_not_taken_for_whole)
 	size_t size = SAMPLE_HEAD_SIZE + lab->raw.stack_size;
 
 	lab->raw.kind = SAMPLE_BLOCKED;
-	assert_true(trace_blocked(lab, memory_file(NULL, 0), profile));
+	assert_true(trace_blocked(lab, memory_file("empty", NULL, 0), profile));
 	assert_int_equal(profile->sums->all.count, 0);
-	assert_true(trace_blocked(lab, memory_file(&lab->raw, size), profile));
+	assert_true(trace_blocked(lab, memory_file("raw", &lab->raw, size), profile));
 	assert_int_equal(profile->sums->all.count, 1);
 	assert_false(trace_blocked(lab, open("/dev/null", O_WRONLY), profile));
 }

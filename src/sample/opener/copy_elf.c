@@ -206,7 +206,7 @@ static int take_digest(const struct copying *copying)
 
 int copy_elf(const struct opener_request *request, struct opener_reply *reply, int *brought)
 {
-	AUTO_CLOSE int to = memory_file(NULL, 0);
+	AUTO_CLOSE int to = memory_file(basename(request->name), NULL, 0);
 	struct copying copying = { request,
 				   reply,
 				   to,

@@ -77,7 +77,7 @@ int read_maps(const struct opener_request *request, struct opener_reply *reply, 
 
 	if (!list_code(process->tid, process, &lines) && !list_code(process->pid, process, &lines))
 		return -ESRCH;
-	*brought = memory_file(lines.data, lines.size);
+	*brought = memory_file("maps", lines.data, lines.size);
 	return *brought < 0 ? -EMFILE : 0;
 }
 
@@ -193,7 +193,7 @@ static void copy_own_vdso(void)
 	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
 
 	if (image)
-		vdso_fd = memory_file(image,
+		vdso_fd = memory_file("vdso", image,
 				      image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
 }
 
@@ -207,7 +207,7 @@ static int copy_low_vdso(uint32_t tid, const struct opener_request *request)
 	if (memory < 0 ||
 	    pread(memory, image, size, (off_t)request->mapping.start) != (ssize_t)size)
 		return -1;
-	return memory_file(image, size);
+	return memory_file("vdso", image, size);
 }
 
 static int open_vdso(const struct opener_request *request)

@@ -112,7 +112,7 @@ static int read_news(int path_fd, uint64_t file_size, struct opener_reply *reply
 		return -EAGAIN;
 	pthread_join(thread, NULL);
 	if (reply->bytes)
-		*brought = memory_file(reading.text, reply->bytes);
+		*brought = memory_file("perf-map", reading.text, reply->bytes);
 	free(reading.text);
 	return reply->bytes && *brought < 0 ? -EMFILE : reading.result;
 }

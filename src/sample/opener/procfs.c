@@ -71,10 +71,13 @@ int file_identify(int fd, struct file_identity *identity)
 	return 0;
 }
 
-int memory_file(const void *data, size_t size)
+int memory_file(const char *name, const void *data, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("cgprofd", MFD_CLOEXEC);
+	char label[64];
+	AUTO_CLOSE int fd = -1;
 
+	snprintf(label, sizeof(label), "cgprofd:%s", name);
+	fd = memfd_create(label, MFD_CLOEXEC);
 	if (fd < 0 || (size && pwrite(fd, data, size, 0) != (ssize_t)size))
 		return -1;
 	return take_fd(&fd);

@@ -18,5 +18,5 @@ int procfs_open_as_parent(const struct process_key *process, const char *path);
 int procfs_open_regular(int path_fd);
 /* Returns 0 or a negative errno. */
 int file_identify(int fd, struct file_identity *identity);
-/* A new file in memory with these contents. */
-int memory_file(const void *data, size_t size);
+/* A new file in memory with these contents. `name` tells lsof and strace what it is a copy of. */
+int memory_file(const char *name, const void *data, size_t size);
