@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cgprofd/losses.h"
+#include "sample/chores.h"
 #include "sample/opener/main.h"
 #include "sample/processes.h"
 #include "sample/stack_builder.h"
@@ -45,17 +46,6 @@ struct pending {
 	struct raw_sample *sample;
 };
 
-/* Something to do once the samples before it are done: name one process's frames, or call back. */
-struct chore {
-	uint64_t number, time_ns;
-	struct process *process;
-	bool asked;
-	int unanswered;
-	callback *done;
-	void *context;
-	struct chore *prev, *next;
-};
-
 struct symbolizer {
 	struct symbolizer_options options;
 	struct opener_link opener;
@@ -65,7 +55,7 @@ struct symbolizer {
 	struct processes processes;
 	struct kallsyms *kallsyms;
 	struct pending *all, *waiting, *ready;
-	struct chore *chores;
+	struct chores chores;
 	size_t memory, waiting_memory;
 	uint64_t numbers, lessons, review_at, upkeep_at, learned_at, jit_seen_at, needed_at;
 	bool stopping;
@@ -331,28 +321,18 @@ uint64_t symbolizer_round_ns(const struct symbolizer *symbolizer, uint64_t now)
 	return now < symbolizer->jit_seen_at + JIT_MEMORY_NS ? JIT_ROUND_NS : LONGEST_ROUND_NS;
 }
 
-static void add_chore(struct symbolizer *symbolizer, struct process *process, callback *done,
-		      void *context)
-{
-	struct chore *chore = NEW(struct chore);
-
-	*chore = (struct chore){ ++symbolizer->numbers, now_ns(), process, .done = done,
-				 .context = context };
-	if (process)
-		process->references++;
-	DL_APPEND(symbolizer->chores, chore);
-}
-
 /* Its samples may not have their frames yet, so any process with generated code is worth a look. */
 static void name_later(void *context, struct process *process)
 {
+	struct symbolizer *symbolizer = context;
+
 	if (process->jit || process->reading)
-		add_chore(context, process, NULL, NULL);
+		chores_add_naming(&symbolizer->chores, ++symbolizer->numbers, process);
 }
 
 void symbolizer_after(struct symbolizer *symbolizer, callback *done, void *context)
 {
-	add_chore(symbolizer, NULL, done, context);
+	chores_add_callback(&symbolizer->chores, ++symbolizer->numbers, done, context);
 }
 
 void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *context)
@@ -361,41 +341,6 @@ void symbolizer_flush(struct symbolizer *symbolizer, callback *done, void *conte
 	     process = process->hh.next)
 		name_later(symbolizer, process);
 	symbolizer_after(symbolizer, done, context);
-}
-
-/* Returns whether it is done. */
-static bool name_frames(struct symbolizer *symbolizer, struct chore *chore, uint64_t now)
-{
-	struct jit *jit = chore->process->jit;
-	uint32_t image;
-
-	if (chore->asked || !jit || !jit->n_nameless || symbolizer->stopping)
-		return !chore->unanswered;
-	if (!jit_catch_up(jit, chore->time_ns, now) && now < chore->time_ns + SAMPLE_PATIENCE_NS)
-		return false;
-	chore->asked = true;
-	image = jit_image_id(jit, chore->time_ns, now);
-	if (image != NO_IMAGE)
-		jit_ask_for_names(jit, image, symbolizer->options.late_names, &chore->unanswered);
-	return !chore->unanswered;
-}
-
-static void do_chores(struct symbolizer *symbolizer, uint64_t now)
-{
-	struct chore *chore, *next;
-
-	DL_FOREACH_SAFE(symbolizer->chores, chore, next) {
-		if (symbolizer->all && symbolizer->all->number < chore->number)
-			return;
-		if (chore->process ? !name_frames(symbolizer, chore, now)
-				   : chore != symbolizer->chores)
-			continue;
-		DL_DELETE(symbolizer->chores, chore);
-		if (chore->done)
-			chore->done(chore->context);
-		process_unref(chore->process);
-		free(chore);
-	}
 }
 
 void symbolizer_process_event(struct symbolizer *symbolizer, const struct process_event *event)
@@ -408,8 +353,9 @@ void symbolizer_process_event(struct symbolizer *symbolizer, const struct proces
 /* Whether the unwinder's answers will most likely be just frames, which fit into its socket. */
 static bool is_routine(const struct symbolizer *symbolizer)
 {
-	return !symbolizer->chores && !symbolizer->waiting && !symbolizer->unwinder.child.queue &&
-	       symbolizer->memory < ROUTINE_MEMORY && now_ns() > symbolizer->needed_at + SECOND;
+	return !symbolizer->chores.list && !symbolizer->waiting &&
+	       !symbolizer->unwinder.child.queue && symbolizer->memory < ROUTINE_MEMORY &&
+	       now_ns() > symbolizer->needed_at + SECOND;
 }
 
 void symbolizer_poll(const struct symbolizer *symbolizer, bool in_haste,
@@ -443,7 +389,8 @@ void symbolizer_run(struct symbolizer *symbolizer)
 	if (replies || now >= symbolizer->review_at || symbolizer->waiting_memory > WAITING_MEMORY)
 		review_waiting(symbolizer, now);
 	send_ready(symbolizer, now);
-	do_chores(symbolizer, now);
+	chores_do(&symbolizer->chores,
+		  symbolizer->all ? symbolizer->all->number : symbolizer->numbers + 1, now);
 	opener_flush(&symbolizer->opener, now);
 }
 
@@ -472,6 +419,7 @@ int symbolizer_new(const struct symbolizer_options *options, struct symbolizer *
 	self->files = (struct files){ &self->opener, &self->images };
 	self->processes =
 		(struct processes){ NULL, &self->files, first_serial(), name_later, self };
+	self->chores = (struct chores){ options->late_names, SAMPLE_PATIENCE_NS };
 	self->kallsyms = kallsyms_new("/proc");
 	r = child_start(&self->opener.child);
 	if (r == 0)
@@ -491,13 +439,13 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	symbolizer->stopping = true;
+	symbolizer->stopping = symbolizer->chores.stopping = true;
 	unwinder_release(&symbolizer->unwinder);
 	opener_release(&symbolizer->opener);
 	while (symbolizer->all)
 		finish(symbolizer->all, (struct frame_reader){}, CUT_UNWINDER_DOWN);
 	processes_expire(&symbolizer->processes, UINT64_MAX);
-	do_chores(symbolizer, now_ns());
+	chores_do(&symbolizer->chores, UINT64_MAX, now_ns());
 	files_release(&symbolizer->files);
 	kallsyms_free(symbolizer->kallsyms);
 	free(symbolizer);

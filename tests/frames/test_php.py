@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from container_root import root_with
 from damage import assert_survives_damage
 from folded import profile
 from lab import BUILD, eventually, run
@@ -38,14 +39,7 @@ def assert_a_new_block_has_its_frames(lab, daemon):
 
 
 def assert_frames_in_a_container_of_another_user(lab, daemon):
-    (root := lab.tmp / "root").mkdir(mode=0o755)
-    for name in "bin", "lib", "lib64":
-        (root / name).symlink_to(f"usr/{name}")
-    (root / "scenes.php").write_text(SCRIPT.read_text())
-    (root / "usr").mkdir()
-    (lab.tmp / "empty").mkdir()
-    run("mount", "-t", "overlay", "-o", f"lowerdir={lab.tmp}/empty:/usr", "overlay", root / "usr")
-    lab.callback(run, "umount", "-l", root / "usr")
+    root = root_with(lab, SCRIPT)
 
     def enough():
         run(BUILD / "workloads/contain", lab.cgroup("inside"), root, 54321, *DEBIAN, "/scenes.php", "calls", 0.2)

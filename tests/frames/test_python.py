@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from container_root import root_with
 from damage import assert_survives_damage
 from folded import profile
 from lab import BUILD, WORK, run
@@ -54,14 +55,7 @@ def test_the_interpreter_is_shown_on_request_and_each_call_has_its_frames(lab):
 
 def test_in_a_container_of_another_user(lab):
     daemon = lab.daemon(*RATE)
-    (root := lab.tmp / "root").mkdir(mode=0o755)
-    for name in "bin", "lib", "lib64":
-        (root / name).symlink_to(f"usr/{name}")
-    (root / "scenes.py").write_text(SCRIPT.read_text())
-    (root / "usr").mkdir()
-    (lab.tmp / "empty").mkdir()
-    run("mount", "-t", "overlay", "-o", f"lowerdir={lab.tmp}/empty:/usr", "overlay", root / "usr")
-    lab.callback(run, "umount", "-l", root / "usr")
+    root = root_with(lab, SCRIPT)
     run(BUILD / "workloads/contain", lab.cgroup("app"), root, 54321, *PYTHON, "/scenes.py", "calls", 0.5)
     profile(daemon, lab.root / "app").assert_all(SPINNING, expected(minor_of(PYTHON))[0]["calls"], at_least=20)
 

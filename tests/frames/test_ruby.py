@@ -4,6 +4,7 @@ import re
 import struct
 from pathlib import Path
 
+from container_root import root_with
 from damage import assert_survives_damage
 from folded import profile
 from lab import BUILD, eventually, run, stop
@@ -27,14 +28,7 @@ def test_damaged_samples(lab):
 
 def test_in_a_container_of_another_user(lab):
     daemon = lab.daemon(*RATE)
-    (root := lab.tmp / "root").mkdir(mode=0o755)
-    for name in "bin", "lib", "lib64":
-        (root / name).symlink_to(f"usr/{name}")
-    (root / "scenes.rb").write_text(SCRIPT.read_text())
-    (root / "usr").mkdir()
-    (lab.tmp / "empty").mkdir()
-    run("mount", "-t", "overlay", "-o", f"lowerdir={lab.tmp}/empty:/usr", "overlay", root / "usr")
-    lab.callback(run, "umount", "-l", root / "usr")
+    root = root_with(lab, SCRIPT)
     lab.spawn(BUILD / "workloads/contain", lab.cgroup("app"), root, 54321, *RUBY, "/scenes.rb", "calls", 1000)
     lab.callback((lab.root / "app").file("cgroup.kill").write_text, "1")
     eventually(lambda: profile(daemon, lab.root / "app").weight(SPINNING) >= 20, "samples with Ruby frames")

@@ -1,6 +1,7 @@
 #include "unwinder/runtimes/go_extract.h"
 
 #include "base/text.h"
+#include "base/varint.h"
 #include "unwinder/runtimes/go_layout.h"
 #include "unwinder/runtimes/go_module.h"
 
@@ -116,13 +117,6 @@ static struct go_runs runs_at(const struct extraction *extraction, uint32_t tabl
 				 .value = -1 };
 }
 
-static void add_varint(struct buffer *out, size_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		buffer_putc(out, (char)(number | 0x80));
-	buffer_putc(out, (char)number);
-}
-
 /* Returns its offset in our values. Many functions share a table. */
 static uint32_t copy_table(struct extraction *extraction, uint32_t table)
 {
@@ -144,7 +138,7 @@ static uint32_t copy_table(struct extraction *extraction, uint32_t table)
 				   sizeof(struct go_mark));
 	extraction->budget -= runs.next - first;
 	extraction->copied[table] = values->size;
-	add_varint(values, marks->size / sizeof(struct go_mark));
+	varint_put(values, marks->size / sizeof(struct go_mark));
 	buffer_add(values, marks->data, marks->size);
 	buffer_add(values, first, runs.next - first);
 	return extraction->copied[table];
