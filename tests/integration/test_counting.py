@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -80,13 +81,18 @@ def test_threaded_cgroups_count_by_thread(lab):
 
 
 def test_a_task_that_keeps_its_cpu_is_current_and_idle_is_apart(lab):
+    def idle_ns():
+        return int(Path("/proc/stat").read_text().split()[4]) * 10**9 // os.sysconf("SC_CLK_TCK")
+
     daemon = lab.daemon()
-    eventually(lambda: daemon.snapshot().of("idle", "cpu_ns"), "an idle moment")
+    idle_before = idle_ns()
     lab.spin("busy")
     busy = lab.root / "busy"
     time.sleep(1)
-    before = int(busy.file("cpu.stat").read_text().split()[1]) * 1000
+    before, idle = int(busy.file("cpu.stat").read_text().split()[1]) * 1000, idle_ns() - idle_before
     seen = daemon.snapshot()
+    # The kernel's figure is in hundredths of a second. On a host that is kept busy, it is zero.
+    assert seen.of("idle", "cpu_ns") >= 0.9 * idle - 0.02e9
     assert seen.count(busy, "cpu_ns") >= 0.95 * before > 0
     assert seen.of("system", "cpu_ns") == pytest.approx(os.cpu_count() * seen.document["elapsed_ns"], rel=0.1)
 
