@@ -82,8 +82,8 @@ def test_containers_of_one_image_share_a_parse(lab):
     for n in range(4):
         script = (f"mkdir -p {n}/upper {n}/work {n}/root; cd {n}; echo $$ >{lab.cgroup(str(n))}/cgroup.procs; "
                   "mount -t overlay none -o lowerdir=../image,upperdir=upper,workdir=work root; "
-                  "LD_LIBRARY_PATH=root exec root/image-node -e 'while (process.cpuUsage().user < 2e5); console.log(`held`); "
-                  "process.stdin.resume()'")
+                  "LD_LIBRARY_PATH=root exec root/image-node -e 'while (process.cpuUsage().user < 2e5); "
+                  "console.log(`held`); process.stdin.resume()'")
         held(lab, "unshare", "-m", "sh", "-ec", script, cwd=lab.tmp)
         assert profile(daemon, lab.root / n).weight(";node::Start;") >= 10
     tracer.terminate()
