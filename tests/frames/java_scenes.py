@@ -14,6 +14,8 @@ LINES = {mark: number for number, line in enumerate(SOURCE.read_text().splitline
 RATE = ("--sample-hz", 499)
 NATIVE = r"(?:[^;(\[]+(?:\[i\])?;)*"
 LAMBDA = r"Scenes\$\$Lambda\.run(?:_\[i\])?;(?:Scenes\.lambda\$[^;]+;)?"
+# It has uses of its own for stubs, as when it links a lambda.
+LIBRARY = r"(?:java|jdk|sun|com)\.(?!lang\.Thread\.run|lang\.System\.arraycopy)"
 SPINNING = r"Scenes\.spin "
 
 
@@ -27,7 +29,7 @@ REPEAT = chain(".repeat") + LAMBDA
 SCENES = {
     "calls": [(SPINNING, chain(".calls") + REPEAT + chain("$Shop.checkout", "$Shop.price", ".spin"))],
     "dispatch": [("applyAsInt", rf"{chain('.dispatch')}{REPEAT}Scenes\$\$Lambda\.applyAsInt")],
-    "stubs": [("StubRoutines",
+    "stubs": [(rf"^(?!.*;{LIBRARY}).*StubRoutines",
                rf"{chain('.stubs')}{REPEAT}(?:{chain('.copy')})?(?:[^;]+arraycopy[^;]+;)?{NATIVE}Stub")],
     "jni": [("Java_Scenes_nativeSpin", rf"{chain('.jni')}{REPEAT}{chain('.nativeSpin')}Java_Scenes_nativeSpin;"),
             (SPINNING, rf"{chain('.jni')}{REPEAT}{chain('.callBack')}Java_Scenes_callBack;{NATIVE}call_stub;"

@@ -82,8 +82,7 @@ def assert_scenes(lab, daemon, python, only=None):
         seen.assert_all(SPINNING, patterns[scene], at_least=20)
         assert lacking(seen) <= 0.03 * seen.total, seen
         if scene == "threads":
-            seen.assert_all("without_gil .*;repeat .*memset",
-                            thread + chain("without_gil", "repeat") + NATIVE + FFI)
+            seen.assert_all(";memfrob;", thread + chain("without_gil", "repeat") + NATIVE + FFI)
 
 
 def assert_lines(lab, daemon):

@@ -62,9 +62,9 @@ def with_gil():
 
 
 def without_gil():
-    """ctypes lets go of the lock for a call."""
-    memory = ctypes.create_string_buffer(1 << 24)
-    repeat(functools.partial(ctypes.CDLL(None).memset, memory, 0, len(memory)))
+    """ctypes lets go of the lock for a call. Nothing else calls this function."""
+    memory = ctypes.create_string_buffer(1 << 20)
+    repeat(functools.partial(ctypes.CDLL(None).memfrob, memory, len(memory)))
 
 
 def threads():
