@@ -8,6 +8,7 @@ import time
 from lab import CGPROFD, LAST_CPU, WORK, run, stop
 from past import follow, seconds
 from shop import APPLICATION, Shop
+from top import Top
 
 SLOW = '''
 
@@ -67,3 +68,7 @@ def test_a_batch_job_and_then_a_deployment(lab):
     daemon.client("export", "-o", lab.tmp / "night")
     daemon.terminate()
     assert "check_blocklist" in run(CGPROFD, "explain", "api", "--history", lab.tmp / "night").stdout
+    top = Top(lab, None, "--history", lab.tmp / "night", cgroup=shop.api.path)
+    top.shows(r"api\.service")
+    top.press("Enter")
+    top.shows("What changed within half an hour of this:.*check_blocklist")
