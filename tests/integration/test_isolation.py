@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from folded import MAIN, STACKS, held, profile
-from lab import BUILD, PATIENCE, eventually, favour_session, run, status_of
+from lab import BUILD, LAST_CPU, PATIENCE, eventually, favour_session, run, status_of
 
 pytestmark = pytest.mark.host_only
 
@@ -30,22 +30,28 @@ def bytes_read(pid):
 @pytest.fixture
 def crowded(lab):
     """A daemon with 10 MB of folded stacks, which go on coming. Unwinding at this rate takes much of a CPU, so
-    the host's other work must yield to it. The daemon's own threads still compete on equal terms."""
-    daemon = lab.daemon("--sample-hz", 1999, prefix=("setsid", "nice", "-n", "-10"))
+    the host's other work must yield to it. The daemon's own threads still compete on equal terms. Only the
+    tenant's CPU is sampled, so that the queue outlasts the parse of a large program that starts meanwhile."""
+    daemon = lab.daemon("--sample-hz", 1999, "--sample-cpus", LAST_CPU, prefix=("setsid", "nice", "-n", "-10"))
     favour_session(daemon.process)
-    run(STACKS, lab.cgroup("varied"), 5000, "varied")
-    lab.spawn(STACKS, lab.cgroup("varied"), 10**7, "varied")
+    tenant = "taskset", "-c", LAST_CPU, STACKS, lab.cgroup("varied")
+    run(*tenant, 5000, "varied")
+    lab.spawn(*tenant, 10**7, "varied")
     return daemon
 
 
 def test_a_crowd_of_readers_is_served_whole_and_costs_no_sample(lab, crowded):
     routes = [f"/debug/pprof/profile?last=15m&format={name}" for name in ("html", "folded", "pprof", "text")] * 8
+    # At its start the daemon parses all that the host runs, which at this rate can overflow the queue. A profile
+    # is answered once that backlog is gone.
+    crowded.get("/debug/pprof/profile?last=1s&format=text")
+    at_the_start = crowded.snapshot().losses["sample_dropped"]
     with ThreadPoolExecutor(len(routes)) as pool:
         sizes = list(pool.map(lambda route: len(crowded.get(route)), routes))
     assert min(sizes[1::4]) > 5e6 > max(sizes[0::4])
     assert "shown as [merged]" in crowded.client("profile", "-o", lab.tmp / "out.html").stderr
     losses = crowded.snapshot().losses
-    assert (losses["sample_dropped"], losses["connection_dropped"]) == (0, 0)
+    assert (losses["sample_dropped"], losses["connection_dropped"]) == (at_the_start, 0)
     assert crowded.status("VmHWM") < 200 << 10
 
 
