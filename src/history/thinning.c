@@ -149,24 +149,28 @@ static size_t unyielding_memory(const struct samples *samples)
  * Half of the room is then enough for the stacks, but samples and tasks cannot give way. */
 static bool has_room(struct stacks_sum *sum, const struct samples *part, int tier)
 {
+	size_t (*memory)(const struct samples *) = tier > 1 ? unyielding_memory : samples_memory;
 	const struct samples *all = sum->samples;
 
-	if (tier > 1)
-		return unyielding_memory(all) + unyielding_memory(part) <= sum->room;
-	if (samples_memory(all) + samples_memory(part) > sum->room &&
+	if (memory(all) + memory(part) > sum->room &&
 	    all->all.count > sum->coarsened + sum->coarsened / 8)
 		coarsen(sum);
-	return samples_memory(all) + samples_memory(part) <= sum->room;
+	return memory(all) + memory(part) <= sum->room;
 }
 
+/* Coarsening sorts all the samples so far, so it is put off unless it may save stacks. */
 static void make_fit(struct stacks_sum *sum)
 {
-	coarsen(sum);
-	if (samples_memory(sum->samples) <= sum->room ||
-	    stacks_memory(&sum->samples->stacks) <= sum->room / 2)
+	size_t stacks = stacks_memory(&sum->samples->stacks);
+
+	if (samples_memory(sum->samples) <= sum->room || stacks <= sum->room / 2)
+		return;
+	if (stacks < sum->room)
+		coarsen(sum);
+	if (samples_memory(sum->samples) <= sum->room)
 		return;
 	sum->shortened += samples_shorten(sum->samples, sum->room / 3);
-	coarsen(sum);
+	sum->coarsened = 0;
 }
 
 static int add_up_stacks(struct thinning *thinning, struct block **result, struct error *error)

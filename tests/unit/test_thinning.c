@@ -104,6 +104,39 @@ TEST(rare_stacks_make_way_but_keep_their_weight_task_and_innermost_frame)
 	assert_int_equal(sum->n_shortened, marked);
 }
 
+/* Its stacks take over half of 256 KiB, and its samples, until they are added up, the rest. */
+static struct block *repetitive_block(uint64_t from_ns)
+{
+	const struct span span = { from_ns, from_ns + MINUTE };
+	AUTO(samples_unref) struct samples *samples = samples_new();
+
+	for (unsigned n = 0; n < 2 * SHAPES; n++) {
+		AUTO_FREE char *name = xprintf("function_%u", n % (SHAPES / 2));
+
+		add_sample(samples, &(struct task_labels){ "/a", "comm" },
+			   (const struct frame *[]){ &(struct frame){ name, "file" }, NULL })
+			->time_ns = from_ns + n / (SHAPES / 2) * (10 * SECOND);
+	}
+	assert_in_range(stacks_memory(&samples->stacks), 128 << 10, 200 << 10);
+	assert_true(samples_memory(samples) > 256 << 10);
+	return stacks_block_pack(&(struct block_info){ BLOCK_STACKS, 1, 1, span, span },
+				 &(struct sampling){}, samples);
+}
+
+TEST(no_stack_is_cut_while_adding_up_samples_makes_the_room)
+{
+	AUTO(block_list_release) block_list finer = {};
+	AUTO(block_unref) struct block *sum = NULL;
+	struct error error;
+
+	for (int n = 0; n < 6; n++)
+		PUSH(finer, repetitive_block(DAWN + n * MINUTE));
+	assert_int_equal(
+		thinning_add_up(&finer, 6, &(struct thinning_options){ 32 << 10 }, &sum, &error),
+		6);
+	assert_int_equal(sum->n_shortened, 0);
+}
+
 /* Its stacks vary in one detail, or else in their callers. All have each of the details. */
 static struct block *detailed_block(enum omission varying)
 {
