@@ -1,4 +1,4 @@
-// node scenes.js SECONDS SCENE...: plays each scene for that much CPU time.
+// node scenes.js SECONDS SCENE...: plays each scene for that much CPU time, or up to twice that.
 const fs = require("node:fs");
 const vm = require("node:vm");
 const { Worker, isMainThread, workerData } = require("node:worker_threads");
@@ -35,14 +35,14 @@ class Shop {
 
 function calls() {
   const shop = new Shop();
-  repeat(1, shop.checkout.bind(shop)); // at: calls
+  repeat(2, shop.checkout.bind(shop)); // at: calls
 }
 
 // Most of the time goes to entering and leaving functions.
 function dispatch() {
   const all = { add: x => x + 1, triple: x => (x * 3) & 0xffff, flip: x => x ^ 5, drop: x => x - 7 };
   const steps = Object.values(all);
-  repeat(1, function choose() {
+  repeat(2, function choose() {
     for (let i = 0; i < 20000; i++) sink = steps[i & 3](sink & 0xffff);
   });
 }
@@ -50,7 +50,9 @@ function dispatch() {
 // The first is generated code, and the second is C++.
 function library() {
   const items = Array.from({ length: 20 }, (_, i) => (i * 7) % 20);
-  const compare = (a, b) => a - b + 0 * spin(1000);
+  // Two targets keep the call from being inlined. Maglev would not note it, and a slow CPU stays there.
+  const spins = [spin, spin.bind(null)];
+  const compare = (a, b) => a - b + 0 * spins[a & 1](1000);
   const order = { toJSON: () => spin(50000) };
   repeat(1, function callBack() {
     items.slice().sort(compare);
@@ -96,7 +98,7 @@ function recompiled() {
   }
   for (let shape = 0; shape < 5; shape++) {
     const till = { [`field${shape}`]: shape, coins: 100 };
-    repeat(0.2, function countOften() {
+    repeat(0.4, function countOften() {
       for (let i = 0; i < 1000; i++) sink ^= count(till);
     });
   }
