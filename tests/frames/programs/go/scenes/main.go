@@ -83,10 +83,12 @@ func growing() {
 	}
 }
 
+// On one CPU, whoever allocates does nearly all of the marking. Waiting leaves it to the collector's worker.
 func collecting() {
 	for i := range garbage {
 		garbage[i] = make([]*int, 5000)
 	}
+	runtime.GC()
 }
 
 func signalled() {
