@@ -289,8 +289,11 @@ def test_a_bpf_program_that_is_loaded_later(lab, timed):
 
 def test_samples_inside_execve_are_not_cut(lab, timed):
     """Without randomization, the old program's registers would make sense in the new one."""
-    app = build(lab.tmp / "app", "-static")
-    lab.work("join", cgroup := new_cgroup(lab), "exec", "setarch", "-R", "sh", "-c",
-             'for n in $(seq 300); do "$0"; done', app)
-    seen = profile(timed, cgroup)
-    seen.assert_all(r"load_elf_binary_\[k\]", r"(?:[^;]+_\[k\];)+$")
+    app, cgroup, loading = build(lab.tmp / "app", "-static"), new_cgroup(lab), r"load_elf_binary_\[k\]"
+
+    def enough():
+        lab.work("join", cgroup, "exec", "setarch", "-R", "sh", "-c", 'for n in $(seq 300); do "$0"; done', app)
+        return (seen := profile(timed, cgroup)).weight(loading) >= 20 and seen
+
+    seen = eventually(enough, "samples inside execve")
+    seen.assert_all(loading, r"(?:[^;]+_\[k\];)+$")

@@ -41,7 +41,7 @@ public class Scenes {
     /** Most of the time goes to entering and leaving methods, and to the stubs between. */
     static void dispatch() {
         IntUnaryOperator[] all = {x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7};
-        repeat(1, () -> {
+        repeat(3, () -> {
             int x = 0;
             for (int i = 0; i < 20000; i++) x = all[i & 3].applyAsInt(x);
             sink = x;
@@ -65,10 +65,8 @@ public class Scenes {
 
     static void jni() {
         System.loadLibrary("scenes");
-        repeat(1, () -> {
-            nativeSpin();
-            callBack();
-        });
+        repeat(0.5, () -> nativeSpin());
+        repeat(0.5, () -> callBack());
     }
 
     static long descend(int depth) {
