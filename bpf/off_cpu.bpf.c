@@ -129,12 +129,20 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
+/* A block lasts until its task runs, which on a busy CPU is long after it has been woken. */
+static __always_inline bool has_open_block(__u32 tid)
+{
+	__u64 *ended_ns = bpf_map_lookup_elem(&blocked, &tid);
+
+	return ended_ns && !*ended_ns;
+}
+
 /* A task sets its state before it leaves the CPU, and the kernel gives no stack for it until then.
  */
-static __always_inline bool lies_still(struct task_struct *task)
+static __always_inline bool lies_still(struct task_struct *task, bool open)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-	return task_state(task) & TASK_ASLEEP && !BPF_CORE_READ_BITFIELD(task, on_cpu);
+	return (open || task_state(task) & TASK_ASLEEP) && !BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 
 static __always_inline __u64 switches_of(struct task_struct *task)
@@ -153,14 +161,16 @@ int list_sleepers(struct bpf_iter__task *context)
 	struct raw_sample *sample;
 	/* From before the mark, so that the end of this block never seems to come first. */
 	__u64 now = bpf_ktime_get_ns(), size, switches;
+	bool open;
 
 	if (!task || !scratch)
 		return 0;
 	sample = &scratch->sample;
 	switches = switches_of(task);
-	if (!lies_still(task))
+	open = has_open_block(task->pid);
+	if (!lies_still(task, open) || !mask_has(&traced, task_cpu(task)) || !is_chosen(task))
 		return 0;
-	if (!mask_has(&traced, task_cpu(task)) || !is_chosen(task) || !mark_blocked(task->pid))
+	if (!open && !mark_blocked(task->pid))
 		return 0;
 	sample->kind = SAMPLE_BLOCKED;
 	sample->weight = 1;
@@ -168,7 +178,7 @@ int list_sleepers(struct bpf_iter__task *context)
 	capture(scratch, task, task, SLEEPER_CHUNKS,
 		bpf_get_task_stack(task, sample->kernel, sizeof(sample->kernel), 0));
 	sample->time_ns = now;
-	if (!lies_still(task) || switches_of(task) != switches)
+	if (!lies_still(task, open && has_open_block(task->pid)) || switches_of(task) != switches)
 		return 0;
 	size = SAMPLE_SIZE(sample);
 	barrier_var(size);

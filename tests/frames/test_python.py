@@ -10,8 +10,8 @@ import pytest
 
 from container_root import root_with
 from damage import assert_survives_damage
-from folded import profile
-from lab import BUILD, WORK, run
+from folded import held, profile
+from lab import BUILD, LAST_CPU, WORK, run
 from python_scenes import (PROGRAMS, RATE, SCRIPT, SPINNING, acquaint, assert_blocked, assert_everything, assert_scenes,
                            expected, lacking, minor_of, shared, start)
 
@@ -30,6 +30,16 @@ def test_damaged_samples(lab):
 def test_shared(lab):
     python = [shared(lab, LIBRARY)]
     assert_scenes(lab, assert_blocked(lab, python), python, ["calls", "through_c", "threads"])
+
+
+def test_threads_that_wake_to_a_busy_cpu_have_their_frames(lab):
+    """Some block before the daemon knows Python, and still wait for the CPU when the window begins."""
+    held(lab, WORK, "pin", LAST_CPU, "join", cgroup := lab.cgroup("blocked"), "exec", "chrt", "--idle", 0,
+         *PYTHON, SCRIPT, "dormitory", 0)
+    daemon = lab.daemon("--sample-hz", 1)
+    lab.spin("hog")
+    seen = profile(daemon, cgroup, "--off-cpu", "--duration", "200ms")
+    assert seen.weight(r"waiting \(scenes\.py\);") and not lacking(seen), seen
 
 
 @pytest.mark.parametrize("linking", ["static", "shared"])

@@ -178,13 +178,19 @@ def waiting():
     os.read(0, 1)  # at: waiting
 
 
-def napping():
+def napping(seconds=0.01):
     while True:
-        time.sleep(0.01)
+        time.sleep(seconds)
 
 
 def blocked():
     threading.Thread(target=napping, daemon=True).start()
+    waiting()
+
+
+def dormitory():
+    for number in range(100):
+        threading.Thread(target=napping, args=[0.1 + number / 200], daemon=True).start()
     waiting()
 
 
