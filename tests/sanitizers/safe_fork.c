@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,12 +16,16 @@
 void __sanitizer_purge_allocator(void);
 typeof(fork) __real_fork, __wrap_fork;
 
+/* The parent may end before it has seen that the child is stuck. */
 static void try_allocator(void)
 {
-	void *volatile large = malloc(LARGE_ALLOCATION);
+	void *volatile large;
 
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	large = malloc(LARGE_ALLOCATION);
 	free(large);
 	__sanitizer_purge_allocator();
+	prctl(PR_SET_PDEATHSIG, 0);
 }
 
 pid_t __wrap_fork(void)
