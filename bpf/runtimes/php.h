@@ -8,13 +8,21 @@
 
 #define PHP_MOST_FRAMES 512
 #define PHP_LONGEST_TEXT 512
-#define PHP_MEMO_BITS 5
+#define PHP_MEMO_BITS 4
 #define PHP_LARGEST_STACK (64 << 20)
 
-/* Files, classes and the functions of a recursion are copied once. */
+/* Files, classes and the functions of a recursion are copied once. Each part of a frame has memos
+ * of its own, so that they cannot crowd out each other. */
 struct php_memo {
 	__u64 string;
 	struct php_text text;
+};
+
+enum php_part {
+	PHP_NAME,
+	PHP_SCOPE,
+	PHP_FILE,
+	PHP_PARTS
 };
 
 struct php_walk {
@@ -22,7 +30,7 @@ struct php_walk {
 	__u64 generator; /* if not 0, it and its delegates come before that call */
 	__u32 size;	 /* of the record */
 	struct php_record head;
-	struct php_memo memos[1 << PHP_MEMO_BITS];
+	struct php_memo memos[PHP_PARTS][1 << PHP_MEMO_BITS];
 	struct php_frame made;
 	struct php_call call;
 	struct php_string string;
@@ -70,11 +78,11 @@ static __always_inline __u64 php_register(const struct capture *capture, __u16 i
 /* Of a path that is too long takes the end, and of a name the start. The caller has seen to the
  * room. Returns false for what is no string. */
 static __always_inline bool php_add_text(const struct capture *capture, struct php_text *text,
-					 __u64 string, bool is_path)
+					 __u64 string, enum php_part part)
 {
 	struct php_walk *walk = php_walk(capture);
 	struct php_memo *memo =
-		&walk->memos[hash_bits(string, PHP_MEMO_BITS) % (1 << PHP_MEMO_BITS)];
+		&walk->memos[part][hash_bits(string, PHP_MEMO_BITS) % (1 << PHP_MEMO_BITS)];
 	__u64 at = walk->size % MAX_RECORD, size;
 
 	if (!string)
@@ -90,7 +98,7 @@ static __always_inline bool php_add_text(const struct capture *capture, struct p
 		if (size > PHP_LONGEST_TEXT ||
 		    read_user(capture->sleeper, capture->scratch->sample.data + at, size,
 			      string + sizeof(walk->string) +
-				      (is_path ? walk->string.size - size : 0)))
+				      (part == PHP_FILE ? walk->string.size - size : 0)))
 			return true;
 		*memo = (struct php_memo){ string, { at, size } };
 		walk->size += size;
@@ -143,7 +151,7 @@ static __always_inline bool php_describe_code(const struct capture *capture, boo
 		return false;
 	walk->made.line = php_find_line(capture, is_innermost);
 	return php_add_text(capture, &walk->made.file,
-			    PHP_CODE_FIELD(__u64, capture, PHP_CODE_FILE), true);
+			    PHP_CODE_FIELD(__u64, capture, PHP_CODE_FILE), PHP_FILE);
 }
 
 static __always_inline bool php_describe_call(const struct capture *capture, bool is_innermost)
@@ -158,13 +166,13 @@ static __always_inline bool php_describe_call(const struct capture *capture, boo
 		return false;
 	if (!walk->function.name)
 		return true;
-	if (!php_add_text(capture, &walk->made.name, walk->function.name, false))
+	if (!php_add_text(capture, &walk->made.name, walk->function.name, PHP_NAME))
 		return false;
 	return !walk->function.scope ||
 	       php_add_text(
 		       capture, &walk->made.scope,
 		       php_word(capture, walk->function.scope + PHP_AT(capture, PHP_CLASS_NAME)),
-		       false);
+		       PHP_SCOPE);
 }
 
 /* One placeholder stands for all the generators that delegate to a running one. It is a part of

@@ -32,6 +32,11 @@ def assert_an_unreadable_name_spares_the_others(lab, daemon):
     assert lacking(seen, "paged out") >= seen.weight(SPINNING), seen
 
 
+def assert_depth_does_not_depend_on_addresses(lab, daemon):
+    play(lab, daemon, "scattered", DEBIAN, "scattered", 0.6).assert_all(
+        SPINNING, rf"\[cut: too many frames\];(?:Scenes\\fall\d+ [^;]+;){{500,}}{chain('spin')}", at_least=100)
+
+
 def assert_a_new_block_has_its_frames(lab, daemon):
     start(lab, "napping", DEBIAN, "napping")
     eventually(lambda: profile(daemon, lab.root / "napping", "--off-cpu", "--duration", "100ms").weight(
@@ -63,6 +68,7 @@ def test_the_cli(lab):
     assert_interpreter_is_shown_on_request(lab, daemon)
     assert_scribbling_gives_no_name(lab, daemon)
     assert_an_unreadable_name_spares_the_others(lab, daemon)
+    assert_depth_does_not_depend_on_addresses(lab, daemon)
     assert_jit(lab, daemon, OPCACHE, "tracing")
     assert_jit(lab, daemon, OPCACHE, "function")
     assert_frames_in_a_container_of_another_user(lab, daemon)

@@ -152,6 +152,16 @@ function bottomless()
     descend(1000);
 }
 
+// Many functions as deep as that, so that their names lie at all kinds of addresses.
+function scattered()
+{
+    for ($code = 'namespace Scenes;', $n = 0; $n < 256; $n++) {
+        $code .= "function fall$n(\$depth) { \$depth ? fall$n(\$depth - 1) : spin(); }";
+    }
+    eval($code);
+    repeat(fn () => ('Scenes\fall' . mt_rand(0, 255))(600));
+}
+
 // Calls, generators and fibers begin and end all the time.
 function restless()
 {
