@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections import Counter
+from itertools import groupby
 
 from lab import BUILD
 
@@ -23,6 +24,12 @@ SCENES = {
 }
 
 
+def shortened(stack):
+    """A frame that repeats stands once, with its count."""
+    runs = ((frame, len([*run])) for frame, run in groupby(stack.split(";")))
+    return ";".join(f"{frame} x{count}" if count > 1 else frame for frame, count in runs)
+
+
 class Folded:
     """Weights by stack. A stack has no cgroup or command, and each of its frames ends with a semicolon."""
 
@@ -37,7 +44,8 @@ class Folded:
         self.total = self.stacks.total()
 
     def __repr__(self):
-        return "\n".join([self.notes, *(f"{weight} {stack[:900]}" for stack, weight in self.stacks.most_common(25))])
+        lines = (f"{weight} {shortened(stack)[:900]}" for stack, weight in self.stacks.most_common(25))
+        return "\n".join([self.notes, *lines])
 
     def weight(self, pattern):
         return sum(weight for stack, weight in self.stacks.items() if re.search(pattern, stack))
@@ -46,7 +54,7 @@ class Folded:
         """Every stack that has the first pattern starts with the second."""
         assert self.weight(having) >= at_least, f"too little of {having} in:\n{self}"
         strays = [stack for stack in self.stacks if re.search(having, stack) and not re.match(pattern, stack)]
-        assert not strays, f"{strays[:5]} do not match {pattern}"
+        assert not strays, f"{[*map(shortened, strays[:5])]} do not match {pattern}\n{self.notes}"
 
     def assert_scene(self, scene):
         self.assert_all(f"(?:^|;){scene};" if scene in ("timing", "reading") else "(?:^|;)burn;", SCENES[scene])
