@@ -11,6 +11,7 @@ arm64   has BusyBox, the programs of `make cross-arm64`, and a PMU that counts c
 import base64
 import io
 import os
+import queue
 import re
 import shlex
 import shutil
@@ -38,6 +39,9 @@ MASKED_UNITS = """systemd-udevd.service systemd-udevd-control.socket systemd-ude
     systemd-udev-trigger.service systemd-modules-load.service systemd-binfmt.service ldconfig.service
     systemd-firstboot.service systemd-journal-catalog-update.service systemd-hwdb-update.service
     systemd-random-seed.service kmod-static-nodes.service modprobe@.service""".split()
+FREE_CPUS = queue.SimpleQueue()
+for cpu in os.sched_getaffinity(0):
+    FREE_CPUS.put(cpu)
 
 
 @dataclass
@@ -95,8 +99,9 @@ class Guest:
                 # This CPU model is one that libpfm4 knows.
                 machine = "qemu-system-aarch64 -M virt,gic-version=3 -cpu cortex-a57 -icount shift=0,sleep=off".split()
             else:
-                machine = [*"qemu-system-x86_64 -M q35 -cpu qemu64 -vga none".split(),
-                           *share_host(stack, scratch, self.memory, shared.values())]
+                on_one_cpu = claim_cpu(stack)
+                machine = [*on_one_cpu, *"qemu-system-x86_64 -M q35 -cpu qemu64 -vga none".split(),
+                           *share_host(stack, scratch, self.memory, shared.values(), on_one_cpu)]
                 if self.own_time:
                     machine += ["-icount", "shift=0"]
             serial = "ttyAMA0" if self.arch == "arm64" else "ttyS0"
@@ -189,7 +194,17 @@ def add_fresh_etc(tree):
     (tree / "usr").mkdir()
 
 
-def share_host(stack, scratch, memory, others):
+def claim_cpu(stack):
+    """Returns the words that run a command on a CPU of the host that no other guest is bound to.
+
+    With one thread for its CPUs, QEMU leaves out the guest's memory barriers. A virtiofsd on another
+    CPU and the guest can then miss each other's notification, and the share hangs for good.
+    """
+    stack.callback(FREE_CPUS.put, claimed := FREE_CPUS.get())
+    return ["taskset", "--cpu-list", str(claimed)]
+
+
+def share_host(stack, scratch, memory, others, on_one_cpu):
     """Serves the host's root, and returns QEMU's options for it.
 
     virtiofsd has no read-only switch, so it gets read-only bind mounts in a namespace of its own. They
@@ -205,7 +220,7 @@ def share_host(stack, scratch, memory, others):
         listener.bind(str(scratch / "socket"))
         listener.listen()
         server = subprocess.Popen(
-            ["unshare", "--mount", "sh", "-ec", bind + 'exec "$@"', "sh", "/usr/lib/qemu/virtiofsd",
+            [*on_one_cpu, "unshare", "--mount", "sh", "-ec", bind + 'exec "$@"', "sh", "/usr/lib/qemu/virtiofsd",
              f"--fd={listener.fileno()}", "-o", f"source={share},cache=always,sandbox=chroot,log_level=err"],
             pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL)
     stack.callback(stop, server)
