@@ -5,6 +5,7 @@ from pathlib import Path
 
 from folded import GAP, Folded, held, profile
 from lab import WORK
+from python_scenes import lacking
 
 SCRIPT = Path(__file__).parent / "programs/scenes.js"
 LINES = {mark: number for number, line in enumerate(SCRIPT.read_text().splitlines(), 1)
@@ -12,6 +13,8 @@ LINES = {mark: number for number, line in enumerate(SCRIPT.read_text().splitline
 RATE = ("--sample-hz", 499)
 NATIVE = r"(?:(?![^;]+\.js\))[^;]+;)*"
 SPINNING = r";spin \("
+# What an interpreted function shows as if its name could not be read.
+NAMELESS = "Builtins_InterpreterEntryTrampoline;"
 
 
 def chain(*names):
@@ -47,13 +50,20 @@ def command(node, seconds, *scenes, flags=(), script=SCRIPT):
     return [node, "--expose-gc", *flags, script, seconds, *scenes]
 
 
+def without(seen, pattern):
+    return Folded("\n".join(line for line in seen.text.splitlines() if not re.search(pattern, line)), seen.notes)
+
+
 def assert_stacks(seen, scenes, at_least=10):
     """A frame may lack its name, and a stack its root, but neither may be wrong."""
-    named = Folded("\n".join(line for line in seen.text.splitlines() if not re.search(r"\[(cut|jit)", line)))
+    walked = without(seen, r"\[(cut|jit)")
+    named = without(walked, NAMELESS)
     for scene in scenes:
         for sign, start, stack in SCENES[scene]:
             named.assert_all(sign, start + stack, at_least)
-    assert named.weight(r"\(scenes\.js\)") >= 0.95 * seen.weight(r"\(scenes\.js\)"), seen
+            # BPF cannot read a page while the kernel moves it. That is rare, and must be told.
+            assert walked.weight(f"^(?!{start}{stack}).*{sign}") <= min(3, lacking(seen)), seen
+    assert walked.weight(r"\(scenes\.js\)") >= 0.95 * seen.weight(r"\(scenes\.js\)"), seen
 
 
 def play(lab, daemon, node, scenes, flags=(), name="scenes"):
