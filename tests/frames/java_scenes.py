@@ -66,7 +66,7 @@ def assert_stacks(seen, scenes, at_least=10):
         own = of_thread(seen, scene)
         assert own.weight("^" + THREAD) >= 0.95 * own.weight("Scenes|jit:java") or scene == "unloaded", own
         # A frame may lack its name, and a stack its root, but neither may be wrong.
-        named = Folded("\n".join(line for line in own.text.splitlines() if not re.search(r"\[(cut|jit)", line)))
+        named = own.without(r"\[(cut|jit)")
         for sign, stack in SCENES[scene]:
             named.assert_all(sign, THREAD + stack, at_least)
 

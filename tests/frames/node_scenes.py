@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from folded import GAP, Folded, held, profile
+from folded import GAP, held, profile
 from lab import WORK
 from python_scenes import lacking
 
@@ -50,14 +50,10 @@ def command(node, seconds, *scenes, flags=(), script=SCRIPT):
     return [node, "--expose-gc", *flags, script, seconds, *scenes]
 
 
-def without(seen, pattern):
-    return Folded("\n".join(line for line in seen.text.splitlines() if not re.search(pattern, line)), seen.notes)
-
-
 def assert_stacks(seen, scenes, at_least=10):
     """A frame may lack its name, and a stack its root, but neither may be wrong."""
-    walked = without(seen, r"\[(cut|jit)")
-    named = without(walked, NAMELESS)
+    walked = seen.without(r"\[(cut|jit)")
+    named = walked.without(NAMELESS)
     for scene in scenes:
         for sign, start, stack in SCENES[scene]:
             named.assert_all(sign, start + stack, at_least)

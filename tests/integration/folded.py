@@ -50,6 +50,9 @@ class Folded:
     def weight(self, pattern):
         return sum(weight for stack, weight in self.stacks.items() if re.search(pattern, stack))
 
+    def without(self, pattern):
+        return Folded("\n".join(line for line in self.text.splitlines() if not re.search(pattern, line)), self.notes)
+
     def assert_all(self, having, pattern, at_least=5):
         """Every stack that has the first pattern starts with the second."""
         assert self.weight(having) >= at_least, f"too little of {having} in:\n{self}"
