@@ -146,7 +146,11 @@ const struct option_spec option_table[] = {
 	  FIELD(daemon.recorder.history.stacks_memory),
 	  "memory for recent samples (default: 64M)" },
 	{ "no-waits", 0, NULL, COMMAND_DAEMON, set_false, FIELD(daemon.waits),
-	  "do not time waits for a CPU" },
+	  "do not time waits for a CPU, or blocked time" },
+	{ "no-blocked", 0, NULL, COMMAND_DAEMON, set_false, FIELD(daemon.blocked),
+	  "do not count blocked time" },
+	{ "no-replies", 0, NULL, COMMAND_DAEMON, set_false, FIELD(daemon.replies),
+	  "do not time replies on TCP" },
 	{ "oom-protect", 0, NULL, COMMAND_DAEMON, set_true, FIELD(daemon.oom_protect),
 	  "let an OOM kill take only the helpers",
 	  "The daemon then keeps recording when its own cgroup runs out of memory. It needs "

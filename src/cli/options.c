@@ -128,6 +128,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    .host_root = "/",
 			    .private_fd = -1,
 			    .waits = true,
+			    .blocked = true,
+			    .replies = true,
 			    .retain_ns = 5 * MINUTE,
 			    .metrics_depth = ANY_DEPTH,
 			    .recorder = { .sampler.hz = DEFAULT_SAMPLE_HZ,

@@ -89,9 +89,9 @@ static void collect_waits(struct accounting *accounting, unsigned bank,
 		accounting_charge_cell(accounting->tree, cell);
 		*cell = (struct cell){};
 	}
-	tree_blame(accounting->tree, OWNER_NONE, CULPRIT_THROTTLED, 0,
+	tree_blame(accounting->tree, OWNER_NONE, REASON_CPU, CULPRIT_THROTTLED, 0,
 		   summary->dropped_throttled_ns);
-	tree_blame(accounting->tree, OWNER_NONE, CULPRIT_OTHER, 0,
+	tree_blame(accounting->tree, OWNER_NONE, REASON_CPU, CULPRIT_OTHER, 0,
 		   summary->dropped_wait_ns - summary->dropped_throttled_ns);
 	system[COLUMN_WAIT_NS] += summary->wait_ns - summary->reserved_wait_ns;
 	system[COLUMN_THROTTLED_NS] += summary->throttled_ns - summary->reserved_throttled_ns;

@@ -45,5 +45,5 @@ void accounting_charge_cell(struct tree *tree, const struct cell *cell)
 	if (key_is_bucket(cell->key))
 		tree_count_waits(tree, cell->victim, cell->key - KEY_FIRST_BUCKET, cell->amount);
 	else
-		tree_blame(tree, cell->victim, kind, cell->key, cell->amount);
+		tree_blame(tree, cell->victim, REASON_CPU, kind, cell->key, cell->amount);
 }

@@ -50,6 +50,8 @@ static int start(const struct monitor_options *options, struct monitor **result,
 
 	loader_init();
 	header->schema.waits = options->waits;
+	header->schema.absent = (options->waits && options->blocked ? 0 : BLOCKED_COLUMNS) |
+				(options->replies ? 0 : REPLY_COLUMNS);
 	r = check_host(&monitor->mount, &cpus, error);
 	if (r != 0)
 		return r;

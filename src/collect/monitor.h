@@ -15,6 +15,7 @@ struct monitor_options {
 	const struct event_list *events; /* must outlive the monitor */
 	const cpu_set_t *cpus;		 /* NULL for all */
 	bool waits;			 /* if the kernel can time them */
+	bool blocked, replies;		 /* likewise; the first needs `waits` */
 	bool steps;			 /* as for the tree */
 	bool nameless;			 /* likewise */
 	uint64_t retain_ns;

@@ -35,6 +35,30 @@
 		.metric = "voluntary_switches", .csv = CSV_EARLY, .needs_waits = true) \
 	ADDS_UP(COLUMN_INVOLUNTARY, "involuntary_switches", UNIT_COUNT, "Preemptions", \
 		.metric = "involuntary_switches", .csv = CSV_EARLY, .needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_DISK_NS, "blocked_ns.disk", UNIT_NANOSECONDS, \
+		"Time blocked on a disk", .metric = "blocked_disk_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_MEMORY_NS, "blocked_ns.memory", UNIT_NANOSECONDS, \
+		"Time blocked for lack of memory", .metric = "blocked_memory_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_LOCK_NS, "blocked_ns.lock", UNIT_NANOSECONDS, \
+		"Time blocked on a lock", .metric = "blocked_lock_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_PEER_NS, "blocked_ns.peer", UNIT_NANOSECONDS, \
+		"Time blocked on the other end of a connection or pipe", .metric = "blocked_peer_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_STOPPED_NS, "blocked_ns.stopped", UNIT_NANOSECONDS, \
+		"Time frozen or stopped", .metric = "blocked_stopped_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_BLOCKED_OTHER_NS, "blocked_ns.other", UNIT_NANOSECONDS, \
+		"Time in any other uninterruptible sleep", .metric = "blocked_other_seconds", \
+		.needs_waits = true) \
+	ADDS_UP(COLUMN_REPLIES, "replies", UNIT_COUNT, "Replies given on TCP connections", \
+		.metric = "replies") \
+	ADDS_UP(COLUMN_REPLY_NS, "reply_ns", UNIT_NANOSECONDS, \
+		"Time from a request to the first byte of its reply", .metric = "reply_seconds") \
+	ADDS_UP(COLUMN_STOLEN_NS, "stolen_ns", UNIT_NANOSECONDS, \
+		"The part of the CPU time that a hypervisor took", .metric = "stolen_seconds") \
 	FROM_KERNEL(COLUMN_QUOTA_US, "cpu_max.quota_us", UNIT_MICROSECONDS, \
 		"The CPU time that is allowed in a period", .over_time = TIME_LAST, .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_PERIOD_US, "cpu_max.period_us", UNIT_MICROSECONDS, \
@@ -77,6 +101,9 @@ enum column {
 /* A bit for each column. */
 typedef uint64_t column_set;
 #define COLUMN_BIT(column) (UINT64_C(1) << (column))
+#define BLOCKED_COLUMNS \
+	(COLUMN_BIT(COLUMN_BLOCKED_OTHER_NS + 1) - COLUMN_BIT(COLUMN_BLOCKED_DISK_NS))
+#define REPLY_COLUMNS (COLUMN_BIT(COLUMN_REPLIES) | COLUMN_BIT(COLUMN_REPLY_NS))
 _Static_assert(N_COLUMNS < 64, "a column_set needs more bits");
 
 enum column_unit {

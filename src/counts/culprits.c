@@ -1,7 +1,18 @@
 #include "counts/culprits.h"
 
-const char *const reason_names[] = { "cpu" };
-const char *const culprit_kind_names[] = { "cgroup", "idle", "throttled", "other" };
+const struct reason_info reason_table[] = {
+	[REASON_CPU] = { "cpu", COLUMN_WAIT_NS },
+	[REASON_DISK] = { "disk", COLUMN_BLOCKED_DISK_NS },
+	[REASON_MEMORY] = { "memory", COLUMN_BLOCKED_MEMORY_NS },
+	[REASON_LOCK] = { "lock", COLUMN_BLOCKED_LOCK_NS },
+	[REASON_PEER] = { "peer", COLUMN_BLOCKED_PEER_NS },
+	[REASON_STOPPED] = { "stopped", COLUMN_BLOCKED_STOPPED_NS },
+	[REASON_OTHER] = { "other", COLUMN_BLOCKED_OTHER_NS },
+	[REASON_IO_MAX] = { "io.max", COLUMN_BLOCKED_DISK_NS, .is_limit = true },
+};
+
+const char *const culprit_kind_names[] = { "cgroup", "idle",	"throttled", "other", "unknown",
+					   "stolen", "address", "freezer",   "signal" };
 
 void culprits_reserve(culprit_list *list, size_t count)
 {

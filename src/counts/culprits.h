@@ -7,28 +7,45 @@
 
 #include <linux/types.h>
 
+#include "cgprofd/reasons.h"
 #include "cgprofd/waits.h"
 #include "cgroup/cgroup_table.h"
+#include "counts/columns.h"
 
 /* The most cgroups that one victim keeps for each reason. Smaller ones fold into an ancestor. */
 #define MAX_CULPRITS 32
 
-/* What the victim was waiting for. The history stores the names, and in this order. */
-enum reason {
-	REASON_CPU,
-	N_REASONS,
+struct reason_info {
+	const char *name;
+	enum column column; /* that its time is counted in */
+	bool is_limit;	    /* so it is shown as a part of the reason whose column it shares */
 };
 
+/* The history stores these numbers. */
 enum culprit_kind {
 	CULPRIT_CGROUP,
 	CULPRIT_IDLE,
 	CULPRIT_THROTTLED,
-	CULPRIT_OTHER,
+	CULPRIT_OTHER,	 /* cgroups or addresses whose names there was no room for */
+	CULPRIT_UNKNOWN, /* nothing tells who it was */
+	CULPRIT_STOLEN,	 /* the hypervisor */
+	CULPRIT_ADDRESS, /* a remote peer; the victim's list of peers divides it by address */
+	CULPRIT_FREEZER,
+	CULPRIT_SIGNAL,
 	CULPRIT_KINDS,
 };
 
-extern const char *const reason_names[N_REASONS];
+extern const struct reason_info reason_table[N_REASONS];
 extern const char *const culprit_kind_names[CULPRIT_KINDS];
+
+/* Adds lost time to the columns of a usage that count it. */
+static inline void usage_add_lost(uint64_t *usage, enum reason reason, enum culprit_kind kind,
+				  uint64_t lost_ns)
+{
+	usage[reason_table[reason].column] += lost_ns;
+	if (kind == CULPRIT_THROTTLED)
+		usage[COLUMN_THROTTLED_NS] += lost_ns;
+}
 
 /* Each reason has a range of keys, and the CPU's is the first. A range begins with a key for each
  * kind of culprit that is no cgroup. Then come the buckets of the histogram of single waits, and

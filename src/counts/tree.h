@@ -57,10 +57,10 @@ void tree_end_walk(struct tree *tree, uint64_t now);
 /* Adds `usage` to a cgroup or to OWNER_IDLE. OWNER_NONE and unknown ids are unattributed. The
  * columns of grouped events take effect at the next tree_settle(). */
 void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage);
-/* Adds to a cgroup's wait. `culprit` is an id, perhaps with KEY_DESCENDANTS, and matters for
- * CULPRIT_CGROUP alone. */
-void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
-		uint64_t wait_ns);
+/* Adds to the time that a cgroup has lost to `reason`. `culprit` is an id, perhaps with
+ * KEY_DESCENDANTS, and matters for CULPRIT_CGROUP alone. */
+void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum culprit_kind kind,
+		uint64_t culprit, uint64_t wait_ns);
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count);
 /* Takes what the kernel says at present of a cgroup, in the `asked` columns. Those of them that
  * `now` lacks have ceased to exist. */

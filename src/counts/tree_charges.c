@@ -96,13 +96,6 @@ size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most)
 	return count;
 }
 
-static void add_wait_time(uint64_t *usage, enum culprit_kind kind, uint64_t wait_ns)
-{
-	usage[COLUMN_WAIT_NS] += wait_ns;
-	if (kind == CULPRIT_THROTTLED)
-		usage[COLUMN_THROTTLED_NS] += wait_ns;
-}
-
 /* `cgroup` is the culprit, if that is still listed. */
 static uint32_t key_in_step(struct tree *tree, struct cgroup *cgroup, const struct culprit *culprit)
 {
@@ -118,16 +111,16 @@ static uint32_t key_in_step(struct tree *tree, struct cgroup *cgroup, const stru
 	return cgroup_key(culprit->reason, id, culprit->descendants);
 }
 
-void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
-		uint64_t wait_ns)
+void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum culprit_kind kind,
+		uint64_t culprit, uint64_t wait_ns)
 {
 	bool departed;
 	struct cgroup *cgroup = account_of(tree, victim, &departed), *holder = NULL;
 	struct tally *recent = tree_step_tally(tree, cgroup, departed);
-	struct culprit blamed = { NULL, wait_ns, kind, culprit & KEY_DESCENDANTS };
+	struct culprit blamed = { NULL, wait_ns, kind, culprit & KEY_DESCENDANTS, reason };
 
-	add_wait_time(departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self, kind,
-		      wait_ns);
+	usage_add_lost(departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self, reason,
+		       kind, wait_ns);
 	if (!cgroup->listed)
 		return;
 	for (struct cgroup *limited = cgroup; kind == CULPRIT_THROTTLED && limited->parent;
@@ -142,7 +135,7 @@ void tree_blame(struct tree *tree, uint64_t victim, enum culprit_kind kind, uint
 	waits_add(departed ? &cgroup->departed_waits : &cgroup->waits, &blamed);
 	if (!recent)
 		return;
-	add_wait_time(recent->usage, kind, wait_ns);
+	usage_add_lost(recent->usage, reason, kind, wait_ns);
 	tree_step_push(tree, cgroup, recent, key_in_step(tree, holder, &blamed), wait_ns);
 }
 

@@ -248,6 +248,8 @@ static int start(struct daemon *daemon, struct error *error)
 		.events = &options->events,
 		.cpus = daemon_cpus(options),
 		.waits = options->waits,
+		.blocked = options->blocked,
+		.replies = options->replies,
 		.steps = true,
 		.nameless = true,
 		.retain_ns = options->retain_ns,

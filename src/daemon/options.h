@@ -23,7 +23,7 @@ struct daemon_options {
 	bool metrics_only;
 	const char *host_root;
 	uint64_t retain_ns;
-	bool waits;
+	bool waits, blocked, replies;
 	bool oom_protect;
 	bool chosen_cpus; /* otherwise all */
 	cpu_set_t cpus;

@@ -81,6 +81,6 @@ enum {
 	ROW_FLAGS = 1 << 4,
 };
 
-_Static_assert(EVENT_COLUMNS == 4 && CULPRIT_KINDS == 4 && WAIT_BUCKETS == 50 &&
+_Static_assert(EVENT_COLUMNS == 4 && CULPRIT_KINDS == 9 && WAIT_BUCKETS == 50 &&
 		       WAIT_FIRST_POWER == 10,
 	       "stored blocks have these keys and columns of events; others need a new version");

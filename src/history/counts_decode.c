@@ -99,7 +99,7 @@ static void get_layout(struct reader *in, struct counts_layout *layout)
 		char name[NAME_SIZE];
 
 		get_text(in, name, sizeof(name));
-		while (*reason < N_REASONS && !streq(name, reason_names[*reason]))
+		while (*reason < N_REASONS && !streq(name, reason_table[*reason].name))
 			++*reason;
 	}
 }

@@ -71,7 +71,7 @@ static void put_layout(struct buffer *out)
 	}
 	varint_put(out, N_REASONS);
 	for (int reason = 0; reason < N_REASONS; reason++)
-		put_text(out, reason_names[reason]);
+		put_text(out, reason_table[reason].name);
 }
 
 /* An event that had its counter throughout has an estimate that equals its count, and times that

@@ -87,7 +87,7 @@ static void charge_one(struct tree *tree, struct snapshot_header *header, int n,
 	for (int i = 0; i < CULPRITS; i++) {
 		uint64_t wait_ns = about(seconds * 4 * MILLISECOND / (i + 1));
 
-		tree_blame(tree, FIRST_SERVICE + n, CULPRIT_CGROUP,
+		tree_blame(tree, FIRST_SERVICE + n, REASON_CPU, CULPRIT_CGROUP,
 			   FIRST_SERVICE + (n + i * (2 * (n % 2) + 1)) % n_cgroups, wait_ns);
 		header->system[COLUMN_WAIT_NS] += wait_ns;
 	}
@@ -100,7 +100,7 @@ void made_host_trouble(struct tree *tree, struct snapshot_header *header, uint64
 	uint64_t usage[MAX_WIDTH] = { seconds * SECOND / 2 };
 
 	tree_charge(tree, FIRST_SERVICE + 8, usage);
-	tree_blame(tree, FIRST_SERVICE + 7, CULPRIT_CGROUP, FIRST_SERVICE + 8,
+	tree_blame(tree, FIRST_SERVICE + 7, REASON_CPU, CULPRIT_CGROUP, FIRST_SERVICE + 8,
 		   usage[COLUMN_CPU_NS]);
 	header->system[COLUMN_CPU_NS] += usage[COLUMN_CPU_NS];
 	header->system[COLUMN_WAIT_NS] += usage[COLUMN_CPU_NS];

@@ -73,7 +73,7 @@ void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint6
 		bucket++;
 	host->header.system[COLUMN_WAIT_NS] += ns;
 	host->header.system[COLUMN_THROTTLED_NS] += kind == CULPRIT_THROTTLED ? ns : 0;
-	tree_blame(host->tree, victim, kind, culprit, ns);
+	tree_blame(host->tree, victim, REASON_CPU, kind, culprit, ns);
 	tree_count_waits(host->tree, victim, bucket, 1);
 }
 
