@@ -1,6 +1,22 @@
 #include "profile/origin.h"
 
 #include "base/clock.h"
+#include "counts/culprits.h"
+
+enum origin origin_of_reason(enum reason reason)
+{
+	static const enum origin origins[N_REASONS] = {
+		[REASON_CPU] = ORIGIN_WAITING,	 [REASON_DISK] = ORIGIN_DISK,
+		[REASON_MEMORY] = ORIGIN_MEMORY, [REASON_LOCK] = ORIGIN_LOCK,
+		[REASON_PEER] = ORIGIN_PEER,	 [REASON_STOPPED] = ORIGIN_STOPPED,
+		[REASON_OTHER] = ORIGIN_OTHER,
+	};
+	enum reason shown = 0;
+
+	while (reason_table[shown].column != reason_table[reason].column)
+		shown++;
+	return origins[shown];
+}
 
 #define RUNNING_WORDS                                                                      \
 	.sample = "sample", .function_title = "FUNCTION", .top_title = "HOTTEST FUNCTION", \
