@@ -156,7 +156,8 @@ static uint64_t time_read(const struct event *event)
 static void check_counting(struct checklist *list, const struct daemon_options *options)
 {
 	const struct event_list *events = &options->events;
-	const struct monitor_options counting = { events, daemon_cpus(options), .waits = true };
+	const struct monitor_options counting = { events, daemon_cpus(options), .waits = true,
+						  .blocked = true, .replies = true };
 	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
 	struct monitor *monitor;
 	struct error error;
@@ -168,7 +169,10 @@ static void check_counting(struct checklist *list, const struct daemon_options *
 	say(list, VERDICT_OK, "BPF", "the counting programs load and attach");
 	check_feature(list, "counting", monitor_problem(monitor),
 		      "on every chosen CPU that is online");
-	check_feature(list, "waits", monitor_waits_problem(monitor), "timed, with their culprits");
+	for (int feature = 0; feature < N_FEATURES; feature++)
+		check_feature(list, feature_table[feature].topic,
+			      monitor_feature_problem(monitor, feature),
+			      feature_table[feature].success);
 	/* Work that a PMU cannot fail to notice. */
 	for (uint64_t end = now_ns() + SPIN_NS; now_ns() < end;)
 		;

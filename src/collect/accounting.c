@@ -140,8 +140,7 @@ int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
 		r = load(accounting);
 	if (r < 0) {
 		accounting_free(accounting);
-		return loader_fail(error, -r,
-				   plan->schema->waits ? "counting with waits" : "counting");
+		return loader_fail(error, -r, features_name(plan->features));
 	}
 	*result = accounting;
 	return 0;

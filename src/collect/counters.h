@@ -7,6 +7,7 @@
 
 #include <sched.h>
 
+#include "collect/features.h"
 #include "perf/events.h"
 
 #define NO_VALUE (-1)
@@ -15,6 +16,7 @@
 struct counter_plan {
 	const struct event_list *list;
 	struct schema *schema;
+	feature_set features; /* whose programs are to be loaded */
 	int event_value[MAX_EVENTS];
 	int clock_value[MAX_EVENTS]; /* by group */
 	int n_values;

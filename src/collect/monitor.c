@@ -1,5 +1,7 @@
 #include "collect/monitor.h"
 
+#include <errno.h>
+
 #include "collect/accounting.h"
 #include "collect/lifecycle.h"
 #include "host/cpus.h"
@@ -19,7 +21,7 @@ struct monitor {
 	struct accounting *accounting;
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
-	struct error waits_problem;
+	struct error problems[N_FEATURES]; /* empty for one that works, or was not asked for */
 };
 
 static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error *error)
@@ -37,8 +39,8 @@ static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error 
 	return cpus_possible(cpus, error);
 }
 
-static int start(const struct monitor_options *options, struct monitor **result,
-		 struct error *error)
+static int start(const struct monitor_options *options, feature_set features,
+		 struct monitor **result, struct error *error)
 {
 	AUTO(monitor_free) struct monitor *monitor = NEW(struct monitor);
 	struct snapshot_header *header = &monitor->header;
@@ -49,9 +51,10 @@ static int start(const struct monitor_options *options, struct monitor **result,
 	int r;
 
 	loader_init();
-	header->schema.waits = options->waits;
-	header->schema.absent = (options->waits && options->blocked ? 0 : BLOCKED_COLUMNS) |
-				(options->replies ? 0 : REPLY_COLUMNS);
+	header->schema.waits = features & FEATURE_BIT(FEATURE_WAITS);
+	for (int feature = 0; feature < N_FEATURES; feature++)
+		if (!(features & FEATURE_BIT(feature)))
+			header->schema.absent |= feature_table[feature].columns;
 	r = check_host(&monitor->mount, &cpus, error);
 	if (r != 0)
 		return r;
@@ -64,6 +67,7 @@ static int start(const struct monitor_options *options, struct monitor **result,
 	r = counter_plan_make(&monitor->plan, options->events, &header->schema, &cpus, error);
 	if (r < 0)
 		return r;
+	monitor->plan.features = features;
 	header->subtree = monitor->mount.root_id != ROOT_CGROUP_ID;
 	monitor->series = series_new(&options->series);
 	tree.observer = series_observer(monitor->series);
@@ -82,20 +86,47 @@ static int start(const struct monitor_options *options, struct monitor **result,
 	return 0;
 }
 
-/* Waits ask more of the kernel than counting does, and shape the tree, so all starts over. */
+static feature_set wanted_features(const struct monitor_options *options)
+{
+	feature_set wanted = ALL_FEATURES;
+
+	wanted &= ~(!options->waits << FEATURE_WAITS | !options->blocked << FEATURE_BLOCKED |
+		    !options->replies << FEATURE_REPLIES);
+	for (int feature = 0; feature < N_FEATURES; feature++)
+		if (feature_table[feature].needs & ~wanted)
+			wanted &= ~FEATURE_BIT(feature);
+	return wanted;
+}
+
+/* Tries one more feature beside those that are known to work. */
+static int try_feature(const struct monitor_options *options, feature_set working,
+		       enum feature feature, struct error *problem)
+{
+	AUTO(monitor_free) struct monitor *trial = NULL;
+	feature_set lacking = feature_table[feature].needs & ~working;
+
+	if (lacking)
+		return fail(problem, ENOTSUP, "not tried, as it needs %s", features_name(lacking));
+	return start(options, working | FEATURE_BIT(feature), &trial, problem);
+}
+
+/* The features share their programs and shape the tree, so each attempt starts all over. */
 int monitor_new(const struct monitor_options *options, struct monitor **result, struct error *error)
 {
-	struct monitor_options without_waits = *options;
-	struct error first;
-	int r = start(options, result, error);
+	feature_set wanted = wanted_features(options), working = 0;
+	struct error problems[N_FEATURES];
+	int r = start(options, wanted, result, error);
 
-	if (r == 0 || !options->waits)
-		return r;
-	first = *error;
-	without_waits.waits = false;
-	r = start(&without_waits, result, error);
 	if (r == 0)
-		(*result)->waits_problem = first;
+		return 0;
+	for (int feature = 0; feature < N_FEATURES; feature++)
+		if (wanted & FEATURE_BIT(feature) &&
+		    try_feature(options, working, feature, &problems[feature]) == 0)
+			working |= FEATURE_BIT(feature);
+	r = start(options, working, result, error);
+	for (int feature = 0; feature < N_FEATURES && r == 0; feature++)
+		if (wanted & ~working & FEATURE_BIT(feature))
+			(*result)->problems[feature] = problems[feature];
 	return r;
 }
 
@@ -240,9 +271,9 @@ const char *monitor_problem(const struct monitor *monitor)
 	return accounting_problem(monitor->accounting);
 }
 
-const char *monitor_waits_problem(const struct monitor *monitor)
+const char *monitor_feature_problem(const struct monitor *monitor, enum feature feature)
 {
-	return *monitor->waits_problem.text ? monitor->waits_problem.text : NULL;
+	return *monitor->problems[feature].text ? monitor->problems[feature].text : NULL;
 }
 
 uint64_t monitor_cpu_starts(const struct monitor *monitor)

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "collect/features.h"
 #include "counts/series.h"
 #include "perf/events.h"
 
@@ -47,7 +48,7 @@ uint64_t monitor_started_at(const struct monitor *monitor);
 const char *monitor_mount(const struct monitor *monitor);
 /* Why an online CPU does not count all that it could, or NULL. */
 const char *monitor_problem(const struct monitor *monitor);
-/* Why waits are not timed although they were asked for, or NULL. */
-const char *monitor_waits_problem(const struct monitor *monitor);
+/* Why a feature that was asked for does not work, with the remedy; or NULL. */
+const char *monitor_feature_problem(const struct monitor *monitor, enum feature feature);
 /* Grows when a CPU comes online: whatever else was open on it must then be opened again. */
 uint64_t monitor_cpu_starts(const struct monitor *monitor);

@@ -302,8 +302,10 @@ static void log_omissions(struct daemon *daemon)
 
 	if (monitor_problem(monitor))
 		log_line("%s", monitor_problem(monitor));
-	if (monitor_waits_problem(monitor))
-		log_line("not timing waits: %s", monitor_waits_problem(monitor));
+	for (int feature = 0; feature < N_FEATURES; feature++)
+		if (feature_table[feature].omission && monitor_feature_problem(monitor, feature))
+			log_line("%s: %s", feature_table[feature].omission,
+				 monitor_feature_problem(monitor, feature));
 	if (daemon->recorder.intake && CPU_COUNT(spared))
 		log_line("not sampling isolated or nohz_full CPUs (%s); --sample-cpus can ask for "
 			 "them",

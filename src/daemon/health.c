@@ -32,12 +32,13 @@ static const char *stalled_thread(const struct services *services, const struct 
 void health_serve(const struct services *services, const struct recorder *recorder,
 		  const struct route *route, struct request *request)
 {
+	const struct monitor *monitor = collector_monitor(services->collector);
 	const struct error recording = history_problem(recorder->history);
 	const struct lately lately = recorder_lately(recorder);
 	struct error refusal;
-	const struct health health = {
+	struct health health = {
 		.stalled_thread = stalled_thread(services, recorder),
-		.counting_problem = monitor_problem(collector_monitor(services->collector)),
+		.counting_problem = monitor_problem(monitor),
 		.profiling_problem =
 			recorder->options->sampler.hz ? recorder_problem(recorder) : NULL,
 		.recording_problem = recording.text,
@@ -48,6 +49,11 @@ void health_serve(const struct services *services, const struct recorder *record
 		.with_reasons = access_check_reader(route, request, &refusal) == 0,
 	};
 
+	for (int feature = 0; feature < N_FEATURES && !health.feature_problem; feature++) {
+		health.omission = feature_table[feature].omission;
+		if (health.omission)
+			health.feature_problem = monitor_feature_problem(monitor, feature);
+	}
 	answer_at_once(route, request, &health);
 	step_unref(lately.counts);
 }

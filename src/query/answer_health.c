@@ -70,5 +70,8 @@ int answer_health(struct answer *answer, const struct window *window, struct err
 		buffer_printf(&answer->line, ", but not recording: %s", health->recording_problem);
 	else if (health->with_reasons && is_told(health->port_problem))
 		buffer_printf(&answer->line, ", but not listening: %s", health->port_problem);
+	else if (health->with_reasons && is_told(health->feature_problem))
+		buffer_printf(&answer->line, ", but %s: %s", health->omission,
+			      health->feature_problem);
 	return 0;
 }

@@ -11,7 +11,7 @@ from made_hosts import host_with
 pytestmark = pytest.mark.host_only
 two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
 
-FEATURES = ["counting", "waits", "sampling", "off-CPU"]
+FEATURES = ["counting", "waits", "blocked", "disks", "replies", "sampling", "off-CPU"]
 
 
 def kernel_with(**traits):
@@ -71,7 +71,8 @@ def test_without_waits_the_rest_works(lab, traits):
     assert_samples(lab, daemon)
     assert "wait_ns" not in daemon.snapshot().document["system"]
     assert "not timing waits" in daemon.log.read_text()
-    assert list(lost_features(prefix)) == ["waits"]
+    assert daemon.get("/healthz").startswith(b"ok, but not timing waits: cannot load the BPF programs for waits")
+    assert list(lost_features(prefix)) == ["waits", "blocked", "disks"]
 
 
 def test_without_sampling_counting_works(lab):
