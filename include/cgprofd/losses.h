@@ -6,6 +6,8 @@ enum harm {
 	HARM_UNATTRIBUTED, /* by the share of CPU time and waiting that has no cgroup */
 	HARM_WAITS,	   /* by the share of all waits */
 	HARM_STEPS,	   /* by the share of a past window that has no steps of its own */
+	HARM_BLOCKED,	   /* by how often it happened, and that blocked time may be too low */
+	HARM_REPLIES,	   /* likewise, and that replies may be missing */
 	HARM_COUNTS,	   /* by how often it happened, as what it cost cannot be measured */
 	/* The rest do not affect counts. */
 	HARM_SAMPLES, /* by the share of the samples, which are stored with the lost ones */

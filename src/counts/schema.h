@@ -83,6 +83,15 @@ static inline void usage_add(uint64_t *sum, const uint64_t *usage, int width)
 		sum[i] += usage[i];
 }
 
+static inline uint64_t usage_sum(const uint64_t *usage, column_set columns)
+{
+	uint64_t sum = 0;
+
+	for (; columns; columns &= columns - 1)
+		sum += usage[__builtin_ctzll(columns)];
+	return sum;
+}
+
 /* Stops at 0, so that a figure that has started again cannot wrap around. */
 static inline void usage_subtract(uint64_t *usage, const uint64_t *part, int width)
 {

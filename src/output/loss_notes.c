@@ -63,6 +63,18 @@ static void add_unattributed_note(struct buffer *out, const struct snapshot_head
 	buffer_putc(out, '\n');
 }
 
+static void add_unattributed_part(struct buffer *out, const struct snapshot_header *header,
+				  column_set columns, const char *what)
+{
+	uint64_t part = usage_sum(header->unattributed, columns);
+
+	if (part)
+		buffer_printf(
+			out, "%s of the host's %s no cgroup\n",
+			human_share(share_of_whole(part, usage_sum(header->system, columns))).text,
+			what);
+}
+
 void losses_add_stall(struct buffer *out, const struct snapshot_header *header)
 {
 	buffer_printf(
@@ -79,12 +91,19 @@ static void add_untimed(struct buffer *out, const struct snapshot_header *header
 	buffer_printf(
 		out, "%s of the host's waits for a CPU were not timed, so waiting may be too low: ",
 		human_share(share_of_whole(header->losses[loss], waits)).text);
-	add_cause(out, header, loss);
 }
 
 void losses_add_notes(struct buffer *out, const struct snapshot_header *header)
 {
+	static const char *const effects[HARM_COUNTS + 1] = {
+		[HARM_BLOCKED] = "blocked time may be too low: ",
+		[HARM_REPLIES] = "some replies may be missing: ",
+		[HARM_COUNTS] = "",
+	};
+
 	add_unattributed_note(out, header);
+	add_unattributed_part(out, header, BLOCKED_COLUMNS, "blocked time has");
+	add_unattributed_part(out, header, COLUMN_BIT(COLUMN_REPLIES), "replies have");
 	/* Sums are exact across a stall. Only the past has steps. */
 	if (header->gaps && losses_stalled_ns(header)) {
 		losses_add_stall(out, header);
@@ -98,10 +117,11 @@ void losses_add_notes(struct buffer *out, const struct snapshot_header *header)
 			continue;
 		if (loss_table[loss].harm == HARM_WAITS)
 			add_untimed(out, header, loss);
-		else if (loss_table[loss].harm == HARM_COUNTS)
-			add_cause(out, header, loss);
+		else if (effects[loss_table[loss].harm])
+			buffer_puts(out, effects[loss_table[loss].harm]);
 		else
 			continue;
+		add_cause(out, header, loss);
 		losses_add_remedy(out, loss);
 		buffer_putc(out, '\n');
 	}
