@@ -36,29 +36,31 @@
 	ADDS_UP(COLUMN_INVOLUNTARY, "involuntary_switches", UNIT_COUNT, "Preemptions", \
 		.metric = "involuntary_switches", .csv = CSV_EARLY, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_DISK_NS, "blocked_ns.disk", UNIT_NANOSECONDS, \
-		"Time blocked on a disk", .metric = "blocked_disk_seconds", \
-		.needs_waits = true) \
+		"Time blocked on a disk", .family = { "reason", "Blocked time" }, \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_MEMORY_NS, "blocked_ns.memory", UNIT_NANOSECONDS, \
-		"Time blocked for lack of memory", .metric = "blocked_memory_seconds", \
-		.needs_waits = true) \
+		"Time blocked for lack of memory", \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_LOCK_NS, "blocked_ns.lock", UNIT_NANOSECONDS, \
-		"Time blocked on a lock", .metric = "blocked_lock_seconds", \
-		.needs_waits = true) \
+		"Time blocked on a lock", \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_PEER_NS, "blocked_ns.peer", UNIT_NANOSECONDS, \
-		"Time blocked on the other end of a connection or pipe", .metric = "blocked_peer_seconds", \
-		.needs_waits = true) \
+		"Time blocked on the other end of a connection or pipe", \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_STOPPED_NS, "blocked_ns.stopped", UNIT_NANOSECONDS, \
-		"Time frozen or stopped", .metric = "blocked_stopped_seconds", \
-		.needs_waits = true) \
+		"Time frozen or stopped", \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_BLOCKED_OTHER_NS, "blocked_ns.other", UNIT_NANOSECONDS, \
-		"Time in any other uninterruptible sleep", .metric = "blocked_other_seconds", \
-		.needs_waits = true) \
+		"Time in any other uninterruptible sleep", \
+		.metric = "blocked_seconds", .sparse = true, .needs_waits = true) \
 	ADDS_UP(COLUMN_REPLIES, "replies", UNIT_COUNT, "Replies given on TCP connections", \
-		.metric = "replies") \
+		.metric = "replies", .own_metric = true, .sparse = true) \
 	ADDS_UP(COLUMN_REPLY_NS, "reply_ns", UNIT_NANOSECONDS, \
-		"Time from a request to the first byte of its reply", .metric = "reply_seconds") \
+		"Time from a request to the first byte of its reply", \
+		.metric = "reply_seconds", .own_metric = true, .sparse = true) \
 	ADDS_UP(COLUMN_STOLEN_NS, "stolen_ns", UNIT_NANOSECONDS, \
-		"The part of the CPU time that a hypervisor took", .metric = "stolen_seconds") \
+		"The part of the CPU time that a hypervisor took", \
+		.metric = "stolen_seconds", .sparse = true) \
 	FROM_KERNEL(COLUMN_QUOTA_US, "cpu_max.quota_us", UNIT_MICROSECONDS, \
 		"The CPU time that is allowed in a period", .over_time = TIME_LAST, .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_PERIOD_US, "cpu_max.period_us", UNIT_MICROSECONDS, \
@@ -141,6 +143,12 @@ struct column_info {
 	bool needs_waits;   /* it is absent unless waits are timed */
 	const char *metric; /* NULL if the metrics leave it out */
 	bool own_metric;    /* it has a second family, without descendants */
+	bool sparse;	    /* a cgroup has a series of it only once its figure is above 0 */
+	/* Columns "a.b" that add up and have the same metric are one family, in which a label has
+	 * the value b. The first of them names that label, and describes the family. */
+	struct {
+		const char *label, *help;
+	} family;
 	/* Each view shows the columns that have a title for it. */
 	const char *title; /* in top and in the table of --dump, where it is also the sort key */
 	bool minor;	   /* there it follows the events, so a narrow terminal drops it first */

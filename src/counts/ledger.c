@@ -12,14 +12,20 @@
 /* One that is ranked keeps its place against another with up to so many times its waiting. */
 #define HEAD_START 2.0F
 
+/* The scrapes at which the series of events and of sparse columns had their first figures. */
+struct births {
+	uint64_t events[MAX_EVENTS], columns[COLUMN_EVENTS];
+};
+
 /* The series of one path. */
 struct account {
 	struct path *path;   /* the key */
 	struct path *latest; /* the same, with the newest labels */
 	struct series_life life;
-	uint64_t listed;	 /* the last scrape that had a cgroup there */
-	uint64_t *start;	 /* `usage` when it began again; NULL if it began once, from zero */
-	uint64_t *first_counted; /* if any: each event's scrape, for self and then for total */
+	uint64_t listed;       /* the last scrape that had a cgroup there */
+	uint64_t born_at;      /* the last of its `births` */
+	uint64_t *start;       /* `usage` when it began again; NULL if it began once, from zero */
+	struct births *births; /* for self and for total; NULL while no scraper needs them */
 	struct delays *delays;
 	struct waits *growth; /* during a scrape */
 	float recent_wait;
@@ -58,7 +64,7 @@ static void account_free(struct account *account)
 	path_unref(account->latest);
 	delays_free(account->delays);
 	free(account->start);
-	free(account->first_counted);
+	free(account->births);
 	free(account->readings);
 	free(account);
 }
@@ -127,25 +133,50 @@ static void hide_first_counts(const struct schema *schema, const uint64_t *first
 			memset(usage + schema->events[i].column, 0, sizeof(*usage) * EVENT_COLUMNS);
 }
 
+/* Returns the sparse columns that it has set to 0. */
+static column_set hide_births(const struct schema *schema, const struct births *births,
+			      uint64_t had, uint64_t *usage)
+{
+	column_set hidden = 0;
+
+	hide_first_counts(schema, births->events, had, usage);
+	for (int column = 0; column < COLUMN_EVENTS; column++) {
+		if (had < births->columns[column]) {
+			usage[column] = 0;
+			hidden |= COLUMN_BIT(column);
+		}
+	}
+	return hidden;
+}
+
 /* `scope` is 0 for self, and 1 for total. */
+static struct births *note_birth(const struct ledger *ledger, struct account *account, size_t scope)
+{
+	if (!account->births)
+		account->births = xcalloc(2, sizeof(*account->births));
+	account->born_at = ledger->time.scrape;
+	return &account->births[scope];
+}
+
 static void add_usage(struct ledger *ledger, struct account *account, size_t scope,
 		      const uint64_t *growth)
 {
 	static const uint64_t nothing[MAX_WIDTH];
 	const struct schema *before = &ledger->header.schema;
 	uint64_t *usage = account->usage + scope * before->width;
+	uint64_t scrape = ledger->time.scrape;
 
 	if (memcmp(growth, nothing, before->width * sizeof(*growth)) == 0)
 		return;
-	for (int i = 0; i < before->n_events; i++) {
-		if (!is_first_count(&before->events[i], usage, growth))
-			continue;
-		if (!account->first_counted)
-			account->first_counted = xcalloc(before->n_events, 2 * sizeof(uint64_t));
-		account->first_counted[scope * before->n_events + i] = ledger->time.scrape;
-	}
+	/* Every scraper has had the first scrape, or a later one. */
+	for (int i = 0; i < before->n_events && scrape > 1; i++)
+		if (is_first_count(&before->events[i], usage, growth))
+			note_birth(ledger, account, scope)->events[i] = scrape;
+	for (int column = 0; column < COLUMN_EVENTS && scrape > 1; column++)
+		if (growth[column] && !usage[column] && column_table[column].sparse)
+			note_birth(ledger, account, scope)->columns[column] = scrape;
 	usage_add(usage, growth, before->width);
-	account->life.changed = ledger->time.scrape;
+	account->life.changed = scrape;
 }
 
 static void note_first_counts_of_host(struct ledger *ledger, const struct snapshot_header *now)
@@ -281,6 +312,8 @@ static void close_account(struct ledger *ledger, struct account *account)
 
 	delays_add(account->ranked ? account->delays : ledger->others, account->growth, time);
 	waits_unref(TAKE(account->growth));
+	if (account->born_at <= time->settled)
+		free(TAKE(account->births));
 	if (account->ranked)
 		delays_tidy(account->delays, time);
 	else if (account->delays)
@@ -392,10 +425,9 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 		usage_add(row->self, usage, schema->width);
 		usage_add(row->total, usage + schema->width, schema->width);
 	}
-	if (account->first_counted) {
-		hide_first_counts(schema, account->first_counted, had, row->self);
-		hide_first_counts(schema, account->first_counted + schema->n_events, had,
-				  row->total);
+	if (account->births) {
+		row->new_in_self = hide_births(schema, &account->births[0], had, row->self);
+		row->new_in_total = hide_births(schema, &account->births[1], had, row->total);
 	}
 	readings_add(&row->readings, account->readings);
 	if (account->delays && account->delays->life.shown)

@@ -3,9 +3,23 @@
 #include "base/clock.h"
 #include "output/quote.h"
 
-bool metrics_have_column(const struct schema *schema, const struct column_info *column)
+static bool continues_family(const struct column_info *column)
 {
-	return column->metric && schema_has_column(schema, column);
+	return column > column_table && column < column_table + N_COLUMNS && column->metric &&
+	       column[-1].metric && streq(column->metric, column[-1].metric);
+}
+
+column_set metrics_family(const struct schema *schema, const struct column_info *column)
+{
+	column_set members = 0;
+
+	if (!column->metric || continues_family(column))
+		return 0;
+	do
+		members |=
+			schema_has_column(schema, column) ? COLUMN_BIT(column - column_table) : 0;
+	while (continues_family(++column));
+	return members;
 }
 
 void metrics_put_value(struct buffer *out, enum column_unit unit, uint64_t value)
@@ -18,10 +32,31 @@ void metrics_put_value(struct buffer *out, enum column_unit unit, uint64_t value
 	buffer_putc(out, '\n');
 }
 
-void metrics_put_column(struct buffer *out, const struct buffer *start, bool labelled,
-			const struct column_info *column, const struct schema *schema,
-			const uint64_t *usage)
+static void put_member(struct buffer *out, const struct buffer *start, bool labelled,
+		       const char *label, const char *value)
 {
+	buffer_add(out, start->data, start->size);
+	buffer_putc(out, labelled ? ',' : '{');
+	buffer_puts(out, label);
+	buffer_puts(out, "=\"");
+	quote_label(out, value);
+	buffer_puts(out, "\"}");
+}
+
+void metrics_put_column(struct buffer *out, const struct buffer *start, bool labelled,
+			const struct column_info *column, column_set members,
+			const struct schema *schema, const uint64_t *usage)
+{
+	if (column->family.label) {
+		for (; members; members &= members - 1) {
+			const struct column_info *member = &column_table[__builtin_ctzll(members)];
+
+			put_member(out, start, labelled, column->family.label,
+				   strchr(member->name, '.') + 1);
+			metrics_put_value(out, member->unit, usage[member->index]);
+		}
+		return;
+	}
 	if (!column->of_events) {
 		buffer_add(out, start->data, start->size);
 		if (labelled)
@@ -36,11 +71,7 @@ void metrics_put_column(struct buffer *out, const struct buffer *start, bool lab
 		if (!event_has_column(event, column) ||
 		    (column->index == EVENT_ESTIMATE && !usage_value(event, usage, &estimate)))
 			continue;
-		buffer_add(out, start->data, start->size);
-		buffer_putc(out, labelled ? ',' : '{');
-		buffer_puts(out, "event=\"");
-		quote_label(out, event->name);
-		buffer_puts(out, "\"}");
+		put_member(out, start, labelled, "event", event->name);
 		metrics_put_value(out, UNIT_COUNT, usage[event->column + column->index]);
 	}
 }
@@ -71,14 +102,15 @@ static void put_scope(const struct exposition *to, const struct schema *schema, 
 	     column < column_table + COLUMN_READINGS; column++) {
 		AUTO_FREE char *name = NULL, *help = NULL;
 		AUTO_BUFFER struct buffer start = {};
+		column_set members = metrics_family(schema, column);
 
-		if (!metrics_have_column(schema, column))
+		if (!members)
 			continue;
 		name = xprintf("%s_%s%s", scope, column->metric, counter ? "_total" : "");
-		help = xprintf("%s %s.", column->help, whose);
+		help = xprintf("%s %s.", column->family.help ?: column->help, whose);
 		metrics_put_family(to, name, counter ? "counter" : "gauge", help);
 		buffer_printf(&start, "cgprofd_%s", name);
-		metrics_put_column(to->out, &start, false, column, schema, usage);
+		metrics_put_column(to->out, &start, false, column, members, schema, usage);
 	}
 }
 

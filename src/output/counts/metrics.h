@@ -9,14 +9,15 @@ struct exposition {
 	bool openmetrics;
 };
 
-bool metrics_have_column(const struct schema *schema, const struct column_info *column);
+/* The measured columns of the family that begins with this one; none if no family does. */
+column_set metrics_family(const struct schema *schema, const struct column_info *column);
 /* Ends a sample with its value. A time is given in seconds. */
 void metrics_put_value(struct buffer *out, enum column_unit unit, uint64_t value);
-/* Writes a column's samples for one usage. `start` is the metric's name and, if there is one, "{"
- * and its first label. */
+/* Writes the samples of some `members` of a column's family, for one usage. `start` is the
+ * metric's name and, if there is one, "{" and its first label. */
 void metrics_put_column(struct buffer *out, const struct buffer *start, bool labelled,
-			const struct column_info *column, const struct schema *schema,
-			const uint64_t *usage);
+			const struct column_info *column, column_set members,
+			const struct schema *schema, const uint64_t *usage);
 /* The HELP and TYPE lines of "cgprofd_" `name`. A counter's name includes its "_total". */
 void metrics_put_family(const struct exposition *to, const char *name, const char *type,
 			const char *help);

@@ -29,6 +29,7 @@ struct writer {
 	struct waits *other_waits;
 	struct cursor *cursor;
 	const struct column_info *column;
+	column_set members; /* of its family */
 	bool own;
 	struct buffer start; /* the metric's name and its cgroup label */
 	size_t name_size;    /* of that, up to the label's value */
@@ -150,6 +151,22 @@ static void put_reading(struct writer *writer, const struct snapshot_row *row)
 	metrics_put_value(writer->to.out, column->unit, readings_get(row->readings, column->index));
 }
 
+static void put_usage(struct writer *writer, const struct snapshot_row *row)
+{
+	const uint64_t *usage = writer->own ? row->self : row->total;
+	column_set shown = writer->members;
+	column_set doubtful = shown & ~(writer->own ? row->new_in_self : row->new_in_total);
+
+	for (; writer->column->sparse && doubtful; doubtful &= doubtful - 1)
+		if (!usage[__builtin_ctzll(doubtful)])
+			shown &= ~COLUMN_BIT(__builtin_ctzll(doubtful));
+	if (!shown)
+		return;
+	set_cgroup(writer, row->path);
+	metrics_put_column(writer->to.out, &writer->start, true, writer->column, shown,
+			   writer->schema, usage);
+}
+
 static void put_row(struct writer *writer, const struct snapshot_row *row)
 {
 	struct cursor *cursor = writer->cursor;
@@ -157,9 +174,7 @@ static void put_row(struct writer *writer, const struct snapshot_row *row)
 	if (cursor->section >= SECTION_READINGS) {
 		put_reading(writer, row);
 	} else if (cursor->section >= SECTION_COLUMNS) {
-		set_cgroup(writer, row->path);
-		metrics_put_column(writer->to.out, &writer->start, true, writer->column,
-				   writer->schema, writer->own ? row->self : row->total);
+		put_usage(writer, row);
 	} else if (cursor->section == SECTION_INFO) {
 		put_info(writer, row);
 	} else if (cursor->section == SECTION_QUOTA) {
@@ -188,13 +203,14 @@ static bool enter_column(struct writer *writer, int index)
 
 	writer->column = &column_table[index / 2];
 	writer->own = index % 2;
-	if (!metrics_have_column(writer->schema, writer->column))
+	writer->members = metrics_family(writer->schema, writer->column);
+	if (!writer->members)
 		return false;
 	if (writer->own && !writer->column->own_metric)
 		return false;
 	name = xprintf("cgroup_%s%s%s", writer->own ? "own_" : "", writer->column->metric,
 		       counter ? "_total" : "");
-	help = xprintf("%s of a cgroup %s.", writer->column->help,
+	help = xprintf("%s of a cgroup %s.", writer->column->family.help ?: writer->column->help,
 		       writer->own ? "alone; safe to sum" : "and its descendants");
 	enter_family(writer, name, counter ? "counter" : "gauge", help);
 	return true;

@@ -116,13 +116,26 @@ static void assert_in_csv(const struct snapshot *snapshot, const struct column_i
 	}
 }
 
+/* A sample of /a, up to its value. */
+static char *series_of(const struct column_info *column)
+{
+	const struct column_info *first = column;
+	AUTO_FREE char *member = NULL;
+
+	while (first > column_table && first[-1].metric && streq(first[-1].metric, column->metric))
+		first--;
+	if (first->family.label)
+		member = xprintf(",%s=\"%s\"", first->family.label, strchr(column->name, '.') + 1);
+	return xprintf("\ncgprofd_cgroup_%s%s{cgroup=\"/a\"%s} ", column->metric,
+		       column->over_time == TIME_SUM ? "_total" : "", member ?: "");
+}
+
 /* A scraper's second scrape has the true values. */
 static void assert_in_metrics(struct host *host, struct snapshot *live,
 			      const struct column_info *column)
 {
 	AUTO(series_capture_unref) struct series_capture *capture = series_capture(host->series);
-	AUTO_FREE char *sample = xprintf("\ncgprofd_cgroup_%s%s{cgroup=\"/a\"} ", column->metric,
-					 column->over_time == TIME_SUM ? "_total" : "");
+	AUTO_FREE char *sample = series_of(column);
 	AUTO(ledger_free) struct ledger *ledger = ledger_new();
 	uint64_t had, unit_ns = column_unit_ns(column->index);
 	struct error error;
@@ -175,11 +188,11 @@ TEST(a_column_that_was_not_measured_has_no_figure_anywhere)
 		AUTO_SNAPSHOT *copy = through_json(stored);
 		AUTO_FREE char *field = csv_field(copy, "", column->name);
 		AUTO_FREE char *metrics = written(prometheus_write, live);
-		AUTO_FREE char *family = xprintf("cgprofd_cgroup_%s_total", column->metric);
+		AUTO_FREE char *sample = series_of(column);
 
 		assert_int_equal(copy->header.schema.absent, COLUMN_BIT(index));
 		assert_string_equal(field ?: "", "");
-		assert_lacks(metrics, family);
+		assert_lacks(metrics, sample);
 	}
 }
 
