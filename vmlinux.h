@@ -41,6 +41,7 @@ enum perf_event_state {
 	PERF_EVENT_STATE_ACTIVE,
 };
 
+#define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC (1U << 0)
 #define BPF_F_MMAPABLE (1U << 10)
 #define BPF_F_CURRENT_CPU 0xffffffffULL
@@ -54,6 +55,18 @@ enum perf_event_state {
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000 /* from Linux 6.4 */
 #define PF_KTHREAD 0x200000
+
+#define EEXIST 17
+#define AF_INET 2
+#define AF_INET6 10
+#define IPPROTO_TCP 6
+#define TCPHDR_FIN 1
+#define TCP_ESTABLISHED 1
+#define TCP_SYN_SENT 2
+#define TCP_SYN_RECV 3
+#define TCP_CLOSE 7
+#define TCP_CLOSE_WAIT 8
+#define TCP_LISTEN 10
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -75,6 +88,7 @@ struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 	struct cgroup_root *root;
+	int nr_populated_csets;
 };
 
 struct css_set {
@@ -181,6 +195,62 @@ struct perf_event {
 		} a;
 	} count;
 	__u64 total_time_enabled, total_time_running;
+};
+
+struct in6_addr {
+	union {
+		__be32 u6_addr32[4];
+	} in6_u;
+};
+
+struct sock_common {
+	__be32 skc_daddr;
+	__be16 skc_dport;
+	__u16 skc_num;
+	__u32 skc_portpair; /* those two */
+	unsigned short skc_family;
+	unsigned char skc_state;
+	struct in6_addr skc_v6_daddr; /* with CONFIG_IPV6 */
+};
+
+struct sock {
+	struct sock_common __sk_common;
+	struct {
+		int owned;
+	} sk_lock;
+	__u16 sk_protocol;
+	__u32 sk_max_ack_backlog;
+	struct {
+		struct cgroup *cgroup;
+	} sk_cgrp_data;
+};
+
+struct inet_connection_sock {
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct tcp_sock {
+	struct inet_connection_sock inet_conn;
+	__u32 write_seq, snd_nxt, snd_una, rcv_nxt, copied_seq;
+	__u32 data_segs_out, lsndtime;
+	__u64 bytes_sent, bytes_retrans, bytes_acked, bytes_received;
+	__u64 first_tx_mstamp, tcp_wstamp_ns, tcp_clock_cache;
+	struct rb_root out_of_order_queue;
+};
+
+struct sk_buff {
+	char cb[48];
+};
+
+struct tcp_skb_cb {
+	__u32 seq, end_seq;
+	__u8 tcp_flags;
 };
 
 struct bpf_array {
