@@ -50,6 +50,8 @@ enum harm {
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \
 	  "a small cgroup is counted under an ancestor, as there were too many to list", \
 	  "choose a shorter window") \
+	X(LOSS_PEER_FOLDED, "peer_folded", HARM_NONE, \
+	  "a small peer is counted among the others, as there were too many to list", NULL) \
 	X(LOSS_NAME_UNREADABLE, "name_unreadable", HARM_COUNTS, \
 	  "a pod or container lacks its name or image, as its runtime's file could not be " \
 	  "read", "the daemon's log says why") \

@@ -28,6 +28,7 @@ void binning_release(struct binning *binning)
 	step_unref(binning->whole);
 	cgroup_copier_release(&binning->copier);
 	free(binning->culprits.items);
+	peers_release(&binning->peers);
 }
 
 bool binning_continues(const struct binning *binning, struct span span, uint64_t start_ns)
@@ -180,6 +181,16 @@ const culprit_list *binning_culprits(struct binning *binning)
 const uint64_t *binning_total(struct binning *binning)
 {
 	return step_tally(binning->sum, ROOT_CGROUP, false)->usage;
+}
+
+const peer_list *binning_peers(struct binning *binning)
+{
+	peers_release(&binning->peers);
+	peers_copy(&binning->peers, &step_tally(binning->sum, ROOT_CGROUP, false)->peers);
+	FOR_EACH(peer, binning->peers)
+		if (peer->cgroup)
+			peer->cgroup = cgroup_copier_id(&binning->copier, peer->cgroup - 1) + 1;
+	return &binning->peers;
 }
 
 struct step *binning_finish(struct binning *binning)

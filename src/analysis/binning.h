@@ -49,6 +49,7 @@ struct binning {
 	struct cgroup_copier copier;	      /* from the table of `rows` */
 	const struct past_block *copied_from; /* the block of that table, if it is a stored one */
 	culprit_list culprits;
+	peer_list peers;
 	bool folded; /* some bin took more than `bin_memory` */
 };
 
@@ -66,6 +67,8 @@ bool binning_next_row(struct binning *binning, struct bin_row *row);
 const culprit_list *binning_culprits(struct binning *binning);
 /* For a flat binning, which needs no list: every column of the bin, as its header lays them out. */
 const uint64_t *binning_total(struct binning *binning);
+/* Likewise, the peers of the bin, in no order. The list lasts until the next call. */
+const peer_list *binning_peers(struct binning *binning);
 /* After the last bin, lends a step without rows whose header is that of the whole window. */
 struct step *binning_finish(struct binning *binning);
 

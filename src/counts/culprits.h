@@ -38,6 +38,16 @@ enum culprit_kind {
 extern const struct reason_info reason_table[N_REASONS];
 extern const char *const culprit_kind_names[CULPRIT_KINDS];
 
+/* A limit is shown as a part of the first reason that has its column. */
+static inline enum reason reason_shown(enum reason reason)
+{
+	enum reason shown = 0;
+
+	while (reason_table[shown].column != reason_table[reason].column)
+		shown++;
+	return shown;
+}
+
 /* Adds lost time to the columns of a usage that count it. */
 static inline void usage_add_lost(uint64_t *usage, enum reason reason, enum culprit_kind kind,
 				  uint64_t lost_ns)

@@ -25,8 +25,10 @@ struct step *step_ref(struct step *step)
 
 static void tally_free(struct tally *tally)
 {
-	if (tally)
-		free(tally->culprits.items);
+	if (!tally)
+		return;
+	free(tally->culprits.items);
+	peers_release(&tally->peers);
 	free(tally);
 }
 
@@ -55,7 +57,7 @@ static void tally_clear(struct tally *tally, size_t size)
 {
 	if (!tally)
 		return;
-	tally->culprits.count = 0;
+	tally->culprits.count = tally->peers.count = 0;
 	memset(tally->usage, 0, size);
 }
 
@@ -126,4 +128,12 @@ void step_add_wait(struct step *step, struct tally *tally, uint32_t key, uint64_
 	culprits_add(&tally->culprits, key, amount);
 	step_bound_waits(step, tally);
 	step->rows_memory += (tally->culprits.capacity - capacity) * sizeof(struct culprit_entry);
+}
+
+void step_add_peer(struct step *step, struct tally *tally, const struct peer *peer, size_t most)
+{
+	size_t capacity = tally->peers.capacity;
+
+	peers_add(&tally->peers, peer, most);
+	step->rows_memory += (tally->peers.capacity - capacity) * sizeof(*peer);
 }

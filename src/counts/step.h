@@ -6,6 +6,7 @@
 
 struct tally {
 	culprit_list culprits;
+	peer_list peers;
 	uint64_t usage[];
 };
 
@@ -47,6 +48,8 @@ void step_reserve_waits(struct step *step, struct tally *tally, size_t count);
 /* Folds the smallest culprits of a tally that has too many. step_add_wait() does so by itself. */
 void step_bound_waits(const struct step *step, struct tally *tally);
 void step_add_wait(struct step *step, struct tally *tally, uint32_t key, uint64_t amount);
+/* `most` is as for peers_add(). */
+void step_add_peer(struct step *step, struct tally *tally, const struct peer *peer, size_t most);
 
 /* Adds a later step: all of it; all but its rows; or with its rows summed into the root's. */
 void step_add(struct step *sum, const struct step *part);

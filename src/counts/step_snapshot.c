@@ -53,7 +53,7 @@ static struct waits *take_tally(const struct step *sum, struct tally *tally, uin
 		return NULL;
 	usage_add(usage, tally->usage, sum->header.schema.width);
 	culprits_fold(&tally->culprits, &sum->cgroups, MAX_CULPRITS);
-	return waits_of_list(&tally->culprits, lend_path, paths);
+	return waits_of_list(&tally->culprits, &tally->peers, lend_path, paths);
 }
 
 static const struct step_row *row_of(const struct step *sum, uint32_t cgroup)

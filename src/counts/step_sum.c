@@ -3,6 +3,10 @@
 
 /* What one step adds to a flat sum. */
 #define FLAT_CULPRITS (4 * MAX_CULPRITS)
+/* The times by which a cgroup matters, as a step is shrunk. */
+#define TIME_COLUMNS                                                                \
+	(COLUMN_BIT(COLUMN_CPU_NS) | COLUMN_BIT(COLUMN_WAIT_NS) | BLOCKED_COLUMNS | \
+	 COLUMN_BIT(COLUMN_REPLY_NS))
 
 struct addition {
 	struct step *sum;
@@ -158,6 +162,23 @@ static void add_waits(struct addition *addition, struct tally *sum, const culpri
 	}
 }
 
+static void add_peers(struct addition *addition, struct tally *sum, const struct tally *part)
+{
+	if (!part)
+		return;
+	FOR_EACH(each, part->peers) {
+		struct peer peer = *each;
+
+		if (peer.cgroup) {
+			uint32_t heir = heir_of(addition, peer.cgroup - 1);
+
+			peer.descendants |= heir != peer.cgroup - 1;
+			peer.cgroup = cgroup_copier_id(&addition->copier, heir) + 1;
+		}
+		step_add_peer(addition->sum, sum, &peer, MAX_PEERS);
+	}
+}
+
 static void add_tally(struct addition *addition, uint32_t cgroup, bool departed,
 		      const struct tally *part)
 {
@@ -167,6 +188,7 @@ static void add_tally(struct addition *addition, uint32_t cgroup, bool departed,
 		return;
 	add_usage(addition, sum->usage, part->usage);
 	add_waits(addition, sum, &part->culprits);
+	add_peers(addition, sum, part);
 }
 
 static void add_rows(struct addition *addition)
@@ -238,6 +260,10 @@ void step_add_flat(struct step *sum, const struct step *part)
 	add_usage(&addition, root->usage, usage);
 	add_waits(&addition, root, &waits);
 	free(waits.items);
+	FOR_EACH(row, part->rows) {
+		add_peers(&addition, root, row->self);
+		add_peers(&addition, root, row->departed);
+	}
 }
 
 void step_add_names(struct step *sum, const struct step *part, bool earlier)
@@ -279,13 +305,19 @@ static void weigh(struct standing *all, uint32_t cgroup, const struct tally *tal
 {
 	if (!tally)
 		return;
-	all[cgroup].weight +=
-		(double)tally->usage[COLUMN_CPU_NS] + (double)tally->usage[COLUMN_WAIT_NS];
+	for (column_set left = TIME_COLUMNS; left; left &= left - 1)
+		all[cgroup].weight += (double)tally->usage[__builtin_ctzll(left)];
 	all[cgroup].memory += sizeof(*tally) + width * sizeof(uint64_t) +
-			      tally->culprits.capacity * sizeof(struct culprit_entry);
+			      tally->culprits.capacity * sizeof(struct culprit_entry) +
+			      tally->peers.capacity * sizeof(struct peer);
 	FOR_EACH(entry, tally->culprits)
 		if (key_has_cgroup(entry->key))
 			all[key_cgroup(entry->key)].weight += (double)entry->amount;
+	FOR_EACH(peer, tally->peers) {
+		all[cgroup].weight += (double)peer->figures.reply_ns;
+		if (peer->cgroup)
+			all[peer->cgroup - 1].weight += (double)peer->figures.reply_ns;
+	}
 }
 
 static struct standing *rank(const struct step *step)

@@ -222,9 +222,11 @@ static void depart(struct tree *tree, struct cgroup *cgroup)
 
 	usage_add(total, cgroup->self, departure.width);
 	usage_add(usage_on_demand(tree, &cgroup->parent->departed), total, departure.width);
+	tree->n_peers -= cgroup_count_peers(cgroup) + cgroup_count_peers(cgroup->parent);
 	waits_merge(&cgroup->departed_waits, cgroup->waits);
 	departure.total_waits = cgroup->departed_waits;
 	waits_merge(&cgroup->parent->departed_waits, departure.total_waits);
+	tree->n_peers += cgroup_count_peers(cgroup->parent);
 	if (observer->departed)
 		observer->departed(observer->context, &departure);
 

@@ -8,6 +8,9 @@
 #define MAX_CGROUPS 250000
 #define MAX_PATH_BYTES (128 << 20)
 #define MAX_REMOVED_CGROUPS 10000
+/* Once all cgroups together list this many peers, a list that needs room keeps only FEW_PEERS. */
+#define MAX_ALL_PEERS 100000
+#define FEW_PEERS 4
 
 struct tree;
 
@@ -61,6 +64,10 @@ void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage);
  * KEY_DESCENDANTS, and matters for CULPRIT_CGROUP alone. */
 void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum culprit_kind kind,
 		uint64_t culprit, uint64_t wait_ns);
+/* Adds to what a cgroup has waited for a peer. `other` is the id of the cgroup at the other end, or
+ * 0. With an `address` of NULL, the figures are those of peers that there was no room to name. */
+void tree_add_peer(struct tree *tree, uint64_t victim, const struct address *address,
+		   uint64_t other, const struct peer_figures *figures);
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count);
 /* Takes what the kernel says at present of a cgroup, in the `asked` columns. Those of them that
  * `now` lacks have ceased to exist. */

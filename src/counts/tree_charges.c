@@ -96,19 +96,20 @@ size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most)
 	return count;
 }
 
-/* `cgroup` is the culprit, if that is still listed. */
+/* `cgroup` is the one with that path, if it is still listed. */
+static uint32_t id_in_step(struct tree *tree, struct cgroup *cgroup, const struct path *path)
+{
+	if (!cgroup)
+		return cgroup_table_add(&tree->step->cgroups, path);
+	return tree_step_has(tree, cgroup) ? cgroup->listed->step_id : tree_step_id(tree, cgroup);
+}
+
 static uint32_t key_in_step(struct tree *tree, struct cgroup *cgroup, const struct culprit *culprit)
 {
-	uint32_t id;
-
 	if (!culprit->path)
 		return reason_key(culprit->reason, culprit->kind);
-	if (!cgroup)
-		id = cgroup_table_add(&tree->step->cgroups, culprit->path);
-	else
-		id = tree_step_has(tree, cgroup) ? cgroup->listed->step_id
-						 : tree_step_id(tree, cgroup);
-	return cgroup_key(culprit->reason, id, culprit->descendants);
+	return cgroup_key(culprit->reason, id_in_step(tree, cgroup, culprit->path),
+			  culprit->descendants);
 }
 
 void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum culprit_kind kind,
@@ -137,6 +138,32 @@ void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum cul
 		return;
 	usage_add_lost(recent->usage, reason, kind, wait_ns);
 	tree_step_push(tree, cgroup, recent, key_in_step(tree, holder, &blamed), wait_ns);
+}
+
+void tree_add_peer(struct tree *tree, uint64_t victim, const struct address *address,
+		   uint64_t other, const struct peer_figures *figures)
+{
+	bool departed;
+	struct cgroup *cgroup = account_of(tree, victim, &departed);
+	struct peer peer = { .path = other ? tree_find_path(tree, other) : NULL,
+			     .figures = *figures };
+	size_t most = tree->n_peers < MAX_ALL_PEERS ? MAX_PEERS : FEW_PEERS;
+	struct tally *recent;
+
+	if (!cgroup->listed || !peer_has_figures(&peer))
+		return;
+	if (address)
+		peer.address = *address;
+	tree->n_peers -= cgroup_count_peers(cgroup);
+	tree->losses[LOSS_PEER_FOLDED] +=
+		waits_add_peer(departed ? &cgroup->departed_waits : &cgroup->waits, &peer, most);
+	tree->n_peers += cgroup_count_peers(cgroup);
+	recent = tree_step_tally(tree, cgroup, departed);
+	if (!recent)
+		return;
+	if (peer.path)
+		peer.cgroup = id_in_step(tree, tree_find(tree, other), TAKE(peer.path)) + 1;
+	step_add_peer(tree->step, recent, &peer, most);
 }
 
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count)

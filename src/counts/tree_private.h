@@ -51,6 +51,7 @@ struct tree {
 	size_t n_removed;
 	struct listed_path *paths;
 	size_t path_bytes;
+	size_t n_peers; /* in all lists but the step's */
 	bool has_groups;
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
@@ -71,6 +72,12 @@ static inline uint64_t *usage_on_demand(const struct tree *tree, uint64_t **usag
 	if (!*usage)
 		*usage = xcalloc(tree->schema->width, sizeof(uint64_t));
 	return *usage;
+}
+
+static inline size_t cgroup_count_peers(const struct cgroup *cgroup)
+{
+	return (cgroup->waits ? cgroup->waits->peers.count : 0) +
+	       (cgroup->departed_waits ? cgroup->departed_waits->peers.count : 0);
 }
 
 /* These two return NULL for an id that they do not know. */

@@ -243,6 +243,15 @@ static void blame_the_rest(struct snapshot_row *row)
 	throttled = MIN(rest, throttled - MIN(throttled, waits_amount(*known, CULPRIT_THROTTLED)));
 	waits_add(known, &(struct culprit){ NULL, throttled, CULPRIT_THROTTLED });
 	waits_add(known, &(struct culprit){ NULL, rest - throttled, CULPRIT_OTHER });
+	for (enum reason reason = REASON_CPU + 1; reason < N_REASONS; reason++) {
+		if (reason_table[reason].is_limit)
+			continue;
+		rest = row->total[reason_table[reason].column];
+		for (enum reason part = reason; *known && part < N_REASONS; part++)
+			if (reason_shown(part) == reason)
+				rest -= MIN(rest, (*known)->total_ns[part]);
+		waits_add(known, &(struct culprit){ NULL, rest, CULPRIT_OTHER, .reason = reason });
+	}
 }
 
 struct snapshot *view_total_waits(const struct snapshot *snapshot)

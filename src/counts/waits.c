@@ -17,6 +17,7 @@ void waits_unref(struct waits *waits)
 		path_unref(name->path);
 	free(waits->names.items);
 	free(waits->list.items);
+	peers_release(&waits->peers);
 	free(waits);
 }
 
@@ -31,6 +32,7 @@ static struct waits *writable(struct waits **waits)
 		own->clock = shared->clock;
 		memcpy(own->total_ns, shared->total_ns, sizeof(own->total_ns));
 		culprits_copy(&own->list, &shared->list);
+		peers_copy(&own->peers, &shared->peers);
 		own->names.capacity = own->names.count = shared->names.count;
 		own->names.items = xmemdup(shared->names.items,
 					   own->names.count * sizeof(struct culprit_name));
@@ -285,7 +287,12 @@ void waits_record(struct waits **waits, unsigned bucket, uint64_t count)
 		NULL);
 }
 
-struct waits *waits_of_list(const culprit_list *list,
+size_t waits_add_peer(struct waits **waits, const struct peer *peer, size_t most)
+{
+	return peer_has_figures(peer) ? peers_add(&writable(waits)->peers, peer, most) : 0;
+}
+
+struct waits *waits_of_list(const culprit_list *list, const peer_list *peers,
 			    struct path *(*path_of)(void *context, uint32_t cgroup), void *context)
 {
 	struct waits *waits = NULL;
@@ -294,16 +301,28 @@ struct waits *waits_of_list(const culprit_list *list,
 		add_entry(&waits, entry,
 			  key_has_cgroup(entry->key) ? path_of(context, key_cgroup(entry->key))
 						     : NULL);
+	FOR_EACH(peer, *peers) {
+		struct peer named = *peer;
+
+		named.cgroup = 0;
+		named.path = peer->cgroup ? path_of(context, peer->cgroup - 1) : NULL;
+		waits_add_peer(&waits, &named, MAX_PEERS);
+	}
 	return waits;
 }
 
 void waits_merge(struct waits **sum, struct waits *part)
 {
-	if (!*sum)
+	if (!part)
+		return;
+	if (!*sum) {
 		*sum = waits_ref(part);
-	else if (part)
-		FOR_EACH(entry, part->list)
-			add_entry(sum, entry, path_in(part, entry->key));
+		return;
+	}
+	FOR_EACH(entry, part->list)
+		add_entry(sum, entry, path_in(part, entry->key));
+	FOR_EACH(peer, part->peers)
+		waits_add_peer(sum, peer, MAX_PEERS);
 }
 
 /* Takes what a culprit had before it was folded from the families that can have received it. */
@@ -376,6 +395,9 @@ struct waits *waits_since(struct waits *now, const struct waits *before)
 	for (enum reason reason = 0; reason < N_REASONS; reason++)
 		waits_add(&added,
 			  &(struct culprit){ NULL, left[reason], CULPRIT_OTHER, .reason = reason });
+	peers_since(&grown.peers, &now->peers, &before->peers);
+	if (grown.peers.count)
+		writable(&added)->peers = grown.peers;
 	return added;
 }
 

@@ -1,9 +1,10 @@
-/* One cgroup's list of culprits, together with the paths that its keys name, so that it can outlive
+/* One cgroup's culprits and peers, together with the paths that they name, so that they can outlive
  * those cgroups and go to other threads. The tree and its snapshots hold their lists in this way.
  */
 #pragma once
 
 #include "counts/culprits.h"
+#include "counts/peers.h"
 
 /* An entry of the list, spelled out. */
 struct culprit {
@@ -28,19 +29,23 @@ struct waits {
 	uint64_t total_ns[N_REASONS];
 	culprit_list list;
 	ARRAY(struct culprit_name) names; /* by the numbers in the keys */
+	peer_list peers;
 };
 
 struct waits *waits_ref(struct waits *waits);
 void waits_unref(struct waits *waits);
 DEFINE_CLEANUP(struct waits *, waits_unref)
 
-/* Gives a step's list the paths that `path_of` lends. It must have been folded to MAX_CULPRITS. */
-struct waits *waits_of_list(const culprit_list *list,
+/* Gives a step's lists the paths that `path_of` lends. The culprits must have been folded to
+ * MAX_CULPRITS. */
+struct waits *waits_of_list(const culprit_list *list, const peer_list *peers,
 			    struct path *(*path_of)(void *context, uint32_t cgroup), void *context);
 
 void waits_add(struct waits **waits, const struct culprit *culprit);
 /* The same, but it lists a culprit even with no time, and leaves the totals to the caller. */
 void waits_put(struct waits *waits, const struct culprit *culprit);
+/* Returns as peers_add(). */
+size_t waits_add_peer(struct waits **waits, const struct peer *peer, size_t most);
 /* Counts single waits for a CPU. */
 void waits_record(struct waits **waits, unsigned bucket, uint64_t count);
 void waits_merge(struct waits **sum, struct waits *part);
