@@ -24,11 +24,14 @@ from rivals import PERF, has_bpf_counters
 from ruby_frames import ruby
 from sampling import blocked, compiling, containers, forks, profiler, standing
 from scores import causes, incident
+from servers import postgres, redis
+from stalls import memory_stalls, sleepers, stalls
 from switches import growth, inside, reads, switch
 
 PARTS = (switch, reads, inside, instructions, growth, collection, estimates, idle, scrape, readers, profiler, compiling,
          standing, containers, blocked, forks, names, go, python, java, node, node_losses, ruby, php, recording, month,
-         tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, causes, incident)
+         tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, stalls, memory_stalls, sleepers,
+         redis, postgres, causes, incident)
 
 
 def main():

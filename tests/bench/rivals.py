@@ -13,6 +13,8 @@ from pathlib import Path
 from lab import BUILD, run, stop
 
 PERF = os.environ.get("PERF", "perf")
+# For how long the parts measure that take turns by the clock.
+PART_SECONDS = float(os.environ.get("BENCH_SECONDS", 100))
 SOFTWARE = "cpu-clock,page-faults,minor-faults,cpu-migrations"
 COUNTING = "--sample-hz", 0, "--no-waits"
 # As the daemon runs after its first minute, unless the kernel hides switches.
@@ -41,6 +43,7 @@ def rivals(lab, command, events, names):
         "empty program": lambda: run(BUILD / "bench/with_bpf", "empty", *command).stdout,
         "counting": lambda: under_daemon(lab, command, "-e", events, *COUNTING),
         "counting, one hook": lambda: under_daemon(lab, command, "-e", events, *COUNTING, prefix=ONE_HOOK),
+        "waits": lambda: under_daemon(lab, command, "-e", events, "--no-blocked", "--no-replies"),
         "everything": lambda: under_daemon(lab, command, "-e", events),
         "perf --bpf-counters": lambda: run(*perf, "--bpf-counters", *command).stdout,
         "perf": lambda: run(*perf, *command).stdout,
@@ -69,6 +72,22 @@ def bracket(contenders, blocks, rounds, tolerance=0.015):
         if abs(bare[-1] / bare[-2] - 1) < tolerance:
             ratios[name].append(figure / statistics.mean(bare[-2:]))
     return [{"bare": min(bare)} | {name: min(bare) * statistics.median(ratios[name][block::blocks]) for name in ratios}
+            for block in range(blocks)]
+
+
+def alternate(contenders, seconds, blocks=5):
+    """Like bracket(), for turns that are too long to repeat until the bare ones agree. It ends after `seconds`."""
+    end, bare = time.monotonic() + seconds, [contenders["bare"]()]
+    ratios = {name: [] for name in contenders if name != "bare"}
+    while True:
+        for name in ratios:
+            figure = contenders[name]()
+            bare.append(contenders["bare"]())
+            ratios[name].append(figure / statistics.mean(bare[-2:]))
+        if time.monotonic() > end:
+            break
+    usual, blocks = statistics.median(bare), min(blocks, *map(len, ratios.values()))
+    return [{"bare": usual} | {name: usual * statistics.median(ratios[name][block::blocks]) for name in ratios}
             for block in range(blocks)]
 
 

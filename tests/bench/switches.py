@@ -8,7 +8,7 @@ from lab import BUILD, LAST_CPU, WORK, run
 from rivals import COUNTING, SOFTWARE, bracket, interleave, report, rivals, under_daemon
 
 BLOCKS, ROUNDS, TURNS = 5, 9, 4000
-BESIDE_PERF = "bare", "counting", "everything", "perf --bpf-counters"
+BESIDE_PERF = "bare", "counting", "waits", "everything", "perf --bpf-counters"
 
 
 def relay(a, b):
@@ -68,7 +68,7 @@ def reads(lab):
 def inside(lab):
     """A switch inside one cgroup"""
     work = relay(lab.cgroup("a"), lab.cgroup("a"))
-    names = "bare", "empty program", "counting", "counting, one hook", "everything"
+    names = "bare", "empty program", "counting", "counting, one hook", "waits", "everything"
     report_added(blocks := bracket(rivals(lab, work, SOFTWARE, names), BLOCKS, 2 * ROUNDS))
     report_ratios(blocks, names[2:4], "empty program")
 
