@@ -51,8 +51,16 @@ enum perf_event_state {
 #define BPF_RB_FORCE_WAKEUP 2
 
 #define TASK_RUNNING 0
-#define TASK_ASLEEP 3 /* interruptibly or not */
+#define TASK_INTERRUPTIBLE 1
+#define TASK_UNINTERRUPTIBLE 2
+#define TASK_ASLEEP (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)
+#define TASK_STOPPED 4
+#define TASK_TRACED 8
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000 /* from Linux 6.1 */
 #define PF_IO_WORKER 0x10
+#define PF_MEMALLOC 0x800
 #define PF_USER_WORKER 0x4000 /* from Linux 6.4 */
 #define PF_KTHREAD 0x200000
 
@@ -89,27 +97,99 @@ struct cgroup {
 	struct kernfs_node *kn;
 	struct cgroup_root *root;
 	int nr_populated_csets;
+	struct cgroup *dom_cgrp;
+	int nr_threaded_children;
 };
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct signal_struct {
 	int nr_threads;
+	struct sigpending shared_pending;
 };
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
+};
+
+struct file_lock_context {
+	struct list_head flc_flock, flc_posix;
+};
+
+struct file_lock {
+	struct list_head fl_list, fl_blocked_requests;
+	void *fl_owner;
+	unsigned int fl_pid;
+	struct file *fl_file;
+	struct {
+		struct list_head flc_list, flc_blocked_requests;
+		void *flc_owner;
+		unsigned int flc_pid;
+		struct file *flc_file;
+	} c; /* from Linux 6.9 */
 };
 
 struct inode {
+	unsigned short i_mode;
+	struct file_lock_context *i_flctx;
 	struct super_block *i_sb;
 	unsigned long i_ino;
 };
 
 struct file {
 	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+};
+
+struct pid_namespace {
+	struct {
+		struct {
+			void *xa_head;
+		} idr_rt;
+	} idr;
+};
+
+struct pt_regs {
+	unsigned long orig_ax, di, si, dx, bx, cx; /* x86-64 */
+	__u64 regs[31], pstate, orig_x0;	   /* arm64 */
+	__s32 syscallno;
 };
 
 struct mm_struct {
@@ -119,10 +199,12 @@ struct mm_struct {
 
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -156,6 +238,8 @@ struct sched_entity {
 
 struct thread_info {
 	__u32 cpu;
+	__u32 status;	     /* x86-64 */
+	__u64 preempt_count; /* arm64 */
 };
 
 struct task_struct {
@@ -164,7 +248,13 @@ struct task_struct {
 	struct task_group *sched_task_group;
 	unsigned int __state;
 	unsigned int flags;
-	unsigned int in_execve : 1;
+	unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1, frozen : 1;
+	unsigned long jobctl;
+	sigset_t blocked;
+	struct sigpending pending;
+	struct task_struct *parent;
+	struct hlist_node pid_links[1];
+	struct files_struct *files;
 	char comm[16];
 	__u64 start_boottime;
 	struct task_struct *group_leader;
@@ -218,11 +308,29 @@ struct sock {
 	struct {
 		int owned;
 	} sk_lock;
-	__u16 sk_protocol;
+	struct {
+		__u32 qlen;
+	} sk_receive_queue;
+	struct {
+		struct {
+			int counter;
+		} refs;
+	} sk_wmem_alloc;
+	struct pid *sk_peer_pid;
+	__u16 sk_type, sk_protocol;
 	__u32 sk_max_ack_backlog;
 	struct {
 		struct cgroup *cgroup;
 	} sk_cgrp_data;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 };
 
 struct inet_connection_sock {

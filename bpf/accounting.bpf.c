@@ -2,7 +2,8 @@
  * The counters never stop and each reading ends one stretch and begins the next, so the charges
  * add up to the counters' own progress. */
 #include "counters.h"
-#include "waits.h"
+#include "sweep.h"
+#include "wakeups.h"
 
 /* A stretch that went on for this long after its task was moved is nobody's. */
 #define LATE_MOVE_NS 50000000
@@ -76,19 +77,24 @@ static __always_inline void hand_over(const struct here *here, struct task_struc
 
 /* A task that is preempted on its way to sleep has its new state already, but stays runnable. The
  * idle task neither waits nor is preempted. */
-static __always_inline void switch_waits(const struct here *here, bool preempt,
+static __always_inline void switch_waits(void *context, const struct here *here, bool preempt,
 					 struct task_struct *prev, struct task_struct *next,
 					 __u64 owner, __u64 now)
 {
+	__u32 spoke = here->state->spoke;
+
+	here->state->spoke = 0;
 	if (owner != OWNER_IDLE)
-		end_wait(here, next, owner, now);
+		resume(here, next, owner, now);
 	if (!prev->pid)
 		return;
 	if (preempt || task_state(prev) == TASK_RUNNING) {
 		here->state->involuntary++;
-		begin_wait(prev, here->cpu, now);
+		begin_preemption(prev, here->cpu, spoke, now);
 	} else {
 		here->state->voluntary++;
+		if (time_blocks)
+			begin_sleep(context, spoke, now);
 	}
 }
 
@@ -105,7 +111,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		return 0;
 	if (!here.state->running) {
 		if (time_waits)
-			forget_wait(next);
+			forget_timing(next);
+		/* Or a block that begins just before the counting would never be known. */
+		if (time_blocks && !preempt && mask_has(&chosen_cpus, here.cpu))
+			begin_sleep(ctx, 0, bpf_ktime_get_ns());
 		return 0;
 	}
 	here.state->switches++;
@@ -114,7 +123,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (time_waits || owner != here.state->owner)
 		now = bpf_ktime_get_ns();
 	if (time_waits)
-		switch_waits(&here, preempt, prev, next, owner, now);
+		switch_waits(ctx, &here, preempt, prev, next, owner, now);
 	if (owner == here.state->owner)
 		return 0;
 	settle(&here, now);
@@ -164,11 +173,12 @@ int after_switch(void *arguments)
 	barrier();
 	hides_switches = true;
 	here.state->task = pid;
+	here.state->spoke = 0;
 	here.state->process = task->tgid;
 	here.state->switches++;
 	follow_task(&here);
 	if (time_waits && pid) {
-		forget_wait(task);
+		forget_timing(task);
 		bank_summary(&here)->untimed_waits++;
 	}
 	barrier();

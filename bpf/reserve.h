@@ -58,6 +58,8 @@ static __always_inline __u32 broad_index(__u64 key)
 {
 	__u32 index = 0;
 
+	if (key >= KEY_FIRST_BUCKET ? key < KEY_THROTTLED : key & KEY_ADDRESS)
+		key = KEY_OTHER;
 	while (index < BROAD_KEYS - 1 && broad_key(index) != key)
 		index++;
 	return index;
@@ -70,7 +72,7 @@ __noinline int reserve_cell(__u64 victim, __u64 key, __u64 amount, __u32 event_m
 	__u64 bucket = key - KEY_FIRST_BUCKET, *sum = NULL;
 	struct account *account;
 
-	if (key < KEY_FIRST_BUCKET)
+	if (key < KEY_FIRST_BUCKET || (key > KEY_OTHER && key < KEY_THROTTLED))
 		sum = find_or_add(&reserve_cells,
 				  &(struct cell_key){ victim, key, use_generation() });
 	if (sum) {

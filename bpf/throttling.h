@@ -11,6 +11,7 @@
 struct throttling {
 	__u64 total; /* for which it has been held back; may be UNKNOWN */
 	__u64 lag;   /* of the clock that `total` goes by */
+	__u64 clock; /* the scheduler's */
 };
 
 static __always_inline bool kernel_throttles(void)
@@ -25,30 +26,36 @@ static __always_inline bool has_true_clock(void)
 	return bpf_core_field_exists(((struct cfs_rq *)NULL)->throttled_clock_self_time);
 }
 
-static __always_inline struct throttling throttling_of(struct task_struct *task)
+/* An idle CPU's clock stands still, so a reading from outside the scheduler gives the `least` that
+ * it can be by now. */
+static __always_inline struct throttling throttling_of(struct task_struct *task, __u64 least)
 {
+	__u64 clock, stale, load_clock, open;
 	struct cfs_rq *queue;
-	__u64 clock, open;
 
 	if (!kernel_throttles())
 		return (struct throttling){};
 	queue = task->se.cfs_rq;
+	clock = queue->rq->clock;
+	stale = least - lesser(least, clock);
 	if (has_true_clock()) {
 		__u64 since = queue->throttled_clock_self;
 
-		open = since ? queue->rq->clock - since : 0;
-		return (struct throttling){ queue->throttled_clock_self_time + open };
+		open = since ? clock + stale - since : 0;
+		return (struct throttling){ queue->throttled_clock_self_time + open, 0,
+					    clock + stale };
 	}
-	clock = queue->rq->clock_pelt - queue->rq->lost_idle_time;
-	open = queue->throttle_count ? clock - queue->throttled_clock_pelt : 0;
-	return (struct throttling){ queue->throttled_clock_pelt_time + open,
-				    queue->rq->clock - clock };
+	load_clock = queue->rq->clock_pelt - queue->rq->lost_idle_time;
+	open = queue->throttle_count ? load_clock + stale - queue->throttled_clock_pelt : 0;
+	return (struct throttling){ queue->throttled_clock_pelt_time + open, clock - load_clock,
+				    clock + stale };
 }
 
 /* The address of the run queue that the task is in, or 0. */
 static __always_inline __u64 run_queue_of(struct task_struct *task)
 {
-	return kernel_throttles() ? (__u64)BPF_CORE_READ(task, se.cfs_rq, rq) : 0;
+	return bpf_core_field_exists(task->se.cfs_rq) ? (__u64)BPF_CORE_READ(task, se.cfs_rq, rq)
+						      : 0;
 }
 
 /* A group has an array of pointers to its queues. In newer kernels, such as 7.3, the queues are
@@ -74,22 +81,25 @@ static __always_inline struct throttling throttling_on(struct task_struct *task,
 {
 	struct cfs_rq *queue = kernel_throttles() ? queue_on(task, cpu) : NULL;
 	struct rq *rq;
+	__u64 clock;
 
 	if (!queue)
 		return (struct throttling){ UNKNOWN };
+	clock = task->se.cfs_rq->rq->clock;
 	if (has_true_clock())
-		return (struct throttling){ BPF_CORE_READ(queue, throttled_clock_self_time) };
+		return (struct throttling){ BPF_CORE_READ(queue, throttled_clock_self_time), 0,
+					    clock };
 	rq = BPF_CORE_READ(queue, rq);
 	return (struct throttling){ BPF_CORE_READ(queue, throttled_clock_pelt_time),
 				    BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_pelt) +
-					    BPF_CORE_READ(rq, lost_idle_time) };
+					    BPF_CORE_READ(rq, lost_idle_time),
+				    clock };
 }
 
-/* Of the `length` nanoseconds since the reading `before`. */
-static __always_inline __u64 throttled_since(const struct throttling *before,
-					     struct task_struct *task, __u64 length)
+/* Of the `length` nanoseconds between two readings. */
+static __always_inline __u64 throttled_between(const struct throttling *before,
+					       struct throttling now, __u64 length)
 {
-	struct throttling now = throttling_of(task);
 	__s64 throttled = (__s64)(now.total - before->total);
 
 	if (throttled <= 0 || before->total == UNKNOWN)

@@ -1,6 +1,8 @@
 /* The memory that the accounting programs and user space share. Include the __u64 family first. */
 #pragma once
 
+#include "cgprofd/reasons.h"
+
 #define MAX_EVENTS 32
 
 /* Owners that are not cgroups. Real ids are inode numbers and never come near these. */
@@ -51,20 +53,21 @@ struct bank_summary {
 	__u64 late_moves;
 	__u64 failed_reads;
 	__u64 untimed_waits;
-	__u64 wait_ns, throttled_ns;		       /* all that ended here */
-	__u64 dropped_wait_ns, dropped_throttled_ns;   /* the part that is in no cell */
-	__u64 reserved_wait_ns, reserved_throttled_ns; /* what went to the reserve */
+	__u64 has_cells;
+	__u64 dropped_ns[N_REASONS], dropped_throttled_ns; /* lost time that is in no cell */
 };
 
 struct cpu_state {
 	__u64 owner; /* of the open stretch */
 	__u64 switches, voluntary, involuntary;
-	__u32 row;     /* the owner's, in the current bank */
-	__u32 epoch;   /* counts the flushes, and selects the bank */
-	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
-	__u32 busy;    /* a program that can be interrupted is changing this state */
-	__u32 task;    /* the pid that the latest switch led to */
-	__u32 process; /* that task's */
+	__u32 row;	  /* the owner's, in the current bank */
+	__u32 epoch;	  /* counts the flushes, and selects the bank */
+	__u32 running;	  /* set by FLUSH_START; user space clears it for an offline CPU */
+	__u32 busy;	  /* a program that can be interrupted is changing this state */
+	__u32 task;	  /* the pid that the latest switch led to */
+	__u32 process;	  /* that task's */
+	__u32 spoke;	  /* one more than the descriptor on which it has woken someone, or 0 */
+	__u64 learned_at; /* see learn_other_end() */
 	__u64 started_at;
 	/* Another CPU writes these when it moves the running task: when, and from which owner. */
 	__u64 moved_ns, moved_from;

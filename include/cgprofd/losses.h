@@ -45,6 +45,9 @@ enum harm {
 	  "/healthz says why, while that lasts") \
 	X(LOSS_WAIT_UNTIMED, "wait_untimed", HARM_WAITS, \
 	  "the kernel hid the switch to a task, or had no memory to time it", NULL) \
+	X(LOSS_SWEEP_SKIPPED, "sweep_skipped", HARM_COUNTS, \
+	  "too many threads were blocked or waiting to visit them each second, so their time is " \
+	  "in a later second", NULL) \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
 	  "the daemon stalled", "see that it gets CPU time, and that nothing stops it") \
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \

@@ -1,9 +1,9 @@
 #include <errno.h>
 
-#include "accounting.skel.h"
-#include "accounting_direct.skel.h"
-#include "cgprofd/reserve.h"
 #include "collect/accounting_private.h"
+#include "collect/calls.h"
+
+#include "accounting_direct.skel.h"
 
 /* A kernel that hides switches does so many times within this. */
 #define PROBATION_NS MINUTE
@@ -29,30 +29,31 @@ static void attach_to_remote_calls(struct accounting *accounting)
 	accounting->second_remote_link = attach_remote(accounting, "call_function_exit");
 }
 
-static void configure_waits(struct accounting_bpf *bpf, bool waits, int n_cpus)
+static void configure_waits(const struct accounting *accounting)
 {
-	struct bpf_program *programs[] = { bpf->progs.on_wakeup, bpf->progs.on_first_wakeup,
-					   bpf->progs.on_migration, bpf->progs.on_new_task,
-					   bpf->progs.on_old_task };
+	struct accounting_bpf *bpf = accounting->bpf;
+	struct bpf_program *programs[] = {
+		bpf->progs.on_waking,	 bpf->progs.on_wakeup,	 bpf->progs.on_first_wakeup,
+		bpf->progs.on_migration, bpf->progs.on_new_task, bpf->progs.on_old_task,
+		bpf->progs.sweep
+	};
+	bool waits = accounting->plan->schema->waits;
+	int n_cpus = accounting->n_cpus;
 
 	bpf->rodata->time_waits = waits;
-	bpf_map__set_autocreate(bpf->maps.task_waits, waits);
+	bpf->bss->chosen_cpus = loader_mask(&accounting->chosen);
+	bpf_map__set_autocreate(bpf->maps.timings, waits);
 	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus : 1);
+	bpf_map__set_max_entries(bpf->maps.open_lines, waits ? n_cpus * OPEN_LINES : 1);
 	bpf_map__set_max_entries(bpf->maps.cells, waits ? 2 * n_cpus * BANK_CELLS : 1);
 	bpf_map__set_max_entries(bpf->maps.reserve_cells, waits ? RESERVE_CELLS : 1);
 	for (size_t i = 0; i < LENGTH(programs); i++)
 		bpf_program__set_autoload(programs[i], waits);
-}
-
-/* The iterator writes nothing. A read stops with EAGAIN after each million tasks. */
-static int visit_old_tasks(const struct accounting_bpf *bpf)
-{
-	AUTO_CLOSE int fd =
-		bpf->links.on_old_task ? bpf_iter_create(bpf_link__fd(bpf->links.on_old_task)) : -1;
-
-	while (fd >= 0 && read(fd, &(char){ 0 }, 1) < 0 && errno == EAGAIN)
-		;
-	return bpf->links.on_old_task ? MIN(fd, 0) : 0;
+	if (!(accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED)))
+		return;
+	bpf->rodata->time_blocks = true;
+	bpf->rodata->preempt_layout = calls_find_preempt_layout();
+	calls_classify(&bpf->rodata->call_kinds);
 }
 
 static int map_arrays(struct accounting *accounting)
@@ -63,6 +64,9 @@ static int map_arrays(struct accounting *accounting)
 	if (r < 0)
 		return r;
 	r = mapped_array_open(&accounting->rows, bpf->maps.rows);
+	if (r < 0)
+		return r;
+	r = mapped_array_open(&accounting->sweeper.lines, bpf->maps.open_lines);
 	if (r < 0)
 		return r;
 	return mapped_array_open(&accounting->cells, bpf->maps.cells);
@@ -86,7 +90,7 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	bpf->rodata->n_values = n_values;
 	bpf->rodata->plain_counters = accounting->plan->plain_counters;
 	bpf->rodata->n_cpus = n_cpus;
-	configure_waits(bpf, accounting->plan->schema->waits, n_cpus);
+	configure_waits(accounting);
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));
 	bpf_map__set_value_size(bpf->maps.rows, ROW_SIZE(n_values));
@@ -112,7 +116,7 @@ static int load(struct accounting *accounting)
 	r = accounting_bpf__attach(bpf);
 	if (r < 0)
 		return r;
-	r = visit_old_tasks(bpf);
+	r = bpf->links.on_old_task ? accounting_visit_all(accounting, bpf->links.on_old_task) : 0;
 	if (r < 0)
 		return r;
 	attach_to_remote_calls(accounting);
@@ -159,6 +163,7 @@ void accounting_free(struct accounting *accounting)
 	mapped_array_close(&accounting->states);
 	mapped_array_close(&accounting->rows);
 	mapped_array_close(&accounting->cells);
+	mapped_array_close(&accounting->sweeper.lines);
 	accounting_bpf__destroy(accounting->bpf);
 	buffer_release(&accounting->early_spills);
 	free(accounting);

@@ -20,6 +20,9 @@ void accounting_free(struct accounting *accounting);
 /* Readable when the spill ring is filling up. */
 int accounting_fd(const struct accounting *accounting);
 
+/* Charges the waits and blocks that have not ended, if a step of the history is about to end or a
+ * snapshot to be taken. The next collection brings them. */
+void accounting_sweep(struct accounting *accounting, bool for_snapshot);
 /* Closes the CPUs' banks, and (re)starts those that are online but not counting. A CPU that has
  * stayed idle is left in peace, and only its time is brought up to date; unless `in_full` is set,
  * and a counter may have advanced there. */

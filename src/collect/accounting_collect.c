@@ -38,7 +38,7 @@ static void charge_spill(struct accounting *accounting, const struct spill_heade
 {
 	accounting->cpus[header->cpu].spills_seen[header->epoch % 2]++;
 	if (header->kind == SPILL_CELL)
-		accounting_charge_cell(accounting->tree, (const struct cell *)(header + 1));
+		accounting_charge_cell(accounting, (const struct cell *)(header + 1));
 	else
 		charge_row(accounting, header->cpu, (const struct row *)(header + 1));
 }
@@ -79,22 +79,25 @@ static void collect_spills(struct accounting *accounting)
 }
 
 static void collect_waits(struct accounting *accounting, unsigned bank,
-			  const struct bank_summary *summary, uint64_t *system)
+			  const struct bank_summary *summary)
 {
 	struct cell *cells = mapped_array_at(&accounting->cells, (size_t)bank * BANK_CELLS);
 
 	for (struct cell *cell = cells; cell < cells + BANK_CELLS; cell++) {
 		if (cell->victim == OWNER_NONE)
 			continue;
-		accounting_charge_cell(accounting->tree, cell);
+		accounting_charge_cell(accounting, cell);
 		*cell = (struct cell){};
 	}
-	tree_blame(accounting->tree, OWNER_NONE, REASON_CPU, CULPRIT_THROTTLED, 0,
-		   summary->dropped_throttled_ns);
-	tree_blame(accounting->tree, OWNER_NONE, REASON_CPU, CULPRIT_OTHER, 0,
-		   summary->dropped_wait_ns - summary->dropped_throttled_ns);
-	system[COLUMN_WAIT_NS] += summary->wait_ns - summary->reserved_wait_ns;
-	system[COLUMN_THROTTLED_NS] += summary->throttled_ns - summary->reserved_throttled_ns;
+	accounting_charge_cell(accounting, &(struct cell){ OWNER_NONE, KEY_THROTTLED,
+							   summary->dropped_throttled_ns });
+	for (enum reason reason = 0; reason < N_REASONS; reason++) {
+		uint64_t left_ns = summary->dropped_ns[reason] -
+				   (reason == REASON_CPU ? summary->dropped_throttled_ns : 0);
+
+		accounting_charge_cell(accounting, &(struct cell){ VICTIM_OF(OWNER_NONE, reason),
+								   KEY_OTHER, left_ns });
+	}
 	accounting->losses[LOSS_WAIT_UNTIMED] += summary->untimed_waits;
 }
 
@@ -163,7 +166,7 @@ static void collect_bank(struct accounting *accounting, int index, uint64_t *sys
 	add_group_times(accounting, index, progress, times);
 
 	if (accounting->plan->schema->waits)
-		collect_waits(accounting, BANK_INDEX(index, cpu->closed_epoch), summary, system);
+		collect_waits(accounting, BANK_INDEX(index, cpu->closed_epoch), summary);
 	accounting->losses[LOSS_SPILL_RING_FULL] += summary->dropped;
 	accounting->losses[LOSS_LATE_MOVE] += summary->late_moves;
 	accounting->losses[LOSS_COUNTER_READ_FAILED] += summary->failed_reads;
@@ -175,6 +178,8 @@ void accounting_collect(struct accounting *accounting, struct tree *tree, uint64
 			struct group_times times[MAX_EVENTS])
 {
 	accounting->tree = tree;
+	accounting->system = system;
+	accounting_collect_swept(accounting);
 	collect_spills(accounting);
 	for (int index = 0; index < accounting->n_cpus; index++) {
 		struct cpu *cpu = &accounting->cpus[index];
@@ -187,5 +192,5 @@ void accounting_collect(struct accounting *accounting, struct tree *tree, uint64
 			accounting_stop_cpu(accounting, index);
 	}
 	if (accounting->reserve_is_closed)
-		accounting_collect_reserve(accounting, system);
+		accounting_collect_reserve(accounting);
 }

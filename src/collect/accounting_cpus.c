@@ -1,6 +1,5 @@
 #include <errno.h>
 
-#include "accounting.skel.h"
 #include "collect/accounting_private.h"
 
 #define RETRY_INTERVAL_NS (200 * MILLISECOND)
@@ -110,13 +109,13 @@ static void close_bank_by_hand(struct accounting *accounting, int cpu)
 	accounting->losses[LOSS_CPU_RESTARTED]++;
 }
 
-/* An idle CPU may still charge waits, as it moves tasks between others. */
+/* An idle CPU may still charge lost time, as it wakes tasks or moves them between others. */
 static bool has_stayed_idle(const volatile struct cpu_state *state)
 {
 	const volatile struct bank_summary *summary = &state->summary[state->epoch % 2];
 
 	return state->owner == OWNER_IDLE && state->switches == state->flushed[VALUE_SWITCHES] &&
-	       !summary->wait_ns;
+	       !summary->has_cells;
 }
 
 /* Events that were opened before KVM got the mediated PMU would keep it from making vCPUs. */

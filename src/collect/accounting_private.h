@@ -1,12 +1,19 @@
 /* What the files of accounting share: accounting.c loads the programs, accounting_cpus.c starts,
  * flushes and stops each CPU, accounting_collect.c moves closed banks into the tree, and
- * accounting_reserve.c does so with the reserve. Both read BPF's values with accounting_values.c.
+ * accounting_reserve.c does so with the reserve, and accounting_sweep.c with what has not ended.
+ * Those three read BPF's values with accounting_values.c.
  */
 #pragma once
 
 #include "collect/accounting.h"
 #include "host/grace.h"
 #include "host/loader.h"
+
+/* These need the types that the headers above bring, and the skeleton needs theirs. */
+#include "cgprofd/blocked.h"
+#include "cgprofd/reserve.h"
+
+#include "accounting.skel.h"
 
 enum cpu_phase {
 	CPU_STOPPED,
@@ -29,16 +36,26 @@ struct cpu {
 	bool has_move;
 };
 
+struct sweeper {
+	struct mapped_array lines;
+	ARRAY(struct cell) cells; /* that await collection */
+	size_t n_tasks;		  /* at the latest visit to all */
+	uint64_t second;	  /* of the wall clock, in which the latest was due */
+	uint64_t next_for_step, next_for_snapshot;
+};
+
 struct accounting {
 	const struct counter_plan *plan;
 	uint64_t *losses;
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
+	struct sweeper sweeper;
 	struct grace grace;
 	struct bpf_link *second_remote_link;
 	struct ring_buffer *spills;
 	struct buffer early_spills; /* records of banks that were not closed yet */
 	struct tree *tree;	    /* during a collection */
+	uint64_t *system;	    /* likewise */
 	bool reserve_is_closed;	    /* so a generation of it awaits collection */
 	bool mediated;		    /* pmu_is_mediated(), when that was last asked */
 	cpu_set_t chosen;
@@ -62,7 +79,10 @@ void accounting_stop_cpu(struct accounting *accounting, int cpu);
 /* Turns the values of a CPU with this `event_mask` into a usage. */
 void accounting_usage(const struct accounting *accounting, uint32_t event_mask, const __u64 *values,
 		      uint64_t *usage);
-void accounting_charge_cell(struct tree *tree, const struct cell *cell);
-void accounting_collect_reserve(struct accounting *accounting, uint64_t *system);
+/* Adds it to the tree, and to the system's figures. */
+void accounting_charge_cell(struct accounting *accounting, const struct cell *cell);
+void accounting_collect_reserve(struct accounting *accounting);
+void accounting_collect_swept(struct accounting *accounting);
+int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator);
 /* The callback of the spill ring. */
 int accounting_on_spill(void *context, void *record, size_t size);

@@ -31,6 +31,14 @@ static enum culprit_kind kind_of(uint64_t key)
 		return CULPRIT_IDLE;
 	case KEY_THROTTLED:
 		return CULPRIT_THROTTLED;
+	case KEY_UNKNOWN:
+		return CULPRIT_UNKNOWN;
+	case KEY_STOLEN:
+		return CULPRIT_STOLEN;
+	case KEY_FREEZER:
+		return CULPRIT_FREEZER;
+	case KEY_SIGNAL:
+		return CULPRIT_SIGNAL;
 	case KEY_OTHER:
 		return CULPRIT_OTHER;
 	default:
@@ -38,12 +46,19 @@ static enum culprit_kind kind_of(uint64_t key)
 	}
 }
 
-void accounting_charge_cell(struct tree *tree, const struct cell *cell)
+void accounting_charge_cell(struct accounting *accounting, const struct cell *cell)
 {
+	uint64_t victim = VICTIM_CGROUP(cell->victim);
+	enum reason reason = VICTIM_REASON(cell->victim);
 	enum culprit_kind kind = kind_of(cell->key);
 
-	if (key_is_bucket(cell->key))
-		tree_count_waits(tree, cell->victim, cell->key - KEY_FIRST_BUCKET, cell->amount);
-	else
-		tree_blame(tree, cell->victim, REASON_CPU, kind, cell->key, cell->amount);
+	if (!cell->amount)
+		return;
+	if (key_is_bucket(cell->key)) {
+		tree_count_waits(accounting->tree, victim, cell->key - KEY_FIRST_BUCKET,
+				 cell->amount);
+		return;
+	}
+	tree_blame(accounting->tree, victim, reason, kind, cell->key, cell->amount);
+	usage_add_lost(accounting->system, reason, kind, cell->amount);
 }

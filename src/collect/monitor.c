@@ -199,6 +199,7 @@ static void collect(struct monitor *monitor, bool in_full)
 	enum scaling_mode modes[MAX_EVENTS] = {};
 	uint64_t now;
 
+	accounting_sweep(monitor->accounting, in_full);
 	take_charges(monitor, in_full, times);
 	/* Only now that the ring has room again, so that nothing more goes to the reserve. */
 	if (accounting_close_reserve(monitor->accounting))

@@ -1,0 +1,194 @@
+/* What a task that sleeps on a descriptor is waiting for, and who has the other end.
+ *
+ * The kernel does not say who holds a pipe's other end, or a unix socket's. But a write there wakes
+ * the reader, so that is remembered for when the writer blocks. */
+#pragma once
+
+#include "obstacle.h"
+#include "tcp.h"
+
+#include "cgprofd/accounting.h"
+
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define S_IFREG 0100000
+#define S_IFIFO 0010000
+#define AF_UNIX 1
+#define SOCK_STREAM 1
+#define POLLIN 1
+#define POLLOUT 4
+#define FUSE_SUPER_MAGIC 0x65735546
+
+/* A client's library polls its one connection. With more descriptors, it is an event loop. */
+#define MAX_POLLED 4
+#define OTHER_END_BITS 12
+#define LEARNING_PAUSE_NS 50000
+
+/* `check` is the sum of the cgroup and the object's id, so that a torn entry is not believed. */
+struct other_end {
+	__u64 cgroup, check;
+};
+
+static struct other_end other_ends[1 << OTHER_END_BITS];
+
+static __always_inline struct file *file_of(const struct task_struct *task, __u32 fd)
+{
+	const struct fdtable *table = task->files->fdt;
+	struct file *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}
+
+static __always_inline struct sock *sock_of(struct file *file)
+{
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	return BPF_CORE_READ(socket, sk);
+}
+
+/* An inode's memory is used again, but a pipe's or a socket's number is not. */
+static __always_inline __u64 id_of(struct inode *inode)
+{
+	return (__u64)inode + (BPF_CORE_READ(inode, i_ino) << 32);
+}
+
+static __always_inline struct other_end *other_end_entry(__u64 id)
+{
+	return &other_ends[hash_bits(id, OTHER_END_BITS) % (1 << OTHER_END_BITS)];
+}
+
+static __always_inline __u64 other_end_of(__u64 id, __u64 otherwise)
+{
+	const struct other_end *end = other_end_entry(id);
+	__u64 cgroup = *(const volatile __u64 *)&end->cgroup;
+
+	return cgroup && end->check == id + cgroup ? cgroup : otherwise;
+}
+
+static __always_inline void set_other_end(__u64 id, __u64 cgroup)
+{
+	struct other_end *end = other_end_entry(id);
+
+	if (end->check != id + cgroup)
+		*end = (struct other_end){ cgroup, id + cgroup };
+}
+
+/* The current task has woken a task of `cgroup` by writing to `fd`. */
+__noinline int learn_other_end(__u32 fd, __u64 cgroup)
+{
+	struct file *file = file_of(bpf_get_current_task_btf(), fd);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+
+	if (type == S_IFIFO || type == S_IFSOCK)
+		set_other_end(id_of(inode), cgroup);
+	return 0;
+}
+
+/* Whether data has come on a socket of the task. */
+static __always_inline bool has_answer(const struct task_struct *task, __u32 fd)
+{
+	struct file *file = file_of(task, fd);
+	struct sock *sock;
+
+	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+		return true;
+	sock = sock_of(file);
+	return BPF_CORE_READ(sock, sk_receive_queue.qlen);
+}
+
+/* An accepted socket shares its listener's address, and a socketpair() has none. */
+static __always_inline bool is_unix_client(struct unix_sock *sock)
+{
+	struct unix_sock *peer = (void *)BPF_CORE_READ(sock, peer);
+
+	return peer && BPF_CORE_READ(peer, addr) && !BPF_CORE_READ(sock, addr);
+}
+
+/* Whoever listened is taken for the server, unless it is an init that hands its sockets on. */
+static __always_inline __u64 unix_server(struct sock *sock)
+{
+	struct task_struct *listener = task_with(BPF_CORE_READ(sock, sk_peer_pid));
+	char name[8] = {};
+
+	if (!listener || BPF_CORE_READ(listener, pid) == 1)
+		return KEY_UNKNOWN;
+	bpf_core_read(name, sizeof(name), &listener->comm);
+	return __builtin_memcmp(name, "systemd", sizeof(name)) ? cgroup_at(listener) : KEY_UNKNOWN;
+}
+
+/* A client has asked if its write woke someone, which `spoke` says, or if it has yet to be read. */
+static __always_inline void look_at_unix(struct obstacle *obstacle, struct sock *sock,
+					 struct inode *inode, bool writes, bool spoke)
+{
+	bool is_client = is_unix_client((void *)sock);
+
+	if (!writes &&
+	    !(is_client && (spoke || BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > 1)))
+		return;
+	obstacle->cause = writes ? CAUSE_ROOM : CAUSE_UNIX_REPLY;
+	obstacle->object = id_of(inode);
+	obstacle->key = other_end_of(obstacle->object, 0)
+				?: is_client ? unix_server(sock)
+					     : KEY_UNKNOWN;
+}
+
+/* Leaves `obstacle` alone if a task that sleeps on this file does so by choice. */
+__noinline int look_at_file(struct obstacle *obstacle, __u64 address, bool writes, bool spoke)
+{
+	struct file *file = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT, family;
+	struct sock *sock;
+
+	if (!obstacle || !time_blocks)
+		return 0;
+	if (type == S_IFIFO && writes) {
+		obstacle->cause = CAUSE_ROOM;
+		obstacle->object = id_of(inode);
+		obstacle->key = other_end_of(obstacle->object, KEY_UNKNOWN);
+	}
+	if (type == S_IFREG && BPF_CORE_READ(inode, i_sb, s_magic) == FUSE_SUPER_MAGIC)
+		obstacle->cause = CAUSE_UNDECIDED;
+	if (type != S_IFSOCK)
+		return 0;
+	sock = sock_of(file);
+	family = BPF_CORE_READ(sock, __sk_common.skc_family);
+	if (family == AF_UNIX) {
+		look_at_unix(obstacle, sock, inode, writes, spoke);
+	} else if ((family == AF_INET || family == AF_INET6) &&
+		   BPF_CORE_READ(sock, sk_type) == SOCK_STREAM &&
+		   BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP) {
+		if (writes || tcp_awaits_reply(sock))
+			*obstacle = (struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP };
+	} else if (writes) {
+		obstacle->cause = CAUSE_ROOM;
+	}
+	return 0;
+}
+
+/* The current task is in poll(). */
+__noinline int look_at_polled(struct obstacle *obstacle, __u64 address, __u32 count, __u32 spoke)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!obstacle || !time_blocks || count > MAX_POLLED)
+		return 0;
+	for (__u32 i = 0; i < MAX_POLLED && i < count && obstacle->cause == CAUSE_NONE; i++) {
+		struct {
+			int fd;
+			short events, revents;
+		} polled;
+
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		if (bpf_probe_read_user(&polled, sizeof(polled),
+					(void *)address + i * sizeof(polled)))
+			break;
+		if (polled.fd >= 0 && polled.events & (POLLIN | POLLOUT))
+			look_at_file(obstacle, (__u64)file_of(task, polled.fd),
+				     polled.events & POLLOUT, spoke == polled.fd + 1U);
+	}
+	return 0;
+}

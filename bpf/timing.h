@@ -1,0 +1,146 @@
+/* What is kept for each task: its open wait or block, and its place in the list of those.
+ *
+ * The scheduler's programs begin and end them under a run queue's lock. A sweep holds no lock, so
+ * it claims the time that it charges by moving `since` atomically. */
+#pragma once
+
+#include "disks.h"
+#include "obstacle.h"
+#include "waits.h"
+
+#define NOT_LISTED (~0U)
+
+struct timing {
+	__u64 since;	/* up to which it has been charged; 0 while nothing is open */
+	__u64 start;	/* of a wait */
+	__u64 woken_at; /* 0 but between the two tracepoints of a wake-up */
+	__u64 waker;	/* then the culprit, if that is the waker; otherwise 0 */
+	__u32 switches; /* the task's, at the beginning; with more, the end has been missed */
+	__u32 place;	/* in the list, or NOT_LISTED */
+	__u32 spoke;	/* the CPU's, while the task is preempted */
+	/* While either is set, what tells the culprits may not be of this wait or block. */
+	bool being_swept, spoiled;
+	struct obstacle obstacle; /* whose cause is CAUSE_NONE in a wait */
+	union {
+		struct wait wait;
+		struct disk_wait disk;
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct timing);
+} timings SEC(".maps");
+
+/* OPEN_LINES for each CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct open_line);
+} open_lines SEC(".maps");
+
+/* The CPUs that are counted, or will be. */
+struct cpu_mask chosen_cpus;
+
+/* The open ones that found no place. While there are some, a sweep visits every task. */
+__s64 n_unlisted;
+
+static __always_inline struct timing *timing_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&timings, task, NULL, 0);
+}
+
+static __always_inline __u32 switches_of(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+static __always_inline bool is_unsure(const struct timing *timing)
+{
+	return timing->being_swept | timing->spoiled;
+}
+
+/* Takes the first free place of a line, and returns it. */
+__noinline int list_in_line(__u32 index, __u64 entry)
+{
+	struct open_line *line = bpf_map_lookup_elem(&open_lines, &index);
+
+	for (__u32 i = 0; line && i < OPEN_PER_LINE; i++) {
+		if (!line->entries[i]) {
+			line->entries[i] = entry;
+			return index * OPEN_PER_LINE + i;
+		}
+	}
+	__sync_fetch_and_add(&n_unlisted, 1);
+	return NOT_LISTED;
+}
+
+static __always_inline __u32 list_task(__u32 tid, __u32 cpu, __u64 now)
+{
+	__u32 index = cpu * OPEN_LINES + tid % OPEN_LINES, key = index;
+	struct open_line *line = bpf_map_lookup_elem(&open_lines, &key);
+
+	if (!line || line->entries[0])
+		return list_in_line(index, OPEN_ENTRY(tid, now));
+	line->entries[0] = OPEN_ENTRY(tid, now);
+	return index * OPEN_PER_LINE;
+}
+
+static __always_inline void unlist_task(__u32 tid, __u32 place)
+{
+	struct open_line *line =
+		bpf_map_lookup_elem(&open_lines, &(__u32){ place / OPEN_PER_LINE });
+	__u64 *entry;
+
+	if (!line) {
+		__sync_fetch_and_add(&n_unlisted, -1);
+		return;
+	}
+	entry = &line->entries[place % OPEN_PER_LINE];
+	if (OPEN_TID(*entry) == tid)
+		*entry = 0;
+}
+
+/* Ends what is open, and returns since when it has yet to be charged, or 0. */
+static __always_inline __u64 close_timing(struct timing *timing, const struct task_struct *task)
+{
+	__u64 since = timing->since ? __sync_lock_test_and_set(&timing->since, 0) : 0;
+
+	if (since)
+		unlist_task(task->pid, timing->place);
+	return since;
+}
+
+/* Nothing may be open, and the rest of `timing` must have been filled in. */
+static __always_inline void open_timing(struct timing *timing, const struct task_struct *task,
+					__u32 cpu, __u64 since)
+{
+	timing->switches = switches_of(task);
+	timing->place = list_task(task->pid, cpu, since);
+	timing->spoiled = false;
+	barrier();
+	timing->since = since;
+}
+
+/* For one whose end was not seen: it must not seem to go on through the task's next sleep. */
+static __always_inline void forget_timing(struct task_struct *task)
+{
+	struct timing *timing = timing_of(task);
+
+	if (!timing)
+		return;
+	close_timing(timing, task);
+	timing->woken_at = 0;
+}
+
+/* Storage is made here and for the tasks that exist already, since allocating under a run-queue
+ * lock can deadlock. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *task)
+{
+	bpf_task_storage_get(&timings, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return 0;
+}

@@ -1,0 +1,220 @@
+/* Follows a task from the moment at which it is woken or preempted until it runs again. */
+#pragma once
+
+#include "blocked.h"
+
+/* A stop or the freezer is pending. */
+#define JOBCTL_INTERRUPTS (1 << 17 | 1 << 19 | 1 << 20 | 1 << 23)
+
+const volatile struct preempt_layout preempt_layout;
+
+/* Otherwise the current task is only the one that an interrupt has hit, or that cannot be told. */
+static __always_inline bool is_task_context(struct task_struct *current)
+{
+	__u64 run_queue;
+	__u32 count;
+
+	if (bpf_core_field_exists(current->thread_info.preempt_count))
+		return !(current->thread_info.preempt_count & preempt_layout.interrupt_bits);
+	run_queue = run_queue_of(current);
+	return run_queue && preempt_layout.from_run_queue &&
+	       /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	       !bpf_probe_read_kernel(&count, sizeof(count),
+				      (void *)run_queue + preempt_layout.from_run_queue) &&
+	       !(count & preempt_layout.interrupt_bits);
+}
+
+/* Whoever sends a signal ends a block, but has not caused it. */
+static __always_inline bool is_signalled(const struct task_struct *task)
+{
+	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
+		       ~task->blocked.sig[0] ||
+	       task->jobctl & JOBCTL_INTERRUPTS;
+}
+
+/* The current task is waking one that is blocked. Returns its cgroup if it is the culprit, or 0.
+ * A writer that has found room in a pipe wakes the next writer, and a kernel thread is only a
+ * messenger, unless it held a lock. */
+static __always_inline __u64 culprit_waker(const struct obstacle *obstacle,
+					   const struct task_struct *task,
+					   struct task_struct *waker, bool waker_writes)
+{
+	enum cause cause = obstacle->cause;
+	__u64 cgroup;
+
+	if (cause < CAUSE_KERNEL_LOCK || cause == CAUSE_TCP || cause == CAUSE_STOPPED ||
+	    (cause == CAUSE_ROOM && waker_writes) ||
+	    (cause != CAUSE_KERNEL_LOCK && waker->flags & PF_KTHREAD) || is_signalled(task) ||
+	    !is_task_context(waker))
+		return 0;
+	cgroup = owner_of(waker);
+	if ((cause == CAUSE_ROOM || cause == CAUSE_UNIX_REPLY) && obstacle->object)
+		set_other_end(obstacle->object, cgroup);
+	return cgroup;
+}
+
+static __always_inline void note_waker(struct timing *timing, struct task_struct *task, __u64 now)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+	const struct pt_regs *registers = registers_of(waker);
+	bool writes = !is_kernel_worker(waker) && call_of(waker, registers) == CALL_WRITE;
+	bool is_blocked = timing->since && timing->obstacle.cause != CAUSE_NONE;
+	struct here here;
+	__u32 fd;
+
+	timing->waker = is_blocked ? culprit_waker(&timing->obstacle, task, waker, writes) : 0;
+	if (!writes || !find_here(&here))
+		return;
+	fd = argument(waker, registers, 0);
+	here.state->spoke = fd + 1;
+	/* A pipe that is this busy will give another chance. */
+	if (is_blocked || now - here.state->learned_at < LEARNING_PAUSE_NS)
+		return;
+	here.state->learned_at = now;
+	if (task_state(task) & TASK_INTERRUPTIBLE && !(task->flags & PF_KTHREAD) &&
+	    !is_signalled(task) && is_task_context(waker))
+		learn_other_end(fd, owner_of(task));
+}
+
+/* Runs in the waker, without the run queue's lock, and perhaps before the task has left its CPU. So
+ * it only takes notes. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	struct timing *timing = timing_of(task);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!timing)
+		return 0;
+	timing->woken_at = now;
+	if (time_blocks)
+		note_waker(timing, task, now);
+	return 0;
+}
+
+/* Nothing may be open. */
+static __always_inline void begin_wait(struct timing *timing, struct task_struct *task, __u32 cpu,
+				       __u64 start)
+{
+	timing->start = start;
+	timing->obstacle.cause = CAUSE_NONE;
+	enter_queue(&timing->wait, cpu, start, throttling_of(task, 0));
+	open_timing(timing, task, cpu, start);
+}
+
+static __always_inline void begin_preemption(struct task_struct *task, __u32 cpu, __u32 spoke,
+					     __u64 now)
+{
+	struct timing *timing = timing_of(task);
+
+	if (!timing)
+		return;
+	close_timing(timing, task);
+	timing->spoke = spoke;
+	begin_wait(timing, task, cpu, now);
+}
+
+/* The wait begins at the waking, and so includes the time that an idle CPU took to get here. */
+static __always_inline void wake(struct timing *timing, struct task_struct *task)
+{
+	bool is_current = timing->switches == switches_of(task);
+	__u64 start, since;
+	struct here here;
+
+	/* A task that is woken before it has left its CPU does not wait. One that was preempted on
+	 * its way to sleep is waiting already. */
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
+	if (BPF_CORE_READ_BITFIELD(task, on_cpu) ||
+	    (timing->since && is_current && timing->obstacle.cause == CAUSE_NONE))
+		return;
+	start = timing->woken_at ?: bpf_ktime_get_ns();
+	since = close_timing(timing, task);
+	if (time_blocks && since && is_current && find_here(&here)) {
+		end_block(&here, timing, task, since, start);
+		start = since > start ? since : start;
+	}
+	timing->spoke = 0;
+	begin_wait(timing, task, task_cpu(task), start);
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+	struct timing *timing = timing_of(task);
+
+	if (!timing)
+		return 0;
+	wake(timing, task);
+	timing->woken_at = 0;
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(on_first_wakeup, struct task_struct *task)
+{
+	struct timing *timing = timing_of(task);
+
+	if (timing && !timing->since)
+		begin_wait(timing, task, task_cpu(task), bpf_ktime_get_ns());
+	return 0;
+}
+
+static __always_inline void charge_wait(const struct here *here, const struct timing *timing,
+					struct task_struct *task, __u64 victim, __u64 since,
+					__u64 now)
+{
+	if (!is_unsure(timing))
+		leave_queue(here, (struct sink){ victim }, &timing->wait, throttling_of(task, 0),
+			    since, now);
+	else if (now > since)
+		add_to_cell(victim, KEY_OTHER, now - since);
+}
+
+/* The task is about to run. It is still blocked if the kernel has hidden its wake-up. */
+static __always_inline void resume(const struct here *here, struct task_struct *task, __u64 victim,
+				   __u64 now)
+{
+	struct timing *timing = timing_of(task);
+	__u64 since;
+
+	if (!timing) {
+		bank_summary(here)->untimed_waits++;
+		return;
+	}
+	since = close_timing(timing, task);
+	if (since < here->state->started_at || timing->switches != switches_of(task))
+		since = 0;
+	if (since && timing->obstacle.cause == CAUSE_NONE) {
+		charge_wait(here, timing, task, victim, since, now);
+		add_to_known_cell(here, victim, KEY_FIRST_BUCKET + bucket_of(now - timing->start),
+				  1);
+		if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
+			here->state->spoke = timing->spoke;
+	} else if (time_blocks && since) {
+		end_block(here, timing, task, since, timing->woken_at ?: now);
+		bank_summary(here)->untimed_waits++;
+	}
+	timing->woken_at = 0;
+}
+
+/* Runs on any CPU with interrupts off, under the lock of the queue that the task leaves. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migration, struct task_struct *task, int cpu)
+{
+	struct timing *timing = timing_of(task);
+	const struct cpu_state *source;
+	struct here here;
+	__u64 now, since;
+
+	if (!timing || !timing->since || timing->obstacle.cause != CAUSE_NONE ||
+	    timing->switches != switches_of(task) || !find_here(&here))
+		return 0;
+	now = bpf_ktime_get_ns();
+	since = __sync_lock_test_and_set(&timing->since, now);
+	source = bpf_map_lookup_elem(&states, &(__u32){ timing->wait.cpu });
+	if (here.state->running && source && since && since >= source->started_at)
+		charge_wait(&here, timing, task, owner_of(task), since, now);
+	enter_queue(&timing->wait, cpu, now, throttling_on(task, cpu));
+	timing->spoiled = false;
+	return 0;
+}

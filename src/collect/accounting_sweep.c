@@ -1,0 +1,150 @@
+/* Has BPF charge the waits and blocks that have not ended. Only their tasks are visited, so idle
+ * threads cost nothing, unless there are so many that a visit to every task is quicker. */
+#include <errno.h>
+
+#include "collect/accounting_private.h"
+
+/* An iterator for one task costs as much as this many tasks in an iterator for all. */
+#define SINGLE_VISIT_COST 24
+/* After a sweep, another waits for this many times the CPU time that it took. */
+#define STEP_PAUSE 10
+#define SNAPSHOT_PAUSE 100
+/* A sweep that takes less costs no more than the snapshot itself. */
+#define CHEAP_SWEEP_NS (10 * MILLISECOND)
+/* The kernel's buffer has 32 KiB, and must have room for one more task after these. */
+#define CELLS_PER_READ 512
+
+_Static_assert((CELLS_PER_READ + SWEPT_CELLS) * sizeof(struct cell) < 32768, "a read may overflow");
+
+typedef ARRAY(__u64 *) entry_list;
+
+/* The threads of one cgroup tend to follow each other. */
+static void keep_cell(struct sweeper *sweeper, const struct cell *cell)
+{
+	struct cell *last =
+		sweeper->cells.count ? &sweeper->cells.items[sweeper->cells.count - 1] : NULL;
+
+	if (last && last->victim == cell->victim && last->key == cell->key)
+		last->amount += cell->amount;
+	else
+		PUSH(sweeper->cells, *cell);
+}
+
+/* A read stops with EAGAIN after each million tasks. It never splits a cell, since both the
+ * request and all that is written are whole cells. */
+static int read_cells(struct sweeper *sweeper, int link)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(link);
+	struct cell cells[CELLS_PER_READ];
+	ssize_t size;
+
+	if (fd < 0)
+		return fd;
+	while ((size = read(fd, cells, sizeof(cells)))) {
+		if (size < 0 && errno != EAGAIN)
+			return -errno;
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*cells); i++)
+			keep_cell(sweeper, &cells[i]);
+	}
+	return 0;
+}
+
+int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator)
+{
+	int r;
+
+	accounting->bpf->bss->n_visited = 0;
+	r = read_cells(&accounting->sweeper, bpf_link__fd(iterator));
+	accounting->sweeper.n_tasks = accounting->bpf->bss->n_visited;
+	return r;
+}
+
+/* Returns 1 if that has visited all tasks, as it does before Linux 6.1. */
+static int visit_one(struct accounting *accounting, __u64 *entry)
+{
+	struct accounting_bpf__bss *shared = accounting->bpf->bss;
+	__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
+	union bpf_iter_link_info which = { .task.tid = OPEN_TID(seen) };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
+		    .iter_info_len = sizeof(which));
+	AUTO_CLOSE int link = -1;
+	int r;
+
+	if (!seen)
+		return 0;
+	link = bpf_link_create(bpf_program__fd(accounting->bpf->progs.sweep), 0, BPF_TRACE_ITER,
+			       &options);
+	shared->n_visited = 0;
+	r = link < 0 ? link : read_cells(&accounting->sweeper, link);
+	/* The kernel has hidden the end, and the task is gone. */
+	if (r == 0 && !shared->n_visited)
+		__atomic_compare_exchange_n(entry, &seen, 0, false, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED);
+	return r < 0 ? r : shared->n_visited > 1;
+}
+
+static entry_list find_old(const struct accounting *accounting)
+{
+	__u64 *entries = mapped_array_at(&accounting->sweeper.lines, 0);
+	size_t count = (size_t)accounting->n_cpus * OPEN_LINES * OPEN_PER_LINE;
+	uint64_t now = now_ns();
+	entry_list old = {};
+
+	for (__u64 *entry = entries; entry < entries + count; entry++) {
+		__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
+
+		if (seen && OPEN_AGE_NS(seen, now) >= SWEEP_AGE_NS)
+			PUSH(old, entry);
+	}
+	return old;
+}
+
+static int sweep(struct accounting *accounting)
+{
+	entry_list old = find_old(accounting);
+	int r = 0;
+
+	if (accounting->bpf->bss->n_unlisted > 0 ||
+	    old.count * SINGLE_VISIT_COST > accounting->sweeper.n_tasks)
+		r = accounting_visit_all(accounting, accounting->bpf->links.sweep);
+	else
+		for (size_t i = 0; i < old.count && r == 0; i++)
+			r = visit_one(accounting, old.items[i]);
+	free(old.items);
+	return r;
+}
+
+void accounting_sweep(struct accounting *accounting, bool for_snapshot)
+{
+	struct sweeper *sweeper = &accounting->sweeper;
+	uint64_t second = clock_ns(CLOCK_REALTIME) / SECOND, now = now_ns(), cpu_ns;
+	bool ends_step = second != sweeper->second;
+
+	if (!accounting->plan->schema->waits ||
+	    !(ends_step || (for_snapshot && now >= sweeper->next_for_snapshot)))
+		return;
+	sweeper->second = second;
+	if (ends_step && now < sweeper->next_for_step) {
+		accounting->losses[LOSS_SWEEP_SKIPPED]++;
+		return;
+	}
+	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (sweep(accounting) < 0)
+		accounting->losses[LOSS_SWEEP_SKIPPED]++;
+	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	if (cpu_ns < CHEAP_SWEEP_NS)
+		return;
+	sweeper->next_for_snapshot = now + SNAPSHOT_PAUSE * cpu_ns;
+	if (ends_step)
+		sweeper->next_for_step = now + STEP_PAUSE * cpu_ns;
+}
+
+void accounting_collect_swept(struct accounting *accounting)
+{
+	struct sweeper *sweeper = &accounting->sweeper;
+
+	FOR_EACH(cell, sweeper->cells)
+		accounting_charge_cell(accounting, cell);
+	free(sweeper->cells.items);
+	sweeper->cells = (typeof(sweeper->cells)){};
+}
