@@ -4,17 +4,24 @@
 
 #include "base/hash.h"
 #include "counts/baseline.h"
-#include "counts/delays.h"
 #include "counts/views.h"
 
-/* Victims are ranked by about this much of their latest waiting. */
+#define OTHER_CGROUPS "[other]"
+/* Victims are ranked by what they have lost in about this much of the latest time. */
 #define RECENT_NS MINUTE
-/* One that is ranked keeps its place against another with up to so many times its waiting. */
+/* One that is ranked keeps its place against another with up to so many times its loss. */
 #define HEAD_START 2.0F
 
 /* The scrapes at which the series of events and of sparse columns had their first figures. */
 struct births {
 	uint64_t events[MAX_EVENTS], columns[COLUMN_EVENTS];
+};
+
+/* A cgroup's place among the victims of one topic. */
+struct standing {
+	struct delays *delays;
+	float recent;
+	bool ranked;
 };
 
 /* The series of one path. */
@@ -26,10 +33,9 @@ struct account {
 	uint64_t born_at;      /* the last of its `births` */
 	uint64_t *start;       /* `usage` when it began again; NULL if it began once, from zero */
 	struct births *births; /* for self and for total; NULL while no scraper needs them */
-	struct delays *delays;
+	struct standing standings[N_TOPICS];
 	struct waits *growth; /* during a scrape */
-	float recent_wait;
-	bool ranked, removed;
+	bool removed;
 	struct readings *readings;   /* the latest */
 	struct account *prev, *next; /* if it has ended */
 	UT_hash_handle hh;
@@ -41,11 +47,11 @@ struct ledger {
 	struct baseline baseline;
 	struct scrape_time time;
 	scraper_list scrapers;
-	struct account *accounts;	 /* the root's is first */
-	struct account *ended;		 /* the earliest is first */
-	size_t n_removed, n_ended;	 /* the former still have series */
-	ARRAY(struct account *) victims; /* those with delays */
-	struct delays *others;
+	struct account *accounts;		   /* the root's is first */
+	struct account *ended;			   /* the earliest is first */
+	size_t n_removed, n_ended;		   /* the former still have series */
+	ARRAY(struct account *) victims[N_TOPICS]; /* those with delays */
+	struct delays *others[N_TOPICS];
 	uint64_t first_counted[3][MAX_EVENTS]; /* of the system, idle and unattributed */
 };
 
@@ -53,8 +59,10 @@ struct ledger *ledger_new(void)
 {
 	struct ledger *ledger = NEW(struct ledger);
 
-	ledger->others = NEW(struct delays);
-	ledger->others->nameless = true;
+	for (int topic = 0; topic < N_TOPICS; topic++) {
+		ledger->others[topic] = delays_new(topic);
+		ledger->others[topic]->nameless = true;
+	}
 	return ledger;
 }
 
@@ -62,7 +70,8 @@ static void account_free(struct account *account)
 {
 	path_unref(account->path);
 	path_unref(account->latest);
-	delays_free(account->delays);
+	for (int topic = 0; topic < N_TOPICS; topic++)
+		delays_free(account->standings[topic].delays);
 	free(account->start);
 	free(account->births);
 	free(account->readings);
@@ -75,9 +84,11 @@ void ledger_free(struct ledger *ledger)
 		return;
 	HASH_DESTROY(ledger->accounts, account_free);
 	baseline_release(&ledger->baseline);
-	delays_free(ledger->others);
+	for (int topic = 0; topic < N_TOPICS; topic++) {
+		delays_free(ledger->others[topic]);
+		free(ledger->victims[topic].items);
+	}
 	free(ledger->scrapers.items);
-	free(ledger->victims.items);
 	free(ledger);
 }
 
@@ -229,103 +240,107 @@ static void add_rows(struct ledger *ledger, const struct snapshot *growth)
 	}
 }
 
-static void forget_delays(struct ledger *ledger, struct account *account)
+static void forget_delays(struct ledger *ledger, enum topic topic, struct account *account)
 {
-	FOR_EACH(victim, ledger->victims)
+	FOR_EACH(victim, ledger->victims[topic])
 		if (*victim == account)
-			*victim = ledger->victims.items[--ledger->victims.count];
-	delays_free(TAKE(account->delays));
+			*victim = ledger->victims[topic].items[--ledger->victims[topic].count];
+	delays_free(TAKE(account->standings[topic].delays));
 }
 
-static bool make_room_for_victim(struct ledger *ledger)
+static bool make_room_for_victim(struct ledger *ledger, enum topic topic)
 {
 	struct account *oldest = NULL;
 
-	if (ledger->victims.count < MAX_VICTIMS)
+	if (ledger->victims[topic].count < MAX_VICTIMS)
 		return true;
-	FOR_EACH(victim, ledger->victims) {
-		const struct series_life *life = &(*victim)->delays->life;
+	FOR_EACH(victim, ledger->victims[topic]) {
+		const struct series_life *life = &(*victim)->standings[topic].delays->life;
 
 		if (life_can_be_forgotten(life, &ledger->time) &&
-		    (!oldest || life->changed < oldest->delays->life.changed))
+		    (!oldest || life->changed < oldest->standings[topic].delays->life.changed))
 			oldest = *victim;
 	}
 	if (oldest)
-		forget_delays(ledger, oldest);
+		forget_delays(ledger, topic, oldest);
 	return oldest;
 }
 
-static void rank(struct ledger *ledger, struct account *account)
+static void rank(struct ledger *ledger, enum topic topic, struct account *account)
 {
-	if (!account->delays) {
-		if (!make_room_for_victim(ledger))
+	struct standing *standing = &account->standings[topic];
+
+	if (!standing->delays) {
+		if (!make_room_for_victim(ledger, topic))
 			return;
-		account->delays = NEW(struct delays);
-		PUSH(ledger->victims, account);
+		standing->delays = delays_new(topic);
+		PUSH(ledger->victims[topic], account);
 	}
-	if (!account->delays->life.shown)
-		delays_begin(account->delays, &ledger->time);
-	account->ranked = true;
-}
-
-/* The RANKED_VICTIMS with the highest scores, in descending order. */
-struct ranking {
-	float scores[RANKED_VICTIMS];
-	struct account *accounts[RANKED_VICTIMS];
-};
-
-/* Nearly every account fails the first comparison. */
-static void offer(struct ranking *ranking, struct account *account, float score)
-{
-	for (int at = RANKED_VICTIMS - 1; at >= 0 && ranking->scores[at] < score; at--) {
-		if (at + 1 < RANKED_VICTIMS) {
-			ranking->scores[at + 1] = ranking->scores[at];
-			ranking->accounts[at + 1] = ranking->accounts[at];
-		}
-		ranking->scores[at] = score;
-		ranking->accounts[at] = account;
-	}
+	if (!standing->delays->life.shown)
+		delays_begin(standing->delays, &ledger->time);
+	standing->ranked = true;
 }
 
 static void rank_victims(struct ledger *ledger, uint64_t elapsed_ns)
 {
 	float spans = (float)elapsed_ns / (float)RECENT_NS, fade = expf(-spans);
-	struct ranking ranking = {};
+	struct victim_ranking rankings[N_TOPICS];
 
+	for (int topic = 0; topic < N_TOPICS; topic++)
+		rankings[topic] = (struct victim_ranking){ RANKED_VICTIMS };
 	for (struct account *account = ledger->accounts; account; account = account->hh.next) {
-		account->recent_wait *= fade;
-		if (account->growth)
-			account->recent_wait +=
-				(float)account->growth->total_ns[REASON_CPU] / MAX(spans, 1);
-		if (account->listed == ledger->time.scrape)
-			offer(&ranking, account,
-			      account->recent_wait * (account->ranked ? HEAD_START : 1.0F));
-		account->ranked = false;
+		for (int topic = 0; topic < N_TOPICS; topic++) {
+			struct standing *standing = &account->standings[topic];
+
+			standing->recent *= fade;
+			if (account->growth)
+				standing->recent +=
+					(float)topic_weight(topic, account->growth) / MAX(spans, 1);
+			if (account->listed == ledger->time.scrape)
+				victims_offer(&rankings[topic], account,
+					      standing->recent *
+						      (standing->ranked ? HEAD_START : 1.0F));
+			standing->ranked = false;
+		}
 	}
-	for (int i = 0; i < RANKED_VICTIMS && ranking.accounts[i]; i++)
-		rank(ledger, ranking.accounts[i]);
+	for (int topic = 0; topic < N_TOPICS; topic++)
+		for (int i = 0; i < RANKED_VICTIMS && rankings[topic].items[i]; i++)
+			rank(ledger, topic, rankings[topic].items[i]);
+}
+
+/* Returns whether the account still has series on the topic. */
+static bool close_topic(struct ledger *ledger, enum topic topic, struct account *account)
+{
+	const struct standing *standing = &account->standings[topic];
+	struct delays *delays = standing->delays;
+
+	if (account->growth)
+		delays_add(standing->ranked ? delays : ledger->others[topic], account->growth,
+			   &ledger->time);
+	if (standing->ranked)
+		delays_tidy(delays, &ledger->time);
+	else if (delays)
+		delays_try_end(delays, &ledger->time);
+	return delays && delays->life.shown;
 }
 
 static void close_account(struct ledger *ledger, struct account *account)
 {
 	const struct scrape_time *time = &ledger->time;
+	bool is_victim = false;
 
-	delays_add(account->ranked ? account->delays : ledger->others, account->growth, time);
+	for (int topic = 0; topic < N_TOPICS; topic++)
+		is_victim |= close_topic(ledger, topic, account);
 	waits_unref(TAKE(account->growth));
 	if (account->born_at <= time->settled)
 		free(TAKE(account->births));
-	if (account->ranked)
-		delays_tidy(account->delays, time);
-	else if (account->delays)
-		delays_try_end(account->delays, time);
 	if (!account->life.shown)
 		return;
 	if (account->listed == time->scrape) {
 		ledger->n_removed += account->removed;
 		return;
 	}
-	if ((account->delays && account->delays->life.shown) ||
-	    !life_try_end(&account->life, time)) {
+	if (is_victim || !life_try_end(&account->life, time)) {
 		ledger->n_removed++;
 		return;
 	}
@@ -341,8 +356,9 @@ static void forget_oldest(struct ledger *ledger)
 
 		DL_DELETE(ledger->ended, oldest);
 		ledger->n_ended--;
-		if (oldest->delays)
-			forget_delays(ledger, oldest);
+		for (int topic = 0; topic < N_TOPICS; topic++)
+			if (oldest->standings[topic].delays)
+				forget_delays(ledger, topic, oldest);
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds it */
 		HASH_DEL(ledger->accounts, oldest);
 		account_free(oldest);
@@ -430,11 +446,28 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 		row->new_in_total = hide_births(schema, &account->births[1], had, row->total);
 	}
 	readings_add(&row->readings, account->readings);
-	if (account->delays && account->delays->life.shown)
-		row->waits = delays_view(account->delays, had);
 }
 
-struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, struct snapshot *spent)
+static struct victims *view_victims(const struct ledger *ledger, uint64_t had, bool addresses)
+{
+	AUTO(path_unref) struct path *others = path_new(OTHER_CGROUPS);
+	struct victims *view = NEW(struct victims);
+
+	for (int topic = 0; topic < N_TOPICS; topic++) {
+		FOR_EACH(victim, ledger->victims[topic]) {
+			const struct delays *delays = (*victim)->standings[topic].delays;
+
+			if (delays->life.shown)
+				PUSH(view->of[topic],
+				     delays_view(delays, (*victim)->path, had, addresses));
+		}
+		PUSH(view->of[topic], delays_view(ledger->others[topic], others, had, addresses));
+	}
+	return view;
+}
+
+struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, bool addresses,
+			     struct snapshot *spent)
 {
 	int n_rows = (int)(HASH_COUNT(ledger->accounts) - ledger->n_ended);
 	struct snapshot *view = snapshot_renew(spent, &ledger->header, n_rows);
@@ -447,6 +480,6 @@ struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, struct s
 	for (const struct account *account = ledger->accounts; account; account = account->hh.next)
 		if (account->life.shown)
 			add_view(view, account, had);
-	view->other_waits = delays_view(ledger->others, had);
+	view->victims = view_victims(ledger, had, addresses);
 	return view;
 }

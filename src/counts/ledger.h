@@ -11,9 +11,10 @@
 #include "cgroup/selector.h"
 #include "counts/scrapers.h"
 #include "counts/series.h"
+#include "counts/victims.h"
 
-/* So many cgroups have series for their single waits and culprits; one more stands for the rest. */
-#define RANKED_VICTIMS 99
+/* So many cgroups have series on each topic; one more stands for the rest. */
+#define RANKED_VICTIMS (DETAILED_VICTIMS - 1)
 /* With those whose series are ending, or have ended and would continue. */
 #define MAX_VICTIMS 500
 /* While so many removed cgroups have series, further ones get none. From twice as many on, no
@@ -39,5 +40,7 @@ struct ledger_request {
 int ledger_scrape(struct ledger *ledger, struct snapshot *snapshot,
 		  const struct series_capture *capture, const struct ledger_request *request,
 		  uint64_t *had, struct error *error);
-/* The series as of the last scrape, for prometheus_write(). `spent` is as for snapshot_renew(). */
-struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, struct snapshot *spent);
+/* The series as of the last scrape, for prometheus_write(). `addresses` is as for delays_view(),
+ * and `spent` as for snapshot_renew(). */
+struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, bool addresses,
+			     struct snapshot *spent);

@@ -1,5 +1,7 @@
 #include "counts/snapshot.h"
 
+#include "counts/victims.h"
+
 struct snapshot *snapshot_new(const struct snapshot_header *header, int capacity)
 {
 	struct snapshot *snapshot = NEW(struct snapshot);
@@ -28,7 +30,7 @@ static void release_contents(struct snapshot *snapshot)
 		waits_unref(snapshot->rows[i].total_waits);
 		free(snapshot->rows[i].readings);
 	}
-	waits_unref(snapshot->other_waits);
+	victims_free(snapshot->victims);
 	gaps_unref(snapshot->header.gaps);
 }
 
@@ -63,7 +65,7 @@ struct snapshot *snapshot_renew(struct snapshot *spent, const struct snapshot_he
 	spent->rows = cleared(spent->rows, spent->capacity, sizeof(*spent->rows));
 	spent->usages = cleared(spent->usages, spent->capacity,
 				sizeof(uint64_t) * 3 * header->schema.width);
-	spent->other_waits = NULL;
+	spent->victims = NULL;
 	return spent;
 }
 

@@ -62,8 +62,8 @@ struct snapshot {
 	int n_rows, capacity;
 	struct snapshot_row *rows; /* parents come before their children */
 	uint64_t *usages;
-	/* Only from a ledger: the waits of all cgroups but those whose rows have theirs. */
-	struct waits *other_waits;
+	/* Only from a ledger: the series of culprits and peers, in place of the rows' waits. */
+	struct victims *victims;
 };
 
 /* An empty snapshot with room for `capacity` rows. */

@@ -250,11 +250,6 @@ static void put(struct waits *waits, const struct culprit *culprit, uint64_t wai
 		insert(waits, culprit, wait_ns);
 }
 
-void waits_put(struct waits *waits, const struct culprit *culprit)
-{
-	put(waits, culprit, culprit->wait_ns);
-}
-
 void waits_add(struct waits **waits, const struct culprit *culprit)
 {
 	uint64_t *total_ns, wait_ns;

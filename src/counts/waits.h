@@ -42,8 +42,6 @@ struct waits *waits_of_list(const culprit_list *list, const peer_list *peers,
 			    struct path *(*path_of)(void *context, uint32_t cgroup), void *context);
 
 void waits_add(struct waits **waits, const struct culprit *culprit);
-/* The same, but it lists a culprit even with no time, and leaves the totals to the caller. */
-void waits_put(struct waits *waits, const struct culprit *culprit);
 /* Returns as peers_add(). */
 size_t waits_add_peer(struct waits **waits, const struct peer *peer, size_t most);
 /* Counts single waits for a CPU. */

@@ -132,7 +132,9 @@ static void on_request(void *context, struct request *request)
 	else if (route->window == WINDOW_NONE)
 		health_serve(&daemon->services, &daemon->recorder, route, request);
 	else if (query_is_scrape(route, request))
-		scrapes_add(&daemon->scrapes, route, request);
+		scrapes_add(&daemon->scrapes, route, request,
+			    access_check(NULL, request, daemon->options->metrics_only, &error) ==
+				    0);
 	else
 		queries_serve(&daemon->queries, route, request);
 }

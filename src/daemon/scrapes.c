@@ -57,13 +57,15 @@ static void refuse(struct scrape *scrape, const char *reason)
 	reply(scrape);
 }
 
-void scrapes_add(struct scrapes *scrapes, const struct route *route, struct request *request)
+void scrapes_add(struct scrapes *scrapes, const struct route *route, struct request *request,
+		 bool addresses)
 {
 	struct scrape *scrape = NEW(struct scrape);
 
 	scrape->scrapes = scrapes;
 	scrape->request = request;
-	scrape->answer = (struct answer){ &scrape->query, .scraper = identify(request) };
+	scrape->answer = (struct answer){ &scrape->query, .scraper = identify(request),
+					  .addresses = addresses };
 	scrape->result = query_parse(&scrape->query, route, request, 0, &scrape->error);
 	if (scrape->result < 0) {
 		reply(scrape);

@@ -19,7 +19,9 @@ struct scrapes {
 	_Atomic uint64_t busy_ns;
 };
 
-void scrapes_add(struct scrapes *scrapes, const struct route *route, struct request *request);
+/* The metrics name peers' `addresses` only to a client that could read them in a snapshot. */
+void scrapes_add(struct scrapes *scrapes, const struct route *route, struct request *request,
+		 bool addresses);
 /* Takes a snapshot for those that are due, unless a worker is still busy with the last ones. */
 void scrapes_dispatch(struct scrapes *scrapes);
 /* Ends the windows whose clients have gone; or with `all`, every request, for good. */

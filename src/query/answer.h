@@ -24,6 +24,7 @@ struct answer {
 	struct snapshot *live;	     /* the cgroups as the query began, or NULL */
 	struct scrape_batch *batch;  /* for a scrape */
 	struct scraper_id scraper;   /* likewise */
+	bool addresses;		     /* likewise: its client may see those of tenants' peers */
 	const struct health *health; /* for a daemon's route without a window */
 
 	struct body *body;

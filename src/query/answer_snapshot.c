@@ -44,15 +44,15 @@ static int select_rows(struct answer *answer, const struct window *window, bool 
 }
 
 static struct snapshot *share_series(struct scrape_batch *batch, const struct ledger *ledger,
-				     uint64_t had)
+				     uint64_t had, bool addresses)
 {
 	struct snapshot *view;
 
 	FOR_EACH(each, batch->series)
-		if (each->ledger == ledger && each->had == had)
+		if (each->ledger == ledger && each->had == had && each->addresses == addresses)
 			return snapshot_ref(each->view);
-	view = ledger_view(ledger, had, batch->alone ? TAKE(batch->snapshot) : NULL);
-	PUSH(batch->series, ((struct shared_series){ ledger, had, view }));
+	view = ledger_view(ledger, had, addresses, batch->alone ? TAKE(batch->snapshot) : NULL);
+	PUSH(batch->series, ((struct shared_series){ ledger, had, addresses, view }));
 	return count_memory(batch, view);
 }
 
@@ -73,8 +73,8 @@ static int select_series(struct answer *answer, struct snapshot **view, struct e
 
 	if (r < 0)
 		return r;
-	*view = fresh ? count_memory(batch, ledger_view(fresh, had, NULL))
-		      : share_series(batch, kept, had);
+	*view = fresh ? count_memory(batch, ledger_view(fresh, had, answer->addresses, NULL))
+		      : share_series(batch, kept, had, answer->addresses);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 struct shared_series {
 	const struct ledger *ledger;
 	uint64_t had;
+	bool addresses;
 	struct snapshot *view; /* the bodies own it */
 };
 

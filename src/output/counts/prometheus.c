@@ -1,32 +1,28 @@
 /* The families that have series for each cgroup. Each one is a section of the stream. */
 #include <inttypes.h>
 
+#include "counts/victims.h"
 #include "output/counts/metrics.h"
 #include "output/counts/stream.h"
 #include "output/quote.h"
 
-/* A ledger has chosen whose histograms and culprits are given. Otherwise it is those of the cgroups
- * that have waited most. */
-#define DETAILED_CGROUPS 100
-#define DETAILED_CULPRITS 5
-#define OTHER_CGROUPS "[other]"
 #define BUCKETS_PER_SERIES 4
 #define ROWS_AHEAD 12
+#define N_VICTIM_FAMILIES 5
 
 enum section {
 	SECTION_HOST,
 	SECTION_INFO,
 	SECTION_QUOTA,
-	SECTION_HISTOGRAM,
-	SECTION_CULPRITS,
-	SECTION_COLUMNS, /* two for each: with descendants, and own */
+	SECTION_VICTIMS, /* one for each of `victim_families` */
+	SECTION_COLUMNS =
+		SECTION_VICTIMS + N_VICTIM_FAMILIES, /* two for each: with descendants, and own */
 	SECTION_READINGS = SECTION_COLUMNS + 2 * COLUMN_READINGS,
 };
 
 struct writer {
 	struct exposition to;
 	const struct schema *schema;
-	struct waits *other_waits;
 	struct cursor *cursor;
 	const struct column_info *column;
 	column_set members; /* of its family */
@@ -87,59 +83,96 @@ static void put_info(struct writer *writer, const struct snapshot_row *row)
 	buffer_puts(writer->to.out, "} 1\n");
 }
 
-static void put_histogram(struct writer *writer, const struct snapshot_row *row)
+static void put_histogram(struct writer *writer, const struct victim *victim)
 {
 	struct buffer *out = writer->to.out;
 	uint64_t count = 0;
 
 	set_name(writer, "cgroup_own_wait_duration_seconds_bucket");
 	for (unsigned bucket = 0; bucket < WAIT_BUCKETS - 1; bucket++) {
-		count += waits_amount(row->waits, FIRST_BUCKET_KEY + bucket);
+		count += victim->counts.histogram[bucket];
 		if (bucket % BUCKETS_PER_SERIES == 0)
-			buffer_printf(begin_sample(writer, row->path),
+			buffer_printf(begin_sample(writer, victim->path),
 				      ",le=\"%.11g\"} %" PRIu64 "\n",
 				      (double)waits_bucket_limit(bucket) / 1e9, count);
 	}
-	count = waits_count(row->waits);
-	buffer_printf(begin_sample(writer, row->path), ",le=\"+Inf\"} %" PRIu64 "\n", count);
+	count += victim->counts.histogram[WAIT_BUCKETS - 1];
+	buffer_printf(begin_sample(writer, victim->path), ",le=\"+Inf\"} %" PRIu64 "\n", count);
 	set_name(writer, "cgroup_own_wait_duration_seconds_count");
-	buffer_printf(begin_sample(writer, row->path), "} %" PRIu64 "\n", count);
+	buffer_printf(begin_sample(writer, victim->path), "} %" PRIu64 "\n", count);
 	set_name(writer, "cgroup_own_wait_duration_seconds_sum");
-	begin_sample(writer, row->path);
-	end_with_seconds(out, row->waits->total_ns[REASON_CPU]);
+	begin_sample(writer, victim->path);
+	end_with_seconds(out, victim->counts.wait_ns);
 }
 
-static void put_culprits(struct writer *writer, const struct snapshot_row *row)
+/* `role` is the label of a cgroup's path. */
+static void put_who(struct buffer *out, const char *role, const struct portion *portion)
 {
-	AUTO(waits_unref)
-	struct waits *folded =
-		writer->other_waits ? NULL : waits_fold(row->waits, DETAILED_CULPRITS);
-	struct culprit ranked[MAX_RANKED];
-	int count = waits_rank(folded ?: row->waits, REASON_CPU, ranked);
+	const struct culprit *culprit = &portion->culprit;
+	const struct reason_info *reason = &reason_table[culprit->reason];
 
-	for (int i = 0; i < count; i++) {
-		struct buffer *out = begin_sample(writer, row->path);
+	put_label(out, "kind", reason->is_limit ? "limit" : culprit_kind_names[culprit->kind]);
+	if (reason->is_limit)
+		put_label(out, "limit", reason->name);
+	if (culprit->path)
+		put_label(out, role, culprit->path->text);
+	if (culprit->descendants)
+		put_label(out, "descendants", "true");
+	if (!address_is_none(&portion->address))
+		put_label(out, "address", address_text(&portion->address).text);
+}
 
-		put_label(out, "kind", culprit_kind_names[ranked[i].kind]);
-		if (ranked[i].path)
-			put_label(out, "culprit", ranked[i].path->text);
-		if (ranked[i].descendants)
-			put_label(out, "descendants", "true");
-		end_with_seconds(out, ranked[i].wait_ns);
+static void put_culprits(struct writer *writer, const struct victim *victim)
+{
+	FOR_EACH(portion, victim->portions) {
+		struct buffer *out = begin_sample(writer, victim->path);
+
+		if (portion->culprit.reason != REASON_CPU)
+			put_label(out, "reason",
+				  reason_table[reason_shown(portion->culprit.reason)].name);
+		put_who(out, "culprit", portion);
+		end_with_seconds(out, portion->culprit.wait_ns);
 	}
 }
 
-static void put_waits(struct writer *writer, const struct snapshot_row *row)
+static void put_replies(struct writer *writer, const struct victim *victim)
 {
-	(writer->cursor->section == SECTION_HISTOGRAM ? put_histogram : put_culprits)(writer, row);
+	FOR_EACH(portion, victim->portions) {
+		put_who(begin_sample(writer, victim->path), "peer", portion);
+		buffer_printf(writer->to.out, "} %" PRIu64 "\n", portion->replies);
+	}
 }
 
-static void put_other_waits(struct writer *writer)
+static void put_reply_times(struct writer *writer, const struct victim *victim)
 {
-	AUTO(path_unref) struct path *path = path_new(OTHER_CGROUPS);
-
-	put_waits(writer, &(struct snapshot_row){ .path = path, .waits = writer->other_waits });
+	FOR_EACH(portion, victim->portions) {
+		put_who(begin_sample(writer, victim->path), "peer", portion);
+		end_with_seconds(writer->to.out, portion->culprit.wait_ns);
+	}
 }
+
+static const struct victim_family {
+	const char *name, *type, *help;
+	enum topic topic;
+	column_set columns; /* it exists if any of these was measured */
+	void (*put)(struct writer *writer, const struct victim *victim);
+} victim_families[N_VICTIM_FAMILIES] = {
+	{ "cgroup_own_wait_duration_seconds", "histogram",
+	  "Single waits for a CPU, of the cgroups that wait most.", TOPIC_WAITS,
+	  COLUMN_BIT(COLUMN_WAIT_NS), put_histogram },
+	{ "cgroup_delayed_seconds", "gauge",
+	  "The own wait of the cgroups that wait most, by culprit.", TOPIC_WAITS,
+	  COLUMN_BIT(COLUMN_WAIT_NS), put_culprits },
+	{ "cgroup_blocked_by_seconds_total", "counter",
+	  "The own blocked time of the cgroups that are blocked most, by reason and culprit.",
+	  TOPIC_BLOCKS, BLOCKED_COLUMNS, put_culprits },
+	{ "cgroup_peer_replies_total", "counter",
+	  "The replies that a cgroup got from a peer, for those that wait most for replies.",
+	  TOPIC_PEERS, REPLY_COLUMNS, put_replies },
+	{ "cgroup_peer_reply_seconds_total", "counter",
+	  "The time that a cgroup waited for a peer's replies, for those that wait most for them.",
+	  TOPIC_PEERS, REPLY_COLUMNS, put_reply_times },
+};
 
 static void put_reading(struct writer *writer, const struct snapshot_row *row)
 {
@@ -177,14 +210,9 @@ static void put_row(struct writer *writer, const struct snapshot_row *row)
 		put_usage(writer, row);
 	} else if (cursor->section == SECTION_INFO) {
 		put_info(writer, row);
-	} else if (cursor->section == SECTION_QUOTA) {
-		if (readings_quota(row->readings))
-			buffer_printf(begin_sample(writer, row->path), "} %g\n",
-				      readings_quota(row->readings));
-	} else if (row->waits && (writer->other_waits ||
-				  (row->waits->total_ns[REASON_CPU] >= cursor->least_wait_ns &&
-				   cursor->detailed++ < DETAILED_CGROUPS))) {
-		put_waits(writer, row);
+	} else if (readings_quota(row->readings)) {
+		buffer_printf(begin_sample(writer, row->path), "} %g\n",
+			      readings_quota(row->readings));
 	}
 }
 
@@ -226,39 +254,10 @@ static bool enter_section(struct writer *writer, int section)
 			     "The labels that a cgroup's path implies.");
 	else if (!writer->schema->waits)
 		return false;
-	else if (section == SECTION_QUOTA)
+	else
 		enter_family(writer, "cgroup_cpu_quota_cores", "gauge",
 			     "The cpu.max of a cgroup that has been throttled.");
-	else if (section == SECTION_HISTOGRAM)
-		enter_family(writer, "cgroup_own_wait_duration_seconds", "histogram",
-			     "Single waits for a CPU, of the cgroups that wait most.");
-	else
-		enter_family(writer, "cgroup_delayed_seconds", "gauge",
-			     "The own wait of the cgroups that wait most, by culprit.");
 	return true;
-}
-
-/* Keeps the largest waits in descending order. Nearly every row fails the first comparison. */
-static uint64_t least_detailed_wait(const struct snapshot *snapshot)
-{
-	uint64_t top[DETAILED_CGROUPS] = {};
-
-	for (int i = 0; i < snapshot->n_rows; i++) {
-		uint64_t wait_ns =
-			snapshot->rows[i].waits ? snapshot->rows[i].waits->total_ns[REASON_CPU] : 0;
-
-		for (int at = DETAILED_CGROUPS - 1; at >= 0 && top[at] < wait_ns; at--) {
-			if (at + 1 < DETAILED_CGROUPS)
-				top[at + 1] = top[at];
-			top[at] = wait_ns;
-		}
-	}
-	return top[DETAILED_CGROUPS - 1];
-}
-
-static bool is_about_waits(const struct cursor *cursor)
-{
-	return cursor->section == SECTION_HISTOGRAM || cursor->section == SECTION_CULPRITS;
 }
 
 /* Each section passes over all rows, and in a large snapshot none of them is still in the cache. */
@@ -267,15 +266,48 @@ static void prefetch(const struct writer *writer, const struct snapshot_row *row
 	const struct column_info *column = writer->column;
 
 	__builtin_prefetch(row + ROWS_AHEAD);
-	if (is_about_waits(writer->cursor)) {
-		__builtin_prefetch(row->waits);
-		return;
-	}
 	__builtin_prefetch(row->path);
 	__builtin_prefetch(row->path->text + 32);
 	if (column && column->over_tree == TREE_ADDS_UP)
 		__builtin_prefetch((writer->own ? row->self : row->total) +
 				   (column->of_events ? COLUMN_EVENTS + 1 : column->index));
+}
+
+/* These two write on in a section. They return true if the piece has reached `enough` first. */
+static bool write_rows(const struct snapshot *snapshot, struct writer *writer, size_t enough)
+{
+	struct cursor *cursor = writer->cursor;
+
+	if (!enter_section(writer, cursor->section))
+		return false;
+	while (cursor->row < snapshot->n_rows) {
+		if (cursor->row + 2 * ROWS_AHEAD < snapshot->n_rows)
+			prefetch(writer, &snapshot->rows[cursor->row + ROWS_AHEAD]);
+		put_row(writer, &snapshot->rows[cursor->row++]);
+		if (writer->to.out->size >= enough)
+			return true;
+	}
+	return false;
+}
+
+static bool write_victims(const struct snapshot *snapshot, struct writer *writer, size_t enough)
+{
+	struct cursor *cursor = writer->cursor;
+	const struct victim_family *family = &victim_families[cursor->section - SECTION_VICTIMS];
+	AUTO(victims_free) struct victims *of_rows = NULL;
+	const struct victims *victims = snapshot->victims;
+
+	if (!(schema_columns(writer->schema) & family->columns))
+		return false;
+	if (!victims)
+		victims = of_rows = victims_of_rows(snapshot, family->topic);
+	enter_family(writer, family->name, family->type, family->help);
+	while ((size_t)cursor->row < victims->of[family->topic].count) {
+		family->put(writer, &victims->of[family->topic].items[cursor->row++]);
+		if (writer->to.out->size >= enough)
+			return true;
+	}
+	return false;
 }
 
 static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
@@ -285,23 +317,15 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 
 	if (cursor->section == SECTION_HOST) {
 		metrics_put_host(&writer->to, snapshot);
-		if (!snapshot->other_waits)
-			cursor->least_wait_ns = least_detailed_wait(snapshot);
 		cursor->section++;
 	}
 	for (; cursor->section < SECTION_COLUMNS + 2 * N_COLUMNS; cursor->section++) {
-		if (!enter_section(writer, cursor->section))
-			continue;
-		while (cursor->row < snapshot->n_rows) {
-			if (cursor->row + 2 * ROWS_AHEAD < snapshot->n_rows)
-				prefetch(writer, &snapshot->rows[cursor->row + ROWS_AHEAD]);
-			put_row(writer, &snapshot->rows[cursor->row++]);
-			if (writer->to.out->size >= enough)
-				return true;
-		}
-		if (snapshot->other_waits && is_about_waits(cursor))
-			put_other_waits(writer);
-		cursor->row = cursor->detailed = 0;
+		bool of_victims =
+			cursor->section >= SECTION_VICTIMS && cursor->section < SECTION_COLUMNS;
+
+		if ((of_victims ? write_victims : write_rows)(snapshot, writer, enough))
+			return true;
+		cursor->row = 0;
 	}
 	if (writer->to.openmetrics)
 		buffer_puts(writer->to.out, "# EOF\n");
@@ -311,7 +335,7 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 static bool write_dialect(const struct snapshot *snapshot, struct cursor *cursor,
 			  struct exposition to)
 {
-	struct writer writer = { to, &snapshot->header.schema, snapshot->other_waits, cursor };
+	struct writer writer = { to, &snapshot->header.schema, cursor };
 	bool more = write_piece(snapshot, &writer);
 
 	buffer_release(&writer.start);

@@ -9,9 +9,7 @@
 /* Begins as all zeros. */
 struct cursor {
 	int section, row;
-	size_t gap;		/* the next that a timeline has to list */
-	uint64_t least_wait_ns; /* of the cgroups whose waits the metrics give in detail */
-	int detailed;		/* how many of them the current section has had */
+	size_t gap; /* the next that a timeline has to list */
 };
 
 /* Appends the next piece. Returns false if it was the last. */

@@ -145,7 +145,7 @@ static void assert_in_metrics(struct host *host, struct snapshot *live,
 					       &(struct ledger_request){ .depth = ANY_DEPTH }, &had,
 					       &error),
 				 0);
-	AUTO_SNAPSHOT *view = ledger_view(ledger, had, NULL);
+	AUTO_SNAPSHOT *view = ledger_view(ledger, had, true, NULL);
 	AUTO_FREE char *text = written(prometheus_write, view);
 
 	assert_contains(text, sample);

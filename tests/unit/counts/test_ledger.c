@@ -10,6 +10,10 @@
 #define DELAYED "cgprofd_cgroup_delayed_seconds{"
 #define WAIT_COUNT "cgprofd_cgroup_own_wait_duration_seconds_count{"
 #define WAIT_SUM "cgprofd_cgroup_own_wait_duration_seconds_sum{"
+#define BLOCKED "cgprofd_cgroup_blocked_seconds_total{"
+#define BLOCKED_BY "cgprofd_cgroup_blocked_by_seconds_total{"
+#define PEER_REPLIES "cgprofd_cgroup_peer_replies_total{"
+#define PEER_TIME "cgprofd_cgroup_peer_reply_seconds_total{"
 #define AUTO_READER AUTO(reader_release) struct reader
 #define AUTO_LEDGERS AUTO(ledgers_release) ledger_list
 
@@ -22,7 +26,7 @@ struct seen {
 
 struct reader {
 	struct scraper_id id;
-	bool reconnects;
+	bool reconnects, restricted;
 	const char *cgroup;
 	int depth; /* 0 for any */
 	int scrapes;
@@ -68,7 +72,7 @@ static int try_view(struct host *host, ledger_list *ledgers, struct reader *read
 		ledgers, reader->cgroup, snapshot, capture,
 		&(struct ledger_request){ reader->id, selector, reader->depth ?: ANY_DEPTH },
 		&ledger, &had, &error);
-	*view = r == 0 ? ledger_view(ledger, had, TAKE(snapshot)) : NULL;
+	*view = r == 0 ? ledger_view(ledger, had, !reader->restricted, TAKE(snapshot)) : NULL;
 	return r;
 }
 
@@ -161,6 +165,33 @@ static void run_job(struct host *host, uint64_t id, const char *name)
 	host_run(host, id, 700);
 	host_wait(host, id, CULPRIT_CGROUP, ROOT, 90);
 	tree_remove(host->tree, id, host->now);
+}
+
+static void block(struct host *host, uint64_t victim, enum reason reason, enum culprit_kind kind,
+		  uint64_t culprit, uint64_t ns)
+{
+	usage_add_lost(host->header.system, reason, kind, ns);
+	tree_blame(host->tree, victim, reason, kind, culprit, ns);
+}
+
+/* One reply from port 80 of 10.0.0.0 plus `number`. A remote peer blocks the victim meanwhile. */
+static void await_reply(struct host *host, uint64_t victim, unsigned number, uint64_t other,
+			uint64_t ns)
+{
+	struct address address = { { [10] = 0xff, 0xff, 10, 0, number >> 8, number & 0xff }, 80 };
+
+	if (!other)
+		block(host, victim, REASON_PEER, CULPRIT_ADDRESS, 0, ns);
+	tree_add_peer(host->tree, victim, &address, other,
+		      &(struct peer_figures){ 1, ns, other ? 0 : ns });
+}
+
+static void serve(struct host *host, uint64_t id, uint64_t ns)
+{
+	uint64_t usage[MAX_WIDTH] = { [COLUMN_REPLIES] = 1, [COLUMN_REPLY_NS] = ns };
+
+	usage_add(host->header.system, usage, COLUMN_EVENTS);
+	tree_charge(host->tree, id, usage);
 }
 
 static void assert_saw_job(const struct reader *reader)
@@ -362,6 +393,100 @@ TEST(victims_and_culprits_that_keep_changing_stay_bounded_and_add_up)
 	assert_int_equal(growth(&reader, WAIT_SUM), waited);
 }
 
+TEST(only_a_cgroup_that_was_blocked_has_series_and_they_show_its_first_block)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER reader = {};
+
+	for (uint64_t id = 2; id < 5; id++) {
+		add_numbered(host, id, ROOT);
+		host_run(host, id, SECOND);
+	}
+	for (int i = 0; i < 3; i++)
+		scrape(host, &ledgers, &reader, SECOND);
+	assert_int_equal(count_present(&reader, BLOCKED), 0);
+	assert_int_equal(count_present(&reader, "cgprofd_cgroup_repl"), 0);
+	assert_int_equal(count_present(&reader, "cgprofd_cgroup_stolen"), 0);
+	block(host, 2, REASON_LOCK, CULPRIT_CGROUP, 3, 70);
+	serve(host, 3, 9);
+	scrape(host, &ledgers, &reader, SECOND);
+	scrape(host, &ledgers, &reader, SECOND);
+	assert_int_equal(count_present(&reader, BLOCKED), 2);
+	assert_int_equal(growth(&reader, BLOCKED "cgroup=\"/c2\",reason=\"lock\"}"), 70);
+	assert_int_equal(growth(&reader, BLOCKED "cgroup=\"/\",reason=\"lock\"}"), 70);
+	assert_int_equal(count_present(&reader, "cgprofd_cgroup_own_repl"), 2);
+	assert_int_equal(growth(&reader, "cgprofd_cgroup_own_reply_seconds_total{cgroup=\"/c3\""),
+			 9);
+}
+
+TEST(each_culprit_is_in_the_family_of_its_reason)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER reader = {};
+
+	for (uint64_t id = 2; id < 5; id++)
+		add_numbered(host, id, ROOT);
+	scrape(host, &ledgers, &reader, SECOND);
+	host_wait(host, 4, CULPRIT_STOLEN, 0, 1);
+	block(host, 2, REASON_DISK, CULPRIT_CGROUP, 3, 20);
+	block(host, 2, REASON_IO_MAX, CULPRIT_CGROUP, 3, 300);
+	block(host, 2, REASON_STOPPED, CULPRIT_FREEZER, 0, 4000);
+	await_reply(host, 2, 7, 0, 50000);
+	await_reply(host, 2, 8, 3, 6);
+	await_reply(host, 2, 9, 3, 6);
+	scrape(host, &ledgers, &reader, SECOND);
+	scrape(host, &ledgers, &reader, SECOND);
+	assert_int_equal(count_present(&reader, DELAYED), 1);
+	assert_int_equal(count_present(&reader, WAIT_COUNT "cgroup=\"/c2\""), 0);
+	assert_int_equal(growth(&reader, DELAYED "cgroup=\"/c4\",kind=\"stolen\"}"), 1);
+	assert_int_equal(count_present(&reader, BLOCKED_BY), 4);
+	assert_int_equal(
+		growth_between(&reader, BLOCKED_BY, "\"disk\",kind=\"cgroup\",culprit=\"/c3\"}"),
+		20);
+	assert_int_equal(
+		growth_between(&reader, BLOCKED_BY,
+			       "\"disk\",kind=\"limit\",limit=\"io.max\",culprit=\"/c3\"}"),
+		300);
+	assert_int_equal(growth_between(&reader, BLOCKED_BY, "\"stopped\",kind=\"freezer\"}"),
+			 4000);
+	assert_int_equal(growth_between(&reader, BLOCKED_BY,
+					"\"peer\",kind=\"address\",address=\"10.0.0.7:80\"}"),
+			 50000);
+	assert_int_equal(count_present(&reader, PEER_REPLIES), 2);
+	assert_int_equal(growth_between(&reader, PEER_REPLIES, "kind=\"cgroup\",peer=\"/c3\"}"), 2);
+	assert_int_equal(growth_between(&reader, PEER_TIME, "address=\"10.0.0.7:80\"}"), 50000);
+}
+
+TEST(many_addresses_stay_bounded_and_a_restricted_scraper_sees_only_their_sum)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER full = { { 1 } }, restricted = { { 2 }, .restricted = true };
+	uint64_t waited = 0;
+
+	add_numbered(host, 2, ROOT);
+	for (unsigned round = 0; round < 52; round++) {
+		scrape(host, &ledgers, &full, SECOND);
+		scrape(host, &ledgers, &restricted, SECOND);
+		assert_in_range(count_present(&full, PEER_REPLIES), 0, MAX_SHOWN_CULPRITS + 2);
+		assert_in_range(count_present(&full, BLOCKED_BY), 0, MAX_SHOWN_CULPRITS + 2);
+		for (unsigned n = 1000 * round; n < 1000 * (round + 1) && n < 50000; n++) {
+			await_reply(host, 2, n, 0, 1 + n * n);
+			waited += 1 + n * n;
+		}
+	}
+	assert_int_not_equal(growth_between(&full, PEER_TIME, ":80\"}"), 0);
+	for (const struct seen *seen = restricted.seen; seen; seen = seen->hh.next)
+		assert_lacks(seen->series, "10.0.");
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(growth(i ? &full : &restricted, PEER_REPLIES), 50000);
+		assert_int_equal(growth(i ? &full : &restricted, PEER_TIME), waited);
+		assert_int_equal(growth(i ? &full : &restricted, BLOCKED_BY), waited);
+	}
+}
+
 TEST(an_unknown_estimate_has_no_sample_and_its_first_figure_is_growth)
 {
 	const char *series = "cgprofd_cgroup_own_estimated_events_total{cgroup=\"/c2\"";
@@ -393,7 +518,7 @@ struct world {
 		char *path;
 		bool alive;
 	} nodes[ROOT + 1 + STEPS];
-	uint64_t count, waits;
+	uint64_t count, waits, replies, reply_ns;
 	struct visitor {
 		struct reader reader;
 		uint64_t period_ns, due;
@@ -461,7 +586,17 @@ static void step(struct world *world)
 		create(world);
 	} else if (dice < 30) {
 		remove_subtree(world, id);
-	} else if (dice < 60) {
+	} else if (dice < 40) {
+		block(world->host, id, REASON_DISK + random_below(N_REASONS - REASON_DISK),
+		      random_below(3) ? CULPRIT_CGROUP : CULPRIT_UNKNOWN, live_id(world), ns);
+	} else if (dice < 48) {
+		uint64_t other = random_below(2) ? live_id(world) : 0;
+
+		await_reply(world->host, id, random_below(40), other, ns);
+		serve(world->host, live_id(world), ns);
+		world->replies++;
+		world->reply_ns += ns;
+	} else if (dice < 67) {
 		host_run(world->host, id, ns);
 		world->nodes[id].cpu_ns += ns;
 	} else if (dice < 87) {
@@ -482,6 +617,7 @@ static void assert_sums_seen(const struct world *world, const struct reader *rea
 {
 	const struct snapshot_header *header = &world->host->header;
 	const uint64_t *used = header->system;
+	uint64_t blocked_ns = 0;
 
 	assert_int_equal(growth(reader, OWN_CPU), used[COLUMN_CPU_NS]);
 	assert_int_equal(growth(reader, "cgprofd_cgroup_own_wait_seconds_total"),
@@ -496,6 +632,17 @@ static void assert_sums_seen(const struct world *world, const struct reader *rea
 	assert_int_equal(
 		growth_between(reader, "cgprofd_cgroup_own_wait_dur", "le=\"0.001048576\"}"),
 		world->waits);
+	assert_int_equal(growth(reader, PEER_REPLIES), world->replies);
+	assert_int_equal(growth(reader, PEER_TIME), world->reply_ns);
+	assert_int_equal(growth(reader, "cgprofd_cgroup_own_replies_total"), world->replies);
+	for (enum reason reason = REASON_DISK; reason <= REASON_OTHER; reason++) {
+		AUTO_FREE char *series =
+			xprintf(BLOCKED "cgroup=\"/\",reason=\"%s\"}", reason_table[reason].name);
+
+		assert_int_equal(growth(reader, series), used[reason_table[reason].column]);
+		blocked_ns += used[reason_table[reason].column];
+	}
+	assert_int_equal(growth(reader, BLOCKED_BY), blocked_ns);
 	for (int i = 0; i < header->schema.n_events; i++) {
 		const struct event_info *event = &header->schema.events[i];
 		AUTO_FREE char *label = xprintf("event=\"%s\"}", event->name);
@@ -538,7 +685,7 @@ static void run_world(int seed)
 			       .count = ROOT + 1,
 			       .visitors = { { { { 1 } } },
 					     { { { 1 } } },
-					     { { { 2 }, .reconnects = true } },
+					     { { { 2 }, .reconnects = true, .restricted = true } },
 					     { { { 3 } }, .unlucky = true },
 					     { { { 4 }, .depth = 1 } },
 					     { { { 4 }, .cgroup = "/" } } } };

@@ -100,6 +100,32 @@ TEST(ipc_is_skewed_only_if_its_events_take_turns)
 		}
 }
 
+TEST(a_window_gives_blocked_time_by_culprit_and_no_histogram_of_one_that_never_waited)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+
+	host_add(host, 2, ROOT, HOSTILE_NAME);
+	host_add(host, 3, ROOT, "api");
+	host->header.system[COLUMN_BLOCKED_PEER_NS] = SECOND;
+	tree_blame(host->tree, 3, REASON_PEER, CULPRIT_CGROUP, 2, SECOND);
+	tree_add_peer(host->tree, 3, &(struct address){ { [15] = 1 }, 80 }, 2,
+		      &(struct peer_figures){ 4, SECOND });
+	AUTO_SNAPSHOT *snapshot = host_snapshot(host, SECOND);
+	AUTO_FREE char *text = written(prometheus_write, snapshot);
+
+	assert_well_formed(text);
+	assert_contains(text, "\ncgprofd_system_blocked_seconds_total{reason=\"peer\"} 1");
+	assert_contains(text,
+			"blocked_by_seconds_total{cgroup=\"/api\",reason=\"peer\",kind=\"cgroup\","
+			"culprit=\"" ESCAPED_PATH "\"} 1");
+	assert_contains(text,
+			"peer_replies_total{cgroup=\"/api\",kind=\"cgroup\",peer=\"" ESCAPED_PATH
+			"\"} 4\n");
+	assert_int_equal(occurrences(text, "\ncgprofd_cgroup_blocked_seconds_total{"), 2);
+	assert_lacks(text, "delayed_seconds{");
+	assert_lacks(text, "duration_seconds_count{");
+}
+
 TEST(pieces_join_and_only_the_longest_waits_are_detailed)
 {
 	AUTO_SNAPSHOT *snapshot = large_snapshot();
