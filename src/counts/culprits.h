@@ -21,7 +21,7 @@ struct reason_info {
 	bool is_limit;	    /* so it is shown as a part of the reason whose column it shares */
 };
 
-/* The history stores these numbers. */
+/* The history stores their names, so a new one needs no new version. */
 enum culprit_kind {
 	CULPRIT_CGROUP,
 	CULPRIT_IDLE,

@@ -5,6 +5,15 @@
 
 static const uint8_t ipv4_prefix[12] = { [10] = 0xff, 0xff };
 
+struct address address_make(const void *ip, size_t size, uint16_t port)
+{
+	struct address address = { .port = port };
+
+	memcpy(address.ip, ipv4_prefix, sizeof(ipv4_prefix));
+	memcpy(address.ip + sizeof(address.ip) - size, ip, size);
+	return address;
+}
+
 int address_compare(const struct address *a, const struct address *b)
 {
 	return memcmp(a->ip, b->ip, sizeof(a->ip)) ?: COMPARE(a->port, b->port);
@@ -37,16 +46,17 @@ bool address_parse(const char *text, struct address *address)
 	const char *colon = strrchr(text, ':');
 	bool ipv4 = *text != '[';
 	char ip[INET6_ADDRSTRLEN];
+	struct in6_addr bytes;
 
 	if (!colon)
 		return false;
 	snprintf(ip, sizeof(ip), "%.*s", (int)MIN(colon - text, INET6_ADDRSTRLEN), text + !ipv4);
 	ip[strcspn(ip, "]")] = '\0';
-	*address = (struct address){ .port = (uint16_t)strtoul(colon + 1, NULL, 10) };
-	memcpy(address->ip, ipv4_prefix, sizeof(ipv4_prefix));
-	return inet_pton(ipv4 ? AF_INET : AF_INET6, ip,
-			 address->ip + (ipv4 ? sizeof(ipv4_prefix) : 0)) == 1 &&
-	       streq(address_text(address).text, text);
+	if (inet_pton(ipv4 ? AF_INET : AF_INET6, ip, &bytes) != 1)
+		return false;
+	*address = address_make(&bytes, ipv4 ? IPV4_SIZE : sizeof(bytes),
+				(uint16_t)strtoul(colon + 1, NULL, 10));
+	return streq(address_text(address).text, text);
 }
 
 void peers_release(peer_list *list)

@@ -8,6 +8,8 @@
  */
 #define MAX_PEERS 64
 
+#define IPV4_SIZE 4
+
 /* All zeros is none. */
 struct address {
 	uint8_t ip[16]; /* IPv6, or IPv4 mapped into it */
@@ -18,6 +20,8 @@ struct address_text {
 	char text[56];
 };
 
+/* `ip` has `size` bytes in the network's order: IPV4_SIZE, or the 16 of IPv6. */
+struct address address_make(const void *ip, size_t size, uint16_t port);
 bool address_is_none(const struct address *address);
 bool address_is_ipv4(const struct address *address);
 int address_compare(const struct address *a, const struct address *b);

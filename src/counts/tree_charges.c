@@ -117,7 +117,7 @@ void tree_blame(struct tree *tree, uint64_t victim, enum reason reason, enum cul
 {
 	bool departed;
 	struct cgroup *cgroup = account_of(tree, victim, &departed), *holder = NULL;
-	struct tally *recent = tree_step_tally(tree, cgroup, departed);
+	struct tally *recent = wait_ns ? tree_step_tally(tree, cgroup, departed) : NULL;
 	struct culprit blamed = { NULL, wait_ns, kind, culprit & KEY_DESCENDANTS, reason };
 
 	usage_add_lost(departed ? usage_on_demand(tree, &cgroup->departed) : cgroup->self, reason,

@@ -7,9 +7,9 @@
 #include "base/varint.h"
 #include "history/tiers.h"
 
-/* The versions that are written, and still read. docs/history-format.md describes both. A file
+/* The versions that are written, and still read. docs/history-format.md describes all. A file
  * holds only blocks of its own version. */
-#define HISTORY_VERSION 4
+#define HISTORY_VERSION 5
 #define OLDEST_HISTORY_VERSION 3
 #define MAX_BLOCK_SIZE (64 << 20)
 /* Of one directory or export. */

@@ -8,6 +8,7 @@
 #define MAX_BLOCK_STEPS 256
 #define MAX_STORED_COLUMNS 64
 #define MAX_STORED_REASONS 16
+#define MAX_STORED_KINDS (FIRST_CGROUP_KEY - WAIT_BUCKETS)
 /* A larger step must be shrunk before it is encoded. */
 #define STEP_MEMORY (24 << 20)
 
@@ -28,11 +29,14 @@ void counts_encoder_add(struct counts_encoder *encoder, const struct step *step)
 struct block *counts_encoder_pack(const struct counts_encoder *encoder, uint64_t run, int tier);
 
 /* What the names in a block's head mean to this version. A column or a reason that it does not know
- * is NO_COLUMN or N_REASONS, and its figures are skipped. */
+ * is NO_COLUMN or N_REASONS, and its figures are skipped. A kind of culprit that it does not know
+ * is CULPRIT_OTHER. */
 struct counts_layout {
 	int columns[MAX_STORED_COLUMNS];
 	enum reason reasons[MAX_STORED_REASONS];
-	size_t n_reasons;
+	bool is_unknown_limit[MAX_STORED_REASONS]; /* its reason is the one that it is a part of */
+	enum culprit_kind kinds[MAX_STORED_KINDS];
+	size_t n_reasons, n_kinds;
 	uint64_t of_usages,
 		of_readings; /* a bit for each of `columns`, by its rule over the tree */
 };
@@ -81,6 +85,6 @@ enum {
 	ROW_FLAGS = 1 << 4,
 };
 
-_Static_assert(EVENT_COLUMNS == 4 && CULPRIT_KINDS == 9 && WAIT_BUCKETS == 50 &&
-		       WAIT_FIRST_POWER == 10,
+_Static_assert(EVENT_COLUMNS == 4 && FIRST_CGROUP_KEY == 64 && MAX_PEERS == 64 &&
+		       WAIT_BUCKETS == 50 && WAIT_FIRST_POWER == 10,
 	       "stored blocks have these keys and columns of events; others need a new version");

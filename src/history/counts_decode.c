@@ -18,6 +18,9 @@ static const struct counts_layout layout_3 = {
 	.of_readings = 0x1f << 6,
 };
 
+/* Before version 5, the kinds are not named, and are the first few of today's. */
+#define N_KINDS_4 (CULPRIT_OTHER + 1)
+
 static bool goes_on(struct counts_decoder *decoder, struct reader *in)
 {
 	if (step_memory(decoder->step) > MAX_MEMORY)
@@ -89,18 +92,43 @@ static void get_column(struct reader *in, struct counts_layout *layout, size_t i
 			layout->columns[index] = column->index;
 }
 
-static void get_layout(struct reader *in, struct counts_layout *layout)
+/* The time of a limit that this version does not know is in a column that it may know. */
+static void get_reason(struct reader *in, int version, struct counts_layout *layout, size_t index)
+{
+	enum reason reason = 0;
+	char name[NAME_SIZE];
+	size_t whole;
+
+	get_text(in, name, sizeof(name));
+	whole = version > 4 ? varint_get_below(in, index + 1) : index;
+	while (reason < N_REASONS && !streq(name, reason_table[reason].name))
+		reason++;
+	layout->is_unknown_limit[index] = reason == N_REASONS && whole != index;
+	layout->reasons[index] = layout->is_unknown_limit[index] ? layout->reasons[whole] : reason;
+}
+
+static void get_layout(struct reader *in, int version, struct counts_layout *layout)
 {
 	for (size_t n = varint_get_below(in, MAX_STORED_COLUMNS + 1), i = 0; i < n; i++)
 		get_column(in, layout, i);
 	layout->n_reasons = varint_get_below(in, MAX_STORED_REASONS + 1);
-	for (enum reason *reason = layout->reasons; reason < layout->reasons + layout->n_reasons;
-	     reason++) {
+	for (size_t i = 0; i < layout->n_reasons; i++)
+		get_reason(in, version, layout, i);
+}
+
+static void get_kinds(struct reader *in, int version, struct counts_layout *layout)
+{
+	layout->n_kinds = version > 4 ? varint_get_below(in, MAX_STORED_KINDS + 1) : N_KINDS_4;
+	for (size_t i = 0; i < layout->n_kinds; i++) {
 		char name[NAME_SIZE];
 
+		layout->kinds[i] = version > 4 ? CULPRIT_OTHER : i;
+		if (version <= 4)
+			continue;
 		get_text(in, name, sizeof(name));
-		while (*reason < N_REASONS && !streq(name, reason_table[*reason].name))
-			++*reason;
+		for (enum culprit_kind kind = 0; kind < CULPRIT_KINDS; kind++)
+			if (streq(name, culprit_kind_names[kind]))
+				layout->kinds[i] = kind;
 	}
 }
 
@@ -154,7 +182,8 @@ void counts_decoder_init(struct counts_decoder *decoder, struct reader content, 
 	if (version == 3)
 		decoder->layout = layout_3;
 	else
-		get_layout(&decoder->in, &decoder->layout);
+		get_layout(&decoder->in, version, &decoder->layout);
+	get_kinds(&decoder->in, version, &decoder->layout);
 	get_cgroups(decoder);
 	decoder->steps_left = varint_get_below(&decoder->in, MAX_BLOCK_STEPS + 1);
 	if (selector && !decoder->in.failed)
@@ -221,8 +250,10 @@ static void get_measured(struct counts_decoder *decoder, struct reader *in)
 static void get_usage(const struct counts_decoder *decoder, struct reader *in, uint64_t *usage)
 {
 	const struct schema *schema = &decoder->step->header.schema;
+	uint64_t stored =
+		decoder->version > 4 ? get_mask(decoder, in, decoder->measured) : decoder->measured;
 
-	get_values(&decoder->layout, in, decoder->measured, 0, usage);
+	get_values(&decoder->layout, in, stored, 0, usage);
 	for (int i = 0; i < schema->n_events; i++) {
 		uint64_t *event = usage + schema->events[i].column;
 
@@ -255,15 +286,25 @@ static void get_losses(struct reader *in, uint64_t *losses)
 }
 
 /* A culprit that is a cgroup has that cgroup's key, and not its kind's. */
-static bool is_in_use(uint32_t key)
+static bool is_in_use(const struct counts_layout *layout, uint64_t key)
 {
-	return key != CULPRIT_CGROUP &&
-	       (key < FIRST_BUCKET_KEY + WAIT_BUCKETS || key >= FIRST_CGROUP_KEY);
+	if (key < layout->n_kinds)
+		return layout->kinds[key] != CULPRIT_CGROUP;
+	return key < layout->n_kinds + WAIT_BUCKETS || key >= FIRST_CGROUP_KEY;
+}
+
+/* What a stored key that is in use is in this version. Its buckets follow its kinds. */
+static uint32_t place_of(const struct counts_layout *layout, uint64_t key)
+{
+	if (key >= FIRST_CGROUP_KEY)
+		return key;
+	return key < layout->n_kinds ? layout->kinds[key]
+				     : key - layout->n_kinds + FIRST_BUCKET_KEY;
 }
 
 /* Some of one reason's entries. Each key is given by its distance from the one before, less 1. */
 struct group {
-	enum reason reason;
+	size_t reason; /* an index into the layout's */
 	size_t count;
 	uint64_t distances[MAX_ENTRIES], amounts[MAX_ENTRIES];
 };
@@ -274,7 +315,7 @@ static bool get_group(const struct counts_layout *layout, struct reader *in, str
 	group->count = varint_get_below(in, MAX_ENTRIES + 1);
 	if (!group->count)
 		return false;
-	group->reason = layout->reasons[varint_get_below(in, layout->n_reasons)];
+	group->reason = varint_get_below(in, layout->n_reasons);
 	group->distances[0] = varint_get(in);
 	bits_get(in, group->distances + 1, group->count - 1);
 	bits_get(in, group->amounts, group->count);
@@ -286,7 +327,7 @@ static void get_group_3(struct reader *in, struct group *group)
 {
 	struct reader local = *in;
 
-	group->reason = REASON_CPU;
+	group->reason = 0;
 	group->count = varint_get_below(&local, MAX_ENTRIES + 1);
 	for (size_t i = 0; i < group->count; i++)
 		group->distances[i] = varint_get(&local);
@@ -295,29 +336,58 @@ static void get_group_3(struct reader *in, struct group *group)
 	*in = local;
 }
 
+/* Keys rise in a file, but several may come to be the key of CULPRIT_OTHER here. */
 static void add_group(struct counts_decoder *decoder, struct reader *in, const struct group *group,
 		      struct tally *tally)
 {
+	const struct counts_layout *layout = &decoder->layout;
+	enum reason reason = layout->reasons[group->reason];
+	bool nameless = layout->is_unknown_limit[group->reason];
 	culprit_list *list = &tally->culprits;
-	uint32_t base = reason_key(group->reason, 0);
 	uint64_t n_keys = cgroup_key(REASON_CPU, decoder->n_cgroups, false), least = 0;
-	size_t before = list->count;
-	bool sound = before + group->count <= (size_t)N_REASONS * MAX_ENTRIES;
+	bool sound = list->count + group->count <= (size_t)N_REASONS * MAX_ENTRIES;
 
-	if (group->reason == N_REASONS || !group->count)
+	if (reason == N_REASONS || !group->count)
 		return;
-	step_reserve_waits(decoder->step, tally, before + group->count);
-	for (size_t i = 0; i < group->count; i++) {
-		uint64_t key = least + group->distances[i];
+	if (sound)
+		step_reserve_waits(decoder->step, tally, list->count + group->count);
+	for (size_t i = 0; sound && i < group->count; i++) {
+		uint64_t stored = least + group->distances[i];
+		uint32_t key;
 
-		sound &= group->distances[i] < n_keys - least && is_in_use(key);
-		list->items[before + i] = (struct culprit_entry){ base + key, group->amounts[i] };
-		least = key + 1;
+		sound = group->distances[i] < n_keys - least && is_in_use(layout, stored);
+		key = reason_key(reason, nameless ? CULPRIT_OTHER : place_of(layout, stored));
+		least = stored + 1;
+		if (!list->count || list->items[list->count - 1].key < key)
+			list->items[list->count++] =
+				(struct culprit_entry){ key, group->amounts[i] };
+		else if (nameless || stored < layout->n_kinds)
+			culprits_add(list, key, group->amounts[i]);
+		else
+			sound = false;
 	}
-	if (sound && (!before || list->items[before - 1].key < list->items[before].key))
-		list->count += group->count;
-	else
+	if (!sound)
 		reader_fail(in);
+}
+
+static void get_peer(struct counts_decoder *decoder, struct reader *in, struct tally *tally)
+{
+	struct peer peer = {};
+	size_t size;
+	const char *ip = varint_get_bytes(in, &size);
+	uint64_t other;
+
+	if (size == IPV4_SIZE || size == sizeof(peer.address.ip))
+		peer.address = address_make(ip, size, varint_get_below(in, UINT16_MAX + 1));
+	else if (size)
+		reader_fail(in);
+	other = varint_get_below(in, 1 + 2 * (uint64_t)decoder->n_cgroups);
+	peer.cgroup = (other + 1) / 2;
+	peer.descendants = other && other % 2 == 0;
+	peer.figures.replies = varint_get(in);
+	peer.figures.reply_ns = varint_get(in);
+	peer.figures.blocked_ns = varint_get(in);
+	step_add_peer(decoder->step, tally, &peer, MAX_PEERS);
 }
 
 static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally,
@@ -335,6 +405,8 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 	}
 	while (get_group(&decoder->layout, in, &group))
 		add_group(decoder, in, &group, tally);
+	for (size_t n = decoder->version > 4 ? varint_get_below(in, MAX_PEERS + 1) : 0; n; n--)
+		get_peer(decoder, in, tally);
 }
 
 static void get_readings(struct counts_decoder *decoder, struct reader *in, uint32_t id)

@@ -70,19 +70,31 @@ static void put_layout(struct buffer *out)
 		varint_put(out, column->over_tree);
 	}
 	varint_put(out, N_REASONS);
-	for (int reason = 0; reason < N_REASONS; reason++)
+	for (enum reason reason = 0; reason < N_REASONS; reason++) {
 		put_text(out, reason_table[reason].name);
+		varint_put(out, reason_shown(reason));
+	}
+	varint_put(out, CULPRIT_KINDS);
+	for (int kind = 0; kind < CULPRIT_KINDS; kind++)
+		put_text(out, culprit_kind_names[kind]);
 }
 
-/* An event that had its counter throughout has an estimate that equals its count, and times that
+/* Most cgroups have 0 in most columns, so a mask tells which follow.
+ *
+ * An event that had its counter throughout has an estimate that equals its count, and times that
  * equal the CPU time. Only the differences are stored, so those three take one byte together. */
 static void put_usage(const struct encoding *encoding, struct buffer *out, const uint64_t *usage)
 {
 	const struct schema *schema = &encoding->step->header.schema;
-	char *end = buffer_reserve(out, COLUMN_EVENTS * VARINT_SIZE);
+	char *end = buffer_reserve(out, (1 + COLUMN_EVENTS) * VARINT_SIZE);
 	uint64_t cpu_ns = encoding->measured & COLUMN_BIT(COLUMN_CPU_NS) ? usage[COLUMN_CPU_NS] : 0;
+	column_set stored = 0;
 
-	for (column_set left = encoding->measured; left; left &= left - 1)
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		stored |= usage[column] ? COLUMN_BIT(column) : 0;
+	stored &= encoding->measured;
+	end = varint_write_any(end, stored);
+	for (column_set left = stored; left; left &= left - 1)
 		end = varint_write_any(end, usage[__builtin_ctzll(left)]);
 	out->size = end - out->data;
 	for (int i = 0; i < schema->n_events; i++) {
@@ -150,7 +162,7 @@ static bool has_figures(const struct tally *tally, int width)
 	for (int i = 0; tally && i < width; i++)
 		if (tally->usage[i])
 			return true;
-	return tally && tally->culprits.count;
+	return tally && (tally->culprits.count || tally->peers.count);
 }
 
 /* The key at which a group ends. Kinds, buckets and cgroups are packed apart, as their keys and
@@ -183,11 +195,34 @@ static void put_culprits(struct buffer *out, culprit_list list)
 	varint_put(out, 0);
 }
 
+static void put_peer(struct encoding *encoding, struct buffer *out, const struct peer *peer)
+{
+	const struct address *address = &peer->address;
+	size_t size = address_is_none(address)	 ? 0
+		      : address_is_ipv4(address) ? IPV4_SIZE
+						 : sizeof(address->ip);
+	uint64_t other = 0;
+
+	if (peer->cgroup)
+		other = 1 + 2 * cgroup_copier_id(&encoding->copier, peer->cgroup - 1) +
+			peer->descendants;
+	varint_put_bytes(out, address->ip + sizeof(address->ip) - size, size);
+	if (size)
+		varint_put(out, address->port);
+	varint_put(out, other);
+	varint_put(out, peer->figures.replies);
+	varint_put(out, peer->figures.reply_ns);
+	varint_put(out, peer->figures.blocked_ns);
+}
+
 static void put_tally(struct encoding *encoding, const struct tally *tally)
 {
 	put_usage(encoding, &encoding->row, tally->usage);
 	translate_waits(encoding, &tally->culprits);
 	put_culprits(&encoding->row, encoding->waits);
+	varint_put(&encoding->row, tally->peers.count);
+	FOR_EACH(peer, tally->peers)
+		put_peer(encoding, &encoding->row, peer);
 }
 
 static void put_row(struct encoding *encoding, uint32_t id)

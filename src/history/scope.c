@@ -119,12 +119,13 @@ void block_scope_release(struct block_scope *block)
 
 static uint32_t key_in_scope(const struct block_scope *block, uint32_t key)
 {
+	enum holding enough = reason_table[key_reason(key)].is_limit ? HOLD_QUOTA : HOLD_TASKS;
 	const struct cgroup_scope *culprit;
 
 	if (!key_has_cgroup(key))
 		return key;
 	culprit = &block->cgroups[key_cgroup(key)];
-	return culprit->holding >= HOLD_TASKS && !key_descendants(key)
+	return culprit->holding >= enough && !key_descendants(key)
 		       ? key
 		       : reason_key(key_reason(key), culprit->family);
 }
@@ -139,11 +140,45 @@ static void fold_culprits(struct block_scope *block, struct tally *tally)
 	culprits_copy(&tally->culprits, &block->scratch);
 }
 
+/* Whom a cgroup talks to is its own affair, so remote addresses stay only in the subject's rows.
+ * The address of a cgroup that is not held would name it. */
+static struct peer peer_in_scope(const struct block_scope *block, struct peer peer, bool of_subject)
+{
+	uint32_t key, held;
+
+	if (!peer.cgroup)
+		return of_subject ? peer : (struct peer){ .figures = peer.figures };
+	key = cgroup_key(REASON_PEER, peer.cgroup - 1, peer.descendants);
+	held = key_in_scope(block, key);
+	if (block->cgroups[peer.cgroup - 1].holding == HOLD_SUBTREE ||
+	    (held == key && of_subject && !peer.descendants))
+		return peer;
+	return (struct peer){ .descendants = key_descendants(held),
+			      .cgroup = key_cgroup(held) + 1,
+			      .figures = peer.figures };
+}
+
+static void fold_peers(const struct block_scope *block, struct tally *tally, bool of_subject)
+{
+	size_t count = tally ? tally->peers.count : 0;
+	struct peer all[MAX_PEERS];
+
+	if (!count)
+		return;
+	memcpy(all, tally->peers.items, count * sizeof(*all));
+	tally->peers.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct peer peer = peer_in_scope(block, all[i], of_subject);
+
+		peers_add(&tally->peers, &peer, MAX_PEERS);
+	}
+}
+
 static void drop_tally(const struct step *step, struct tally *tally)
 {
 	if (!tally)
 		return;
-	tally->culprits.count = 0;
+	tally->culprits.count = tally->peers.count = 0;
 	memset(tally->usage, 0, step->header.schema.width * sizeof(*tally->usage));
 }
 
@@ -160,5 +195,7 @@ void block_scope_apply(struct block_scope *block, struct step *step)
 			drop_tally(step, row->departed);
 		fold_culprits(block, row->self);
 		fold_culprits(block, row->departed);
+		fold_peers(block, row->self, block->cgroups[id].holding == HOLD_SUBTREE);
+		fold_peers(block, row->departed, true);
 	}
 }

@@ -44,6 +44,6 @@ struct block_scope {
 void block_scope_begin(struct block_scope *block, const struct scope *scope,
 		       struct counts_decoder *decoder);
 void block_scope_release(struct block_scope *block);
-/* Takes the rest from a step of that decoder: the culprits that are not held become one, as in
- * cgroup/left_out.h. Its table keeps all names, so it too is only for copying from. */
+/* Takes the rest from a step of that decoder: the culprits and peers that are not held become one,
+ * as in cgroup/left_out.h. Its table keeps all names, so it too is only for copying from. */
 void block_scope_apply(struct block_scope *block, struct step *step);
