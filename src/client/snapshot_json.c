@@ -266,27 +266,101 @@ static void get_labels(const struct json *object, struct path *path, bool all)
 	path_amend(path, values);
 }
 
+/* The path of a culprit or a peer, which is borrowed; or NULL. */
+static struct path *get_culprit_path(struct reader *reader, const struct json *item)
+{
+	const struct known_path *known = get_path(reader, item);
+
+	if (known && known->row == NO_ROW)
+		get_labels(item, known->path, false);
+	return known ? known->path : NULL;
+}
+
+static struct culprit get_culprit(struct reader *reader, const struct json *item,
+				  const char *amount)
+{
+	return (struct culprit){
+		get_culprit_path(reader, item),
+		get_count(reader, item, amount),
+		get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER),
+		json_has(item, "descendants", JSON_TRUE),
+	};
+}
+
+static void add_culprit(struct reader *reader, const struct culprit *culprit, struct waits **waits)
+{
+	if (culprit->kind == CULPRIT_CGROUP && !culprit->path)
+		reader->malformed = true;
+	else
+		waits_add(waits, culprit);
+}
+
+static struct address get_address(struct reader *reader, const struct json *item)
+{
+	struct address address = {};
+
+	if (json_has(item, "address", JSON_STRING))
+		reader->malformed |= !address_parse(json_get_string(item, "address"), &address);
+	return address;
+}
+
+/* N_REASONS if this version has no such reason of blocked time, or no such limit. */
+static enum reason find_reason(const char *name, bool is_limit)
+{
+	enum reason reason = REASON_CPU + 1;
+
+	while (reason < N_REASONS && (reason_table[reason].is_limit != is_limit ||
+				      !streq(name, reason_table[reason].name)))
+		reason++;
+	return reason;
+}
+
+static void get_blocker(struct reader *reader, const struct json *item, struct waits **waits)
+{
+	struct culprit culprit = get_culprit(reader, item, "blocked_ns");
+	enum reason limit = find_reason(json_get_string(item, "limit"), true);
+
+	culprit.reason = find_reason(json_get_string(item, "reason"), false);
+	if (culprit.reason == N_REASONS)
+		return;
+	if (limit != N_REASONS) {
+		culprit.reason = limit;
+		culprit.kind = culprit.path ? CULPRIT_CGROUP : CULPRIT_UNKNOWN;
+	}
+	add_culprit(reader, &culprit, waits);
+	if (culprit.kind == CULPRIT_ADDRESS)
+		waits_add_peer(waits,
+			       &(struct peer){ get_address(reader, item),
+					       .figures.blocked_ns = culprit.wait_ns },
+			       MAX_PEERS);
+}
+
+static void get_peer(struct reader *reader, const struct json *item, struct waits **waits)
+{
+	struct peer peer = { get_address(reader, item), .path = get_culprit_path(reader, item) };
+
+	peer.descendants = peer.path && json_has(item, "descendants", JSON_TRUE);
+	peer.figures.replies = get_count(reader, item, "replies");
+	peer.figures.reply_ns = get_count(reader, item, "reply_ns");
+	waits_add_peer(waits, &peer, MAX_PEERS);
+}
+
 static void get_waits(struct reader *reader, const struct json *object, struct waits **waits)
 {
 	const struct json *culprits = json_member(object, "delayed_by");
 	const struct json *histogram = json_member(object, "wait_histogram");
+	const struct json *blockers = json_member(object, "blocked_by");
+	const struct json *peers = json_member(object, "peers");
 
 	JSON_FOR_EACH(item, culprits) {
-		const struct known_path *known = get_path(reader, item);
-		struct culprit culprit = {
-			known ? known->path : NULL,
-			get_count(reader, item, "wait_ns"),
-			get_choice(item, "kind", culprit_kind_names, CULPRIT_KINDS, CULPRIT_OTHER),
-			json_has(item, "descendants", JSON_TRUE),
-		};
+		const struct culprit culprit = get_culprit(reader, item, "wait_ns");
 
-		if (known && known->row == NO_ROW)
-			get_labels(item, known->path, false);
-		if (culprit.kind == CULPRIT_CGROUP && !known)
-			reader->malformed = true;
-		else
-			waits_add(waits, &culprit);
+		add_culprit(reader, &culprit, waits);
 	}
+	JSON_FOR_EACH(item, blockers)
+		get_blocker(reader, item, waits);
+	JSON_FOR_EACH(item, peers)
+		get_peer(reader, item, waits);
 	JSON_FOR_EACH(item, histogram) {
 		uint64_t limit = get_count(reader, item, "below_ns") ?: UINT64_MAX;
 		unsigned bucket = 0;

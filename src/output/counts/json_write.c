@@ -1,5 +1,6 @@
 #include "base/json_writer.h"
 #include "cgroup/path_name.h"
+#include "counts/blockers.h"
 #include "output/counts/stream.h"
 
 static bool has_column(const struct event_info *event, enum event_column column,
@@ -156,8 +157,11 @@ static void put_name(struct buffer *out, const struct path *path)
 }
 
 /* A culprit may have no row, and is one of many, so it has just the labels of its name. */
-static void put_culprit_names(struct buffer *out, const struct path *path)
+static void put_culprit_path(struct buffer *out, const struct path *path, bool descendants)
 {
+	json_put_string(out, "path", path ? path->text : NULL);
+	if (descendants)
+		json_put_bool(out, "descendants", true);
 	if (!path || !path_is_named(path))
 		return;
 	put_name(out, path);
@@ -166,7 +170,7 @@ static void put_culprit_names(struct buffer *out, const struct path *path)
 			   ~(1U << LABEL_IMAGE | 1U << LABEL_CONTAINER_ID));
 }
 
-static void put_waits(struct buffer *out, const struct waits *waits)
+static void put_delays(struct buffer *out, const struct waits *waits)
 {
 	culprit_list buckets =
 		waits ? culprits_buckets(&waits->list, REASON_CPU) : (culprit_list){};
@@ -177,10 +181,7 @@ static void put_waits(struct buffer *out, const struct waits *waits)
 	for (int i = 0; i < count; i++) {
 		json_open_object(out, NULL);
 		json_put_string(out, "kind", culprit_kind_names[ranked[i].kind]);
-		json_put_string(out, "path", ranked[i].path ? ranked[i].path->text : NULL);
-		put_culprit_names(out, ranked[i].path);
-		if (ranked[i].descendants)
-			json_put_bool(out, "descendants", true);
+		put_culprit_path(out, ranked[i].path, ranked[i].descendants);
 		json_put_count(out, "wait_ns", ranked[i].wait_ns);
 		json_close_object(out);
 	}
@@ -200,6 +201,62 @@ static void put_waits(struct buffer *out, const struct waits *waits)
 	json_close_array(out);
 }
 
+static void put_blockers(struct buffer *out, const struct waits *waits)
+{
+	struct blocker ranked[MAX_BLOCKERS];
+	int count = waits_rank_blockers(waits, ranked);
+
+	json_open_array(out, "blocked_by");
+	for (const struct blocker *blocker = ranked; blocker < ranked + count; blocker++) {
+		json_open_object(out, NULL);
+		json_put_string(out, "reason", reason_table[blocker->reason].name);
+		json_put_string(out, "kind", blocker_kind_name(blocker));
+		if (blocker->limit)
+			json_put_string(out, "limit", blocker->limit);
+		if (blocker->address)
+			json_put_string(out, "address", address_text(blocker->address).text);
+		put_culprit_path(out, blocker->path, blocker->descendants);
+		json_put_count(out, "blocked_ns", blocker->blocked_ns);
+		json_close_object(out);
+	}
+	json_close_array(out);
+}
+
+static void put_peers(struct buffer *out, const struct waits *waits)
+{
+	const struct peer *ranked[MAX_PEERS];
+	int count = waits_rank_peers(waits, ranked);
+
+	json_open_array(out, "peers");
+	for (int i = 0; i < count; i++) {
+		const struct peer *peer = ranked[i];
+
+		json_open_object(out, NULL);
+		if (address_is_none(&peer->address))
+			json_put_null(out, "address");
+		else
+			json_put_string(out, "address", address_text(&peer->address).text);
+		put_culprit_path(out, peer->path, peer->descendants);
+		json_put_count(out, "replies", peer->figures.replies);
+		json_put_count(out, "reply_ns", peer->figures.reply_ns);
+		json_close_object(out);
+	}
+	json_close_array(out);
+}
+
+/* A list whose figures were not measured is absent, as an empty one would say that they are 0. */
+static void put_waits(struct buffer *out, const struct schema *schema, const struct waits *waits)
+{
+	column_set measured = schema_columns(schema);
+
+	if (schema->waits)
+		put_delays(out, waits);
+	if (measured & BLOCKED_COLUMNS)
+		put_blockers(out, waits);
+	if (measured & REPLY_COLUMNS)
+		put_peers(out, waits);
+}
+
 static void put_row(struct buffer *out, const struct schema *schema, const struct snapshot_row *row)
 {
 	json_open_object(out, NULL);
@@ -215,11 +272,10 @@ static void put_row(struct buffer *out, const struct schema *schema, const struc
 	put_usage(out, "self", schema, row->self);
 	put_usage(out, "departed", schema, row->departed);
 	put_usage(out, "total", schema, row->total);
-	if (schema->waits)
-		put_waits(out, row->waits);
+	put_waits(out, schema, row->waits);
 	if (row->departed_waits) {
 		json_open_object(out, "departed_waits");
-		put_waits(out, row->departed_waits);
+		put_waits(out, schema, row->departed_waits);
 		json_close_object(out);
 	}
 	if (row->readings)
@@ -272,8 +328,7 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 		json_put_count(out, "host_unattributed_ns", step->host_unattributed_ns);
 		timeline_step_schema(step, &schema);
 		put_usage(out, "total", &schema, step->total);
-		if (schema.waits)
-			put_waits(out, step->waits);
+		put_waits(out, &schema, step->waits);
 		json_close_object(out);
 	}
 	buffer_puts(out, "\n]}\n");
