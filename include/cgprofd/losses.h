@@ -48,6 +48,12 @@ enum harm {
 	X(LOSS_SWEEP_SKIPPED, "sweep_skipped", HARM_COUNTS, \
 	  "too many threads were blocked or waiting to visit them each second, so their time is " \
 	  "in a later second", NULL) \
+	X(LOSS_REPLY_UNTIMED, "reply_untimed", HARM_REPLIES, \
+	  "a reply came on a half-closed connection, or the kernel hid a segment", NULL) \
+	X(LOSS_REPLY_GIVEN_UP, "reply_given_up", HARM_REPLIES, \
+	  "a request had no reply for a minute, and was timed no further", NULL) \
+	X(LOSS_TOO_MANY_CONNECTIONS, "too_many_connections", HARM_REPLIES, \
+	  "there were too many TCP connections to follow another", NULL) \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
 	  "the daemon stalled", "see that it gets CPU time, and that nothing stops it") \
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \

@@ -1,11 +1,11 @@
 #include "history/dictionary.h"
 
 #include <assert.h>
-#include <sys/random.h>
 /* Most entries are short, and a call would cost as much as hashing them. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/random.h"
 #include "history/dictionary_reader.h"
 
 /* A reader unpacks a whole piece for one entry, but smaller ones compress worse. */
@@ -51,16 +51,6 @@ bool dictionary_is_full(const struct dictionary *dictionary)
 size_t dictionary_memory(const struct dictionary *dictionary)
 {
 	return dictionary->n_slots * sizeof(struct fingerprint) + dictionary->packed_size;
-}
-
-static uint64_t random_number(void)
-{
-	uint64_t number;
-
-	/* With this flag, and so few bytes, the call neither blocks nor fails. */
-	if (getrandom(&number, sizeof(number), GRND_INSECURE) != sizeof(number))
-		abort();
-	return number;
 }
 
 static struct fingerprint fingerprint_of(const struct dictionary *dictionary, enum entry_type type,
