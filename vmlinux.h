@@ -218,6 +218,7 @@ struct thread_struct {
 struct rq {
 	__u64 clock, clock_pelt;
 	unsigned long lost_idle_time;
+	__u64 prev_steal_time, prev_steal_time_rq;
 };
 
 struct cfs_rq {

@@ -28,10 +28,12 @@ static __always_inline void advance(struct cpu_state *state, struct row *row, __
 }
 
 /* Reads every counter and adds its progress to `row`. */
-static __always_inline void charge(const struct here *here, struct row *row, __u64 now)
+static __always_inline void charge(const struct here *here, struct row *row, __u64 steal_clock,
+				   __u64 now)
 {
 	__u64 reading;
 
+	charge_steal(here->state, row, steal_clock, now);
 	advance(here->state, row, VALUE_NS, now);
 	advance(here->state, row, VALUE_SWITCHES, here->state->switches);
 	if (time_waits) {
@@ -50,8 +52,9 @@ static __always_inline bool has_move(const struct cpu_state *state)
 	return state->moved_ns > state->last[VALUE_NS] && state->moved_from == state->owner;
 }
 
-/* Ends the open stretch. */
-static __always_inline void settle(const struct here *here, __u64 now)
+/* Ends the open stretch. `task` is any of this CPU. */
+static __always_inline void settle(const struct here *here, const struct task_struct *task,
+				   __u64 now)
 {
 	__u32 slot = here->state->row;
 	struct row *row;
@@ -63,14 +66,14 @@ static __always_inline void settle(const struct here *here, __u64 now)
 	}
 	row = bank_row(here, slot);
 	if (row)
-		charge(here, row, now);
+		charge(here, row, steal_clock_of(task), now);
 }
 
 static __always_inline void hand_over(const struct here *here, struct task_struct *task,
 				      __u64 owner, __u64 now)
 {
 	if (time_waits && owner != here->state->owner)
-		holders_hand_over(here->cpu, task, owner, now);
+		holders_hand_over(here->cpu, task, owner, here->state->last[VALUE_STOLEN], now);
 	here->state->owner = owner;
 	here->state->row = claim_row(here, owner);
 }
@@ -126,7 +129,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		switch_waits(ctx, &here, preempt, prev, next, owner, now);
 	if (owner == here.state->owner)
 		return 0;
-	settle(&here, now);
+	settle(&here, next, now);
 	hand_over(&here, next, owner, now);
 	return 0;
 }
@@ -139,7 +142,7 @@ static __always_inline void follow_task(const struct here *here)
 	if (owner == here->state->owner)
 		return;
 	now = bpf_ktime_get_ns();
-	settle(here, now);
+	settle(here, bpf_get_current_task_btf(), now);
 	hand_over(here, bpf_get_current_task_btf(), owner, now);
 }
 
@@ -252,7 +255,7 @@ static __always_inline void close_bank(const struct here *here, bool is_start)
 		state->task = bpf_get_current_pid_tgid();
 		state->process = bpf_get_current_pid_tgid() >> 32;
 	}
-	settle(here, now);
+	settle(here, bpf_get_current_task_btf(), now);
 	for (__u32 i = 0; i < n_values; i++)
 		state->flushed[i] = state->last[i];
 	for (__u32 i = VALUE_COUNTERS; i < n_values; i++)

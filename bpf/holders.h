@@ -47,10 +47,11 @@ struct slot_past {
 };
 
 struct holders {
-	__u64 since; /* the latest change of owner */
+	__u64 since;  /* the latest change of owner */
+	__u64 stolen; /* the CPU's VALUE_STOLEN at that time */
 	__u32 current;
 	__u32 n_arrivals;
-	__u64 held[HOLDERS]; /* without the open turn */
+	__u64 held[HOLDERS]; /* without the open turn, and without what was stolen */
 	__u64 owner[HOLDERS], left_at[HOLDERS];
 	__u8 hints[1 << HINT_BITS];
 	/* The rest changes only when an owner takes a slot. */
@@ -203,9 +204,17 @@ static __always_inline void find_lineage(struct lineage *lineage, struct task_st
 	}
 }
 
+/* For how long the present owner has had the CPU by `now`, when VALUE_STOLEN is `stolen`. */
+static __always_inline __u64 open_turn(const struct holders *all, __u64 stolen, __u64 now)
+{
+	__u64 length = now - lesser(now, all->since);
+
+	return length - lesser(stolen - all->stolen, length);
+}
+
 /* Passes the CPU to `owner`, whose task is about to run, or is running. */
 static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *task, __u64 owner,
-					      __u64 now)
+					      __u64 stolen, __u64 now)
 {
 	__u32 key = cpu, slot;
 	struct holders *all = bpf_map_lookup_elem(&holders, &key);
@@ -213,7 +222,8 @@ static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *tas
 	if (!all)
 		return;
 	slot = all->current % HOLDERS;
-	all->held[slot] += now - all->since;
+	all->held[slot] += now - all->since - (stolen - all->stolen);
+	all->stolen = stolen;
 	all->left_at[slot] = all->since = now;
 	slot = all->hints[hint_of(owner)] % HOLDERS;
 	if (all->owner[slot] == owner) {

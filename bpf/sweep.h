@@ -63,7 +63,8 @@ int on_old_task(struct bpf_iter__task *context)
 	if (mask_has(&chosen_cpus, cpu) && lies_still(task) &&
 	    (sleep == TASK_RUNNING || (time_blocks && was_blocked(&first_timing, task, now)))) {
 		if (sleep == TASK_RUNNING)
-			enter_queue(&first_timing.wait, cpu, now, throttling_of(task, 0));
+			enter_queue(&first_timing.wait, cpu, now, throttling_of(task, 0),
+				    steal_clock_of(task));
 		first_timing.place = list_task(task->pid, cpu, now);
 		first_timing.since = first_timing.start = now;
 	}
@@ -124,16 +125,17 @@ static __always_inline void sweep_wait(struct timing *timing, struct task_struct
 		throttling_of(task, timing->wait.throttling.clock + now - since);
 	const struct cpu_state *state = bpf_map_lookup_elem(&states, &(__u32){ task_cpu(task) });
 	struct sink sink = { owner_of(task), .is_sweep = true };
+	__u64 steal_clock = steal_clock_of(task);
 
 	if (state && state->running && since >= state->started_at) {
 		if (timing->spoiled)
 			charge_lost(&sink, REASON_CPU, KEY_OTHER, now - since);
 		else
-			leave_queue(NULL, sink, &timing->wait, throttling, since, now);
+			leave_queue(NULL, sink, &timing->wait, throttling, steal_clock, since, now);
 	}
 	if (!claim(timing, since, now))
 		return;
-	enter_queue(&timing->wait, task_cpu(task), now, throttling);
+	enter_queue(&timing->wait, task_cpu(task), now, throttling, steal_clock);
 	release(timing, now);
 }
 

@@ -7,18 +7,20 @@
 
 #include "cells.h"
 #include "holders.h"
+#include "steal.h"
 #include "throttling.h"
 
 /* The state of a task's present queue, when its wait was last charged. */
 struct wait {
 	struct throttling throttling;
 	__u32 cpu;
+	__u64 stolen;
 	__u64 held[HOLDERS];
 };
 
 /* `since` may lie a little in the past. The totals are then those of the latest change of owner. */
 static __always_inline void enter_queue(struct wait *wait, __u32 cpu, __u64 since,
-					struct throttling throttling)
+					struct throttling throttling, __u64 steal_clock)
 {
 	__u32 key = cpu, current;
 	struct holders *all = bpf_map_lookup_elem(&holders, &key);
@@ -28,9 +30,10 @@ static __always_inline void enter_queue(struct wait *wait, __u32 cpu, __u64 sinc
 		return;
 	wait->cpu = cpu;
 	wait->throttling = throttling;
+	wait->stolen = stolen_on(cpu, steal_clock, since);
 	/* In this order, a change of owner on another CPU can only make a total too large, and then
 	 * its owner gets too little of the blame. */
-	open = since - lesser(since, all->since);
+	open = open_turn(all, wait->stolen, since);
 	current = all->current;
 	barrier();
 	__builtin_memcpy(wait->held, all->held, sizeof(wait->held));
@@ -41,6 +44,7 @@ static __always_inline void enter_queue(struct wait *wait, __u32 cpu, __u64 sinc
 struct split {
 	struct sink sink;
 	__u64 since, now;
+	__u64 open;  /* the turn of the present owner */
 	__u64 scale; /* the part of each holder's time that it is blamed for, over 2^16 */
 	__u64 left;  /* what has no culprit yet */
 };
@@ -67,7 +71,7 @@ __noinline int blame_slot(struct split *split, const struct wait *wait, __u32 sl
 	slot %= HOLDERS;
 	past = &all->pasts[slot];
 	before = wait->held[slot];
-	held = all->held[slot] + (slot == all->current ? split->now - all->since : 0);
+	held = all->held[slot] + (slot == all->current ? split->open : 0);
 	key = all->owner[slot];
 	if (past->former_left_at > split->since) {
 		__u32 level = common_level(past, split->since);
@@ -89,24 +93,26 @@ __noinline int blame_slot(struct split *split, const struct wait *wait, __u32 sl
 /* Charges the time that the task has spent in its present queue. */
 static __always_inline void leave_queue(const struct here *here, struct sink sink,
 					const struct wait *wait, struct throttling throttling,
-					__u64 since, __u64 now)
+					__u64 steal_clock, __u64 since, __u64 now)
 {
 	__u32 cpu = wait->cpu;
 	const struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
 	__s64 length = (__s64)(now - since);
 	struct split split;
-	__u64 throttled;
+	__u64 throttled, stolen;
 
 	/* A CPU that is not counted has had no turn. */
 	if (!all || !all->since || length <= 0)
 		return;
 	throttled = throttled_between(&wait->throttling, throttling, length);
-	if (!throttled && all->since <= since && !sink.is_sweep) {
+	stolen = stolen_on(cpu, steal_clock, now);
+	if (!throttled && stolen == wait->stolen && all->since <= since && !sink.is_sweep) {
 		add_to_known_cell(here, sink.cgroup,
 				  all->owner[all->current % HOLDERS] ?: KEY_OTHER, length);
 		return;
 	}
-	split = (struct split){ sink, since, now, .left = length - throttled };
+	split = (struct split){ sink, since, now, open_turn(all, stolen, now),
+				.left = length - throttled };
 	/* Rounded up, or a sliver would be left without a culprit. */
 	split.scale = ((split.left << 16) + length - 1) / length;
 	/* Clang may lay a loop out so that it falls through to its start, which Linux 6.1 refuses.
@@ -115,6 +121,9 @@ static __always_inline void leave_queue(const struct here *here, struct sink sin
 	for (__u32 i = 0; i < HOLDERS; i++)
 		if (all->left_at[i] > since || i == all->current)
 			blame_slot(&split, wait, i);
+	/* Last, since some of it may be late news of a time that has been charged already. */
+	if (stolen != wait->stolen)
+		blame(&split, KEY_STOLEN, stolen - wait->stolen);
 	if (throttled)
 		charge_lost(&sink, REASON_CPU, KEY_THROTTLED, throttled);
 	if (split.left)

@@ -94,11 +94,11 @@ int BPF_PROG(on_waking, struct task_struct *task)
 
 /* Nothing may be open. */
 static __always_inline void begin_wait(struct timing *timing, struct task_struct *task, __u32 cpu,
-				       __u64 start)
+				       __u64 steal_clock, __u64 start)
 {
 	timing->start = start;
 	timing->obstacle.cause = CAUSE_NONE;
-	enter_queue(&timing->wait, cpu, start, throttling_of(task, 0));
+	enter_queue(&timing->wait, cpu, start, throttling_of(task, 0), steal_clock);
 	open_timing(timing, task, cpu, start);
 }
 
@@ -111,7 +111,7 @@ static __always_inline void begin_preemption(struct task_struct *task, __u32 cpu
 		return;
 	close_timing(timing, task);
 	timing->spoke = spoke;
-	begin_wait(timing, task, cpu, now);
+	begin_wait(timing, task, cpu, steal_clock_of(task), now);
 }
 
 /* The wait begins at the waking, and so includes the time that an idle CPU took to get here. */
@@ -134,7 +134,8 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 		start = since > start ? since : start;
 	}
 	timing->spoke = 0;
-	begin_wait(timing, task, task_cpu(task), start);
+	begin_wait(timing, task, task_cpu(task), steal_clock_at(task, task_cpu(task), start),
+		   start);
 }
 
 SEC("tp_btf/sched_wakeup")
@@ -155,7 +156,7 @@ int BPF_PROG(on_first_wakeup, struct task_struct *task)
 	struct timing *timing = timing_of(task);
 
 	if (timing && !timing->since)
-		begin_wait(timing, task, task_cpu(task), bpf_ktime_get_ns());
+		begin_wait(timing, task, task_cpu(task), steal_clock_of(task), bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -165,7 +166,7 @@ static __always_inline void charge_wait(const struct here *here, const struct ti
 {
 	if (!is_unsure(timing))
 		leave_queue(here, (struct sink){ victim }, &timing->wait, throttling_of(task, 0),
-			    since, now);
+			    steal_clock_of(task), since, now);
 	else if (now > since)
 		add_to_cell(victim, KEY_OTHER, now - since);
 }
@@ -214,7 +215,7 @@ int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 	source = bpf_map_lookup_elem(&states, &(__u32){ timing->wait.cpu });
 	if (here.state->running && source && since && since >= source->started_at)
 		charge_wait(&here, timing, task, owner_of(task), since, now);
-	enter_queue(&timing->wait, cpu, now, throttling_on(task, cpu));
+	enter_queue(&timing->wait, cpu, now, throttling_on(task, cpu), steal_clock_on(cpu));
 	timing->spoiled = false;
 	return 0;
 }

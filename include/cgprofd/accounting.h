@@ -17,6 +17,7 @@ enum value {
 	VALUE_SWITCHES,
 	VALUE_VOLUNTARY,
 	VALUE_INVOLUNTARY,
+	VALUE_STOLEN,
 	VALUE_COUNTERS, /* one value for each perf event that is read, from here on */
 };
 
@@ -71,6 +72,7 @@ struct cpu_state {
 	__u64 started_at;
 	/* Another CPU writes these when it moves the running task: when, and from which owner. */
 	__u64 moved_ns, moved_from;
+	__u64 steal_jumps; /* the part of the steal clock that is never charged */
 	struct bank_summary summary[2];
 	__u64 last[MAX_VALUES];	      /* the readings at which the open stretch began */
 	__u64 events[MAX_VALUES + 1]; /* the kernel's, by value; 0 if the CPU has none */

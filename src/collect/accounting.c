@@ -90,6 +90,7 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	bpf->rodata->n_values = n_values;
 	bpf->rodata->plain_counters = accounting->plan->plain_counters;
 	bpf->rodata->n_cpus = n_cpus;
+	bpf->rodata->count_steal = accounting->plan->features & FEATURE_BIT(FEATURE_STEAL);
 	configure_waits(accounting);
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));

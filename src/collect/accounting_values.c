@@ -11,6 +11,7 @@ void accounting_usage(const struct accounting *accounting, uint32_t event_mask, 
 	usage[COLUMN_SWITCHES] = values[VALUE_SWITCHES];
 	usage[COLUMN_VOLUNTARY] = values[VALUE_VOLUNTARY];
 	usage[COLUMN_INVOLUNTARY] = values[VALUE_INVOLUNTARY];
+	usage[COLUMN_STOLEN_NS] = values[VALUE_STOLEN];
 	for (int i = 0; i < plan->schema->n_events; i++) {
 		const struct event_info *event = &plan->schema->events[i];
 

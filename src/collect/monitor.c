@@ -51,6 +51,8 @@ static int start(const struct monitor_options *options, feature_set features,
 	int r;
 
 	loader_init();
+	if (host_check_steal_clock(&monitor->problems[FEATURE_STEAL]) < 0)
+		features &= ~FEATURE_BIT(FEATURE_STEAL);
 	header->schema.waits = features & FEATURE_BIT(FEATURE_WAITS);
 	for (int feature = 0; feature < N_FEATURES; feature++)
 		if (!(features & FEATURE_BIT(feature)))

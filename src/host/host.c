@@ -1,5 +1,6 @@
 #include "host/host.h"
 
+#include <bpf/btf.h>
 #include <errno.h>
 #include <sys/capability.h>
 #include <sys/resource.h>
@@ -40,6 +41,30 @@ int host_check_btf(struct error *error)
 			    "this kernel has no BTF (" BTF_PATH "); use one that was built with "
 			    "CONFIG_DEBUG_INFO_BTF=y, and mount /sys");
 	return 0;
+}
+
+static bool has_member(const struct btf *btf, const char *structure, const char *name)
+{
+	int id = btf ? btf__find_by_name_kind(btf, structure, BTF_KIND_STRUCT) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (strcmp(name, btf__name_by_offset(btf, btf_members(type)[i].name_off)) == 0)
+			return true;
+	return false;
+}
+
+int host_check_steal_clock(struct error *error)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	bool exists = has_member(btf, "rq", "prev_steal_time") && has_member(btf, "cfs_rq", "rq");
+
+	btf__free(btf);
+	if (exists)
+		return 0;
+	return fail(error, ENOTSUP,
+		    "this kernel does not tell what time a hypervisor takes; in a virtual machine, "
+		    "use one that was built with CONFIG_PARAVIRT=y and CONFIG_FAIR_GROUP_SCHED=y");
 }
 
 int host_check_privileges(struct error *error)

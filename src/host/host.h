@@ -6,6 +6,8 @@
 #include "base/log.h"
 
 int host_check_btf(struct error *error);
+/* Whether the kernel keeps the time that a hypervisor takes, where BPF can find it. */
+int host_check_steal_clock(struct error *error);
 int host_check_privileges(struct error *error);
 /* What stack profiles need beyond that. */
 int host_check_profiling(struct error *error);

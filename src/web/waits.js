@@ -9,7 +9,12 @@ import { drawTable } from "./table.js";
 export const ABSENT = "It is not in this file, or did nothing in this window.";
 const WAIT_ROWS = 6;
 /** @type {Record<number, string>} */
-const CULPRIT_KINDS = { 1: "an idle CPU, waking up", 2: "a CPU quota", 3: "tasks of unknown cgroups" };
+const CULPRIT_KINDS = {
+  1: "an idle CPU, waking up",
+  2: "a CPU quota",
+  3: "tasks of unknown cgroups",
+  5: "the hypervisor",
+};
 
 /** @typedef {{name: string, path: string, us: number}} Party */
 

@@ -13,7 +13,7 @@ def write(path, content):
             write(path / name, text)
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content + "\n")
+        path.write_bytes(content if isinstance(content, bytes) else f"{content}\n".encode())
 
 
 def host_with(lab, mounts, shim=None, **environment):

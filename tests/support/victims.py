@@ -140,10 +140,12 @@ class Victim:
 
     def assert_blames(self, *cgroups):
         """For their CPU time, to the nanosecond. They were new in this round, and ran only on the victim's CPU.
-        The last look and the snapshot differ only if a process was still exiting."""
+        The last look and the snapshot differ only if a process was still exiting. What a hypervisor took is
+        not theirs, unless a sweep had charged it before the kernel heard of that."""
         for cgroup in cgroups:
-            least, most = (len(self.tasks) * seen.count(cgroup, "cpu_ns", "total")
-                           for seen in (self.last_look, self.seen))
+            least = len(self.tasks) * (self.last_look.count(cgroup, "cpu_ns", "total")
+                                       - self.seen.count(cgroup, "stolen_ns", "total"))
+            most = len(self.tasks) * self.seen.count(cgroup, "cpu_ns", "total")
             assert 0 < least <= self.blame_on(cgroup) + self.vague_blame(), (cgroup.path, least, self.blamed)
             assert self.blame_on(cgroup) <= most, (cgroup.path, most, self.blamed)
 

@@ -74,7 +74,8 @@ static void add_waits(culprit_list *list, const struct tally *tally, struct cgro
 	FOR_EACH(entry, of_cpu) {
 		if (key_has_cgroup(entry->key))
 			culprits_add(list, copy_key(copier, entry->key), entry->amount);
-		else if (entry->key == CULPRIT_IDLE || entry->key == CULPRIT_OTHER)
+		else if (entry->key == CULPRIT_IDLE || entry->key == CULPRIT_STOLEN ||
+			 entry->key == CULPRIT_OTHER)
 			culprits_add(list, entry->key, entry->amount);
 	}
 	if (list->count > MOST_KEYS)

@@ -92,7 +92,7 @@ class TestCulprits:
         # While both are runnable, each waits as the other runs.
         first, last, whole = (seen.count(victim.cgroup, "cpu_ns")
                               for seen in (first_look, victim.last_look, victim.seen))
-        assert last - first <= victim.blame_on(victim.cgroup) <= whole
+        assert last - first - victim.seen.count(victim.cgroup, "stolen_ns") <= victim.blame_on(victim.cgroup) <= whole
 
     def test_sleep_is_no_wait_and_idle_is_never_preempted(self, lab, daemon):
         task = stopped(lab, sleeper := lab.cgroup("sleeper"), "stop", "stop")
@@ -133,6 +133,7 @@ class TestCulprits:
             eventually(lambda: victim.look().count(large, "cpu_ns") > victim.number * 0.1e9, "the large culprit to run")
             large_ns = victim.look().count(large, "cpu_ns")
             stop(hog)
+            large_ns -= victim.look().count(large, "stolen_ns")
             os.rmdir(str(large))
             # The naps give the victim turns, so that the jobs reach the daemon one by one.
             small = [(jobs / n).make() for n in range(60)]

@@ -20,6 +20,8 @@ static void add_holder(struct buffer *out, const struct name_table *names,
 		buffer_puts(out, "cgroups that are not in this file");
 	else if (cause->path)
 		phrase_cgroup(out, names, cause->path);
+	else if (cause->kind == CULPRIT_STOLEN)
+		buffer_puts(out, "the hypervisor");
 	else
 		buffer_puts(out, cause->kind == CULPRIT_IDLE ? "an idle CPU that was waking up"
 							     : "tasks of unknown cgroups");
