@@ -22,13 +22,13 @@ static stream_writer *const writers[] = { NULL, json_write, csv_write, prometheu
 static int print_table(const struct snapshot *snapshot, const struct options *options,
 		       struct error *error)
 {
-	struct table_options table = { DEFAULT_SORT_FIELD, terminal_width(),
-				       terminal_has_colour() };
+	struct table_options table = { .width = terminal_width(), .colour = terminal_has_colour() };
 	AUTO_BUFFER struct buffer out = {};
 	struct fields fields;
 	int hidden, r;
 
 	fields_list(&fields, &snapshot->header);
+	table.sort = fields_default_sort(&fields);
 	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
 		usage_error("--sort: %s", error->text);
 	if (snapshot->header.gaps)

@@ -8,8 +8,8 @@
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"
 
-/* In CPUs. Less is not worth a look. */
-#define NOTABLE_WAIT 0.01
+/* In threads. Less is not worth a look. */
+#define NOTABLE_LOSS 0.01
 
 static const char *const format_names[] = { "table", "json", "csv", NULL };
 
@@ -17,11 +17,12 @@ static void add_advice(const struct timeline *timeline, const struct client *cli
 		       struct buffer *out)
 {
 	const struct timeline_step *worst = timeline_worst_step(timeline);
+	uint64_t lost_ns = worst ? usage_sum(worst->total, LOST_COLUMNS) : 0;
 
-	if (!worst ||
-	    (double)worst->total[COLUMN_WAIT_NS] < NOTABLE_WAIT * (double)worst->elapsed_ns)
+	if (!worst || (double)lost_ns < NOTABLE_LOSS * (double)worst->elapsed_ns)
 		return;
-	buffer_puts(out, "\nSee the step with the most waiting:\n");
+	buffer_printf(out, "\nSee the step with the most %s:\n",
+		      worst->total[COLUMN_WAIT_NS] >= lost_ns / 2 ? "waiting" : "blocked time");
 	advice_add_command(out, "blame", timeline->name ?: timeline->cgroup, &client->source,
 			   &worst->span);
 }

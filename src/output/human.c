@@ -35,6 +35,18 @@ struct human human_count(double count)
 	return scaled(count, prefixes);
 }
 
+/* Only nothing is 0. */
+struct human human_rate(double rate)
+{
+	struct human human = { "<0.1" };
+
+	if (rate <= 0 || rate >= 99.95)
+		return human_count(rate);
+	if (rate >= 0.1)
+		snprintf(human.text, sizeof(human.text), "%.1f", rate);
+	return human;
+}
+
 /* Only all is 100%, and only nothing is 0%. */
 struct human human_share(double share)
 {

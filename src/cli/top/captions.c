@@ -11,21 +11,18 @@
 /* After this many windows, notes about events are left to the help. */
 #define WINDOWS_WITH_EVENT_NOTES 5
 
+/* With the meanings of the columns and a note, they fit in 24 lines. */
 static const char keys[] =
-	"Arrows j k PgUp PgDn Home End   move\n"
-	"Enter                           culprits, processes, functions; Esc goes back\n"
-	"- + Left Right                  collapse and expand;  * all\n"
-	"F3 / F4 \\                       filter by name; Enter keeps it, Esc clears it\n"
-	"F6 > <                          sort by the next or previous column\n"
-	"P W N                           sort by CPU%, wait or name;  I inverts\n"
-	"Z p Space                       pause\n"
-	"[ ]                             a window back or forward in time, or over a gap\n"
-	"{ }                             a minute, or ten windows if that is more\n"
-	"( )                             shorter or longer windows: 1s 10s 1m 10m 1h\n"
-	"t                               go to a time, like 03:10 or 5m ago\n"
-	"L                               back to live; with --history, to the latest\n"
-	"F1 h ?                          this help\n"
-	"F10 q                           quit\n";
+	"Arrows j k move, as do PgUp PgDn Home End;  - + Left Right fold;  * folds all\n"
+	"Enter      culprits, peers, processes, functions; Esc goes back\n"
+	"F3 / F4 \\  filter by name; Enter keeps it, Esc clears it\n"
+	"F6 > <     sort by the next or previous column;  I inverts\n"
+	"P W B R N  sort by CPU%, wait, blocked time, reply time or name\n"
+	"[ ] { }    a window back or forward, or over a gap; ten, and at least a minute\n"
+	"( )        shorter or longer windows: 1s 10s 1m 10m 1h\n"
+	"t          go to a time, like 03:10 or 5m ago\n"
+	"L          back to live; with --history, to the latest\n"
+	"F1 h ?     this help;  Z p Space pause;  F10 q quit\n";
 
 /* Stored steps are whole seconds, so decimals would be noise. */
 static void add_duration(struct buffer *out, uint64_t ns)
@@ -158,19 +155,19 @@ bool caption_add_status(struct buffer *out, const struct top *top, bool more)
 	return false;
 }
 
-static void add_meanings(struct buffer *out)
+static void add_meanings(struct buffer *out, const struct fields *fields)
 {
 	buffer_puts(
 		out,
-		"Figures are for one window of time, and include descendants. 100% is one CPU.\n"
-		"IPC: Instructions per cycle. MPKI: Cache misses per thousand instructions.\n");
-	for (enum column index = 0; index < COLUMN_EVENTS; index++) {
-		const struct column_info *column = &column_table[index];
-
-		if (column->title && index != COLUMN_CPU_NS && !column->minor)
-			buffer_printf(out, "%s: %s. ", column->title, column->help);
-	}
-	buffer_puts(out, "DELAYED BY: Who held the CPU most.\n\n");
+		"Figures are for one window of time, and include descendants. 100% is one CPU.\n");
+	for (const struct field *field = fields->items; field < fields->items + fields->count;
+	     field++)
+		if (field->figure.help && !field->figure.after_events)
+			buffer_printf(out, "%-11s%s\n", field->title, field->figure.help);
+	buffer_puts(
+		out,
+		"DELAYED BY Who held the CPU most; or what blocked it more, as REASON: WHO\n"
+		"IPC, MPKI  Instructions per cycle; cache misses per thousand instructions\n\n");
 }
 
 /* The notes on a window of the past qualify its figures, so they go above the keys. */
@@ -184,7 +181,7 @@ void caption_add_help(struct buffer *out, const struct top *top)
 		table_add_event_notes(&notes, &top->shown->header);
 	if (top_shows_past(top) && notes.size)
 		buffer_printf(out, "%s\n", buffer_text(&notes));
-	add_meanings(out);
+	add_meanings(out, &top->fields);
 	buffer_puts(out, keys);
 	if (!top_shows_past(top))
 		buffer_printf(out, "\n%s", buffer_text(&notes));

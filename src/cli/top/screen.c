@@ -5,12 +5,15 @@
 #include "cli/terminal.h"
 #include "cli/top/captions.h"
 #include "output/counts/blame.h"
+#include "output/counts/main_culprit.h"
 #include "output/counts/table.h"
 
 #define TREE_TOP 2
 #define GAP 1
 #define NARROWEST_NAME 26
 #define CULPRIT_WIDTH 18
+/* With a reason before it. */
+#define GOOD_CULPRIT_WIDTH 26
 /* Few enough to leave half of a small screen to the hottest functions. */
 #define DETAILED_CULPRITS 4
 
@@ -104,12 +107,34 @@ struct layout {
 static struct layout lay_out(struct top *top)
 {
 	struct layout layout = { COLS };
+	int spare;
 
 	if (top->shown->header.schema.waits && COLS >= 70)
 		layout.culprit_width = MAX(CULPRIT_WIDTH, COLS / 6);
 	layout.name_width -= layout.culprit_width;
 	fields_fit(&top->fields, top_sort_field(top), GAP, NARROWEST_NAME, &layout.name_width);
+	spare = MIN(layout.name_width - NARROWEST_NAME, GOOD_CULPRIT_WIDTH - layout.culprit_width);
+	if (layout.culprit_width && spare > 0) {
+		layout.culprit_width += spare;
+		layout.name_width -= spare;
+	}
 	return layout;
+}
+
+/* Marks the titles of what the rows are sorted by. */
+static void mark_order(const struct top *top, const struct layout *layout, int y)
+{
+	int sort = top_sort_field(top), x = 0;
+
+	for (int i = 0; i < top->fields.count; i++) {
+		int width = i ? field_width(&top->fields, i) : layout->name_width;
+
+		if (top->fields.items[i].hidden)
+			continue;
+		if (field_is_in_order(&top->fields, i, sort))
+			mvchgat(y, x, width, A_REVERSE | A_BOLD, PAIR_CURSOR, NULL);
+		x += width + GAP;
+	}
 }
 
 /* Without a usage, the line has the titles. */
@@ -117,28 +142,17 @@ static void put_row(const struct top *top, const struct layout *layout, int y, a
 		    const char *name, const uint64_t *usage, const char *culprit)
 {
 	AUTO_BUFFER struct buffer text = {};
-	int sort = top_sort_field(top), x = 0, width = layout->name_width, end = width;
 
 	text_add_fitted(&text, name, layout->name_width);
-	for (int i = 1; i < top->fields.count; i++) {
-		int size = field_width(&top->fields, i);
-
-		if (top->fields.items[i].hidden)
-			continue;
+	for (int i = 1; i < top->fields.count; i++)
 		field_add_cell(&text, &top->fields, i, GAP, usage);
-		if (i == sort) {
-			x = end + GAP;
-			width = size;
-		}
-		end += size + GAP;
-	}
 	if (layout->culprit_width) {
 		buffer_puts(&text, "  ");
 		text_add_fitted(&text, culprit, layout->culprit_width - 2);
 	}
 	put_line(y, style, buffer_text(&text));
-	if (!usage && !top->fields.items[sort].hidden)
-		mvchgat(y, x, width, A_REVERSE | A_BOLD, PAIR_CURSOR, NULL);
+	if (!usage)
+		mark_order(top, layout, y);
 }
 
 static void draw_summary(const struct top *top, int y)
@@ -150,9 +164,8 @@ static void draw_summary(const struct top *top, int y)
 	table_add_load(&line, header);
 	buffer_printf(&line, "  %d cgroups", top->shown->n_rows);
 	if (header->unattributed[COLUMN_CPU_NS])
-		buffer_printf(
-			&line, "  unattributed %s%%",
-			field_text(&top->fields, DEFAULT_SORT_FIELD, header->unattributed).text);
+		buffer_printf(&line, "  unattributed %s%%",
+			      field_text(&top->fields, CPU_FIELD, header->unattributed).text);
 	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
 		      top->paused ? "  PAUSED" : "");
 	put_line(y, A_BOLD, buffer_text(&line));
@@ -198,7 +211,10 @@ static void draw_tree(struct top *top, struct area area)
 		outline_add_name(&name, top->shown, line);
 		if (line->has_children && top->collapsed_rows[line->row])
 			buffer_puts(&name, " [+]");
-		table_add_top_culprit(&culprit, row);
+		if (layout.culprit_width)
+			main_culprit_add(&culprit, row,
+					 fields_lost_columns(&top->fields, top_sort_field(top)),
+					 layout.culprit_width - 2);
 		put_row(top, &layout, y + i - top->first_line,
 			i == top->cursor ? A_REVERSE | COLOR_PAIR(PAIR_CURSOR) : style,
 			buffer_text(&name), row->total, buffer_text(&culprit));
@@ -235,11 +251,11 @@ static bool draw_details(struct top *top, struct area area)
 	}
 	if (row == NO_ROW)
 		buffer_puts(&text, "This cgroup is gone.\n");
-	else if (!whole->header.schema.waits)
-		buffer_printf(&text, "The daemon %s with --no-waits, so there are no culprits.\n",
-			      top_shows_past(top) ? "ran" : "runs");
 	else
 		blame_write(whole, row, DETAILED_CULPRITS, &text);
+	if (row != NO_ROW && !whole->header.schema.waits)
+		buffer_printf(&text, "The daemon %s with --no-waits, so there are no culprits.\n",
+			      top_shows_past(top) ? "ran" : "runs");
 	buffer_printf(&text, "\n%s", top->details ?: "Reading the hottest functions...\n");
 	if (row != NO_ROW)
 		add_advice(&text, top, row);

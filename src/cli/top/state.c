@@ -78,6 +78,7 @@ void top_update(struct top *top, struct snapshot *window, const char *notes)
 	fields_list(&top->fields, &top->shown->header);
 	/* CPU time would repeat CPU%, and be taken for the running total of top(1). */
 	fields_remove(&top->fields, COLUMN_CPU_NS);
+	top->filled |= fields_filled(top->shown);
 	top_arrange(top);
 }
 
@@ -104,7 +105,7 @@ int top_sort_field(const struct top *top)
 	struct error ignored;
 	int field = fields_find(&top->fields, top->sort, &ignored);
 
-	return field < 0 ? DEFAULT_SORT_FIELD : field;
+	return field < 0 ? fields_default_sort(&top->fields) : field;
 }
 
 static bool put_cursor_on(struct top *top, const struct path *path)
@@ -125,6 +126,7 @@ void top_arrange(struct top *top)
 	const char *filter = buffer_text(&top->filter);
 	AUTO_FREE bool *omitted = xcalloc(shown->n_rows, sizeof(bool));
 
+	fields_hide_empty(&top->fields, top->filled, top_sort_field(top));
 	free(top->collapsed_rows);
 	top->collapsed_rows = xcalloc(shown->n_rows, sizeof(bool));
 	memset(omitted, *filter != '\0', shown->n_rows);

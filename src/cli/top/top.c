@@ -127,6 +127,12 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 	case 'W':
 		sort_by(top, "wait");
 		break;
+	case 'B':
+		sort_by(top, "blocked");
+		break;
+	case 'R':
+		sort_by(top, "reply");
+		break;
 	case 'N':
 		sort_by(top, "name");
 		break;
@@ -272,7 +278,7 @@ static int begin_in_past(struct top *top, const struct client *client,
 int top_run(struct options *options, struct error *error)
 {
 	AUTO(client_close) struct client client = {};
-	AUTO(top_release) struct top top = { .sort = "cpu", .cgroup = options->cgroup };
+	AUTO(top_release) struct top top = { .sort = DEFAULT_ORDER, .cgroup = options->cgroup };
 	struct fetcher *fetcher;
 	int r;
 

@@ -1,6 +1,7 @@
 /* One line for each cgroup, after those for the system, idle and unattributed; or one for each step
  * and gap. An unknown figure is an empty field. */
 #include "base/wall_time.h"
+#include "counts/blockers.h"
 #include "output/counts/stream.h"
 #include "output/quote.h"
 
@@ -76,7 +77,40 @@ struct late_figures {
 	column_set measured;
 	const uint64_t *total, *self;
 	const struct readings *readings;
+	const struct waits *waits;
 };
+
+static void put_name(struct buffer *out, const struct culprit *culprit)
+{
+	AUTO_FREE char *name = xprintf(
+		"%s%s", culprit->path ? culprit->path->text : culprit_kind_names[culprit->kind],
+		culprit_suffix(culprit));
+
+	quote_csv(out, name, ",");
+}
+
+/* The largest culprit of blocked time, or without `figures` the headings. */
+static void put_top_blocker(struct buffer *out, const struct late_figures *figures)
+{
+	struct blocker ranked[MAX_BLOCKERS];
+
+	if (!figures) {
+		buffer_puts(out,
+			    ",top_blocker_reason,top_blocker_limit,top_blocker,top_blocker_ns");
+		return;
+	}
+	if (!waits_rank_blockers(figures->waits, ranked)) {
+		buffer_puts(out, ",,,,");
+		return;
+	}
+	buffer_printf(out, ",%s,%s,", reason_table[ranked->reason].name, ranked->limit ?: "");
+	if (ranked->address)
+		buffer_puts(out, address_text(ranked->address).text);
+	else
+		put_name(out,
+			 &(struct culprit){ ranked->path, 0, ranked->kind, ranked->descendants });
+	put_field(out, true, ranked->blocked_ns);
+}
 
 /* Ends a line, or without `figures` the headings. A timeline has only totals. */
 static void end_line(struct buffer *out, bool of_timeline, const struct late_figures *figures)
@@ -95,6 +129,8 @@ static void end_line(struct buffer *out, bool of_timeline, const struct late_fig
 			else
 				put_field(out, readings_have(figures->readings, column),
 					  readings_get(figures->readings, column));
+		if (column == COLUMN_BLOCKED_OTHER_NS)
+			put_top_blocker(out, figures);
 	}
 	buffer_putc(out, '\n');
 }
@@ -102,14 +138,10 @@ static void end_line(struct buffer *out, bool of_timeline, const struct late_fig
 static void put_top_culprit(struct buffer *out, const struct waits *waits)
 {
 	struct culprit ranked[MAX_RANKED];
-	AUTO_FREE char *name = NULL;
 
 	buffer_putc(out, ',');
-	if (!waits_rank(waits, REASON_CPU, ranked))
-		return;
-	name = xprintf("%s%s", ranked->path ? ranked->path->text : culprit_kind_names[ranked->kind],
-		       culprit_suffix(ranked));
-	quote_csv(out, name, ",");
+	if (waits_rank(waits, REASON_CPU, ranked))
+		put_name(out, ranked);
 }
 
 static void put_figures(struct buffer *out, const struct schema *schema, const uint64_t *total,
@@ -121,7 +153,7 @@ static void put_figures(struct buffer *out, const struct schema *schema, const u
 	if (schema->waits)
 		put_top_culprit(out, waits);
 	end_line(out, false,
-		 &(struct late_figures){ schema_columns(schema), total, self, readings });
+		 &(struct late_figures){ schema_columns(schema), total, self, readings, waits });
 }
 
 static void put_header(struct buffer *out, const struct snapshot_header *header)
@@ -180,7 +212,9 @@ static void put_step(struct buffer *out, const struct schema *schema, struct spa
 		put_top_culprit(out, step ? step->waits : NULL);
 		put_field(out, waited, ranked->wait_ns);
 	}
-	end_line(out, true, &(struct late_figures){ step ? schema_columns(&known) : 0, total });
+	end_line(out, true,
+		 &(struct late_figures){ step ? schema_columns(&known) : 0, total,
+					 .waits = step ? step->waits : NULL });
 }
 
 bool csv_write_timeline(const struct timeline *timeline, struct cursor *cursor, struct buffer *out)

@@ -8,32 +8,42 @@
 
 #define VALUE_WIDTH 6
 #define WIDEST_TITLE 24
-/* The largest double that a uint64_t can hold. */
-#define LONGEST_NS 0x1.fffffffffffffp63
 
 static void add(struct fields *fields, struct field field)
 {
 	fields->items[fields->count++] = field;
 }
 
-static void add_column(struct fields *fields, enum column index)
+static void add_figure(struct fields *fields, const struct figure *figure)
 {
-	const struct column_info *column = &column_table[index];
-	struct field field = { FIELD_COLUMN, column->title, .column = index };
+	struct field field = { FIELD_FIGURE, figure->title, .figure = *figure };
+	const char *key = figure->title ?: figure->name;
 
-	if (!column->title || !schema_has_column(&fields->header->schema, column))
+	if ((!figure->title && figure->timeline_title) ||
+	    !figure_is_measured(figure, schema_columns(&fields->header->schema)))
 		return;
-	for (size_t i = 0; column->title[i] && i + 1 < sizeof(field.key); i++)
-		field.key[i] = (char)tolower((unsigned char)column->title[i]);
+	for (size_t i = 0; key[i] && i + 1 < sizeof(field.key); i++)
+		field.key[i] = (char)tolower((unsigned char)key[i]);
 	add(fields, field);
 }
 
-/* CPU time has a place of its own, beside CPU%. */
-static void add_other_columns(struct fields *fields, bool minor)
+enum place {
+	BESIDE_CPU,
+	BEFORE_EVENTS,
+	AFTER_EVENTS,
+};
+
+static void add_figures(struct fields *fields, enum place place)
 {
-	for (enum column index = 0; index < COLUMN_EVENTS; index++)
-		if (index != COLUMN_CPU_NS && column_table[index].minor == minor)
-			add_column(fields, index);
+	struct figure figures[MAX_FIGURES];
+	int count = figures_list(figures);
+
+	for (const struct figure *figure = figures; figure < figures + count; figure++) {
+		enum place own = figure->after_events ? AFTER_EVENTS : BEFORE_EVENTS;
+
+		if ((figure_column(figure) == COLUMN_CPU_NS ? BESIDE_CPU : own) == place)
+			add_figure(fields, figure);
+	}
 }
 
 static void add_event(struct fields *fields, const struct event_info *event)
@@ -52,17 +62,20 @@ void fields_list(struct fields *fields, const struct snapshot_header *header)
 
 	*fields = (struct fields){ .header = header };
 	add(fields, (struct field){ FIELD_NAME, "CGROUP", "name" });
-	add(fields, (struct field){ FIELD_CPU_PERCENT, "CPU%", "cpu", COLUMN_CPU_NS });
-	add_column(fields, COLUMN_CPU_NS);
+	add(fields, (struct field){ FIELD_CPU_PERCENT,
+				    "CPU%",
+				    "cpu",
+				    { "cpu_ns", .columns = COLUMN_BIT(COLUMN_CPU_NS) } });
+	add_figures(fields, BESIDE_CPU);
 	if (instructions)
 		add(fields, (struct field){ FIELD_IPC, "IPC", "ipc", .event = instructions });
 	if (misses)
 		add(fields, (struct field){ FIELD_MPKI, "MPKI", "mpki", .event = misses });
-	add_other_columns(fields, false);
+	add_figures(fields, BEFORE_EVENTS);
 	for (int i = 0; i < schema->n_events; i++)
 		if (schema->events[i].measured)
 			add_event(fields, &schema->events[i]);
-	add_other_columns(fields, true);
+	add_figures(fields, AFTER_EVENTS);
 }
 
 void fields_remove(struct fields *fields, enum column column)
@@ -70,7 +83,8 @@ void fields_remove(struct fields *fields, enum column column)
 	int kept = 0;
 
 	for (int i = 0; i < fields->count; i++)
-		if (fields->items[i].kind != FIELD_COLUMN || fields->items[i].column != column)
+		if (fields->items[i].kind != FIELD_FIGURE ||
+		    fields->items[i].figure.columns != COLUMN_BIT(column))
 			fields->items[kept++] = fields->items[i];
 	fields->count = kept;
 }
@@ -80,7 +94,7 @@ static const char *export_name(const struct field *field)
 {
 	if (field->kind == FIELD_NAME)
 		return "path";
-	return field->event ? field->key : column_table[field->column].name;
+	return field->event ? field->key : field->figure.name;
 }
 
 int fields_find(const struct fields *fields, const char *name, struct error *error)
@@ -90,13 +104,42 @@ int fields_find(const struct fields *fields, const char *name, struct error *err
 	for (int i = 0; i < fields->count; i++) {
 		const struct field *field = &fields->items[i];
 
-		if (!strcasecmp(name, field->title) || !strcasecmp(name, field->key) ||
-		    !strcasecmp(name, export_name(field)))
+		if (!strcasecmp(name, field->title ?: field->key) ||
+		    !strcasecmp(name, field->key) || !strcasecmp(name, export_name(field)))
 			return i;
 		buffer_printf(&keys, "%s%s", i ? ", " : "", field->key);
 	}
 	return fail(error, ENOENT, "there is no column '%.64s' to sort by; choose one of %s", name,
 		    buffer_text(&keys));
+}
+
+int fields_default_sort(const struct fields *fields)
+{
+	struct error ignored;
+	int found = fields_find(fields, DEFAULT_ORDER, &ignored);
+
+	return found < 0 ? CPU_FIELD : found;
+}
+
+column_set fields_lost_columns(const struct fields *fields, int sort)
+{
+	column_set columns = fields->items[sort].figure.columns;
+
+	return columns && !(columns & ~LOST_COLUMNS) ? columns : LOST_COLUMNS;
+}
+
+bool field_is_in_order(const struct fields *fields, int index, int sort)
+{
+	const struct figure *part = &fields->items[index].figure;
+
+	if (fields->items[sort].title)
+		return index == sort;
+	return part->kind == FIGURE_SUM && part->columns & fields->items[sort].figure.columns;
+}
+
+static uint64_t measured_ns(const struct fields *fields, const struct field *field)
+{
+	return header_measured_ns(fields->header, figure_column(&field->figure));
 }
 
 double field_value(const struct fields *fields, int index, const uint64_t *usage)
@@ -107,7 +150,7 @@ double field_value(const struct fields *fields, int index, const uint64_t *usage
 
 	switch (field->kind) {
 	case FIELD_CPU_PERCENT:
-		return 100 * (double)usage[field->column] /
+		return 100 * (double)usage[COLUMN_CPU_NS] /
 		       (double)MAX(fields->header->elapsed_ns, 1);
 	case FIELD_EVENT:
 		return usage_value(field->event, usage, &count) ? (double)count : -1;
@@ -116,8 +159,10 @@ double field_value(const struct fields *fields, int index, const uint64_t *usage
 		if (!usage_ratio(&fields->header->schema, field->event, usage, &ratio))
 			return -1;
 		return field->kind == FIELD_MPKI ? 1000 * ratio : ratio;
+	case FIELD_FIGURE:
+		return figure_value(&field->figure, usage, measured_ns(fields, field));
 	default:
-		return (double)usage[field->column];
+		return -1;
 	}
 }
 
@@ -127,17 +172,14 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 	double value = field_value(fields, index, usage);
 	int decimals = field->kind == FIELD_IPC ? 2 : 1;
 	struct human human = { "-" };
-	uint64_t unit_ns = 0;
 
+	if (field->kind == FIELD_FIGURE)
+		return figure_text(&field->figure, usage, measured_ns(fields, field));
 	if (value < 0)
 		return human;
-	if (field->kind == FIELD_COLUMN)
-		unit_ns = column_unit_ns(field->column);
-	else if (field->kind == FIELD_EVENT)
-		unit_ns = field->event->role == ROLE_CLOCK;
-	if (unit_ns)
-		return human_duration((uint64_t)MIN(value * (double)unit_ns, LONGEST_NS));
-	if (field->kind == FIELD_COLUMN || field->kind == FIELD_EVENT)
+	if (field->kind == FIELD_EVENT && field->event->role == ROLE_CLOCK)
+		return human_duration((uint64_t)MIN(value, LONGEST_NS));
+	if (field->kind == FIELD_EVENT)
 		return human_count(value);
 	snprintf(human.text, sizeof(human.text), "%.*f", value >= 1e4 ? 0 : decimals, value);
 	return human;
@@ -145,14 +187,44 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 
 int field_width(const struct fields *fields, int index)
 {
-	return MIN(MAX(text_width(fields->items[index].title), VALUE_WIDTH), WIDEST_TITLE);
+	const struct field *field = &fields->items[index];
+	int width = MAX(text_width(field->title ?: ""), VALUE_WIDTH);
+
+	for (int column = 0; field->figure.kind == FIGURE_LARGEST && column < COLUMN_EVENTS;
+	     column++)
+		if (field->figure.columns & COLUMN_BIT(column))
+			width = MAX(width, text_width(column_member(column)));
+	return MIN(width, WIDEST_TITLE);
 }
 
-/* Shows a field if that leaves `least` of the width. Returns whether it is shown. */
+column_set fields_filled(const struct snapshot *snapshot)
+{
+	column_set filled = 0;
+
+	for (int i = 0; i < snapshot->n_rows; i++)
+		if (snapshot->rows[i].parent == NO_ROW)
+			filled |= usage_filled(snapshot->rows[i].total);
+	return filled;
+}
+
+void fields_hide_empty(struct fields *fields, column_set filled, int sort)
+{
+	for (int i = 1; i < fields->count; i++) {
+		struct field *field = &fields->items[i];
+
+		field->empty =
+			!field->title || (i != sort && figure_is_empty(&field->figure, filled));
+		field->hidden = field->empty;
+	}
+}
+
+/* Shows a field if that leaves `least` of the width. Returns false if it has no room. */
 static bool show(struct fields *fields, int index, int gap, int least, int *width)
 {
 	int left = *width - gap - field_width(fields, index);
 
+	if (fields->items[index].empty)
+		return true;
 	if (fields->items[index].hidden && left >= least) {
 		fields->items[index].hidden = false;
 		*width = left;
@@ -166,11 +238,16 @@ int fields_fit(struct fields *fields, int sort, int gap, int narrowest_name, int
 
 	for (int i = 1; i < fields->count; i++)
 		fields->items[i].hidden = true;
-	show(fields, DEFAULT_SORT_FIELD, gap, INT32_MIN, width);
+	show(fields, CPU_FIELD, gap, INT32_MIN, width);
 	show(fields, sort, gap, narrowest_name, width);
-	for (int i = 1; i < fields->count; i++)
-		hidden += hidden ? fields->items[i].hidden
-				 : !show(fields, i, gap, narrowest_name, width);
+	for (int importance = IMPORTANCE_HIGH; importance <= IMPORTANCE_LOW; importance++)
+		for (int i = 1; i < fields->count; i++) {
+			const struct field *field = &fields->items[i];
+
+			if (field->figure.importance == importance && !field->empty)
+				hidden += hidden ? field->hidden
+						 : !show(fields, i, gap, narrowest_name, width);
+		}
 	return hidden;
 }
 
@@ -178,7 +255,7 @@ void field_add_cell(struct buffer *out, const struct fields *fields, int index, 
 		    const uint64_t *usage)
 {
 	struct human value = usage ? field_text(fields, index, usage) : (struct human){};
-	const char *text = usage ? value.text : fields->items[index].title;
+	const char *text = usage ? value.text : fields->items[index].title ?: "";
 	int width = field_width(fields, index), used = MIN(text_width(text), width);
 
 	if (fields->items[index].hidden)

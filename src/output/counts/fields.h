@@ -1,15 +1,15 @@
-/* The fields of top and of --dump's table: each column that has a title, each event, and the ratios
- * that are worked out from those. A field shows a cgroup together with its descendants. */
+/* The fields of top and of --dump's table: each figure that has a title, each event, and the ratios
+ * of events. A field shows a cgroup together with its descendants. */
 #pragma once
 
 #include "base/log.h"
 #include "counts/snapshot.h"
-#include "output/human.h"
+#include "output/counts/figures.h"
 
 enum field_kind {
 	FIELD_NAME,
 	FIELD_CPU_PERCENT,
-	FIELD_COLUMN,
+	FIELD_FIGURE,
 	FIELD_EVENT,
 	FIELD_IPC,
 	FIELD_MPKI,
@@ -17,25 +17,35 @@ enum field_kind {
 
 struct field {
 	enum field_kind kind;
-	const char *title;
+	const char *title;	   /* NULL for one that only gives an order */
 	char key[EVENT_NAME_SIZE]; /* --sort takes this, or the title */
-	enum column column;
+	struct figure figure;	   /* for FIELD_FIGURE and FIELD_CPU_PERCENT */
 	const struct event_info *event;
-	bool hidden; /* by fields_fit() */
+	bool empty, hidden; /* by fields_hide_empty(), and by that or fields_fit() */
 };
 
-/* The first is the name, which has no value. The most useful come first. */
+/* The first is the name, which has no value. */
 struct fields {
 	const struct snapshot_header *header;
 	int count;
-	struct field items[4 + COLUMN_EVENTS + MAX_EVENTS];
+	struct field items[4 + MAX_FIGURES + MAX_EVENTS];
 };
 
-#define DEFAULT_SORT_FIELD 1
+#define CPU_FIELD 1
 
 /* Lists the fields that were measured. They borrow from `header`. */
 void fields_list(struct fields *fields, const struct snapshot_header *header);
 void fields_remove(struct fields *fields, enum column column);
+/* The columns in which some row has something. */
+column_set fields_filled(const struct snapshot *snapshot);
+/* Hides the sparse fields that have none of the `filled` columns, but for that of the order. */
+void fields_hide_empty(struct fields *fields, column_set filled, int sort);
+/* The field of the usual order. */
+int fields_default_sort(const struct fields *fields);
+/* The lost time whose culprits go with an order: that which it sorts by, or else all. */
+column_set fields_lost_columns(const struct fields *fields, int sort);
+/* Whether a field is, or is a part of, what the rows are sorted by. */
+bool field_is_in_order(const struct fields *fields, int index, int sort);
 /* Returns the index of a field, or -ENOENT. */
 int fields_find(const struct fields *fields, const char *name, struct error *error);
 /* Negative where it is unknown. */

@@ -1,11 +1,11 @@
 #include "output/counts/table.h"
 
-#include "cgroup/path_name.h"
+#include "output/counts/main_culprit.h"
 #include "output/counts/outline.h"
 #include "output/gap_notes.h"
 #include "output/loss_notes.h"
 
-#define GAP 2
+#define WIDE_GAP 2
 #define NARROWEST_NAME 28
 #define CULPRIT_TITLE "DELAYED BY"
 #define CULPRIT_WIDTH 20
@@ -14,7 +14,7 @@
 struct table {
 	struct buffer *out;
 	struct fields fields;
-	int name_width, n_hidden, culprit_width; /* the last is 0 if there is no such column */
+	int gap, name_width, n_hidden, culprit_width; /* the last is 0 if there is no such column */
 	bool colour;
 };
 
@@ -26,44 +26,30 @@ static void put_line(const struct table *table, const char *style, const char *n
 		buffer_printf(table->out, "\033[%sm", style);
 	text_add_fitted(table->out, name, table->name_width);
 	for (int i = 1; i < table->fields.count; i++)
-		field_add_cell(table->out, &table->fields, i, GAP, usage);
-	if (table->culprit_width && *culprit) {
-		buffer_printf(table->out, "%*s", GAP, "");
-		text_add_fitted(table->out, culprit,
-				MIN(text_width(culprit), table->culprit_width));
-	}
+		field_add_cell(table->out, &table->fields, i, table->gap, usage);
+	if (table->culprit_width && *culprit)
+		buffer_printf(table->out, "%*s%s", WIDE_GAP, "", culprit);
 	buffer_puts(table->out, table->colour ? "\033[0m\n" : "\n");
 }
 
-/* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped.
- * The culprits outlast the later fields. */
+/* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped,
+ * and so do the gaps. The culprits outlast the later fields. */
 static void fit(struct table *table, int sort, int width)
 {
-	table->culprit_width =
-		width < NARROWEST_WITH_CULPRITS ? 0 : MIN(table->culprit_width, CULPRIT_WIDTH);
-	width -= table->culprit_width ? GAP + table->culprit_width : 0;
-	table->n_hidden = fields_fit(&table->fields, sort, GAP,
-				     MIN(table->name_width, NARROWEST_NAME), &width);
-	table->name_width = MAX(MIN(table->name_width, width), 1);
-}
+	int left;
 
-void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row)
-{
-	AUTO_BUFFER struct buffer name = {};
-	struct culprit ranked[MAX_RANKED];
-
-	if (!waits_rank(row->total_waits, REASON_CPU, ranked))
-		return;
-	if (!ranked->path)
-		buffer_printf(&name, "(%s)", culprit_kind_names[ranked->kind]);
-	else if (!ranked->descendants && path_equal(ranked->path, row->path))
-		buffer_puts(&name, "(itself)");
-	else if (!ranked->descendants && ranked->path->length == 1)
-		buffer_puts(&name, "(root cgroup)");
-	else
-		path_add_short_name(&name, ranked->path);
-	buffer_puts(&name, culprit_suffix(ranked));
-	text_add_printable(out, buffer_text(&name));
+	table->culprit_width = width < NARROWEST_WITH_CULPRITS
+				       ? 0
+				       : MIN(table->culprit_width, MAX(CULPRIT_WIDTH, width / 4));
+	width -= table->culprit_width ? WIDE_GAP + table->culprit_width : 0;
+	for (;; table->gap--) {
+		left = width;
+		table->n_hidden = fields_fit(&table->fields, sort, table->gap,
+					     MIN(table->name_width, NARROWEST_NAME), &left);
+		if (!table->n_hidden || table->gap == 1)
+			break;
+	}
+	table->name_width = MAX(MIN(table->name_width, left), 1);
 }
 
 int table_write(const struct snapshot *snapshot, const struct table_options *options,
@@ -71,6 +57,7 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 {
 	const struct snapshot_header *header = &snapshot->header;
 	struct table table = { .out = out,
+			       .gap = WIDE_GAP,
 			       .colour = options->colour,
 			       .culprit_width =
 				       header->schema.waits ? (int)strlen(CULPRIT_TITLE) : 0,
@@ -78,15 +65,18 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 	AUTO(outline_release) struct outline outline = {};
 	AUTO_BUFFER struct buffer name = {}, culprit = {};
 	uint64_t busy[MAX_WIDTH] = {};
+	column_set lost;
 
 	usage_add(busy, header->system, header->schema.width);
 	usage_subtract(busy, header->idle, header->schema.width);
 	fields_list(&table.fields, header);
+	fields_hide_empty(&table.fields, fields_filled(snapshot), options->sort);
+	lost = fields_lost_columns(&table.fields, options->sort);
 	outline_make(&outline, snapshot, &(struct outline_options){ &table.fields, options->sort });
 	FOR_EACH(line, outline.lines) {
 		name.size = culprit.size = 0;
 		outline_add_name(&name, snapshot, line);
-		table_add_top_culprit(&culprit, &snapshot->rows[line->row]);
+		main_culprit_add(&culprit, &snapshot->rows[line->row], lost, INT32_MAX);
 		table.culprit_width = MAX(table.culprit_width, text_width(buffer_text(&culprit)));
 		table.name_width = MAX(table.name_width, text_width(buffer_text(&name)));
 	}
@@ -103,7 +93,8 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 
 		name.size = culprit.size = 0;
 		outline_add_name(&name, snapshot, line);
-		table_add_top_culprit(&culprit, row);
+		if (table.culprit_width)
+			main_culprit_add(&culprit, row, lost, table.culprit_width);
 		put_line(&table, row->removed ? "2" : "0", buffer_text(&name), row->total,
 			 buffer_text(&culprit));
 	}
@@ -147,17 +138,40 @@ void table_add_event_notes(struct buffer *out, const struct snapshot_header *hea
 }
 
 /* The columns that need waits share the note about those, if they began and ended with them. */
+static bool is_partly_measured(const struct snapshot_header *header, enum column column)
+{
+	uint64_t measured_ns = header->measured_ns[column];
+
+	return measured_ns &&
+	       measured_ns < (column_table[column].needs_waits ? header->measured_ns[COLUMN_WAIT_NS]
+							       : header->elapsed_ns);
+}
+
+/* Columns that were on for equally long share a line, and the members of an object its name. */
 static void add_partly_measured(struct buffer *out, const struct snapshot_header *header)
 {
-	for (enum column index = 0; index < COLUMN_EVENTS; index++) {
-		const struct column_info *column = &column_table[index];
-		uint64_t measured_ns = header->measured_ns[index];
+	column_set told = 0;
 
-		if (measured_ns &&
-		    measured_ns < (column->needs_waits ? header->measured_ns[COLUMN_WAIT_NS]
-						       : header->elapsed_ns))
-			buffer_printf(out, "%s was measured for only %s of these %s\n",
-				      column->name, human_duration(measured_ns).text,
+	for (enum column first = 0; first < COLUMN_EVENTS; first++) {
+		const char *previous = "";
+		int count = 0;
+
+		for (enum column column = first; column < COLUMN_EVENTS; column++) {
+			const char *name = column_table[column].name;
+			int length = (int)strcspn(name, ".");
+
+			if (told & COLUMN_BIT(column) || !is_partly_measured(header, column) ||
+			    header->measured_ns[column] != header->measured_ns[first])
+				continue;
+			told |= COLUMN_BIT(column);
+			if (strncmp(name, previous, length + 1) != 0)
+				buffer_printf(out, "%s%.*s", count++ ? ", " : "", length, name);
+			previous = name;
+		}
+		if (count)
+			buffer_printf(out, " %s measured for only %s of these %s\n",
+				      count > 1 ? "were" : "was",
+				      human_duration(header->measured_ns[first]).text,
 				      human_duration(header->elapsed_ns).text);
 	}
 }

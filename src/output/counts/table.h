@@ -13,8 +13,6 @@ struct table_options {
 int table_write(const struct snapshot *snapshot, const struct table_options *options,
 		struct buffer *out);
 
-/* Appends the printable name of the largest culprit of a row and its descendants, if any waited. */
-void table_add_top_culprit(struct buffer *out, const struct snapshot_row *row);
 /* Appends how busy the host was: "37% busy on 8 CPUs". */
 void table_add_load(struct buffer *out, const struct snapshot_header *header);
 

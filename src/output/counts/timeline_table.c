@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/wall_time.h"
-#include "output/counts/table.h"
-#include "output/human.h"
+#include "output/counts/figures.h"
+#include "output/counts/main_culprit.h"
 
 #define BAR "####################"
 #define MARK "          ^ "
@@ -11,8 +11,11 @@
 #define NARROW_BARS 24
 #define WIDE_BARS 40
 #define WIDE_FROM 110
+/* Bars give way to a culprit of this width, down to the narrowest. */
+#define CULPRIT_WIDTH 17
+#define NARROWEST_BAR 3
 #define TIME_WIDTH 8
-#define FIGURE_WIDTH 7
+#define FIGURE_WIDTH 6
 /* A culprit's share, with the spaces around it. */
 #define SHARE_WIDTH 7
 /* In CPUs. Without it, a cgroup that does next to nothing would have full bars. */
@@ -20,20 +23,27 @@
 /* Less would not show in a bar, and is left to the note on the whole window. */
 #define NOTABLE_UNATTRIBUTED 0.02
 
+struct shown_figure {
+	struct figure figure;
+	double scale; /* the CPUs or threads that fill its bar; 0 if it has none */
+};
+
 struct layout {
 	struct buffer *out;
 	struct path *subject;
+	struct shown_figure figures[MAX_FIGURES], *end;
 	int bar_width, culprit_width;
-	double scale; /* the CPUs that fill a bar */
+	double scale; /* of all bars but those that need more */
 	bool colour;
 	uint64_t long_ns; /* the length of the rows since the last mark; 0 if they are usual */
 	char day[64];	  /* of the row above, with its zone */
 };
 
-/* A time is given in CPUs, and gets a bar. Any other sum is given for each second. */
-static double rate_of(const struct timeline_step *step, enum column column)
+/* A time is given in CPUs or threads, and gets a bar. Any other sum is given for each second. */
+static double rate_of(const struct timeline_step *step, column_set columns)
 {
-	return (double)step->total[column] * (double)(column_unit_ns(column) ?: SECOND) /
+	return (double)usage_sum(step->total, columns) *
+	       (double)(column_unit_ns(__builtin_ctzll(columns)) ?: SECOND) /
 	       (double)MAX(step->elapsed_ns, 1);
 }
 
@@ -42,7 +52,7 @@ const struct timeline_step *timeline_worst_step(const struct timeline *timeline)
 	const struct timeline_step *worst = NULL;
 
 	FOR_EACH(step, timeline->steps)
-		if (rate_of(step, COLUMN_WAIT_NS) > (worst ? rate_of(worst, COLUMN_WAIT_NS) : 0))
+		if (rate_of(step, LOST_COLUMNS) > (worst ? rate_of(worst, LOST_COLUMNS) : 0))
 			worst = step;
 	return worst;
 }
@@ -63,42 +73,51 @@ static void put_time(struct layout *layout, uint64_t time_ns)
 	buffer_puts(layout->out, clock);
 }
 
-static int figure_width(enum column column)
+static int figure_width(const struct shown_figure *shown)
 {
-	return MAX(text_width(column_table[column].timeline_title), FIGURE_WIDTH);
+	return MAX(text_width(shown->figure.timeline_title), FIGURE_WIDTH);
 }
 
-static void put_text(const struct layout *layout, enum column column, const char *text)
+static void put_text(const struct layout *layout, const struct shown_figure *shown,
+		     const char *text)
 {
-	buffer_printf(layout->out, " %*s%*s", figure_width(column), text,
-		      column_unit_ns(column) ? 1 + layout->bar_width : 0, "");
+	buffer_printf(layout->out, " %*s%*s", figure_width(shown), text,
+		      shown->scale > 0 ? 1 + layout->bar_width : 0, "");
 }
 
 /* CPU time is green, and any other time, which is time lost, is red. */
-static void put_bar(const struct layout *layout, enum column column, double cpus)
+static void put_bar(const struct layout *layout, const struct shown_figure *shown, double cpus)
 {
-	int length = (int)(layout->bar_width * MIN(cpus / layout->scale, 1) + 0.5);
+	int length = (int)(layout->bar_width * MIN(cpus / shown->scale, 1) + 0.5);
 
-	buffer_printf(layout->out, " %*.*f ", figure_width(column), cpus < 100, 100 * cpus);
+	if (cpus < 9999.99)
+		buffer_printf(layout->out, " %*.*f ", figure_width(shown), cpus < 99.999,
+			      100 * cpus);
+	else
+		buffer_printf(layout->out, " %*s ", figure_width(shown),
+			      human_count(100 * cpus).text);
 	if (layout->colour)
-		buffer_printf(layout->out, "\033[%sm", column == COLUMN_CPU_NS ? "32" : "31");
+		buffer_printf(layout->out, "\033[%sm",
+			      figure_column(&shown->figure) == COLUMN_CPU_NS ? "32" : "31");
 	buffer_printf(layout->out, "%-*.*s%s", layout->bar_width, length, BAR,
 		      layout->colour ? "\033[0m" : "");
 }
 
-static void put_culprit(const struct layout *layout, struct waits *waits)
+static void put_culprit(const struct layout *layout, const struct timeline_step *step)
 {
+	const struct snapshot_row row = { .path = layout->subject,
+					  .total = step->total,
+					  .total_waits = step->waits };
 	AUTO_BUFFER struct buffer name = {};
-	struct culprit ranked[MAX_RANKED];
+	uint64_t lost_ns;
 
-	if (!waits_rank(waits, REASON_CPU, ranked) || layout->culprit_width <= 0)
+	if (layout->culprit_width <= 0)
 		return;
-	table_add_top_culprit(
-		&name, &(struct snapshot_row){ .path = layout->subject, .total_waits = waits });
-	buffer_printf(layout->out, "  %3.0f%% ",
-		      100 * (double)ranked->wait_ns / (double)waits->total_ns[REASON_CPU]);
-	text_add_fitted(layout->out, buffer_text(&name),
-			MIN(text_width(buffer_text(&name)), layout->culprit_width));
+	lost_ns = main_culprit_add(&name, &row, LOST_COLUMNS, layout->culprit_width);
+	if (lost_ns)
+		buffer_printf(layout->out, "  %3.0f%% %s",
+			      100 * share_of_whole(lost_ns, usage_sum(step->total, LOST_COLUMNS)),
+			      buffer_text(&name));
 }
 
 static void put_step(struct layout *layout, const struct timeline_step *step)
@@ -106,17 +125,20 @@ static void put_step(struct layout *layout, const struct timeline_step *step)
 	struct buffer *out = layout->out;
 
 	put_time(layout, step->span.from_ns);
-	for (enum column column = 0; column < COLUMN_EVENTS; column++) {
-		if (!column_table[column].timeline_title)
-			continue;
-		if (step->absent & COLUMN_BIT(column))
-			put_text(layout, column, "-");
-		else if (column_unit_ns(column))
-			put_bar(layout, column, rate_of(step, column));
+	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++) {
+		const struct figure *figure = &shown->figure;
+
+		if (!figure_is_measured(figure, ~step->absent))
+			put_text(layout, shown, "-");
+		else if (shown->scale > 0)
+			put_bar(layout, shown, rate_of(step, figure->columns));
+		else if (figure->kind == FIGURE_SUM)
+			put_text(layout, shown, human_count(rate_of(step, figure->columns)).text);
 		else
-			put_text(layout, column, human_count(rate_of(step, column)).text);
+			put_text(layout, shown,
+				 figure_text(figure, step->total, step->elapsed_ns).text);
 	}
-	put_culprit(layout, step->waits);
+	put_culprit(layout, step);
 	while (out->data[out->size - 1] == ' ')
 		out->size--;
 	buffer_putc(out, '\n');
@@ -159,31 +181,71 @@ static void put_heading(const struct layout *layout, const struct timeline *time
 	buffer_printf(out, "\n%s. 100%% is one CPU; a full bar is %.0f%%.\n",
 		      time_span(timeline->header.started_ns, timeline->header.time_ns).text,
 		      100 * layout->scale);
+	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
+		if (shown->scale > layout->scale)
+			buffer_printf(out, "In %s, 100%% is one thread; a full bar is %.0f%%.\n",
+				      shown->figure.timeline_title, 100 * shown->scale);
 	buffer_printf(out, "%s%-*s", layout->colour ? "\033[1m" : "", TIME_WIDTH, "TIME");
-	for (enum column column = 0; column < COLUMN_EVENTS; column++)
-		if (column_table[column].timeline_title)
-			put_text(layout, column, column_table[column].timeline_title);
+	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
+		put_text(layout, shown, shown->figure.timeline_title);
 	buffer_printf(out, "%s%s\n", layout->culprit_width > 0 ? "  DELAYED BY" : "",
 		      layout->colour ? "\033[0m" : "");
 }
 
-/* The bars share one scale, and the culprit gets the width that is left. */
-static void lay_out(struct layout *layout, const struct timeline *timeline, int width)
+/* A figure has a place if some step has something to show in it. */
+static void choose_figures(struct layout *layout, const struct timeline *timeline)
 {
-	int bars = 0, used = TIME_WIDTH + SHARE_WIDTH;
+	struct figure figures[MAX_FIGURES];
+	int count = figures_list(figures);
 
-	for (enum column column = 0; column < COLUMN_EVENTS; column++) {
-		if (!column_table[column].timeline_title)
-			continue;
-		used += 1 + figure_width(column);
-		if (!column_unit_ns(column))
+	layout->end = layout->figures;
+	for (const struct figure *figure = figures; figure < figures + count; figure++) {
+		bool shown = !timeline->steps.count && !figure->sparse;
+
+		FOR_EACH(step, timeline->steps)
+			shown |= figure_is_measured(figure, ~step->absent) &&
+				 !figure_is_empty(figure, usage_filled(step->total));
+		if (shown && figure->timeline_title)
+			*layout->end++ = (struct shown_figure){ *figure };
+	}
+}
+
+/* The bars share one scale. But any number of threads can be blocked without using or wanting a
+ * CPU, so that bar takes a larger scale for itself rather than flatten the others. */
+static int scale_bars(struct layout *layout, const struct timeline *timeline)
+{
+	int bars = 0;
+
+	for (struct shown_figure *shown = layout->figures; shown < layout->end; shown++) {
+		if (shown->figure.kind != FIGURE_SUM || !figure_unit_ns(&shown->figure))
 			continue;
 		bars++;
+		shown->scale = SMALLEST_SCALE;
 		FOR_EACH(step, timeline->steps)
-			layout->scale = MAX(layout->scale, rate_of(step, column));
+			shown->scale = MAX(shown->scale, rate_of(step, shown->figure.columns));
+		if (!(shown->figure.columns & BLOCKED_COLUMNS))
+			layout->scale = MAX(layout->scale, shown->scale);
 	}
-	layout->bar_width = (width >= WIDE_FROM ? WIDE_BARS : NARROW_BARS) / MAX(bars, 2);
-	layout->culprit_width = width ? width - used - bars * (1 + layout->bar_width) : INT32_MAX;
+	for (struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
+		if (shown->scale > 0)
+			shown->scale = MAX(shown->scale, layout->scale);
+	return bars;
+}
+
+/* The culprit gets the width that is left. */
+static void lay_out(struct layout *layout, const struct timeline *timeline, int width)
+{
+	int bars, left = (width ?: INT32_MAX) - TIME_WIDTH - SHARE_WIDTH;
+
+	choose_figures(layout, timeline);
+	bars = scale_bars(layout, timeline);
+	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
+		left -= 1 + figure_width(shown) + (shown->scale > 0);
+	layout->bar_width =
+		MIN(width >= WIDE_FROM ? WIDE_BARS : NARROW_BARS, left - CULPRIT_WIDTH) /
+		MAX(bars, 2);
+	layout->bar_width = MAX(layout->bar_width, NARROWEST_BAR);
+	layout->culprit_width = left - bars * layout->bar_width;
 }
 
 void timeline_table_write(const struct timeline *timeline, int width, bool colour,

@@ -106,13 +106,14 @@ def test_keys(lab):
 
 def test_each_field_comes_into_sight_when_it_is_sorted_by(lab):
     daemon = lab.daemon("--sample-hz", 0, "-e", "page-faults,minor-faults,major-faults")
-    titles = daemon.client("--dump").stdout.splitlines()[1].removesuffix("DELAYED BY").split()
+    keys = daemon.client("--dump", "--sort", "none", status=2).stderr.splitlines()[0].partition("one of ")[2].split(", ")
     top = Top(lab, daemon.socket)
-    top.shows("by cpu")
-    assert titles[:3] == ["CGROUP", "CPU%", "TIME"] and titles[-1] not in top.screen()
-    for title in titles[3:]:
+    top.shows(r"by cpu\+blocked")
+    assert keys[:4] == ["name", "cpu", "time", "cpu+blocked"] and keys[-1] == "switches"
+    assert "SWITCHES" not in top.screen()
+    for key in keys[4:]:
         top.press("F6")
-        top.shows(rf"by {re.escape(title.lower())} *\nCGROUP[^\n]* {re.escape(title)} [^\n]*DELAYED BY")
+        top.shows(rf"by {re.escape(key)} *\nCGROUP[^\n]* (?i:{re.escape(key)}) [^\n]*DELAYED BY")
 
 
 def test_a_note_about_events_gives_its_line_back(lab):

@@ -1,5 +1,5 @@
-#include "host.h"
 #include "output/quote.h"
+#include "shop.h"
 
 /* Counts the records, each of which must have as many fields as the first. */
 static int count_records(const char *text)
@@ -43,6 +43,25 @@ TEST(an_unknown_estimate_is_an_empty_field)
 
 	assert_contains(text, "page-faults,cycles,cycles_estimate,");
 	assert_contains(text, "\nidle,,,,400000000,1,0,0,0,0,40000000,0,,0,,");
+}
+
+TEST(blocked_time_and_its_largest_culprit_follow_the_released_fields)
+{
+	AUTO_SNAPSHOT *snapshot = shop_snapshot(0),
+		      *without = shop_snapshot(BLOCKED_COLUMNS | REPLY_COLUMNS);
+	AUTO_FREE char *text = written(csv_write, snapshot), *empty = written(csv_write, without);
+
+	assert_int_equal(count_records(text), 4 + snapshot->n_rows);
+	assert_contains(text, ",top_culprit,blocked_ns.disk,self_blocked_ns.disk,");
+	assert_contains(
+		text,
+		",self_blocked_ns.other,top_blocker_reason,top_blocker_limit,top_blocker,top_"
+		"blocker_ns,replies,self_replies,reply_ns,self_reply_ns,stolen_ns,self_stolen_ns");
+	assert_contains(text, ",peer,,/shop.slice/db.service,6000000000,45,45,9000000000,");
+	assert_contains(text, ",disk,io.max,/backup.service,2000000000,0,");
+	assert_contains(text, ",stopped,,freezer,10000000000,0,");
+	assert_memory_equal(text, empty, strcspn(text, "\n") + 1);
+	assert_contains(empty, ",stolen,,,,,,,,,,,,,,,,,,,,,200000000,");
 }
 
 TEST(pieces_join_without_a_gap)

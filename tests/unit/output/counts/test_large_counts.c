@@ -57,7 +57,7 @@ TEST(rounded_in_the_table)
 	AUTO_SNAPSHOT *snapshot = full_snapshot();
 	AUTO_BUFFER struct buffer out = {};
 
-	table_write(snapshot, &(struct table_options){ DEFAULT_SORT_FIELD }, &out);
+	table_write(snapshot, &(struct table_options){ CPU_FIELD }, &out);
 	assert_contains(buffer_text(&out), " 18.4E ");
 	assert_contains(out.data, " 584y ");
 }

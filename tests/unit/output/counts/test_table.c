@@ -1,7 +1,8 @@
 #include <locale.h>
 
-#include "host.h"
+#include "output/counts/main_culprit.h"
 #include "output/counts/table.h"
+#include "shop.h"
 
 static char *table(enum scaling_mode mode, struct table_options options)
 {
@@ -12,9 +13,27 @@ static char *table(enum scaling_mode mode, struct table_options options)
 	return buffer_text(&out);
 }
 
+static char *shop_table(column_set absent, const char *cgroup, const char *sort, int width)
+{
+	AUTO_SNAPSHOT *whole = shop_snapshot(absent), *shown = NULL;
+	AUTO(selector_free) struct selector *selector = selector_new(cgroup, NULL);
+	struct table_options options = { .width = width };
+	struct buffer out = {};
+	struct fields fields;
+	struct error error;
+
+	assert_int_equal(view_resolve(whole, selector, &error), 0);
+	shown = view_select(whole, selector, ANY_DEPTH, false);
+	fields_list(&fields, &shown->header);
+	options.sort = sort ? fields_find(&fields, sort, &error) : fields_default_sort(&fields);
+	assert_true(options.sort >= 0);
+	table_write(shown, &options, &out);
+	return buffer_text(&out);
+}
+
 TEST(hostile_names_cannot_steer_the_terminal)
 {
-	AUTO_FREE char *text = table(SCALING_EXACT, (struct table_options){ DEFAULT_SORT_FIELD });
+	AUTO_FREE char *text = table(SCALING_EXACT, (struct table_options){ CPU_FIELD });
 
 	assert_null(strpbrk(text, "\033\r"));
 	assert_int_equal(occurrences(text, "\n"), 9);
@@ -28,7 +47,7 @@ TEST(hostile_names_cannot_steer_the_terminal)
 
 TEST(figures_descend_and_names_ascend)
 {
-	AUTO_FREE char *by_cpu = table(SCALING_EXACT, (struct table_options){ DEFAULT_SORT_FIELD });
+	AUTO_FREE char *by_cpu = table(SCALING_EXACT, (struct table_options){ CPU_FIELD });
 	AUTO_FREE char *by_name = table(SCALING_EXACT, (struct table_options){ .colour = true });
 
 	assert_true(strstr(by_cpu, "system.slice") < strstr(by_cpu, "a\"b"));
@@ -42,8 +61,10 @@ TEST(no_line_is_wider_than_the_terminal)
 	for (int width = 10; width < 160; width++) {
 		AUTO_FREE char *text =
 			table(SCALING_EXACT, (struct table_options){ .width = width });
+		AUTO_FREE char *shop = shop_table(0, "/", NULL, width),
+			       *both = xprintf("%s%s", text, shop);
 
-		for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		for (char *rest = both, *line; (line = strsep(&rest, "\n"));)
 			assert_in_range(text_width(line), 0, width);
 	}
 }
@@ -65,7 +86,7 @@ TEST(each_column_with_a_title_is_a_field_unless_it_was_not_measured)
 			column_unit_ns(column) ? 12 * MILLISECOND / column_unit_ns(column) : 12000;
 		fields_list(&fields, &header);
 		index = fields_find(&fields, info->title, &error);
-		assert_true(index > 0 && fields.items[index].column == column);
+		assert_true(index > 0 && fields.items[index].figure.columns == COLUMN_BIT(column));
 		assert_string_equal(field_text(&fields, index, usage).text,
 				    column_unit_ns(column) ? "12.0ms" : "12.0k");
 		header.schema.absent = COLUMN_BIT(column);
@@ -77,8 +98,7 @@ TEST(each_column_with_a_title_is_a_field_unless_it_was_not_measured)
 TEST(a_narrow_table_keeps_the_field_that_it_is_sorted_by)
 {
 	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_EXACT);
-	AUTO_FREE char *by_cpu =
-		table(SCALING_EXACT, (struct table_options){ DEFAULT_SORT_FIELD, 80 });
+	AUTO_FREE char *by_cpu = table(SCALING_EXACT, (struct table_options){ CPU_FIELD, 80 });
 	struct fields fields;
 
 	assert_lacks(by_cpu, "SWITCHES");
@@ -86,7 +106,7 @@ TEST(a_narrow_table_keeps_the_field_that_it_is_sorted_by)
 	for (int sort = 0; sort < fields.count; sort++) {
 		AUTO_FREE char *text = table(SCALING_EXACT, (struct table_options){ sort, 80 });
 
-		assert_contains(text, fields.items[sort].title);
+		assert_contains(text, fields.items[sort].title ?: "CPU%");
 		assert_in_range(strcspn(text, "\n"), 0, 80);
 	}
 }
@@ -103,6 +123,146 @@ TEST(a_column_that_was_measured_for_a_part_of_the_window_gets_a_note)
 			    "switches was measured for only 4.00s of these 9.00s\n");
 }
 
+TEST(columns_that_began_together_share_a_note)
+{
+	struct snapshot_header header = { .schema.waits = true,
+					  .elapsed_ns = 9 * SECOND,
+					  .gaps = &(struct gaps){} };
+	AUTO_BUFFER struct buffer notes = {};
+
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		header.measured_ns[column] = COLUMN_BIT(column) & (BLOCKED_COLUMNS | REPLY_COLUMNS)
+						     ? 4 * SECOND
+						     : 9 * SECOND;
+	header.measured_ns[COLUMN_STOLEN_NS] = SECOND;
+	table_add_loss_notes(&notes, &header);
+	assert_string_equal(
+		buffer_text(&notes),
+		"blocked_ns, replies, reply_ns were measured for only 4.00s of these 9.00s\n"
+		"stolen_ns was measured for only 1.00s of these 9.00s\n");
+}
+
+TEST(blocked_time_and_replies_that_have_no_cgroup_get_a_note)
+{
+	struct snapshot_header header = {
+		.system = { [COLUMN_BLOCKED_DISK_NS] = 300,
+			    [COLUMN_BLOCKED_LOCK_NS] = 100,
+			    [COLUMN_REPLIES] = 10 },
+		.unattributed = { [COLUMN_BLOCKED_LOCK_NS] = 100, [COLUMN_REPLIES] = 1 },
+	};
+	AUTO_BUFFER struct buffer notes = {};
+
+	table_add_loss_notes(&notes, &header);
+	assert_string_equal(buffer_text(&notes), "25% of the host's blocked time has no cgroup\n"
+						 "10% of the host's replies have no cgroup\n");
+}
+
+TEST(eighty_columns_tell_who_was_blocked_on_what_and_by_whom)
+{
+	assert_non_null(setlocale(LC_CTYPE, "C"));
+	AUTO_FREE char *text = shop_table(0, "/", NULL, 80);
+
+	assert_string_equal(
+		text,
+		"CGROUP              CPU%   TIME   WAIT BLOCKED  REPLY  DELAYED BY\n"
+		"busy                60.0  6.00s  1.04s   25.0s 27.5ms\n"
+		"idle               140.0  14.0s      0       0      -\n"
+		"/                   60.0  6.00s  1.04s   25.0s 27.5ms  stopped: (freezer)\n"
+		"|-shop.slice        17.0  1.70s  1.00s   13.0s 27.5ms  peer: db.service\n"
+		"| |-web.service     10.0  1.00s  1.00s   8.00s  200ms  peer: db.service\n"
+		"| |-db.service       6.0  600ms      0   5.00s 12.0ms  disk: backup.service\n"
+		"| `-proxy.service    1.0  100ms      0       0      -\n"
+		"|-frozen.scope       0.0      0      0   10.0s      -  stopped: (freezer)\n"
+		"|-batch.service     40.0  4.00s 40.0ms       0      -  (stolen)\n"
+		"`-backup.service     3.0  300ms      0   2.00s      -  disk: (io.max)\n");
+}
+
+TEST(a_field_takes_room_only_if_it_was_measured_and_the_rows_have_something)
+{
+	static const struct {
+		column_set absent;
+		const char *cgroup, *sort, *titles;
+	} cases[] = {
+		{ 0, "/", NULL, "WAIT  BLOCKED       ON   REPLY  REPLY/S  STOLEN  page-faults" },
+		{ 0, "db", NULL, "WAIT  BLOCKED       ON   REPLY  REPLY/S  page-faults" },
+		{ 0, "batch", NULL, "WAIT  BLOCKED  STOLEN  page-faults" },
+		{ 0, "proxy", "reply", "WAIT  BLOCKED   REPLY  page-faults" },
+		{ BLOCKED_COLUMNS, "db", NULL, "WAIT   REPLY  REPLY/S  page-faults" },
+		{ REPLY_COLUMNS, "db", NULL, "WAIT  BLOCKED       ON  page-faults" },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_FREE char *text =
+			shop_table(cases[i].absent, cases[i].cgroup, cases[i].sort, 0);
+
+		assert_contains(text, cases[i].titles);
+	}
+}
+
+TEST(each_order_has_its_first_row_and_its_culprits)
+{
+	static const char *const cases[][4] = {
+		{ "cpu", "batch", "shop", "10.0M         1\n" },
+		{ "blocked", "frozen", "backup", "100M         1  peer: db.service\n" },
+		{ "wait", "batch", "backup", "100M         1  batch.service\n" },
+		{ "reply", "web", "db", "4.5" },
+		{ "replies", "db", "web", "50.0" },
+	};
+
+	assert_non_null(setlocale(LC_CTYPE, "C"));
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		AUTO_FREE char *text = shop_table(0, "/", cases[i][0], 0);
+		AUTO_FREE char *earlier = xprintf("-%s.", cases[i][1]),
+			       *later = xprintf("-%s.", cases[i][2]);
+
+		assert_contains(strstr(text, earlier), later);
+		assert_contains(text, cases[i][3]);
+	}
+}
+
+TEST(a_rate_is_of_the_time_in_which_it_was_measured)
+{
+	struct snapshot_header header = { .elapsed_ns = HOUR,
+					  .measured_ns[COLUMN_REPLIES] = 4 * SECOND };
+	const uint64_t usage[MAX_WIDTH] = { [COLUMN_REPLIES] = 10 };
+	struct fields fields;
+	struct error error;
+	int rate;
+
+	fields_list(&fields, &header);
+	rate = fields_find(&fields, "replies", &error);
+	assert_string_equal(field_text(&fields, rate, usage).text, "2.5");
+	header.measured_ns[COLUMN_REPLIES] = 0;
+	assert_string_equal(field_text(&fields, rate, usage).text, "<0.1");
+}
+
+TEST(an_address_stays_whole_at_the_cost_of_its_reason)
+{
+	static const char *const texts[] = { [17] = "[2001:db8::7]:443",
+					     [22] = "[2001:db8::7]:443",
+					     [23] = "peer: [2001:db8::7]:443" };
+	AUTO(waits_unref) struct waits *waits = NULL;
+	uint64_t total[MAX_WIDTH] = { [COLUMN_BLOCKED_PEER_NS] = SECOND };
+	struct peer peer = { .figures.blocked_ns = SECOND };
+
+	assert_true(address_parse(texts[17], &peer.address));
+	waits_add(&waits,
+		  &(struct culprit){ NULL, SECOND, CULPRIT_ADDRESS, .reason = REASON_PEER });
+	waits_add_peer(&waits, &peer, MAX_PEERS);
+	for (int width = 1; width < (int)LENGTH(texts); width++) {
+		AUTO_BUFFER struct buffer out = {};
+
+		assert_int_equal(main_culprit_add(&out,
+						  &(struct snapshot_row){ .total = total,
+									  .total_waits = waits },
+						  LOST_COLUMNS, width),
+				 SECOND);
+		assert_in_range(text_width(buffer_text(&out)), 1, width);
+		if (texts[width])
+			assert_string_equal(buffer_text(&out), texts[width]);
+	}
+}
+
 TEST(an_unknown_figure_is_a_dash)
 {
 	AUTO_SNAPSHOT *shared = hostile_snapshot(SCALING_SHARED),
@@ -114,8 +274,7 @@ TEST(an_unknown_figure_is_a_dash)
 	fields_list(&fields, &shared->header);
 	ipc = fields_find(&fields, "IPC", &error);
 	assert_true(ipc > 0);
-	assert_string_equal(field_text(&fields, DEFAULT_SORT_FIELD, shared->rows->total).text,
-			    "35.0");
+	assert_string_equal(field_text(&fields, CPU_FIELD, shared->rows->total).text, "35.0");
 	assert_string_equal(field_text(&fields, ipc, shared->rows->total).text, "2.00");
 	assert_string_equal(field_text(&fields, ipc, starved->rows->total).text, "-");
 	assert_int_equal(fields_find(&fields, "bus-cycles", &error), -ENOENT);
