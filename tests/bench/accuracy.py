@@ -67,6 +67,12 @@ def idle_share(daemon):
     return ours / theirs if theirs > 0.5e9 else None
 
 
+def stolen(daemon):
+    """The nanoseconds so far, by cgprofd and by the kernel."""
+    return (daemon.snapshot().document["system"].get("stolen_ns") or 0,
+            int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK"))
+
+
 def counts(lab, daemon, events, name, command):
     """perf also counts the start of the command, before it joins."""
     shares = {}
@@ -85,7 +91,11 @@ def accuracy(lab):
     daemon = lab.daemon("--sample-hz", 0, "-e", ",".join(["page-faults", *hardware]))
     if idle := [share for _ in range(ROUNDS) if (share := idle_share(daemon))]:
         report("idle time, over /proc/stat's", idle, 4)
+    before = stolen(daemon)
     waits(lab, daemon)
+    ours, theirs = (now - then for now, then in zip(stolen(daemon), before))
+    report("stolen ms", [ours / 1e6], 0)
+    report("  by /proc/stat, which counts in steps of 10", [theirs / 1e6], 0)
     report("blame on each of three culprits, over its CPU time",
            [share for n in range(ROUNDS) for share in split(lab, daemon, f"split{n}")], 4)
     counts(lab, daemon, ["page-faults"], "forks", lambda cgroup: (WORK, "join", cgroup, "forks", 2000))

@@ -171,13 +171,15 @@ static void listen_on_tcp(void)
 	listen_at(&local, sizeof(local));
 }
 
+/* On a unix socket, reading the request wakes a client that sleeps already. */
 static void reply(void)
 {
 	shared->is_ready = true;
 	if (fd < 0)
 		fd = (int)check(accept(listener, NULL, NULL), "accept");
+	usleep(amount / 2);
 	check(read(fd, page, 1), "read");
-	usleep(amount);
+	usleep(amount / 2);
 	check(write(fd, page, 1), "write");
 }
 
