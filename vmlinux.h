@@ -24,6 +24,7 @@ enum {
 enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PROG_ARRAY = 3,
 	BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
@@ -62,6 +63,7 @@ enum perf_event_state {
 #define PF_IO_WORKER 0x10
 #define PF_MEMALLOC 0x800
 #define PF_USER_WORKER 0x4000 /* from Linux 6.4 */
+#define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
 #define EEXIST 17
@@ -257,6 +259,7 @@ struct task_struct {
 	struct hlist_node pid_links[1];
 	struct files_struct *files;
 	char comm[16];
+	__u64 start_time;
 	__u64 start_boottime;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -2,6 +2,7 @@
  * The counters never stop and each reading ends one stretch and begins the next, so the charges
  * add up to the counters' own progress. */
 #include "counters.h"
+#include "pause_list.h"
 #include "sweep.h"
 #include "wakeups.h"
 
@@ -79,8 +80,8 @@ static __always_inline void hand_over(const struct here *here, struct task_struc
 }
 
 /* A task that is preempted on its way to sleep has its new state already, but stays runnable. The
- * idle task neither waits nor is preempted. */
-static __always_inline void switch_waits(void *context, const struct here *here, bool preempt,
+ * idle task neither waits nor is preempted. Returns as is_drawn() does. */
+static __always_inline bool switch_waits(void *context, const struct here *here, bool preempt,
 					 struct task_struct *prev, struct task_struct *next,
 					 __u64 owner, __u64 now)
 {
@@ -90,15 +91,15 @@ static __always_inline void switch_waits(void *context, const struct here *here,
 	if (owner != OWNER_IDLE)
 		resume(here, next, owner, now);
 	if (!prev->pid)
-		return;
+		return false;
 	if (preempt || task_state(prev) == TASK_RUNNING) {
 		here->state->involuntary++;
-		begin_preemption(prev, here->cpu, spoke, now);
-	} else {
-		here->state->voluntary++;
-		if (time_blocks)
-			begin_sleep(context, spoke, now);
+		return begin_preemption(prev, here->cpu, spoke, now);
 	}
+	here->state->voluntary++;
+	if (time_blocks)
+		begin_sleep(context, spoke, now);
+	return sample_pauses && is_drawn(timing_of(prev), prev, now);
 }
 
 /* Runs under the run-queue lock with interrupts off, while `prev` is still current. The test is
@@ -108,6 +109,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	__u64 owner = owner_of(next), now = 0;
+	bool drawn = false;
 	struct here here;
 
 	if (!find_here(&here))
@@ -126,11 +128,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (time_waits || owner != here.state->owner)
 		now = bpf_ktime_get_ns();
 	if (time_waits)
-		switch_waits(ctx, &here, preempt, prev, next, owner, now);
-	if (owner == here.state->owner)
-		return 0;
-	settle(&here, next, now);
-	hand_over(&here, next, owner, now);
+		drawn = switch_waits(ctx, &here, preempt, prev, next, owner, now);
+	if (owner != here.state->owner) {
+		settle(&here, next, now);
+		hand_over(&here, next, owner, now);
+	}
+	if (sample_pauses && drawn)
+		take_stack(ctx);
 	return 0;
 }
 

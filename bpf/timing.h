@@ -6,6 +6,7 @@
 
 #include "disks.h"
 #include "obstacle.h"
+#include "stack_hooks.h"
 #include "waits.h"
 
 #define NOT_LISTED (~0U)
@@ -20,6 +21,7 @@ struct timing {
 	__u32 spoke;	/* the CPU's, while the task is preempted */
 	/* While either is set, what tells the culprits may not be of this wait or block. */
 	bool being_swept, spoiled;
+	struct pause_timing pause;
 	struct obstacle obstacle; /* whose cause is CAUSE_NONE in a wait */
 	union {
 		struct wait wait;
@@ -61,6 +63,16 @@ static __always_inline __u32 switches_of(const struct task_struct *task)
 static __always_inline bool is_unsure(const struct timing *timing)
 {
 	return timing->being_swept | timing->spoiled;
+}
+
+/* Of the wait or block that is open. */
+static __always_inline enum reason open_reason(const struct timing *timing)
+{
+	enum cause cause = timing->obstacle.cause;
+
+	if (is_for_disks(cause))
+		return REASON_DISK;
+	return cause == CAUSE_NONE ? REASON_CPU : reason_of(cause);
 }
 
 /* Takes the first free place of a line, and returns it. */
@@ -134,6 +146,8 @@ static __always_inline void forget_timing(struct task_struct *task)
 		return;
 	close_timing(timing, task);
 	timing->woken_at = 0;
+	if (sample_pauses)
+		pause_ends(&timing->pause, task->pid, 0);
 }
 
 /* Storage is made here and for the tasks that exist already, since allocating under a run-queue

@@ -102,16 +102,27 @@ static __always_inline void begin_wait(struct timing *timing, struct task_struct
 	open_timing(timing, task, cpu, start);
 }
 
-static __always_inline void begin_preemption(struct task_struct *task, __u32 cpu, __u32 spoke,
+/* The current task is leaving the CPU, and its wait or block has begun if it has one. Returns
+ * whether take_stack() is to be called. */
+static __always_inline bool is_drawn(struct timing *timing, struct task_struct *task, __u64 now)
+{
+	return sample_pauses && timing &&
+	       pause_begins(&timing->pause, timing->since ? open_reason(timing) : PAUSE_SLEEP,
+			    owner_of(task), now);
+}
+
+/* Returns as is_drawn() does. */
+static __always_inline bool begin_preemption(struct task_struct *task, __u32 cpu, __u32 spoke,
 					     __u64 now)
 {
 	struct timing *timing = timing_of(task);
 
 	if (!timing)
-		return;
+		return false;
 	close_timing(timing, task);
 	timing->spoke = spoke;
 	begin_wait(timing, task, cpu, steal_clock_of(task), now);
+	return is_drawn(timing, task, now);
 }
 
 /* The wait begins at the waking, and so includes the time that an idle CPU took to get here. */
@@ -134,6 +145,8 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 		start = since > start ? since : start;
 	}
 	timing->spoke = 0;
+	if (sample_pauses)
+		pause_turns_to_wait(&timing->pause, task->pid, start);
 	begin_wait(timing, task, task_cpu(task), steal_clock_at(task, task_cpu(task), start),
 		   start);
 }
@@ -155,8 +168,11 @@ int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
 	struct timing *timing = timing_of(task);
 
-	if (timing && !timing->since)
-		begin_wait(timing, task, task_cpu(task), steal_clock_of(task), bpf_ktime_get_ns());
+	if (!timing || timing->since)
+		return 0;
+	begin_wait(timing, task, task_cpu(task), steal_clock_of(task), bpf_ktime_get_ns());
+	if (sample_pauses)
+		pause_turns_to_wait(&timing->pause, task->pid, timing->start);
 	return 0;
 }
 
@@ -182,6 +198,8 @@ static __always_inline void resume(const struct here *here, struct task_struct *
 		bank_summary(here)->untimed_waits++;
 		return;
 	}
+	if (sample_pauses)
+		pause_ends(&timing->pause, task->pid, now);
 	since = close_timing(timing, task);
 	if (since < here->state->started_at || timing->switches != switches_of(task))
 		since = 0;

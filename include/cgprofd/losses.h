@@ -69,6 +69,9 @@ enum harm {
 	  "give the daemon more CPU time, or lower --sample-hz") \
 	X(LOSS_SAMPLE_SKIPPED, "sample_skipped", HARM_SAMPLES, \
 	  "the kernel skipped a sample, as it does during a call on a BPF map", NULL) \
+	X(LOSS_BLOCKED_SAMPLE_LOST, "blocked_sample_lost", HARM_SAMPLES, \
+	  "the stack of a blocked, waiting or sleeping thread could not be taken", \
+	  "give the daemon more CPU time, and look for a hung file system") \
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted", HARM_GAP, \
 	  "old stacks did not fit in memory", "raise --profile-memory") \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped", HARM_FRAMES, \

@@ -18,7 +18,8 @@
 enum sample_kind {
 	SAMPLE_ON_CPU,
 	SAMPLE_ASLEEP,
-	SAMPLE_RESUMED, /* ends after `tid` */
+	SAMPLE_RESUMED,	 /* ends after `tid` */
+	SAMPLE_RUNNABLE, /* off its CPU, and perhaps preempted at any instruction */
 };
 
 struct raw_sample {
@@ -27,7 +28,8 @@ struct raw_sample {
 	__u32 tid;
 	__u32 pid, ns_pid;
 	__u64 cgroup;
-	__u64 weight; /* the event's period, or how many sleeps this one stands for */
+	/* The event's period, how many sleeps this one stands for, or a pause's ticket. */
+	__u64 weight;
 	/* The address space's start_stack and end_code, which an exec changes. 0 without user
 	 * stack. */
 	__u64 stack_start, code_end;

@@ -49,6 +49,10 @@ static void configure_waits(const struct accounting *accounting)
 	bpf_map__set_max_entries(bpf->maps.reserve_cells, waits ? RESERVE_CELLS : 1);
 	for (size_t i = 0; i < LENGTH(programs); i++)
 		bpf_program__set_autoload(programs[i], waits);
+	bpf->rodata->sample_pauses =
+		accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
+	bpf_program__set_autoload(bpf->progs.list_pauses, bpf->rodata->sample_pauses);
+	bpf_program__set_autoattach(bpf->progs.list_pauses, false);
 	if (!(accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED)))
 		return;
 	bpf->rodata->time_blocks = true;

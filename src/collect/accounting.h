@@ -4,6 +4,7 @@
 
 #include "collect/counters.h"
 #include "counts/tree.h"
+#include "host/pause_hooks.h"
 
 struct accounting;
 
@@ -40,6 +41,9 @@ bool accounting_close_reserve(struct accounting *accounting);
  * that still charge that process to another. */
 void accounting_note_move(struct accounting *accounting, uint32_t process, uint64_t cgroup);
 void accounting_follow_moves(struct accounting *accounting);
+
+/* They are of use only with FEATURE_BLOCKED_STACKS. */
+struct pause_hooks accounting_pause_hooks(struct accounting *accounting);
 
 /* Why a chosen CPU that is online does not count all that it could, or NULL. */
 const char *accounting_problem(const struct accounting *accounting);

@@ -36,10 +36,12 @@ struct cpu {
 	bool has_move;
 };
 
+typedef ARRAY(__u64 *) entry_list;
+
 struct sweeper {
 	struct mapped_array lines;
 	ARRAY(struct cell) cells; /* that await collection */
-	size_t n_tasks;		  /* at the latest visit to all */
+	_Atomic size_t n_tasks;	  /* at the latest visit to all */
 	uint64_t second;	  /* of the wall clock, in which the latest was due */
 	uint64_t next_for_step, next_for_snapshot;
 };
@@ -84,5 +86,8 @@ void accounting_charge_cell(struct accounting *accounting, const struct cell *ce
 void accounting_collect_reserve(struct accounting *accounting);
 void accounting_collect_swept(struct accounting *accounting);
 int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator);
+/* These two are for any thread. The entries are those of the list of open waits and blocks. */
+entry_list accounting_find_old(const struct accounting *accounting, uint64_t age_ns);
+bool accounting_should_visit_all(const struct accounting *accounting, size_t n_old);
 /* The callback of the spill ring. */
 int accounting_on_spill(void *context, void *record, size_t size);

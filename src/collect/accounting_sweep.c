@@ -16,8 +16,6 @@
 
 _Static_assert((CELLS_PER_READ + SWEPT_CELLS) * sizeof(struct cell) < 32768, "a read may overflow");
 
-typedef ARRAY(__u64 *) entry_list;
-
 /* The threads of one cgroup tend to follow each other. */
 static void keep_cell(struct sweeper *sweeper, const struct cell *cell)
 {
@@ -30,23 +28,19 @@ static void keep_cell(struct sweeper *sweeper, const struct cell *cell)
 		PUSH(sweeper->cells, *cell);
 }
 
-/* A read stops with EAGAIN after each million tasks. It never splits a cell, since both the
- * request and all that is written are whole cells. */
-static int read_cells(struct sweeper *sweeper, int link)
+/* A read never splits a cell, since both the request and all that is written are whole cells. */
+static int read_cells(struct sweeper *sweeper, int iterator)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(link);
+	AUTO_CLOSE int fd = iterator;
 	struct cell cells[CELLS_PER_READ];
 	ssize_t size;
 
 	if (fd < 0)
 		return fd;
-	while ((size = read(fd, cells, sizeof(cells)))) {
-		if (size < 0 && errno != EAGAIN)
-			return -errno;
+	while ((size = task_iterator_read(fd, cells, sizeof(cells))) > 0)
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*cells); i++)
 			keep_cell(sweeper, &cells[i]);
-	}
-	return 0;
+	return (int)size;
 }
 
 int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator)
@@ -54,7 +48,7 @@ int accounting_visit_all(struct accounting *accounting, const struct bpf_link *i
 	int r;
 
 	accounting->bpf->bss->n_visited = 0;
-	r = read_cells(&accounting->sweeper, bpf_link__fd(iterator));
+	r = read_cells(&accounting->sweeper, bpf_iter_create(bpf_link__fd(iterator)));
 	accounting->sweeper.n_tasks = accounting->bpf->bss->n_visited;
 	return r;
 }
@@ -64,18 +58,13 @@ static int visit_one(struct accounting *accounting, __u64 *entry)
 {
 	struct accounting_bpf__bss *shared = accounting->bpf->bss;
 	__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
-	union bpf_iter_link_info which = { .task.tid = OPEN_TID(seen) };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
-		    .iter_info_len = sizeof(which));
-	AUTO_CLOSE int link = -1;
 	int r;
 
 	if (!seen)
 		return 0;
-	link = bpf_link_create(bpf_program__fd(accounting->bpf->progs.sweep), 0, BPF_TRACE_ITER,
-			       &options);
 	shared->n_visited = 0;
-	r = link < 0 ? link : read_cells(&accounting->sweeper, link);
+	r = read_cells(&accounting->sweeper,
+		       task_iterator_open(accounting->bpf->progs.sweep, OPEN_TID(seen)));
 	/* The kernel has hidden the end, and the task is gone. */
 	if (r == 0 && !shared->n_visited)
 		__atomic_compare_exchange_n(entry, &seen, 0, false, __ATOMIC_RELAXED,
@@ -83,7 +72,7 @@ static int visit_one(struct accounting *accounting, __u64 *entry)
 	return r < 0 ? r : shared->n_visited > 1;
 }
 
-static entry_list find_old(const struct accounting *accounting)
+entry_list accounting_find_old(const struct accounting *accounting, uint64_t age_ns)
 {
 	__u64 *entries = mapped_array_at(&accounting->sweeper.lines, 0);
 	size_t count = (size_t)accounting->n_cpus * OPEN_LINES * OPEN_PER_LINE;
@@ -93,19 +82,24 @@ static entry_list find_old(const struct accounting *accounting)
 	for (__u64 *entry = entries; entry < entries + count; entry++) {
 		__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
 
-		if (seen && OPEN_AGE_NS(seen, now) >= SWEEP_AGE_NS)
+		if (seen && OPEN_AGE_NS(seen, now) >= age_ns)
 			PUSH(old, entry);
 	}
 	return old;
 }
 
+bool accounting_should_visit_all(const struct accounting *accounting, size_t n_old)
+{
+	return accounting->bpf->bss->n_unlisted > 0 ||
+	       n_old * SINGLE_VISIT_COST > accounting->sweeper.n_tasks;
+}
+
 static int sweep(struct accounting *accounting)
 {
-	entry_list old = find_old(accounting);
+	entry_list old = accounting_find_old(accounting, SWEEP_AGE_NS);
 	int r = 0;
 
-	if (accounting->bpf->bss->n_unlisted > 0 ||
-	    old.count * SINGLE_VISIT_COST > accounting->sweeper.n_tasks)
+	if (accounting_should_visit_all(accounting, old.count))
 		r = accounting_visit_all(accounting, accounting->bpf->links.sweep);
 	else
 		for (size_t i = 0; i < old.count && r == 0; i++)

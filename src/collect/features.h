@@ -9,6 +9,7 @@ enum feature {
 	FEATURE_WAITS,
 	FEATURE_BLOCKED,
 	FEATURE_DISKS,
+	FEATURE_BLOCKED_STACKS, /* only the hooks, with which the daemon samples them */
 	FEATURE_REPLIES,
 	FEATURE_STEAL,
 	N_FEATURES,

@@ -93,6 +93,7 @@ static feature_set wanted_features(const struct monitor_options *options)
 	feature_set wanted = ALL_FEATURES;
 
 	wanted &= ~(!options->waits << FEATURE_WAITS | !options->blocked << FEATURE_BLOCKED |
+		    options->no_stacks << FEATURE_BLOCKED_STACKS |
 		    !options->replies << FEATURE_REPLIES);
 	for (int feature = 0; feature < N_FEATURES; feature++)
 		if (feature_table[feature].needs & ~wanted)
@@ -277,6 +278,12 @@ const char *monitor_problem(const struct monitor *monitor)
 const char *monitor_feature_problem(const struct monitor *monitor, enum feature feature)
 {
 	return *monitor->problems[feature].text ? monitor->problems[feature].text : NULL;
+}
+
+bool monitor_pause_hooks(struct monitor *monitor, struct pause_hooks *hooks)
+{
+	*hooks = accounting_pause_hooks(monitor->accounting);
+	return monitor->plan.features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
 }
 
 uint64_t monitor_cpu_starts(const struct monitor *monitor)

@@ -6,6 +6,7 @@
 
 #include "collect/features.h"
 #include "counts/series.h"
+#include "host/pause_hooks.h"
 #include "perf/events.h"
 
 #define MONITOR_FDS 2
@@ -17,6 +18,7 @@ struct monitor_options {
 	const cpu_set_t *cpus;		 /* NULL for all */
 	bool waits;			 /* if the kernel can time them */
 	bool blocked, replies;		 /* likewise; the first needs `waits` */
+	bool no_stacks;			 /* leaves out the hooks for sampling blocked stacks */
 	bool steps;			 /* as for the tree */
 	bool nameless;			 /* likewise */
 	uint64_t retain_ns;
@@ -50,5 +52,7 @@ const char *monitor_mount(const struct monitor *monitor);
 const char *monitor_problem(const struct monitor *monitor);
 /* Why a feature that was asked for does not work, with the remedy; or NULL. */
 const char *monitor_feature_problem(const struct monitor *monitor, enum feature feature);
+/* Returns false if there are none. They last as long as the monitor. */
+bool monitor_pause_hooks(struct monitor *monitor, struct pause_hooks *hooks);
 /* Grows when a CPU comes online: whatever else was open on it must then be opened again. */
 uint64_t monitor_cpu_starts(const struct monitor *monitor);

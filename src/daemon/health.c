@@ -53,6 +53,8 @@ void health_serve(const struct services *services, const struct recorder *record
 		health.omission = feature_table[feature].omission;
 		if (health.omission)
 			health.feature_problem = monitor_feature_problem(monitor, feature);
+		if (feature == FEATURE_BLOCKED_STACKS && !health.feature_problem)
+			health.feature_problem = recorder_pause_problem(recorder);
 	}
 	answer_at_once(route, request, &health);
 	step_unref(lately.counts);

@@ -56,12 +56,17 @@ static int start_sampling(struct recorder *recorder, const cpu_set_t *usable, st
 {
 	const struct recorder_options *options = recorder->options;
 	struct services *services = recorder->services;
-	const struct intake_options intake = {
-		&options->sampler, services->losses,
-		services->mailbox, on_samples,
-		recorder,	   usable,
-		&recorder->cpus,   .no_process_memory = options->no_process_memory
-	};
+	const struct intake_options intake = { &options->sampler,
+					       services->losses,
+					       services->mailbox,
+					       on_samples,
+					       recorder,
+					       usable,
+					       &recorder->cpus,
+					       .no_process_memory = options->no_process_memory,
+					       .pause_hooks = recorder->has_pause_hooks
+								      ? &recorder->pause_hooks
+								      : NULL };
 	int r;
 
 	if (!options->sampler.hz)
@@ -91,6 +96,11 @@ static void record_sampling(struct recorder *recorder)
 	struct sampling sampling = { .period = sampler_period(sampler),
 				     .origins = ORIGIN_BIT(ORIGIN_CPU) };
 
+	if (recorder_pause_problem(recorder))
+		log_line("%s: %s", feature_table[FEATURE_BLOCKED_STACKS].omission,
+			 recorder_pause_problem(recorder));
+	else if (recorder->has_pause_hooks)
+		sampling.origins |= NOT_RUNNING_ORIGINS;
 	if (sampler->on_event && sampler->event.source != SOURCE_CLOCK)
 		snprintf(sampling.event, sizeof(sampling.event), "%s", sampler->event.name);
 	history_begin_sampling(recorder->history, &sampling,
@@ -113,6 +123,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 	run_clock_begin(&recorder->clock, &now, recorder->step_began_at);
 	history_begin_run(recorder->history, &recorder->clock.run);
 	recorder->cpu_starts = monitor_cpu_starts(monitor_of(recorder));
+	recorder->has_pause_hooks =
+		monitor_pause_hooks(monitor_of(recorder), &recorder->pause_hooks);
 	if (start_sampling(recorder, usable, &recorder->problem) == 0)
 		record_sampling(recorder);
 	return 0;
@@ -310,6 +322,11 @@ void recorder_tick(struct recorder *recorder)
 		intake_follow_cpus(recorder->intake);
 	recorder->cpu_starts = cpu_starts;
 	log_stuck_disk(recorder);
+}
+
+const char *recorder_pause_problem(const struct recorder *recorder)
+{
+	return recorder->intake ? intake_pause_problem(recorder->intake) : NULL;
 }
 
 const char *recorder_problem(const struct recorder *recorder)

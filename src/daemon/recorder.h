@@ -20,6 +20,8 @@ struct recorder {
 	const struct recorder_options *options;
 	struct intake *intake; /* NULL if there is none, for the reason in `problem` */
 	struct error problem;
+	struct pause_hooks pause_hooks;
+	bool has_pause_hooks;
 	struct history *history;
 	pthread_rwlock_t closing; /* keeps the history from being freed under a reader */
 	struct sampled_cpus cpus;
@@ -52,5 +54,7 @@ void recorder_add_status(const struct recorder *recorder, struct snapshot_header
 /* The sum of the last 10 to 20 seconds. Its counts are the caller's. */
 struct lately recorder_lately(const struct recorder *recorder);
 void recorder_name_cgroups(struct recorder *recorder, struct samples *samples);
+/* Why blocked stacks are not being sampled although the monitor has hooks for them, or NULL. */
+const char *recorder_pause_problem(const struct recorder *recorder);
 /* Why stacks are not being sampled and named as they should, or NULL. */
 const char *recorder_problem(const struct recorder *recorder);

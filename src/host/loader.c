@@ -49,6 +49,27 @@ struct cpu_mask loader_mask(const cpu_set_t *cpus)
 	return mask;
 }
 
+int task_iterator_open(const struct bpf_program *program, uint32_t tid)
+{
+	union bpf_iter_link_info which = { .task.tid = tid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
+		    .iter_info_len = sizeof(which));
+	AUTO_CLOSE int link =
+		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+
+	return link < 0 ? link : bpf_iter_create(link);
+}
+
+/* A read stops with EAGAIN after each million tasks. */
+ssize_t task_iterator_read(int fd, void *to, size_t size)
+{
+	ssize_t got;
+
+	while ((got = read(fd, to, size)) < 0 && errno == EAGAIN)
+		;
+	return got < 0 ? -errno : got;
+}
+
 int mapped_array_open(struct mapped_array *array, const struct bpf_map *map)
 {
 	size_t stride = bpf_map__value_size(map), size = stride * bpf_map__max_entries(map);

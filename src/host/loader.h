@@ -16,6 +16,12 @@ int loader_fail(struct error *error, int number, const char *what);
 /* Every CPU if `cpus` is NULL. */
 struct cpu_mask loader_mask(const cpu_set_t *cpus);
 
+/* Starts a task iterator over one thread, or with 0 over all. Before Linux 6.1 it is always over
+ * all. Returns its descriptor, or a negative errno. */
+int task_iterator_open(const struct bpf_program *program, uint32_t tid);
+/* Returns the size, 0 at the end, or a negative errno. */
+ssize_t task_iterator_read(int fd, void *to, size_t size);
+
 /* An array map's values in this process's memory. Reading them takes no system call, which
  * matters as the kernel drops samples during any BPF map system call. */
 struct mapped_array {

@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "cgprofd/losses.h"
 #include "host/host.h"
+#include "sample/pause_sampler.h"
 #include "symbolize/images.h"
 
 #define RETRY_NS (2 * SECOND)
@@ -38,6 +39,8 @@ struct intake {
 	struct intake_options options;
 	struct feed *feed;
 	struct sampler *sampler;
+	struct pause_sampler *pauses; /* may be NULL */
+	struct error pause_problem;
 	struct symbolizer *symbolizer;
 	struct samples *batch;
 	struct order *orders; /* whose samples are not all out of the buffers yet */
@@ -95,10 +98,14 @@ static void on_delivery(void *context)
 	delivery->options.deliver(delivery->options.context, delivery->samples);
 }
 
-static void deliver(struct intake *intake)
+/* Unless somebody wants `all`, a pause that goes on is delivered in whole seconds. */
+static void deliver(struct intake *intake, bool all)
 {
 	struct delivery delivery = { intake->options, intake->batch };
 
+	if (intake->pauses)
+		intake->options.losses[LOSS_BLOCKED_SAMPLE_LOST] +=
+			pause_sampler_collect(intake->pauses, intake->batch, all);
 	intake->deliver_at = now_ns() + DELIVERY_NS;
 	if (samples_empty(intake->batch))
 		return;
@@ -111,8 +118,15 @@ static void on_flushed(void *context)
 	AUTO_FREE struct order *order = context;
 
 	off_cpu_run_free(order->run);
-	deliver(order->intake);
+	deliver(order->intake, true);
 	mailbox_post(order->intake->options.owner, order->done, order->context);
+}
+
+static bool can_flush(const struct intake *intake, const struct order *order)
+{
+	return intake->stopping ||
+	       (intake->read_until >= order->time_ns &&
+		!(intake->pauses && pause_sampler_is_busy(intake->pauses, order->time_ns)));
 }
 
 static void advance_orders(struct intake *intake)
@@ -123,7 +137,7 @@ static void advance_orders(struct intake *intake)
 		if (order->run && intake->stopping)
 			order->off_cpu->cancelled = true;
 		if (order->run ? !off_cpu_run_advance(order->run, intake->read_until)
-			       : intake->read_until < order->time_ns && !intake->stopping)
+			       : !can_flush(intake, order))
 			continue;
 		DL_DELETE(intake->orders, order);
 		symbolizer_flush(intake->symbolizer, on_flushed, order);
@@ -138,6 +152,17 @@ static void reopen(struct intake *intake)
 	intake->reopen = false;
 }
 
+static void sweep_pauses(struct intake *intake)
+{
+	uint64_t wanted_ns = 0, sweep_at;
+
+	for (const struct order *order = intake->orders; order; order = order->next)
+		if (!order->run)
+			wanted_ns = order->time_ns;
+	sweep_at = pause_sampler_sweep(intake->pauses, intake->read_until, wanted_ns);
+	intake->round_at = MIN(intake->round_at, sweep_at);
+}
+
 static void read_feed(struct intake *intake)
 {
 	uint64_t now = now_ns();
@@ -147,6 +172,8 @@ static void read_feed(struct intake *intake)
 	intake->read_at = now;
 	intake->round_at = now + LONGEST_ROUND_NS;
 	sampler_take_lost(intake->sampler, intake->batch);
+	if (intake->pauses && !intake->backlog)
+		sweep_pauses(intake);
 	if (intake->reopen && !intake->backlog)
 		reopen(intake);
 	if (now >= intake->retry_at) {
@@ -187,6 +214,17 @@ static void wait_for_work(struct intake *intake, struct pollfd fds[N_FDS])
 	ppoll(fds, count, &timeout, NULL);
 }
 
+/* The stack that has just come may be the last one that a flush was waiting for. */
+static void run_pauses(struct intake *intake)
+{
+	pause_sampler_run(intake->pauses);
+	if (!intake->orders)
+		return;
+	advance_orders(intake);
+	symbolizer_run(intake->symbolizer);
+	pause_sampler_run(intake->pauses);
+}
+
 /* The helpers' replies alone are no reason to read the feed: samples are cheaper in batches. */
 static void run_thread(void *context)
 {
@@ -203,11 +241,23 @@ static void run_thread(void *context)
 		}
 		advance_orders(intake);
 		symbolizer_run(intake->symbolizer);
+		if (intake->pauses)
+			run_pauses(intake);
 		if (now_ns() >= intake->deliver_at)
-			deliver(intake);
+			deliver(intake, false);
 		intake->problem = find_problem(intake);
 		intake->alive_at = now_ns();
 	}
+}
+
+static void start_pauses(struct intake *intake)
+{
+	const struct pause_sampler_options options = { intake->options.pause_hooks,
+						       intake->options.sampler->hz,
+						       sampler_recipes(intake->sampler),
+						       intake->feed, intake->symbolizer };
+
+	pause_sampler_new(&options, &intake->pauses, &intake->pause_problem);
 }
 
 static int start(struct intake *intake, struct error *error)
@@ -239,6 +289,8 @@ static int start(struct intake *intake, struct error *error)
 			on_cpu_sample, intake, &intake->sampler, error);
 	if (r < 0)
 		return r;
+	if (intake->options.pause_hooks)
+		start_pauses(intake);
 	intake->problem = sampler_problem(intake->sampler);
 	intake->alive_at = now_ns();
 	r = workers_new("cgprofd-intake", 1, NULL, &intake->thread, error);
@@ -276,7 +328,8 @@ void intake_free(struct intake *intake)
 		mailbox_post(intake->inbox, on_stop, intake);
 	workers_free(intake->thread);
 	symbolizer_free(intake->symbolizer);
-	deliver(intake);
+	deliver(intake, true);
+	pause_sampler_free(intake->pauses);
 	sampler_free(intake->sampler);
 	feed_free(intake->feed);
 	samples_unref(intake->batch);
@@ -332,6 +385,11 @@ void intake_add_losses(const struct intake *intake, uint64_t losses[])
 const char *intake_problem(const struct intake *intake)
 {
 	return intake->problem;
+}
+
+const char *intake_pause_problem(const struct intake *intake)
+{
+	return *intake->pause_problem.text ? intake->pause_problem.text : NULL;
 }
 
 int intake_recipes(const struct intake *intake)

@@ -3,6 +3,7 @@
  * tenant's file, renders nothing, and shares no lock with a query. */
 #pragma once
 
+#include "host/pause_hooks.h"
 #include "sample/off_cpu_run.h"
 #include "sample/sampler.h"
 
@@ -21,6 +22,7 @@ struct intake_options {
 	const cpu_set_t *watched; /* NULL for all */
 	const struct sampled_cpus *cpus;
 	bool no_process_memory;
+	const struct pause_hooks *pause_hooks; /* NULL if only running tasks are to be sampled */
 };
 
 /* What the options point to must outlive the intake. */
@@ -43,6 +45,8 @@ uint64_t intake_stalled_ns(const struct intake *intake);
 void intake_add_losses(const struct intake *intake, uint64_t losses[]);
 /* Why some stacks are not being sampled or symbolized, as static text; or NULL. */
 const char *intake_problem(const struct intake *intake);
+/* Why pauses are not sampled although there are hooks; or NULL. */
+const char *intake_pause_problem(const struct intake *intake);
 /* For off_cpu_load(). */
 int intake_recipes(const struct intake *intake);
 void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS]);

@@ -35,7 +35,7 @@ static bool is_own_frame(const char *function)
 void name_kernel_frames(const struct kallsyms *kallsyms, const struct raw_sample *sample,
 			struct buffer *names)
 {
-	bool asleep = sample->kind == SAMPLE_ASLEEP, interrupted = !asleep;
+	bool asleep = sample->kind != SAMPLE_ON_CPU, interrupted = !asleep;
 
 	for (uint32_t i = 0; i < MIN(sample->n_kernel, MAX_KERNEL_FRAMES); i++) {
 		const char *function;

@@ -52,6 +52,14 @@ static void read_iterator(struct opener_reply *reply, int iterator)
 	close_at(&ends[1]);
 }
 
+static int run_iterator(int iterator)
+{
+	while (read(iterator, &(char){ 0 }, 1) < 0)
+		if (errno != EAGAIN)
+			return -errno;
+	return 0;
+}
+
 static void serve(const char *packet, size_t size, int fd)
 {
 	static opener_task *const tasks[] = {
@@ -72,7 +80,9 @@ static void serve(const char *packet, size_t size, int fd)
 		} else if (request->task == OPENER_READ_ITERATOR) {
 			read_iterator(reply, fd);
 		} else {
-			if (request->task != OPENER_PING)
+			if (request->task == OPENER_RUN_ITERATOR)
+				reply->result = run_iterator(fd);
+			else if (request->task != OPENER_PING)
 				reply->result = tasks[request->task](request, reply, &brought);
 			reply++;
 		}

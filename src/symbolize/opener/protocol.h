@@ -29,6 +29,7 @@ enum opener_task {
 	OPENER_READ_PERF_MAP, /* `process` and `cursor`; brings `bytes` of lines */
 	OPENER_OPEN_MEMORY,   /* `process`; brings its /proc/PID/mem, to be read only */
 	OPENER_READ_ITERATOR, /* comes with a BPF iterator; brings a pipe with its output */
+	OPENER_RUN_ITERATOR,  /* comes with one that has no output, and replies at its end */
 	OPENER_PING,
 	OPENER_CLOSE, /* `handle`; has no reply */
 };

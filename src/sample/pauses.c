@@ -1,0 +1,572 @@
+#include "sample/pauses.h"
+
+#include "base/hash.h"
+#include "sample/pause_budgets.h"
+#include "sample/pause_choice.h"
+#include "sample/pause_samples.h"
+
+/* Of a crowd, others are chosen after this long. */
+#define ROTATION_NS (16 * SECOND)
+#define FETCH_BURST_SECONDS 2
+/* The first may come before the runtime is known, and the second while it starts. */
+#define MOST_FETCHES 3
+/* A pause that is far longer than its thread's usual ones would otherwise outweigh everything. */
+#define MOST_QUANTA 64
+#define MOST_INFLATION 4
+/* A drawn pause that stands for less than this part of a quantum is drawn once more. */
+#define LEAST_QUANTA 0.25
+#define SPARE_MEMORY (256 << 10)
+
+enum stack_state {
+	STACK_WANTED,
+	STACK_FETCHING,
+	STACK_UNWINDING,
+	STACK_SETTLED,
+};
+
+/* What sweeps have made of a block, a sleep or a wait. Each sweep gives it a weight, which holds
+ * until the next; the first one's also holds for the time before. */
+struct swept {
+	double weight;
+	uint64_t from_ns, to_ns; /* the time that has been weighed, and is in no share yet */
+	double owed_ns;
+	/* If the first sweep that could find it chose it: */
+	double first_weight;
+	uint64_t gap_ns;   /* since the sweep before that */
+	uint64_t delay_ns; /* from that sweep until the stack was taken */
+};
+
+/* A thread, from the taking of its stack until it runs. */
+struct pause {
+	struct pauses *pauses;
+	struct open_pause open; /* the block or sleep, and then the wait */
+	bool is_wait, ended;
+	double chance;
+	uint32_t hits;
+	struct swept swept;
+	ARRAY(struct pause_share) shares;
+
+	enum stack_state state;
+	int fetches;
+	bool has_stack;
+	struct kept_stack kept;
+	struct pause *prev, *next;
+	UT_hash_handle hh; /* until it has ended */
+};
+
+struct candidate {
+	struct open_pause open;
+	double weight;
+};
+
+struct pauses {
+	struct pauses_options options;
+	struct pause *all, *by_tid;
+	struct samples *stacks;
+	size_t compact_at;
+	struct pause_choice choice;
+	ARRAY(struct candidate) unknown[PAUSE_CLASSES]; /* chosen, and without a stack */
+	double fetches_left[PAUSE_CLASSES];
+	uint64_t swept_at, swept_before, random;
+	uint64_t lost[PAUSE_IDLE];
+};
+
+/* In [0, 1). */
+static double draw(struct pauses *pauses)
+{
+	return (double)(scramble(pauses->random += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
+}
+
+static enum pause_class class_of(const struct pause *pause)
+{
+	return pause_class_of(pause->open.reason);
+}
+
+static uint64_t least_age_ns(uint32_t reason)
+{
+	return reason >= PAUSE_SLEEP ? SWEPT_SLEEP_NS : SWEPT_AGE_NS;
+}
+
+/* Whether a sweep was likelier than the draw to find a pause that lasted until then. */
+static bool is_for_sweeps(const struct pause *pause, uint64_t until_ns)
+{
+	return until_ns > pause->open.since_ns + least_age_ns(pause->open.reason) +
+				  (uint64_t)(pause->chance * SWEEP_PERIOD_NS);
+}
+
+static struct pause_ticket *find_ticket(const struct pauses *pauses, uint32_t number)
+{
+	struct pause_ticket *ticket = &pauses->options.board->tickets[number % TICKETS];
+
+	return number && __atomic_load_n(&ticket->number, __ATOMIC_ACQUIRE) == number ? ticket
+										      : NULL;
+}
+
+void pauses_count_lost(struct pauses *pauses, uint32_t reason, uint64_t count)
+{
+	if (reason < PAUSE_IDLE)
+		pauses->lost[reason] += count;
+}
+
+/* For a pause that the last sweep would have had a sample of. */
+static void count_unswept(struct pauses *pauses, uint32_t reason)
+{
+	double quantum_ns = pause_least_quantum_ns(pauses->options.board, pause_class_of(reason));
+
+	pauses_count_lost(
+		pauses, reason,
+		MAX((uint64_t)((double)(pauses->swept_at - pauses->swept_before) / quantum_ns), 1));
+}
+
+static void add_share(struct pause *pause, uint64_t from_ns, uint64_t to_ns, double value_ns,
+		      double quantum_ns)
+{
+	if (pause->open.reason < PAUSE_IDLE && from_ns < to_ns && value_ns > 0)
+		PUSH(pause->shares,
+		     ((struct pause_share){ from_ns, to_ns, value_ns, quantum_ns,
+					    pause->open.cgroup, pause->open.reason }));
+}
+
+static void weigh_until(struct swept *swept, uint64_t time_ns)
+{
+	if (!swept->weight || time_ns <= swept->to_ns)
+		return;
+	swept->owed_ns += swept->weight * (double)(time_ns - swept->to_ns);
+	swept->to_ns = time_ns;
+}
+
+static void share_until(struct pause *pause, uint64_t time_ns)
+{
+	struct swept *swept = &pause->swept;
+	double weight, value_ns;
+
+	if (time_ns <= swept->from_ns || !swept->owed_ns)
+		return;
+	weight = swept->owed_ns / (double)(swept->to_ns - swept->from_ns);
+	value_ns = time_ns < swept->to_ns ? weight * (double)(time_ns - swept->from_ns)
+					  : swept->owed_ns;
+	add_share(pause, swept->from_ns, time_ns, value_ns,
+		  weight * pause_least_quantum_ns(pause->pauses->options.board, class_of(pause)));
+	swept->from_ns = time_ns;
+	swept->owed_ns -= value_ns;
+}
+
+static void share_drawn(struct pause *pause, uint64_t end_ns)
+{
+	struct pauses *pauses = pause->pauses;
+	const struct pause_board *board = pauses->options.board;
+	double value_ns = (double)(end_ns - pause->open.since_ns) * pause->hits / pause->chance;
+	double least_ns = LEAST_QUANTA * pause_least_quantum_ns(board, class_of(pause));
+
+	value_ns = MIN(value_ns, 2.0 * SWEEP_PERIOD_NS +
+					 MOST_QUANTA * pause_quantum_ns(board, pause->open.cgroup,
+									class_of(pause)));
+	if (value_ns < least_ns)
+		value_ns = draw(pauses) * least_ns < value_ns ? least_ns : 0;
+	add_share(pause, pause->open.since_ns, end_ns, value_ns, value_ns);
+}
+
+/* A pause that is shorter than the gap between sweeps also stands for those that fell into it. */
+static void share_swept(struct pause *pause, uint64_t end_ns)
+{
+	struct swept *swept = &pause->swept;
+	double length_ns = (double)(end_ns - pause->open.since_ns);
+	double findable_ns =
+		MAX(length_ns - (double)(least_age_ns(pause->open.reason) + swept->delay_ns),
+		    length_ns / MOST_INFLATION);
+
+	weigh_until(swept, end_ns);
+	if (swept->first_weight && findable_ns < (double)swept->gap_ns) {
+		double more_ns =
+			swept->first_weight * length_ns * ((double)swept->gap_ns / findable_ns - 1);
+
+		add_share(pause, pause->open.since_ns, end_ns, more_ns, more_ns);
+	}
+	share_until(pause, swept->to_ns);
+}
+
+static void end_part(struct pause *pause, uint64_t end_ns)
+{
+	end_ns = MAX(end_ns, pause->open.since_ns);
+	if (is_for_sweeps(pause, end_ns))
+		share_swept(pause, end_ns);
+	else if (pause->hits)
+		share_drawn(pause, end_ns);
+	pause->swept = (struct swept){};
+	pause->open.since_ns = end_ns;
+	pause->open.reason = REASON_CPU;
+	pause->is_wait = true;
+}
+
+/* Stops following the thread. What has been weighed still counts. */
+static void end(struct pause *pause)
+{
+	struct pause_ticket *ticket = find_ticket(pause->pauses, pause->open.ticket);
+
+	if (pause->ended)
+		return;
+	if (is_for_sweeps(pause, pause->swept.to_ns))
+		share_until(pause, pause->swept.to_ns);
+	if (ticket)
+		ticket->held = false;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the pause */
+	HASH_DEL(pause->pauses->by_tid, pause);
+	pause->ended = true;
+	if (pause->state == STACK_WANTED)
+		pause->state = STACK_SETTLED;
+}
+
+static void read_ticket(struct pause *pause)
+{
+	const struct pause_ticket *ticket = find_ticket(pause->pauses, pause->open.ticket);
+	uint64_t ran_ns, woken_ns;
+
+	if (pause->ended || !pause->open.ticket)
+		return;
+	if (!ticket || __atomic_load_n(&ticket->lost, __ATOMIC_RELAXED)) {
+		pauses_count_lost(pause->pauses, pause->open.reason, 1);
+		end(pause);
+		return;
+	}
+	ran_ns = __atomic_load_n(&ticket->ran_ns, __ATOMIC_ACQUIRE);
+	woken_ns = __atomic_load_n(&ticket->woken_ns, __ATOMIC_ACQUIRE) ?: ran_ns;
+	if (woken_ns && !pause->is_wait)
+		end_part(pause, woken_ns);
+	if (ran_ns) {
+		end_part(pause, ran_ns);
+		end(pause);
+	}
+}
+
+static struct pause *find(const struct pauses *pauses, uint32_t tid)
+{
+	struct pause *pause;
+
+	HASH_GET(pauses->by_tid, tid, pause);
+	return pause;
+}
+
+/* A thread has one pause at a time. */
+static struct pause *begin(struct pauses *pauses, const struct open_pause *open)
+{
+	struct pause *earlier = find(pauses, open->tid), *pause = NEW(struct pause);
+
+	if (earlier) {
+		read_ticket(earlier);
+		end(earlier);
+	}
+	*pause = (struct pause){ pauses, *open, open->reason == REASON_CPU };
+	DL_APPEND(pauses->all, pause);
+	HASH_PUT(pauses->by_tid, open.tid, pause);
+	return pause;
+}
+
+static void unwind(struct pause *pause, struct pause_ticket *ticket,
+		   const struct raw_sample *sample)
+{
+	struct pauses *pauses = pause->pauses;
+
+	ticket->held = true;
+	pause->open.ticket = ticket->number;
+	pause->chance = (double)ticket->chance / CERTAIN;
+	pause->state = STACK_UNWINDING;
+	pauses->options.unwind(pauses->options.context, pause, sample, &pauses->stacks);
+}
+
+void pauses_take_drawn(struct pauses *pauses, const struct raw_sample *sample)
+{
+	struct pause_ticket *ticket = find_ticket(pauses, sample->weight);
+	struct pause *pause;
+
+	/* Its place has gone to a later ticket, whose reason is as good a guess as any. */
+	if (!ticket) {
+		pauses_count_lost(
+			pauses, pauses->options.board->tickets[sample->weight % TICKETS].reason, 1);
+		return;
+	}
+	pause = begin(pauses, &(struct open_pause){ ticket->began_ns, sample->cgroup, sample->tid,
+						    ticket->reason });
+	pause->hits = ticket->hits;
+	unwind(pause, ticket, sample);
+}
+
+static void want_better_stack(struct pause *pause)
+{
+	if (pause->state == STACK_SETTLED && !pause->ended && pause->swept.weight &&
+	    pause->fetches < MOST_FETCHES &&
+	    stack_is_too_early(&pause->pauses->stacks->stacks, pause->kept.stack))
+		pause->state = STACK_WANTED;
+}
+
+void pauses_take_stack(struct pause *pause, const struct sample *sample)
+{
+	pause->kept = (struct kept_stack){ sample->stack, sample->task };
+	pause->has_stack = true;
+	pause->state = STACK_SETTLED;
+	want_better_stack(pause);
+}
+
+/* The last sweep has not got this one's stack. A better stack may still come. */
+static void give_up_waiting(struct pause *pause)
+{
+	if (pause->has_stack) {
+		pause->state = pause->state == STACK_WANTED ? STACK_SETTLED : pause->state;
+		return;
+	}
+	if (pause->swept.weight)
+		count_unswept(pause->pauses, pause->open.reason);
+	pause->swept = (struct swept){};
+	if (pause->state == STACK_WANTED)
+		end(pause);
+}
+
+void pauses_begin_sweep(struct pauses *pauses, uint64_t now)
+{
+	for (struct pause *pause = pauses->all; pause; pause = pause->next) {
+		read_ticket(pause);
+		if (pause->ended)
+			continue;
+		if (pause->state <= STACK_FETCHING)
+			give_up_waiting(pause);
+		weigh_until(&pause->swept, now);
+		pause->swept.weight = 0;
+	}
+	pauses->swept_before = pauses->swept_at;
+	pauses->swept_at = now;
+	pauses->choice.salt = scramble(pauses->options.seed + now / ROTATION_NS);
+}
+
+void pauses_offer(struct pauses *pauses, const struct open_pause *open)
+{
+	if (!open->since_ns || open->reason >= PAUSE_IDLE ||
+	    open->since_ns + least_age_ns(open->reason) > pauses->swept_at ||
+	    (open->reason == PAUSE_SLEEP && open->since_ns + LONGEST_SLEEP_NS < pauses->swept_at))
+		return;
+	if (pause_choice_offer(&pauses->choice, open) < 0)
+		count_unswept(pauses, open->reason);
+}
+
+static void choose(struct pause *pause, const struct open_pause *open, double weight)
+{
+	const struct pauses *pauses = pause->pauses;
+	uint64_t began_ns = pauses->options.began_ns;
+	struct swept *swept = &pause->swept;
+
+	pause->open.cgroup = open->cgroup;
+	pause->open.reason = open->reason;
+	swept->weight = weight;
+	if (open->since_ns + least_age_ns(open->reason) > pauses->swept_before) {
+		swept->from_ns = swept->to_ns = MAX(open->since_ns, began_ns);
+		swept->first_weight = weight;
+		swept->gap_ns = pauses->swept_at - pauses->swept_before;
+	} else if (pauses->swept_before == began_ns) {
+		swept->from_ns = swept->to_ns = began_ns;
+	} else if (!swept->owed_ns) {
+		swept->from_ns = swept->to_ns = pauses->swept_at;
+	} else {
+		swept->to_ns = pauses->swept_at;
+	}
+	weigh_until(swept, pauses->swept_at);
+	want_better_stack(pause);
+}
+
+static void on_chosen(void *context, const struct open_pause *open, double weight)
+{
+	struct pauses *pauses = context;
+	struct pause *pause = find(pauses, open->tid);
+
+	if (pause && pause->open.since_ns == open->since_ns)
+		choose(pause, open, weight);
+	else
+		PUSH(pauses->unknown[pause_class_of(open->reason)],
+		     ((struct candidate){ *open, weight }));
+}
+
+/* Where too many lack their stacks, a random part stands for all. The others have their turn at
+ * later sweeps. */
+static void choose_unknown(struct pauses *pauses, enum pause_class class)
+{
+	double rate = pauses->options.fetch_rates[class], *left = &pauses->fetches_left[class];
+	struct candidate *all = pauses->unknown[class].items;
+	size_t count = pauses->unknown[class].count, taken;
+
+	*left = MIN(*left + rate * (double)(pauses->swept_at - pauses->swept_before) / SECOND,
+		    rate * FETCH_BURST_SECONDS);
+	taken = MIN(count, (size_t)MAX(*left, 1));
+	*left = MAX(*left - (double)taken, 0);
+	for (size_t i = 0; i < taken; i++) {
+		struct candidate *picked = &all[i + (size_t)(draw(pauses) * (double)(count - i))];
+
+		choose(begin(pauses, &picked->open), &picked->open,
+		       picked->weight * (double)count / (double)taken);
+		*picked = all[i];
+	}
+	pauses->unknown[class].count = 0;
+}
+
+/* Whether its end can still make a difference. A drawn one's wait is yet to come. */
+static bool is_worth_following(const struct pause *pause, uint64_t now)
+{
+	const struct swept *swept = &pause->swept;
+	uint64_t age_ns = now - MIN(pause->open.since_ns, now);
+
+	return swept->weight || pause->state == STACK_FETCHING ||
+	       (pause->hits && age_ns < LONGEST_SLEEP_NS) ||
+	       (swept->owed_ns && !is_for_sweeps(pause, swept->to_ns) &&
+		!is_for_sweeps(pause, now)) ||
+	       (swept->first_weight && age_ns < swept->gap_ns + SWEPT_SLEEP_NS);
+}
+
+void pauses_end_sweep(struct pauses *pauses)
+{
+	pause_choice_end(&pauses->choice, pauses->options.usual_followed, on_chosen, pauses);
+	for (int class = 0; class < PAUSE_CLASSES; class ++)
+		choose_unknown(pauses, class);
+	for (struct pause *pause = pauses->all; pause; pause = pause->next) {
+		if (pause->ended || is_worth_following(pause, pauses->swept_at))
+			continue;
+		share_until(pause, pause->swept.to_ns);
+		end(pause);
+	}
+}
+
+struct pause *pauses_next_fetch(struct pauses *pauses, const uint64_t *cgroups, size_t n_cgroups,
+				struct open_pause *open)
+{
+	for (struct pause *pause = pauses->all; pause; pause = pause->next) {
+		bool is_free = pause->state == STACK_WANTED;
+
+		for (size_t i = 0; is_free && i < n_cgroups; i++)
+			is_free = cgroups[i] != pause->open.cgroup;
+		if (!is_free)
+			continue;
+		pause->state = STACK_FETCHING;
+		pause->fetches++;
+		*open = pause->open;
+		return pause;
+	}
+	return NULL;
+}
+
+/* A stack stays as it is until its thread runs, so one that was copied before then is whole. */
+void pauses_take_fetched(struct pause *pause, const struct raw_sample *sample, uint32_t number)
+{
+	struct pause_ticket *ticket = find_ticket(pause->pauses, number);
+
+	pause->state = STACK_SETTLED;
+	if (!sample || !ticket || pause->ended || ticket->lost ||
+	    __atomic_load_n(&ticket->ran_ns, __ATOMIC_ACQUIRE)) {
+		if (!pause->has_stack)
+			end(pause);
+		return;
+	}
+	if (!pause->has_stack)
+		pause->swept.delay_ns =
+			sample->time_ns - MIN(pause->pauses->swept_at, sample->time_ns);
+	unwind(pause, ticket, sample);
+}
+
+void pauses_fail_fetch(struct pause *pause)
+{
+	if (!pause->has_stack && pause->swept.weight)
+		count_unswept(pause->pauses, pause->open.reason);
+	pauses_take_fetched(pause, NULL, 0);
+}
+
+bool pauses_await_stacks(const struct pauses *pauses)
+{
+	for (const struct pause *pause = pauses->all; pause; pause = pause->next)
+		if (pause->state != STACK_SETTLED && pause->swept.weight)
+			return true;
+	return false;
+}
+
+static void release(struct pause *pause)
+{
+	DL_DELETE(pause->pauses->all, pause);
+	free(pause->shares.items);
+	free(pause);
+}
+
+/* Leaves out the stacks that no pause has any more. */
+static void compact(struct pauses *pauses)
+{
+	AUTO(samples_unref) struct samples *old = pauses->stacks;
+	AUTO(stack_mover_release)
+	struct stack_mover mover = stack_mover_make(old, pauses->stacks = samples_new());
+
+	for (struct pause *pause = pauses->all; pause; pause = pause->next)
+		if (pause->has_stack)
+			pause->kept = stack_mover_copy(&mover, pause->kept);
+	pauses->compact_at = 2 * samples_memory(pauses->stacks) + SPARE_MEMORY;
+}
+
+static void collect_samples(struct pauses *pauses, struct samples *into, uint64_t offset_ns,
+			    bool all)
+{
+	AUTO(stack_mover_release) struct stack_mover mover = stack_mover_make(pauses->stacks, into);
+	struct pause *pause, *next;
+
+	DL_FOREACH_SAFE(pauses->all, pause, next) {
+		uint64_t to_ns = pause->swept.to_ns;
+
+		/* A stack that is there will do once a better one has been waited for twice. */
+		if (pause->state != STACK_SETTLED &&
+		    (!pause->has_stack || to_ns < pause->swept.from_ns + 3 * SWEEP_PERIOD_NS))
+			continue;
+		if (is_for_sweeps(pause, to_ns))
+			share_until(pause,
+				    all ? to_ns : to_ns - MIN((to_ns + offset_ns) % SECOND, to_ns));
+		FOR_EACH(share, pause->shares)
+			if (pause->has_stack)
+				stack_mover_add_share(&mover, pause->kept, share, offset_ns);
+		pause->shares.count = 0;
+		if (pause->ended && pause->state == STACK_SETTLED)
+			release(pause);
+	}
+}
+
+uint64_t pauses_collect(struct pauses *pauses, struct samples *into, uint64_t offset_ns, bool all)
+{
+	uint64_t n_lost = 0;
+
+	for (struct pause *pause = pauses->all; pause; pause = pause->next)
+		read_ticket(pause);
+	if (pauses->all)
+		collect_samples(pauses, into, offset_ns, all);
+	if (samples_memory(pauses->stacks) > pauses->compact_at)
+		compact(pauses);
+	for (uint32_t reason = 0; reason < PAUSE_IDLE; reason++) {
+		if (pauses->lost[reason])
+			PUSH(into->lost,
+			     ((struct sample_loss){ pauses->swept_at, pauses->lost[reason],
+						    origin_of_pause(reason) }));
+		n_lost += pauses->lost[reason];
+		pauses->lost[reason] = 0;
+	}
+	return n_lost;
+}
+
+struct pauses *pauses_new(const struct pauses_options *options)
+{
+	struct pauses *pauses = NEW(struct pauses);
+
+	*pauses = (struct pauses){ *options, .stacks = samples_new(), .compact_at = SPARE_MEMORY,
+				   .swept_at = options->began_ns, .random = options->seed };
+	for (int class = 0; class < PAUSE_CLASSES; class ++)
+		pauses->fetches_left[class] = options->fetch_rates[class] * FETCH_BURST_SECONDS;
+	return pauses;
+}
+
+void pauses_free(struct pauses *pauses)
+{
+	if (!pauses)
+		return;
+	HASH_CLEAR(hh, pauses->by_tid);
+	while (pauses->all)
+		release(pauses->all);
+	for (int class = 0; class < PAUSE_CLASSES; class ++)
+		free(pauses->unknown[class].items);
+	samples_unref(pauses->stacks);
+	free(pauses);
+}
