@@ -59,8 +59,8 @@ static void put_manual_options(const struct option_spec *table)
 		buffer_puts(&text, ".TP\n");
 		if (option->letter)
 			buffer_printf(&text, "\\fB-%c\\fR, ", option->letter);
-		buffer_printf(&text, "\\fB--%s\\fR \\fI%s\\fR\n", option->name,
-			      option->argument ?: "");
+		buffer_printf(&text, "\\fB--%s\\fR%s\\fI%s\\fR\n", option->name,
+			      option_value_is_optional(option) ? "" : " ", option->argument ?: "");
 		if (has_owners)
 			add_owners(&text, option->commands);
 		buffer_putc(&text, (char)(has_owners ? *option->help : toupper(*option->help)));

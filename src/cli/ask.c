@@ -37,7 +37,7 @@ static int check_version(const struct client *client, const struct options *opti
 	AUTO(reply_release) struct reply reply = {};
 	int r;
 
-	if (!options->duration_ns && !origin_specs[options->origin].traced)
+	if (!options->duration_ns && !kind_of_origins(options->origins)->traced)
 		return 0;
 	r = client_ask(client, &(struct query){ route_at("/healthz") }, &reply, error);
 	return r < 0 && (!reply.status || error_is(error, CODE_OTHER_VERSION)) ? r : 0;

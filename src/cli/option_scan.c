@@ -22,7 +22,9 @@ __attribute__((noreturn)) static void print_help(enum command command)
 		     ? "\nEach command has a --help of its own. The daemon's options:"
 		     : "\nOptions:");
 	for (const struct option_spec *spec = option_table_of(command); spec->name; spec++) {
-		AUTO_FREE char *form = xprintf("--%s %s", spec->name, spec->argument ?: "");
+		AUTO_FREE char *form =
+			xprintf("--%s%s%s", spec->name, option_value_is_optional(spec) ? "" : " ",
+				spec->argument ?: "");
 
 		if (!spec->help || !(spec->commands & command))
 			continue;
@@ -67,8 +69,10 @@ static int next_id(enum command command, int argc, char **argv)
 	/* The words after stat's options are those of the command that it runs. */
 	buffer_puts(&letters, command == COMMAND_STAT ? "+:" : ":");
 	for (const struct option_spec *spec = table; spec->name; spec++) {
-		PUSH(known,
-		     ((struct option){ spec->name, !!spec->argument, NULL, id_of(table, spec) }));
+		int has_value =
+			option_value_is_optional(spec) ? optional_argument : !!spec->argument;
+
+		PUSH(known, ((struct option){ spec->name, has_value, NULL, id_of(table, spec) }));
 		if (spec->letter)
 			buffer_printf(&letters, "%c%s", spec->letter, spec->argument ? ":" : "");
 	}

@@ -12,7 +12,8 @@ struct option_spec {
 	const char *name;
 	char letter; /* its short form, or 0 */
 	/* What its value is called, or NULL for a flag. A TIME or a DURATION may be typed as
-	 * several words, and the shell completes a FILE, a DIR or a PATH. */
+	 * several words, and the shell completes a FILE, a DIR or a PATH. One that may be left
+	 * out is written as "[=NAME]". */
 	const char *argument;
 	int commands; /* that have the option; one name may have a row for each command */
 	option_setter *set;
@@ -26,6 +27,11 @@ struct option_spec {
 /* Both are in the order of --help, and end with a row that has no name. stat has a table of its
  * own, since its options are perf's. */
 extern const struct option_spec option_table[], stat_option_table[];
+
+static inline bool option_value_is_optional(const struct option_spec *spec)
+{
+	return spec->argument && strncmp(spec->argument, "[=", 2) == 0;
+}
 
 /* The table of a command. */
 static inline const struct option_spec *option_table_of(enum command command)

@@ -1,5 +1,7 @@
 #include "cli/option_values.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/wall_time.h"
@@ -31,10 +33,32 @@ int set_false(void *flag, const char *value, struct error *error)
 	return 0;
 }
 
-int set_off_cpu(void *origin, const char *value, struct error *error)
+static int add_origins(unsigned *origins, unsigned more, struct error *error)
 {
-	*(enum origin *)origin = ORIGIN_OFF_CPU;
+	if (*origins && kind_of_origins(*origins) != kind_of_origins(more))
+		return fail(
+			error, EINVAL,
+			"--blocked, --wall and --off-cpu are different profiles; give one of them");
+	*origins |= more;
 	return 0;
+}
+
+int set_off_cpu(void *origins, const char *value, struct error *error)
+{
+	return add_origins(origins, ORIGIN_BIT(ORIGIN_OFF_CPU), error);
+}
+
+int set_blocked(void *origins, const char *value, struct error *error)
+{
+	unsigned reasons = BLOCKED_ORIGINS;
+	int r = value ? origins_parse_reasons(value, &reasons, error) : 0;
+
+	return r < 0 ? r : add_origins(origins, reasons, error);
+}
+
+int set_wall(void *origins, const char *value, struct error *error)
+{
+	return add_origins(origins, WALL_ORIGINS, error);
 }
 
 int set_text(void *text, const char *value, struct error *error)

@@ -60,6 +60,17 @@ static const char *whole_duration(struct options *options, int argc, char **argv
 	return *PUSH(options->texts, TAKE(text));
 }
 
+/* Reasons may follow a space too, and would otherwise be taken for a cgroup. */
+static const char *optional_reasons(int argc, char **argv)
+{
+	struct error ignored;
+	unsigned origins;
+
+	if (optarg || optind == argc || origins_parse_reasons(argv[optind], &origins, &ignored) < 0)
+		return optarg;
+	return argv[optind++];
+}
+
 static void check_sampled_cpus(const struct daemon_options *daemon)
 {
 	cpu_set_t outside = daemon->recorder.sampler.cpus;
@@ -104,13 +115,16 @@ static void check_window(struct options *options)
 		usage_error("--last and --since are the past, and --duration the future; give one "
 			    "of them, or end the past with --until");
 	if (options->against_ns &&
-	    (options->duration_ns || origin_specs[options->origin].traced || options->measuring))
+	    (options->duration_ns || kind_of_origins(options->origins)->traced ||
+	     options->measuring))
 		usage_error("--against compares two windows of the past; give --last or --since, "
 			    "and no option that measures");
 	if (options->history && options->explicit_socket)
 		usage_error("--history reads files and --socket asks a daemon; give one of them");
-	if (options->history && (options->duration_ns || origin_specs[options->origin].traced))
-		usage_error("--history has only the past; leave it out to measure what comes next");
+	if (options->history && (options->duration_ns || kind_of_origins(options->origins)->traced))
+		usage_error(
+			"--history has only the past; leave it out to measure what comes next%s",
+			options->duration_ns ? "" : ", or give --blocked");
 	/* Without a daemon, a profile's --last stands for --duration. */
 	if (options->measuring && options->command != COMMAND_DAEMON &&
 	    (options->history ||
@@ -151,6 +165,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 			value = whole_time(options, argc, argv);
 		else if (spec->argument && streq(spec->argument, "DURATION"))
 			value = whole_duration(options, argc, argv);
+		else if (option_value_is_optional(spec))
+			value = optional_reasons(argc, argv);
 		if (spec->measures)
 			options->measuring = *PUSH(options->texts, xprintf("--%s", spec->name));
 		option_set(spec, options, value);

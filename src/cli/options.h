@@ -34,8 +34,8 @@ struct options {
 	struct window window;
 	uint64_t depth, duration_ns, step_ns, against_ns;
 	struct profile_view view;
-	bool ranked; /* by --by */
-	enum origin origin;
+	bool ranked;	  /* by --by */
+	unsigned origins; /* as in a query */
 	bool lines, interpreter;
 	bool whole_host, hide_culprits;
 	struct naming_options naming;

@@ -31,9 +31,9 @@ static const char *choose_format(const struct options *options)
 
 static void check_usage(const struct options *options, const char *format)
 {
-	if (window_is_typed(&options->typed_window) && origin_specs[options->origin].traced)
-		usage_error(
-			"blocked stacks are taken only on request; give --off-cpu a --duration");
+	if (window_is_typed(&options->typed_window) && kind_of_origins(options->origins)->traced)
+		usage_error("--off-cpu traces only what comes next; give it a --duration, or see "
+			    "the past with --blocked");
 	if (options->view.own && !options->cgroup)
 		usage_error("--own needs a cgroup; give / for the root's own tasks");
 	if (options->duration_ns > LONGEST_AHEAD_NS)
@@ -70,7 +70,7 @@ int profile_run(struct options *options, struct error *error)
 		.format = format,
 		.lines = options->lines,
 		.interpreter = options->interpreter,
-		.origin = options->origin,
+		.origins = options->origins,
 		.view = options->view,
 		.against_ns = options->against_ns,
 	};

@@ -175,7 +175,7 @@ static void on_prepared(void *context)
 	} else if (query_is_traced(&job->query)) {
 		job->order.duration_ns = job->query.ahead_ns;
 		job->order.profile = job->answer.trace = profile_new();
-		job->order.profile->origin = job->query.origin;
+		job->order.profile->origins = job->query.origins;
 		intake_trace(pending->queries->recorder->intake, &job->order, on_traced, pending);
 	} else {
 		pending->stage = STAGE_WAITING;

@@ -160,12 +160,28 @@ static void measure_slices(struct profile *profile, const struct past_block *blo
 	}
 }
 
-/* A time in which the profile's origin was not being sampled is a gap. CPU samples of different
- * events do not add up, so a profile has those of its first. */
-static bool goes_with(struct profile *profile, const struct sampling *sampling, bool first)
+/* A time in which some of the profile's origins were not being sampled is a gap. So is one in which
+ * some have events for values, and the rest time. */
+static bool has_all_origins(struct profile *profile, const struct sampling *sampling,
+			    struct span span)
 {
-	if (profile->origin != ORIGIN_CPU)
-		return sampling->origins & ORIGIN_BIT(profile->origin);
+	uint64_t length_ns = MAX(span.to_ns, span.from_ns) - span.from_ns;
+
+	if (profile->origins & ~sampling->origins)
+		profile->unsampled_ns += length_ns;
+	else if (profile->origins & ORIGIN_BIT(ORIGIN_CPU) && *sampling->event)
+		profile->on_event_ns += length_ns;
+	else
+		return true;
+	return false;
+}
+
+/* CPU samples of different events do not add up, so a profile has those of its first. */
+static bool goes_with(struct profile *profile, const struct sampling *sampling, struct span span,
+		      bool first)
+{
+	if (profile->origins != ORIGIN_BIT(ORIGIN_CPU))
+		return has_all_origins(profile, sampling, span);
 	if (first) {
 		profile->event = *sampling->event ? xstrdup(sampling->event) : NULL;
 		profile->period = sampling->period;
@@ -255,7 +271,9 @@ static void describe_losses(struct past *past, struct profile *profile, struct l
 	}
 	loss->spread = share_of_whole(all_ns - overlaps->doubled_ns, profile->duration_ns);
 	loss->of_subtree = header.filtered;
-	loss->cause = losses_cause_of_samples(&header);
+	/* The kernel skips only samples of its timer. */
+	loss->cause = profile->origins & ORIGIN_BIT(ORIGIN_CPU) ? losses_cause_of_samples(&header)
+								: LOSS_SAMPLE_DROPPED;
 }
 
 static bool has_both_causes(struct past *past, struct span lossy)
@@ -288,7 +306,7 @@ void past_read_profile(struct past *past, const struct window *window,
 			: ANY_STEP;
 	struct span span = past_stacks_span(past, window, step_ns), ends;
 	struct walk walk = { past, BLOCK_STACKS, span, step_ns };
-	struct walked_samples walked = { selector, ORIGIN_BIT(profile->origin) };
+	struct walked_samples walked = { selector, profile->origins };
 	span_list measured = {};
 	struct lossy lossy = {};
 	bool first = true;
@@ -296,15 +314,16 @@ void past_read_profile(struct past *past, const struct window *window,
 	if (profile->slices.count)
 		stretch_slices(profile, span);
 	for (; walk_next_samples(&walk, &walked); first = false) {
-		if (!goes_with(profile, &walked.sampling, first))
+		struct span within = { MAX(walked.block.span.from_ns, span.from_ns),
+				       MIN(walked.block.span.to_ns, span.to_ns) };
+
+		if (!goes_with(profile, &walked.sampling, within, first))
 			continue;
 		profile->shift_ns = walked.block.shift_ns;
 		profile_add(profile, walked.samples, &walked.filter);
 		measure_slices(profile, &walked.block);
 		list_losses(&lossy, &walked, span);
-		span_list_add(&measured,
-			      (struct span){ MAX(walked.block.span.from_ns, span.from_ns),
-					     MIN(walked.block.span.to_ns, span.to_ns) });
+		span_list_add(&measured, within);
 	}
 	walked_samples_release(&walked);
 	past_read_names(past, span, profile);
@@ -320,7 +339,8 @@ void past_read_profile(struct past *past, const struct window *window,
 	if (lossy.spans.count)
 		describe_losses(past, profile, &lossy);
 	if (profile_loss_matters(profile)) {
-		profile->loss.both_causes = has_both_causes(past, profile->loss.span);
+		profile->loss.both_causes = profile->origins & ORIGIN_BIT(ORIGIN_CPU) &&
+					    has_both_causes(past, profile->loss.span);
 		allow_for_losses(profile);
 	}
 	free(measured.items);

@@ -79,22 +79,34 @@ struct writer {
 	uint32_t n_sections;
 };
 
-/* The samples are in the order of their times. */
+static uint64_t unit_of_values(const struct sample *samples, size_t count)
+{
+	uint64_t unit = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (samples[i].value != unit)
+			unit = common_divisor(samples[i].value, unit);
+	return MAX(unit, 1);
+}
+
+/* The samples are in the order of their times. Values of different origins have no useful unit in
+ * common, so then the block's is 0, and each section has its own. */
 static void choose_units(struct writer *writer)
 {
 	const struct samples *set = writer->set;
+	unsigned origins = 0;
 
 	writer->first_ns = writer->last_ns = set->all.count ? set->all.items[0].time_ns : 0;
 	FOR_EACH(sample, set->all) {
 		if (sample->time_ns != writer->last_ns)
 			writer->time_unit = common_divisor(sample->time_ns - writer->last_ns,
 							   writer->time_unit);
-		if (sample->value != writer->value_unit)
-			writer->value_unit = common_divisor(sample->value, writer->value_unit);
 		writer->last_ns = sample->time_ns;
+		origins |= ORIGIN_BIT(samples_origin(set, sample->task));
 	}
 	writer->time_unit = MAX(writer->time_unit, 1);
-	writer->value_unit = MAX(writer->value_unit, 1);
+	if (!(origins & ~ORIGIN_BIT(ORIGIN_CPU)))
+		writer->value_unit = unit_of_values(set->all.items, set->all.count);
 }
 
 static void put_text(struct buffer *out, const char *text)
@@ -116,6 +128,7 @@ static void put_section(struct writer *writer, const struct sample *first, const
 	struct buffer *columns = writer->columns;
 	AUTO_BUFFER struct buffer tasks = {};
 	uint64_t time_ns = writer->first_ns, stack = 0, total = 0;
+	uint64_t value_unit = writer->value_unit ?: unit_of_values(first, end - first);
 	uint32_t n_tasks = 0;
 
 	for (const struct sample *sample = first; sample < end; sample++) {
@@ -130,7 +143,7 @@ static void put_section(struct writer *writer, const struct sample *first, const
 		varint_put(&columns[SAMPLE_TASKS], *place - 1);
 		varint_put(&columns[SAMPLE_COUNTS], sample->count);
 		varint_put_signed(&columns[SAMPLE_VALUES],
-				  sample->value / writer->value_unit - sample->count);
+				  sample->value / value_unit - sample->count);
 		time_ns = sample->time_ns;
 		stack = sample->stack;
 		total += sample->count;
@@ -139,6 +152,8 @@ static void put_section(struct writer *writer, const struct sample *first, const
 	put_text(&writer->sections, labels.cgroup);
 	varint_put(&writer->sections, end - first);
 	varint_put(&writer->sections, total);
+	if (!writer->value_unit)
+		varint_put(&writer->sections, value_unit);
 	varint_put_bytes(&writer->sections, tasks.data, tasks.size);
 	writer->n_sections++;
 }
@@ -213,7 +228,8 @@ struct block *stacks_encoder_pack(struct stacks_encoder *encoder, const struct b
 	if (encoder->dictionary->last)
 		block->dictionary = block_ref(encoder->dictionary->last);
 	FOR_EACH(sample, encoder->samples->all)
-		block->n_samples += sample->count;
+		if (samples_origin(encoder->samples, sample->task) == ORIGIN_CPU)
+			block->n_samples += sample->count;
 	return block;
 }
 

@@ -107,7 +107,7 @@ static void move_on(struct decoder *decoder, enum sample_column column, struct r
 		reader_fail(&decoder->in);
 }
 
-static void get_samples(struct decoder *decoder, size_t count)
+static void get_samples(struct decoder *decoder, size_t count, uint64_t value_unit)
 {
 	struct reader times = catch_up(decoder, SAMPLE_TIMES);
 	struct reader stacks = catch_up(decoder, SAMPLE_STACKS);
@@ -123,7 +123,7 @@ static void get_samples(struct decoder *decoder, size_t count)
 		sample.time_ns += varint_get(&times) * decoder->time_unit;
 		stack += varint_get_signed(&stacks);
 		sample.count = varint_get(&counts);
-		sample.value = (sample.count + varint_get_signed(&values)) * decoder->value_unit;
+		sample.value = (sample.count + varint_get_signed(&values)) * value_unit;
 		if (task >= decoder->tasks.count || stack >= decoder->n_entries) {
 			reader_fail(&decoder->in);
 			break;
@@ -180,6 +180,7 @@ static size_t get_section(struct decoder *decoder, size_t most)
 	const char *path = get_text(in, &path_size);
 	size_t count = varint_get_below(in, most + 1);
 	uint64_t total = varint_get(in);
+	uint64_t value_unit = decoder->value_unit ?: varint_get(in);
 	const char *tasks = varint_get_bytes(in, &tasks_size);
 
 	if (in->failed || !sample_filter_takes_origin(decoder->filter, task.origin))
@@ -193,7 +194,7 @@ static size_t get_section(struct decoder *decoder, size_t most)
 	task.cgroup = add_text(decoder, path, path_size);
 	get_tasks(decoder, (struct reader){ tasks, tasks + tasks_size }, task);
 	if (take_room(decoder, count * sizeof(struct sample)))
-		get_samples(decoder, count);
+		get_samples(decoder, count, value_unit);
 	return count;
 }
 

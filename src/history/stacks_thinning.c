@@ -130,7 +130,9 @@ struct weights {
 	size_t end;    /* of the blocks that were weighed */
 	unsigned omit; /* the details that the stacks so far had to give up */
 	struct weighed_stack {
-		uint32_t count; /* at least 1 if any sample has it; it stops growing at its most */
+		/* 0 if no sample has it, or else one more than those of the CPU. It stops growing
+		 * at its most. */
+		uint32_t count;
 		union {
 			uint32_t next; /* first the next id of its cgroup, plus one */
 			struct {
@@ -138,6 +140,11 @@ struct weights {
 			};
 		};
 	} * stacks;
+	/* The other origins weigh by value. */
+	unsigned origins;
+	struct interner timed; /* an id and an origin */
+	ARRAY(uint64_t) values;
+	uint32_t tasks[MAX_ORIGINS]; /* of the samples that stand in; each plus one */
 	/* A cgroup's stacks share their frames, so they are copied together. */
 	struct interner cgroups;
 	ARRAY(uint32_t) firsts; /* by cgroup: its first id, plus one */
@@ -147,6 +154,8 @@ struct weights {
 static void weights_release(struct weights *weights)
 {
 	free(weights->stacks);
+	interner_release(&weights->timed);
+	free(weights->values.items);
 	interner_release(&weights->cgroups);
 	free(weights->firsts.items);
 	free(weights->order.items);
@@ -192,15 +201,31 @@ static void add_to_cgroup(struct weights *weights, uint32_t id, const char *path
 	weights->firsts.items[cgroup] = id + 1;
 }
 
+static void add_value(struct weights *weights, const struct sample *sample, enum origin origin)
+{
+	const uint32_t key[] = { sample->stack, origin };
+	uint32_t place = interner_add(&weights->timed, key, sizeof(key));
+
+	if (place == weights->values.count)
+		PUSH(weights->values, 0);
+	weights->values.items[place] += sample->value;
+	weights->origins |= ORIGIN_BIT(origin);
+}
+
 static void weigh_samples(struct weights *weights, const struct samples *part)
 {
 	FOR_EACH(sample, part->all) {
 		uint32_t *count = &weights->stacks[sample->stack].count;
+		enum origin origin = samples_origin(part, sample->task);
 
 		if (!*count)
 			add_to_cgroup(weights, sample->stack,
 				      samples_task(part, sample->task).cgroup);
-		*count += MIN(MAX(sample->count, 1), UINT32_MAX - *count);
+		*count = MAX(*count, 1);
+		if (origin == ORIGIN_CPU)
+			*count += MIN(MAX(sample->count, 1), UINT32_MAX - *count);
+		else
+			add_value(weights, sample, origin);
 	}
 }
 
@@ -216,7 +241,9 @@ static int weigh(struct stacks_sum *sum, struct weights *weights, struct error *
 		if (!part)
 			break;
 		weigh_samples(weights, part);
-	} while (++index < weights->end && interner_memory(&weights->cgroups) < sum->room &&
+	} while (++index < weights->end &&
+		 interner_memory(&weights->cgroups) + interner_memory(&weights->timed) <
+			 sum->room &&
 		 thinning_goes_on(sum->thinning, index));
 	weights->end = index;
 	return index > sum->taken ? 0 : r;
@@ -241,8 +268,35 @@ static void order_stacks(struct weights *weights)
 	}
 }
 
-/* Adds the stacks of that list from *next on, as many as a cache holds. One sample for each stands
- * in for all of its own, so that shortening knows their weights. */
+/* For each origin that has the stack, one sample stands in for all, so that shortening knows their
+ * weight. Its time is the stack's id in the dictionary. */
+static void add_stand_ins(struct stacks_sum *sum, struct weights *weights, uint32_t id,
+			  uint32_t copy)
+{
+	for (unsigned left = weights->origins | ORIGIN_BIT(ORIGIN_CPU); left; left &= left - 1) {
+		enum origin origin = __builtin_ctz(left);
+		const uint32_t key[] = { id, origin };
+		uint32_t place = origin == ORIGIN_CPU
+					 ? NOT_INTERNED
+					 : interner_find(&weights->timed, key, sizeof(key));
+		struct sample sample = { id, copy };
+
+		if (origin == ORIGIN_CPU)
+			sample.count = weights->stacks[id].count - 1;
+		if (place != NOT_INTERNED)
+			sample.value = weights->values.items[place];
+		else if (!sample.count)
+			continue;
+		if (!weights->tasks[origin])
+			weights->tasks[origin] =
+				1 + samples_add_task(sum->samples,
+						     &(struct task_labels){ .origin = origin });
+		sample.task = weights->tasks[origin] - 1;
+		PUSH(sum->samples->all, sample);
+	}
+}
+
+/* Adds the stacks of that list from *next on, as many as a cache holds. */
 static int add_some_stacks(struct stacks_sum *sum, struct weights *weights, size_t *next,
 			   struct error *error)
 {
@@ -254,14 +308,13 @@ static int add_some_stacks(struct stacks_sum *sum, struct weights *weights, size
 	for (; *next < weights->order.count && stacks_memory(&stacks) < COPIED_AT_ONCE && r == 0;
 	     ++*next) {
 		uint32_t id = weights->order.items[*next];
-		struct sample *sample =
-			PUSH(sum->samples->all,
-			     ((struct sample){ .stack = id, .count = weights->stacks[id].count }));
+		struct sample sample = { .stack = id };
 
-		r = dictionary_reader_copy(&sum->reader.dictionary, sample, 1, &stacks,
+		r = dictionary_reader_copy(&sum->reader.dictionary, &sample, 1, &stacks,
 					   2 * (size_t)STACKS_MEMORY, error);
 		weights->stacks[id].came_shortened =
-			r == 0 && stack_is_shortened(&stacks, sample->stack);
+			r == 0 && stack_is_shortened(&stacks, sample.stack);
+		add_stand_ins(sum, weights, id, sample.stack);
 	}
 	dictionary_reader_forget(&sum->reader.dictionary);
 	if (r < 0)
@@ -294,7 +347,7 @@ static int add_stacks(struct stacks_sum *sum, struct weights *weights, struct er
 	if (overflowed && r == 0)
 		shorten(sum);
 	for (size_t i = first; i < sum->samples->all.count; i++)
-		weights->stacks[weights->order.items[i - first]].copy =
+		weights->stacks[sum->samples->all.items[i].time_ns].copy =
 			sum->samples->all.items[i].stack;
 	sum->samples->all.count = first;
 	return r;

@@ -9,36 +9,44 @@ struct builder {
 	const struct profile *profile;
 	struct functions functions;
 	struct interner keys;
-	uint32_t *of_frames; /* each plus one */
+	uint32_t *of_frames; /* each plus one, by the frame and the origin's place */
+	struct own_frames own;
+	size_t n_origins;
 };
 
-static uint32_t find_function(struct builder *builder, struct frame frame)
+static uint32_t find_function(struct builder *builder, struct frame frame, enum origin origin)
 {
 	AUTO_BUFFER struct buffer key = {};
 	uint32_t id;
 
 	frame.line = 0;
+	buffer_putc(&key, (char)origin);
 	if (frame.function)
 		frame_add_name(&key, &frame);
 	else
 		buffer_printf(&key, "\n%s", frame_basename(&frame));
 	id = interner_add(&builder->keys, key.data, key.size);
 	if (id == builder->functions.all.count)
-		PUSH(builder->functions.all, ((struct function_sum){ frame }));
+		PUSH(builder->functions.all, ((struct function_sum){ frame, .origin = origin }));
 	return id;
 }
 
-static struct function_sum *function_of(struct builder *builder, uint32_t frame)
+static struct function_sum *function_of(struct builder *builder, uint32_t frame,
+					const struct sample *sum, size_t place)
 {
-	if (!builder->of_frames[frame])
-		builder->of_frames[frame] =
-			1 + find_function(builder, profile_frame(builder->profile, frame));
-	return &builder->functions.all.items[builder->of_frames[frame] - 1];
+	const struct profile *profile = builder->profile;
+	uint32_t *known = &builder->of_frames[frame * builder->n_origins + place];
+
+	if (!*known)
+		*known = 1 + find_function(builder, profile_frame(profile, frame),
+					   samples_origin(profile->sums, sum->task));
+	return &builder->functions.all.items[*known - 1];
 }
 
-static size_t owner_of(const struct profile *profile, struct stack stack)
+static size_t owner_of(struct builder *builder, struct stack stack)
 {
-	size_t own = own_frame(profile, stack);
+	const struct profile *profile = builder->profile;
+	size_t own = own_frame(&builder->own, stack);
 	const char *file = profile_frame(profile, stack.frames[own]).file;
 
 	for (size_t i = own + 1; i-- > 0;) {
@@ -55,18 +63,21 @@ static size_t owner_of(const struct profile *profile, struct stack stack)
 static void add_sum(struct builder *builder, const struct sample *sum)
 {
 	struct stack stack = profile_stack(builder->profile, sum);
-	size_t owner = stack.depth ? owner_of(builder->profile, stack) : 0;
+	size_t owner = stack.depth ? owner_of(builder, stack) : 0;
 	enum side side = profile_side(builder->profile, sum);
+	size_t place = profile_origin_place(builder->profile, sum);
 
 	builder->functions.samples[side] += sum->count;
 	for (size_t i = 0; i < stack.depth && i <= owner; i++) {
-		struct function_sum *function = function_of(builder, stack.frames[i]);
+		struct function_sum *function = function_of(builder, stack.frames[i], sum, place);
 
 		if (function->counted != sum)
 			function->total[side] += sum->count;
 		function->counted = sum;
-		function->self[side] += i == owner ? sum->count : 0;
-		function->self_value[side] += i == owner ? sum->value : 0;
+		if (i == owner) {
+			function->self[side] += sum->count;
+			weight_add(&function->own[side], sum);
+		}
 	}
 }
 
@@ -74,13 +85,16 @@ struct functions functions_of_group(const struct profile *profile, const struct 
 				    uint32_t group)
 {
 	AUTO_FREE uint32_t *of_frames =
-		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(*of_frames));
-	struct builder builder = { profile, .of_frames = of_frames };
+		xcalloc(interner_count(&profile->sums->stacks.frames),
+			profile_count_origins(profile) * sizeof(*of_frames));
+	struct builder builder = { profile, .of_frames = of_frames, own_frames_of(profile),
+				   profile_count_origins(profile) };
 
 	FOR_EACH(sum, profile->sums->all)
 		if (!groups || groups->of_sums[sum - profile->sums->all.items] == group)
 			add_sum(&builder, sum);
 	interner_release(&builder.keys);
+	own_frames_release(&builder.own);
 	return builder.functions;
 }
 
@@ -95,7 +109,7 @@ const struct function_sum *functions_hottest(const struct functions *functions)
 
 	FOR_EACH(each, functions->all)
 		if (each->frame.kind != FRAME_CUT &&
-		    each->self_value[SIDE_NOW] > (hottest ? hottest->self_value[SIDE_NOW] : 0))
+		    each->own[SIDE_NOW].value > (hottest ? hottest->own[SIDE_NOW].value : 0))
 			hottest = each;
 	return hottest;
 }
@@ -124,4 +138,32 @@ double change_over_noise(const uint64_t counts[SIDES], const double weights[SIDE
 	return copysign(
 		sqrt(2 * MAX(surprise(now, expected) + surprise(all - now, all - expected), 0)),
 		excess);
+}
+
+static double step_of(struct weight weight)
+{
+	return weight.value ? weight.squares / (double)weight.value : 0;
+}
+
+/* Samples of unequal values are as noisy as fewer ones of an equal, larger value, which is called
+ * their step here. A side without samples may have been sampled more thinly than the other, by as
+ * much as its whole window was. */
+double weighted_change_over_noise(const struct weight part[SIDES], const struct weight whole[SIDES],
+				  const uint64_t durations_ns[SIDES])
+{
+	uint64_t counts[SIDES];
+	double weights[SIDES];
+
+	if (!part[SIDE_NOW].value && !part[SIDE_BEFORE].value)
+		return 0;
+	for (int side = 0; side < SIDES; side++) {
+		double step = step_of(part[side]);
+
+		if (!part[side].value)
+			step = step_of(part[!side]) *
+			       MAX(step_of(whole[side]) / step_of(whole[!side]), 1);
+		counts[side] = (uint64_t)round((double)part[side].value / step);
+		weights[side] = step / (double)MAX(durations_ns[side], 1);
+	}
+	return change_over_noise(counts, weights);
 }

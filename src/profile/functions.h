@@ -8,8 +8,9 @@
 struct function_sum {
 	struct frame frame;		    /* its texts are the profile's */
 	uint64_t self[SIDES], total[SIDES]; /* samples */
-	uint64_t self_value[SIDES];
-	const struct sample *counted; /* the last one in `total`; recursion counts once */
+	struct weight own[SIDES];	    /* the samples in `self`, with their values */
+	enum origin origin;		    /* a function has a sum for each */
+	const struct sample *counted;	    /* the last one in `total`; recursion counts once */
 };
 
 struct functions {
@@ -29,6 +30,9 @@ DEFINE_CLEANUP_IN_PLACE(struct functions, functions_release)
 /* By how many standard deviations of sampling noise `counts[SIDE_NOW] * weights[SIDE_NOW]` exceeds
  * the same before. */
 double change_over_noise(const uint64_t counts[SIDES], const double weights[SIDES]);
+/* The same for samples whose values differ. `part` is a part of `whole`. */
+double weighted_change_over_noise(const struct weight part[SIDES], const struct weight whole[SIDES],
+				  const uint64_t durations_ns[SIDES]);
 
 /* A change counts from this many. Of some hundred functions, none gets there by chance. */
 #define CERTAIN_CHANGE 3.5

@@ -2,14 +2,15 @@
 
 #include "profile/own_frame.h"
 
-static const char *own_file(const struct profile *profile, const struct sample *sum)
+static const char *own_file(struct own_frames *own, const struct sample *sum)
 {
+	const struct profile *profile = own->profile;
 	struct stack stack = profile_stack(profile, sum);
 	struct frame frame;
 
 	if (!stack.depth)
 		return "";
-	frame = profile_frame(profile, stack.frames[own_frame(profile, stack)]);
+	frame = profile_frame(profile, stack.frames[own_frame(own, stack)]);
 	return frame.flags & FRAME_SCRIPT && *frame.source ? frame.source : frame.file;
 }
 
@@ -28,10 +29,11 @@ struct groups groups_of(const struct profile *profile, enum grouping by)
 	AUTO_FREE uint64_t *task_weights = xcalloc(interner_count(&sums->tasks), sizeof(uint64_t));
 	struct groups groups = { .of_sums = xcalloc(sums->all.count, sizeof(uint32_t)) };
 	AUTO(interner_release) struct interner keys = {};
+	AUTO(own_frames_release) struct own_frames frames = own_frames_of(profile);
 
 	FOR_EACH(sum, sums->all) {
 		struct group own = { samples_task(sums, sum->task),
-				     by == BY_FILE ? own_file(profile, sum) : NULL };
+				     by == BY_FILE ? own_file(&frames, sum) : NULL };
 		uint32_t number = number_of(&keys, &own, by);
 		struct group *group = number < groups.all.count ? &groups.all.items[number]
 								: PUSH(groups.all, own);

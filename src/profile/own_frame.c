@@ -1,67 +1,73 @@
 #include "profile/own_frame.h"
 
-#include "base/text.h"
-#include "profile/frame_name.h"
+#include "profile/frame_rank.h"
 
-static bool in_c_library(const struct frame *frame)
+struct own_frames own_frames_of(const struct profile *profile)
 {
-	static const char *const prefixes[] = { "libc.so", "libc-2.", "libpthread", "ld-musl-" };
-
-	for (size_t i = 0; i < LENGTH(prefixes); i++)
-		if (after_prefix(frame_basename(frame), prefixes[i]))
-			return true;
-	return false;
+	return (struct own_frames){ &profile->sums->stacks, profile,
+				    profile_kind(profile)->asleep };
 }
 
-/* How much a frame says about why its task went to sleep. Every such stack ends in the scheduler,
- * and most pass through a few wrappers of system calls, so those say the least. */
-static int telling(const struct frame *frame)
+struct own_frames own_frames_of_sleepers(const struct stacks *stacks)
 {
-	if (frame->kind == FRAME_USER)
-		return in_c_library(frame) ? 3 : 4;
-	if (frame->kind == FRAME_CUT)
-		return 0;
-	if (frame->function &&
-	    (strstr(frame->function, "sched") || strstr(frame->function, "trace") ||
-	     after_prefix(frame->function, "bpf_")))
-		return 1;
-	return 2;
+	return (struct own_frames){ stacks, NULL, true };
 }
 
-/* The innermost of the most telling frames from `first` on. */
-static size_t most_telling(const struct profile *profile, struct stack stack, size_t first)
+void own_frames_release(struct own_frames *own)
 {
+	free(TAKE(own->ranks));
+}
+
+static struct frame frame_of(const struct own_frames *own, uint32_t id)
+{
+	return own->profile ? profile_frame(own->profile, id) : stacks_frame(own->stacks, id);
+}
+
+static enum frame_rank rank_of(struct own_frames *own, uint32_t id)
+{
+	if (!own->ranks)
+		own->ranks = xcalloc(interner_count(&own->stacks->frames), sizeof(*own->ranks));
+	if (!own->ranks[id]) {
+		struct frame frame = frame_of(own, id);
+
+		own->ranks[id] = 1 + frame_rank(&frame);
+	}
+	return own->ranks[id] - 1;
+}
+
+/* The innermost of the frames with the highest rank, from `first` on. */
+static size_t most_telling(struct own_frames *own, struct stack stack, size_t first)
+{
+	enum frame_rank most = RANK_CUT;
 	size_t best = first;
-	int most = 0;
 
 	for (size_t i = first; i < stack.depth; i++) {
-		struct frame frame = profile_frame(profile, stack.frames[i]);
-
-		if (telling(&frame) >= most) {
-			most = telling(&frame);
+		if (rank_of(own, stack.frames[i]) >= most) {
+			most = rank_of(own, stack.frames[i]);
 			best = i;
 		}
 	}
 	return best;
 }
 
-/* Code without a name tells less than what it called, such as `select`. */
-static size_t sleeping_frame(const struct profile *profile, struct stack stack)
+/* Code without a name tells less than what it called, such as `select`. Outside a profile,
+ * generated code may still get its name. */
+static size_t sleeping_frame(struct own_frames *own, struct stack stack)
 {
-	size_t best = most_telling(profile, stack, 0);
+	size_t best = most_telling(own, stack, 0);
 
 	for (size_t i = best; i < stack.depth; i++) {
-		struct frame frame = profile_frame(profile, stack.frames[i]);
+		struct frame frame = frame_of(own, stack.frames[i]);
 
 		if (frame.kind == FRAME_KERNEL)
-			return most_telling(profile, stack, i);
-		if (frame.function)
+			return most_telling(own, stack, i);
+		if (frame.function || (frame.process && !own->profile))
 			return i;
 	}
 	return best;
 }
 
-size_t own_frame(const struct profile *profile, struct stack stack)
+size_t own_frame(struct own_frames *own, struct stack stack)
 {
-	return profile_origin(profile)->asleep ? sleeping_frame(profile, stack) : stack.depth - 1;
+	return own->asleep ? sleeping_frame(own, stack) : stack.depth - 1;
 }

@@ -1,8 +1,20 @@
+/* Finds the frame whose own time a sample counts as. Where tasks run, that is the innermost frame.
+ * Where they sleep, it is the function of the user's that led there. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Returns the index of the frame whose self time a sample counts as. That is the innermost frame,
- * or for a sleeping task the one that says most about why it sleeps. The stack must not be empty.
- */
-size_t own_frame(const struct profile *profile, struct stack stack);
+struct own_frames {
+	const struct stacks *stacks;   /* it must not get more frames meanwhile */
+	const struct profile *profile; /* for its late names; or NULL */
+	bool asleep;
+	uint8_t *ranks; /* each plus one, by the frame */
+};
+
+struct own_frames own_frames_of(const struct profile *profile);
+struct own_frames own_frames_of_sleepers(const struct stacks *stacks);
+void own_frames_release(struct own_frames *own);
+DEFINE_CLEANUP_IN_PLACE(struct own_frames, own_frames_release)
+
+/* Returns an index. The stack must not be empty. */
+size_t own_frame(struct own_frames *own, struct stack stack);

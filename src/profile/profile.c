@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/sorted.h"
+#include "profile/own_frame.h"
 
 /* Shares of lost samples. A change of fewer than ten is within the noise anyway. */
 #define NOTICEABLE 0.01
@@ -34,12 +35,14 @@ struct addition {
 	uint64_t *passed; /* by the old task, while subsampling: its samples so far, or ALL_TAKEN */
 	struct sample waiting[COPIED_TOGETHER]; /* for their stacks to be copied */
 	size_t n_waiting;
+	struct own_frames own;
 };
 
 struct profile *profile_new(void)
 {
 	struct profile *profile = NEW(struct profile);
 
+	profile->origins = ORIGIN_BIT(ORIGIN_CPU);
 	profile->sums = samples_new();
 	profile->budget = PROFILE_MEMORY;
 	return profile;
@@ -173,7 +176,7 @@ static void add_whole(struct addition *addition, struct sample sample, uint32_t 
 	add_to_row(addition->profile, latest->row_plus_one - 1, &sample);
 }
 
-/* Keeps the cgroup, the thread's name and the innermost frame; or with `bare`, only the weight. */
+/* Keeps the cgroup, the thread's name and the own frame; or with `bare`, only the weight. */
 static void add_shortened(struct addition *addition, struct sample sample, bool bare)
 {
 	struct task_labels labels = labels_of(addition, sample.task);
@@ -191,8 +194,8 @@ static void add_shortened(struct addition *addition, struct sample sample, bool 
 	while (stack.depth && stack_copier_omits(&addition->copier, stack.frames[stack.depth - 1]))
 		stack.depth--;
 	if (stack.depth && !bare)
-		frames[depth++] =
-			stack_copier_frame(&addition->copier, stack.frames[stack.depth - 1]);
+		frames[depth++] = stack_copier_frame(
+			&addition->copier, stack.frames[own_frame(&addition->own, stack)]);
 	sample.task = samples_add_task(profile->sums, &labels);
 	sample.stack = stacks_add(&profile->sums->stacks, (struct stack){ frames, depth });
 	profile_count(profile, &sample);
@@ -317,7 +320,8 @@ static void add_losses(struct profile *profile, const struct samples *samples,
 	profile->loss.kept += samples->unselected;
 	profile->loss.unattributed += samples->unattributed;
 	FOR_EACH(loss, samples->lost) {
-		if (loss->origin != profile->origin || !sample_filter_covers(filter, loss->time_ns))
+		if (!(profile->origins & ORIGIN_BIT(loss->origin)) ||
+		    !sample_filter_covers(filter, loss->time_ns))
 			continue;
 		profile->lost += loss->count;
 		if (profile->slices.count)
@@ -355,8 +359,10 @@ void profile_add(struct profile *profile, const struct samples *samples,
 	size_t passes = count_passes(profile, samples);
 
 	addition.copier.omit = profile->omit;
+	if (profile_kind(profile)->asleep)
+		addition.own = own_frames_of_sleepers(&samples->stacks);
 	for (uint32_t id = 0; id < interner_count(&samples->tasks); id++)
-		if (samples_origin(samples, id) != profile->origin)
+		if (!(profile->origins & ORIGIN_BIT(samples_origin(samples, id))))
 			tasks[id] = OTHER_ORIGIN;
 	for (size_t pass = 0; pass < passes; pass++) {
 		for (size_t i = pass * FAIR_RUN; i < samples->all.count;
@@ -379,6 +385,7 @@ void profile_add(struct profile *profile, const struct samples *samples,
 			add_late_name(profile, samples, *name);
 	add_losses(profile, samples, filter);
 	stack_copier_release(&addition.copier);
+	own_frames_release(&addition.own);
 }
 
 void profile_add_before(struct profile *profile, const struct profile *before)
@@ -396,6 +403,36 @@ void profile_add_before(struct profile *profile, const struct profile *before)
 		before->mixed_rates || (profile->period != before->period && before->duration_ns);
 	if (profile->period != before->period)
 		profile->period = 0;
+}
+
+static uint32_t add_state(struct stacks *stacks, enum origin origin)
+{
+	AUTO_FREE char *mark =
+		xprintf("[%s%s]", BLOCKED_ORIGINS & ORIGIN_BIT(origin) ? "blocked: " : "",
+			origin_names[origin]);
+
+	return stacks_add_frame(stacks, &(struct frame){ mark, .kind = FRAME_CUT });
+}
+
+void profile_mark_states(struct profile *profile)
+{
+	struct stacks *stacks = &profile->sums->stacks;
+	AUTO(stacks_release) struct stacks plain = { .stacks = stacks->stacks };
+	AUTO_FREE ARRAY(uint32_t) frames = {};
+	uint32_t marks[ORIGINS] = {}; /* each plus one */
+
+	stacks->stacks = (struct interner){};
+	FOR_EACH(sum, profile->sums->all) {
+		enum origin origin = samples_origin(profile->sums, sum->task);
+		struct stack stack = stacks_get(&plain, sum->stack);
+
+		marks[origin] = marks[origin] ?: 1 + add_state(stacks, origin);
+		frames.count = 0;
+		PUSH(frames, marks[origin] - 1);
+		for (size_t i = 0; i < stack.depth; i++)
+			PUSH(frames, stack.frames[i]);
+		sum->stack = stacks_add(stacks, (struct stack){ frames.items, frames.count });
+	}
 }
 
 void profile_want_names(struct profile *profile)

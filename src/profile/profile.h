@@ -1,10 +1,11 @@
-/* A profile has a window's samples of one origin, added up by stack and process in bounded memory.
- */
+/* A profile has a window's samples of some origins, added up by stack and process in bounded
+ * memory. */
 #pragma once
 
 #include "base/gaps.h"
 #include "cgroup/name_table.h"
 #include "counts/losses.h"
+#include "profile/kind.h"
 #include "profile/samples.h"
 
 /* Past this, a new stack keeps only its innermost frame. */
@@ -31,12 +32,14 @@ struct profile_view {
 
 struct weight {
 	uint64_t count, value;
+	double squares; /* of the single samples' values, if those of one sum are alike */
 };
 
 static inline void weight_add(struct weight *weight, const struct sample *sum)
 {
 	weight->count += sum->count;
 	weight->value += sum->value;
+	weight->squares += (double)sum->value * (double)sum->value / (double)MAX(sum->count, 1);
 }
 
 /* A part of a profile's time, whose samples are added up apart. */
@@ -65,15 +68,24 @@ struct loss_extent {
 };
 
 struct profile {
-	enum origin origin;   /* set it before any sample is added */
-	char *event;	      /* what was sampled on; NULL for the CPU clock and other origins */
-	uint64_t period;      /* the value of one sample; 0 if it varies */
+	unsigned origins; /* ORIGIN_BITs, at first the CPU's; set them before any sample is added */
+	char *event;	  /* what was sampled on; NULL for the CPU clock and other origins */
+	uint64_t period;  /* the value of one sample; 0 if it varies */
 	uint64_t start_ns;    /* since the epoch */
 	uint64_t duration_ns; /* for which samples were taken, and not lost */
 	struct span span;     /* the window's ends, gaps included */
 	struct gaps *gaps;    /* NULL for a trace */
 	bool mixed_rates;
-	bool mixed_events;   /* the times of all but the first are gaps */
+	bool mixed_events; /* the times of all but the first are gaps */
+	/* Gaps in which stacks were taken, but not of all its origins; or for a wall profile, in
+	 * which running tasks were sampled on an event. */
+	uint64_t unsampled_ns, on_event_ns;
+	/* The time that the counts have for its origins. It is looked up only if there are no sums.
+	 */
+	struct {
+		bool known;
+		uint64_t ns;
+	} counted;
 	char *selection;     /* the cgroup that was asked for; NULL for all */
 	struct buffer notes; /* what the reader should know, a line each */
 	bool captioned; /* its viewer shows its windows, and whether it is empty, without notes */
@@ -110,11 +122,13 @@ void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 size_t profile_memory(const struct profile *profile);
 
-/* Adds the samples and losses that have the profile's origin, and the late names. */
+/* Adds the samples and losses that have the profile's origins, and the late names. */
 void profile_add(struct profile *profile, const struct samples *samples,
 		 const struct sample_filter *filter);
 /* Makes it the difference from `before`, which has the same event. */
 void profile_add_before(struct profile *profile, const struct profile *before);
+/* Puts each stack under a frame that tells its origin. No samples can be added after that. */
+void profile_mark_states(struct profile *profile);
 /* Has `cgroup_names` want those of all its tasks. */
 void profile_want_names(struct profile *profile);
 /* Adds to the sum for a stack and a task, both of which are ids in `sums`. */
@@ -156,15 +170,27 @@ static inline enum side profile_side(const struct profile *profile, const struct
 	return ((const struct task_key *)interner_key(&profile->sums->tasks, sum->task))->side;
 }
 
-static inline const struct origin_spec *profile_origin(const struct profile *profile)
+static inline const struct profile_kind *profile_kind(const struct profile *profile)
 {
-	return profile->event ? &event_origin_spec : &origin_specs[profile->origin];
+	return profile->event ? &event_kind : kind_of_origins(profile->origins);
+}
+
+static inline size_t profile_count_origins(const struct profile *profile)
+{
+	return __builtin_popcount(profile->origins);
+}
+
+/* Numbers a sum's origin among those of the profile, from 0. */
+static inline size_t profile_origin_place(const struct profile *profile, const struct sample *sum)
+{
+	return __builtin_popcount(profile->origins &
+				  (ORIGIN_BIT(samples_origin(profile->sums, sum->task)) - 1));
 }
 
 /* What folded stacks and flame graphs count. */
 static inline uint64_t profile_weight(const struct profile *profile, const struct sample *sum)
 {
-	uint64_t unit = profile_origin(profile)->weight_unit;
+	uint64_t unit = profile_kind(profile)->weight_unit;
 
 	return unit ? sum->value / unit : sum->count;
 }

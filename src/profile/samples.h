@@ -165,7 +165,7 @@ void samples_append_name(struct samples *samples, const struct samples *part,
  * sorted by time and stack. */
 void samples_coarsen(struct samples *samples, uint64_t step_ns);
 /* Makes the stacks fit in about `room`. First all give up details, which `omitted` then tells. If
- * that is not enough, those that were sampled most stay whole. The others keep their innermost
+ * that is not enough, each origin's heaviest stay whole. The others keep their own
  * frame if that is common enough, under a mark. The samples keep their order. Returns the
  * details that were given up this time. */
 unsigned samples_shorten(struct samples *samples, size_t room);

@@ -9,7 +9,10 @@
 enum frame_kind {
 	FRAME_USER,
 	FRAME_KERNEL,
-	FRAME_CUT, /* stands where a stack's outer part is missing; `function` is "[cut: CAUSE]" */
+	/* A mark that is no code. It stands where a stack's outer part is missing, and `function`
+	 * is
+	 * "[cut: CAUSE]". A finished wall profile also has its states so. */
+	FRAME_CUT,
 	FRAME_KINDS,
 };
 

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/binning.h"
 #include "analysis/slicing.h"
 #include "base/text.h"
 #include "base/wall_time.h"
@@ -54,7 +55,8 @@ static void note_profile_window(const struct answer *answer, const struct window
 		buffer_printf(notes, "the samples begin only %s ago, so that is the window\n",
 			      human_duration(profile->span.to_ns - gaps->items[0].to_ns).text);
 	if (!began_late)
-		gaps_add_notes(notes, profile->gaps, "no stacks were recorded");
+		gaps_add_notes(notes, profile->gaps, profile_kind(profile)->when_missing);
+	profile_add_gap_causes(notes, profile);
 }
 
 unsigned answer_omissions(const struct query *query)
@@ -73,7 +75,7 @@ struct profile *answer_new_profile(const struct query *query)
 {
 	struct profile *profile = profile_new();
 
-	profile->origin = query->origin;
+	profile->origins = query->origins ?: profile->origins;
 	profile->omit = answer_omissions(query);
 	profile->view = query->view;
 	profile->captioned = format_of(query) == &page_format;
@@ -90,6 +92,8 @@ static void answer_with_profile(struct answer *answer, struct profile *profile)
 	/* Whoever asks for that form is about to name the frames. */
 	if (format != &raw_format)
 		nameless_add_advice(profile);
+	if (profile_kind(profile)->marks_states)
+		profile_mark_states(profile);
 	answer->body = profile_body_new(profile, format, &answer->notes);
 	answer->body->covers = covers;
 }
@@ -104,7 +108,8 @@ void answer_read_profile(const struct answer *answer, const struct window *windo
 		profile->budget = PAGE_PROFILE_MEMORY;
 		profile->subsampling.samples = PAGE_SAMPLES;
 	}
-	if (profile->subsampling.samples && !query->view.pid && !query->view.own &&
+	if (profile->subsampling.samples && !query->origins && !query->view.pid &&
+	    !query->view.own &&
 	    planned_bytes(answer->past, BLOCK_STACKS, window_span(window), ANY_STEP) >=
 		    SUBSAMPLED_FROM)
 		profile->subsampling.cpu_ns = window_cpu_ns(answer->past, window, selector);
@@ -123,6 +128,19 @@ static int check_comparable(const struct profile *profile, const char *window, s
 		    buffer_text(&text));
 }
 
+static int fail_as_unrecorded(const struct profile *profile, struct error *error)
+{
+	const char *cause = "";
+
+	if (profile->unsampled_ns)
+		cause = ", as the daemon took only those of running tasks";
+	else if (profile->on_event_ns)
+		cause = ", as the daemon had --sample-event";
+	return fail(error, ENOENT, "%s from %s%s; compare with another time",
+		    profile_kind(profile)->when_missing,
+		    time_span(profile->span.from_ns, profile->span.to_ns).text, cause);
+}
+
 int answer_add_before(struct answer *answer, const struct window *other, struct profile *profile,
 		      struct error *error)
 {
@@ -138,9 +156,7 @@ int answer_add_before(struct answer *answer, const struct window *other, struct 
 		return r;
 	empty = !before->duration_ns ? before : !profile->duration_ns ? profile : NULL;
 	if (empty)
-		return fail(error, ENOENT,
-			    "no stacks were recorded from %s; compare with another time",
-			    time_span(empty->span.from_ns, empty->span.to_ns).text);
+		return fail_as_unrecorded(empty, error);
 	if (!streq(before->event ?: "", profile->event ?: ""))
 		return fail(error, EINVAL,
 			    "one window was sampled on %s and the other on %s; compare two of one "
@@ -149,7 +165,8 @@ int answer_add_before(struct answer *answer, const struct window *other, struct 
 	if (!profile->captioned)
 		buffer_printf(&profile->notes, "it is compared with %s\n",
 			      time_span(before->span.from_ns, before->span.to_ns).text);
-	gaps_add_notes(&profile->notes, before->gaps, "no stacks were recorded");
+	gaps_add_notes(&profile->notes, before->gaps, profile_kind(before)->when_missing);
+	profile_add_gap_causes(&profile->notes, before);
 	if (profile_loss_matters(before)) {
 		losses_add_samples(&profile->notes, before, OTHER_WINDOW);
 		buffer_putc(&profile->notes, '\n');
@@ -201,8 +218,28 @@ static void read_trace(struct answer *answer, struct profile *profile)
 		buffer_printf(&profile->notes,
 			      "%" PRIu64 " %ss (%s) were lost, as there was no room for them; "
 			      "choose a smaller cgroup\n",
-			      profile->lost, profile_origin(profile)->sample,
+			      profile->lost, profile_kind(profile)->sample,
 			      human_share(profile_lost_share(profile)).text);
+}
+
+static void read_counted(const struct answer *answer, struct profile *profile)
+{
+	AUTO(binning_release)
+	struct binning binning = { answer->selector, .bin_memory = WINDOW_MEMORY, .flat = true };
+	column_set columns =
+		profile->origins & ORIGIN_BIT(ORIGIN_CPU) ? COLUMN_BIT(COLUMN_CPU_NS) : 0;
+	const struct snapshot_header *header;
+
+	for (enum reason reason = 0; reason < N_REASONS; reason++)
+		if (profile->origins & ORIGIN_BIT(origin_of_reason(reason)))
+			columns |= COLUMN_BIT(reason_table[reason].column);
+	binning_begin(&binning, answer->past,
+		      &(struct window){ profile->span.from_ns, profile->span.to_ns }, ANY_STEP);
+	header = binning_next(&binning);
+	if (!header || columns & ~schema_columns(&header->schema))
+		return;
+	profile->counted.known = true;
+	profile->counted.ns = usage_sum(binning_total(&binning), columns);
 }
 
 static void read_history(struct answer *answer, const struct window *window,
@@ -211,6 +248,9 @@ static void read_history(struct answer *answer, const struct window *window,
 	answer_read_profile(answer, window, profile);
 	note_profile_window(answer, window, profile);
 	note_sampling_problem(answer->past, profile);
+	if (answer->query->origins && !profile->sums->all.count && profile->duration_ns &&
+	    !profile->view.own && !profile->view.pid)
+		read_counted(answer, profile);
 }
 
 int answer_profile(struct answer *answer, const struct window *window, struct error *error)

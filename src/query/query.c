@@ -19,7 +19,8 @@ enum type {
 	TYPE_FLAG,
 	TYPE_PID,
 	TYPE_GROUPING,
-	TYPE_ORIGIN, /* a flag that chooses the origin of its name */
+	TYPE_KIND, /* a flag that chooses the kind of profile of its name, or reasons of blocked
+		      time */
 	/* The rest are uint64_t. */
 	TYPE_DEPTH,
 	TYPE_DURATION,
@@ -46,7 +47,9 @@ static const struct parameter {
 	{ "lines", TYPE_FLAG, FIELD(lines) },
 	{ "interpreter", TYPE_FLAG, FIELD(interpreter) },
 	{ "dated", TYPE_FLAG, FIELD(dated) },
-	{ "off_cpu", TYPE_ORIGIN, FIELD(origin) },
+	{ "off_cpu", TYPE_KIND, FIELD(origins) },
+	{ "blocked", TYPE_KIND, FIELD(origins) },
+	{ "wall", TYPE_KIND, FIELD(origins) },
 	{ "own", TYPE_FLAG, FIELD(view.own) },
 	{ "pid", TYPE_PID, FIELD(view.pid) },
 	{ "by", TYPE_GROUPING, FIELD(view.by) },
@@ -108,18 +111,21 @@ static int parse_levels(const char *depth, uint64_t *levels, struct error *error
 	return r;
 }
 
-static int parse_origin(const char *name, const char *text, enum origin *origin,
-			struct error *error)
+static int parse_kind(const char *name, const char *text, unsigned *origins, struct error *error)
 {
+	unsigned wanted = kind_named(name)->origins;
 	bool chosen = false;
 	int r = parse_switch(text, &chosen, error);
 
-	if (chosen && *origin)
+	if (r < 0 && wanted == BLOCKED_ORIGINS)
+		r = origins_parse_reasons(text, &wanted, error);
+	if (r < 0 || !chosen)
+		return r;
+	if (*origins)
 		return fail(error, EINVAL, "%s= asks for another profile; give one of them",
-			    origin_specs[*origin].name);
-	while (chosen && !streq(origin_specs[*origin].name, name))
-		++*origin;
-	return r;
+			    kind_of_origins(*origins)->name);
+	*origins = wanted;
+	return 0;
 }
 
 static int parse_value(const struct parameter *parameter, const char *text, uint64_t now_ns,
@@ -135,8 +141,8 @@ static int parse_value(const struct parameter *parameter, const char *text, uint
 		return query_parse_pid(text, field, error);
 	case TYPE_GROUPING:
 		return query_parse_grouping(text, field, error);
-	case TYPE_ORIGIN:
-		return parse_origin(parameter->name, text, field, error);
+	case TYPE_KIND:
+		return parse_kind(parameter->name, text, field, error);
 	case TYPE_DEPTH:
 		return parse_levels(text, field, error);
 	case TYPE_DURATION:
@@ -185,8 +191,8 @@ static int check_parameters(const struct query *query, struct error *error)
 	if (query_is_traced(query) && !query->present)
 		return fail(error, EINVAL,
 			    "last= and since= are the past, and %s= is the future; give one or "
-			    "the other",
-			    origin_specs[query->origin].name);
+			    "the other, or blocked= for the past",
+			    kind_of_origins(query->origins)->name);
 	return 0;
 }
 
@@ -315,6 +321,17 @@ static void add_time(struct buffer *url, const char *name, uint64_t ns)
 	url_add(url, name, text);
 }
 
+static void add_kind(struct buffer *url, const char *name, unsigned origins)
+{
+	const struct profile_kind *kind = kind_of_origins(origins);
+	AUTO_BUFFER struct buffer reasons = {};
+
+	if (!streq(kind->name, name))
+		return;
+	origins_add_names(&reasons, origins, ",");
+	url_add(url, name, origins == kind->origins ? "1" : buffer_text(&reasons));
+}
+
 /* Adds nothing for a field that is zero. */
 static void add_value(struct buffer *url, const char *name, enum type type, const void *field)
 {
@@ -322,10 +339,10 @@ static void add_value(struct buffer *url, const char *name, enum type type, cons
 
 	if (type == TYPE_TEXT)
 		url_add(url, name, *(const char *const *)field);
-	else if ((type == TYPE_FLAG && *(const bool *)field) ||
-		 (type == TYPE_ORIGIN &&
-		  streq(origin_specs[*(const enum origin *)field].name, name)))
+	else if (type == TYPE_FLAG && *(const bool *)field)
 		url_add(url, name, "1");
+	else if (type == TYPE_KIND)
+		add_kind(url, name, *(const unsigned *)field);
 	else if (type == TYPE_PID && *(const uint32_t *)field)
 		add_number(url, name, *(const uint32_t *)field);
 	else if (type == TYPE_GROUPING && *(const enum grouping *)field)

@@ -24,8 +24,8 @@ struct query {
 	uint64_t step_ns;	 /* of a timeline */
 	bool once, openmetrics;	 /* of metrics: for no scraper's series, and by the Accept header */
 	bool lines, interpreter; /* of a profile: source lines, and the runtimes' own frames */
-	bool dated; /* the asker shows the time that a profile covers, so no note does */
-	enum origin origin;
+	bool dated;	  /* the asker shows the time that a profile covers, so no note does */
+	unsigned origins; /* of a profile, if it is not of the CPU */
 	struct profile_view view;
 	uint64_t against_ns;		/* the start of a window to compare with */
 	uint64_t against_until_ns;	/* its end, if its length differs from the window's */
@@ -48,7 +48,7 @@ static inline int query_depth(const struct query *query)
 /* Whether its samples are taken for it alone, while it lasts. */
 static inline bool query_is_traced(const struct query *query)
 {
-	return origin_specs[query->origin].traced;
+	return kind_of_origins(query->origins)->traced;
 }
 
 /* Whether the request is for the daemon's live counters. */

@@ -40,7 +40,7 @@ static void put_names(struct buffer *out, const struct name_table *names)
 static void render(struct profile *profile, struct buffer *out)
 {
 	buffer_puts(out, MAGIC);
-	varint_put(out, profile->origin);
+	varint_put(out, profile->origins);
 	varint_put(out, profile->period);
 	varint_put(out, profile->start_ns);
 	varint_put(out, profile->duration_ns);
@@ -96,7 +96,7 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 	if (size < strlen(MAGIC) || memcmp(data, MAGIC, strlen(MAGIC)) != 0)
 		return NULL;
 	in.next += strlen(MAGIC);
-	profile->origin = varint_get_below(&in, ORIGINS);
+	profile->origins = varint_get_below(&in, ORIGIN_BIT(ORIGINS));
 	profile->period = varint_get(&in);
 	profile->start_ns = varint_get(&in);
 	profile->duration_ns = varint_get(&in);
@@ -110,7 +110,7 @@ struct profile *raw_profile_decode(const char *data, size_t size)
 	profile->selection = get_text(&in);
 	notes = get_text(&in);
 	get_names(&in, &profile->cgroup_names);
-	if (in.failed)
+	if (in.failed || !profile->origins || !kind_of_origins(profile->origins))
 		return NULL;
 	buffer_puts(&profile->notes, notes ?: "");
 	sums = samples_decode(in.next, in.end - in.next);

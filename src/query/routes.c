@@ -60,7 +60,7 @@ const struct route routes[] = {
 		.page_path = "/page/profile",
 		.window = WINDOW_AHEAD,
 		.parameters = { "cgroup", "lines", "interpreter", "own", "pid", "by", "against",
-				"against_until", "off_cpu", "seconds", "dated" },
+				"against_until", "off_cpu", "blocked", "wall", "seconds", "dated" },
 		.formats = { "pprof", "folded", "html", "text" },
 		.private_formats = { "page1", "raw" },
 		.reads_stacks = true,

@@ -60,9 +60,8 @@ static struct sleep *begin_sleep(struct sleeps *sleeps, const struct raw_sample 
 	asleep = NEW(struct sleep);
 	*asleep = (struct sleep){ sleeps, sample->time_ns, sample->weight, SAMPLE_SIZE(sample) };
 	sleeps->pending_bytes += asleep->size;
-	symbolizer_submit(
-		sleeps->symbolizer, sample,
-		(struct sample_sink){ &profile->sums, on_stack, asleep, profile->origin });
+	symbolizer_submit(sleeps->symbolizer, sample,
+			  (struct sample_sink){ &profile->sums, on_stack, asleep, ORIGIN_OFF_CPU });
 	return asleep;
 }
 

@@ -16,7 +16,7 @@ const FUNCTION_ROWS = 200;
  * @param {Samples} samples
  */
 export function functionsOf(samples) {
-  const { labels, nodeLabels, parents } = samples.stacks;
+  const { labels, nodeLabels, parents, wire } = samples.stacks;
   /** @type {Map<string, FunctionSum>} */
   const all = new Map();
   const ofLabels = labels.map(({ function: key }, id) => {
@@ -27,7 +27,8 @@ export function functionsOf(samples) {
     return sum;
   });
   for (let line = 0; line < samples.length; line++) {
-    const leaf = samples.nodes[line];
+    let leaf = samples.nodes[line];
+    for (let levels = wire.own?.[leaf] ?? 0; levels > 0; levels--) leaf = parents[leaf];
     if (leaf) samples.addTo(ofLabels[nodeLabels[leaf]].self, line);
     for (let node = leaf; node; node = parents[node]) {
       const sum = ofLabels[nodeLabels[node]];

@@ -181,12 +181,13 @@ export class Samples {
    * @param {Weight} weight
    */
   growth({ now, before, count, countBefore }) {
-    const { total } = this,
+    // Samples of blocked time differ in their values, so there a box goes by its own.
+    const like = this.stacks.wire.origin.amount && now && before ? { now, before, count, countBefore } : this.total,
       all = count + countBefore;
     // How many samples one CPU gives on each side.
     const [yields, yielded] =
-      total.now && total.before
-        ? [total.count / total.now, total.countBefore / total.before]
+      like.now && like.before
+        ? [like.count / like.now, like.countBefore / like.before]
         : [this.durationUs, this.durationBeforeUs];
     const chance = yields / (yields + yielded);
     return Math.abs(count - all * chance) - 0.5 < 2 * Math.sqrt(all * chance * (1 - chance))

@@ -46,7 +46,7 @@
 
 /**
  * @typedef {object} WireStacks
- * @property {{title: string, isTime: boolean, rateUnit: string, amount: string}} origin as in src/profile/origin.h
+ * @property {{title: string, isTime: boolean, rateUnit: string, amount: string}} origin as in src/profile/kind.h
  * @property {number} period the value of a sample, or 0
  * @property {string} by
  * @property {string} selection
@@ -54,6 +54,7 @@
  * @property {number[]} tasks for each: its cgroup, the label of its name, its pid and its tid
  * @property {{path: string, name: string, boxes: number[]}[]} cgroups
  * @property {number[]} nodes for each: how far before it its parent is, and its label
+ * @property {number[]} [own] for each node: how many levels further out its samples' own function is, if tasks sleep
  * @property {string[]} labels a letter for the kind and the name, then lines with the file and any language's id
  * @property {StackSlice[]} slices
  * @property {StackSlice} [before]

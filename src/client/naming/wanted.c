@@ -217,7 +217,7 @@ struct profile *wanted_apply(const struct wanted *wanted, unsigned omit)
 	const struct profile *profile = wanted->profile;
 	struct profile *named = profile_new();
 
-	named->origin = profile->origin;
+	named->origins = profile->origins;
 	named->event = profile->event ? xstrdup(profile->event) : NULL;
 	named->period = profile->period;
 	named->start_ns = profile->start_ns;

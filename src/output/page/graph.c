@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "output/profile/sorted_stacks.h"
 #include "profile/frame_name.h"
+#include "profile/own_frame.h"
 
 #define LABEL_BYTES_OF_A_NODE 20
 
@@ -15,6 +16,7 @@ struct branch {
 struct builder {
 	struct graph graph;
 	struct sorted_stacks sorted;
+	struct own_frames own;
 	uint64_t *earlier; /* by line, and one more: the weight of all earlier lines */
 	uint64_t *of_leaves, *of_tasks, *of_cgroups; /* the weights by label, task and text */
 	uint64_t least;				     /* what is lighter is merged */
@@ -72,10 +74,16 @@ static const struct task_key *task_of(const struct builder *builder, size_t line
 			    sorted_stacks_sum(&builder->sorted, line)->task);
 }
 
-static uint32_t leaf_of(const struct builder *builder, size_t line)
+static size_t own_level(struct builder *builder, size_t line)
 {
-	return sorted_stacks_label(&builder->sorted, line,
-				   MAX(builder->sorted.lines.items[line].depth, 1) - 1);
+	const struct sorted_line *of = &builder->sorted.lines.items[line];
+
+	return of->depth ? own_frame(&builder->own, (struct stack){ of->frames, of->depth }) : 0;
+}
+
+static uint32_t leaf_of(struct builder *builder, size_t line)
+{
+	return sorted_stacks_label(&builder->sorted, line, own_level(builder, line));
 }
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t label)
@@ -119,7 +127,7 @@ static void add_sample(struct builder *builder, size_t line, uint32_t node)
 				     { sum->count, sum->value } }));
 }
 
-/* A merged stack keeps its innermost frame, so that the functions' own weights stay right. */
+/* A merged stack keeps its own frame, so that the functions' own weights stay right. */
 static void add_thin(struct builder *builder, size_t line, uint32_t merged)
 {
 	const struct graph *graph = &builder->graph;
@@ -161,6 +169,9 @@ static void add_children(struct builder *builder, struct branch branch)
 					       add_node(builder, branch.parent, label) }));
 			continue;
 		}
+		if (label == END_OF_LINE && branch.level)
+			graph->nodes.items[branch.parent].own =
+				branch.level - 1 - own_level(builder, first);
 		if (label != END_OF_LINE && !merged) {
 			merged = graph->nodes.count;
 			PUSH(graph->nodes,
@@ -261,7 +272,7 @@ static void weigh(struct builder *builder)
 
 struct graph graph_make(struct profile *profile, size_t most)
 {
-	struct builder builder = { .least = 1 };
+	struct builder builder = { .own = own_frames_of(profile), .least = 1 };
 	uint64_t total;
 
 	sorted_stacks_make(&builder.sorted, profile, &(struct labeller){ NULL, label_frame });
@@ -276,6 +287,7 @@ struct graph graph_make(struct profile *profile, size_t most)
 			      "smaller cgroup or window to see them, or use pprof\n",
 			      100 * (double)builder.least / (double)total);
 	sorted_stacks_release(&builder.sorted);
+	own_frames_release(&builder.own);
 	free(builder.earlier);
 	free(builder.of_leaves);
 	free(builder.of_tasks);

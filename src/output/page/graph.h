@@ -23,6 +23,8 @@ enum box_kind {
 
 struct graph_node {
 	uint32_t parent, label;
+	uint32_t own; /* of the samples that end here: how many levels further out their own frame
+			 is */
 };
 
 /* The first two are ids of the profile's texts, or NOT_INTERNED for what was merged. */

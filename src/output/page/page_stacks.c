@@ -100,11 +100,18 @@ static void put_nodes(const struct graph *graph, struct buffer *out)
 	json_close_array(out);
 }
 
+static void put_own_levels(const struct graph *graph, struct buffer *out)
+{
+	json_open_array(out, "own");
+	FOR_EACH(node, graph->nodes)
+		json_put_count(out, NULL, node->own);
+	json_close_array(out);
+}
+
 static uint64_t period_of(const struct profile *profile)
 {
-	return profile->subsampling.stride || profile_origin(profile)->weight_unit
-		       ? 0
-		       : profile->period;
+	return profile->subsampling.stride || profile_kind(profile)->weight_unit ? 0
+										 : profile->period;
 }
 
 /* Writes the samples from *next on that are of this slice. */
@@ -165,7 +172,7 @@ static void put_slices(const struct writer *writer)
 
 static void put_origin(const struct profile *profile, struct buffer *out)
 {
-	const struct origin_spec *origin = profile_origin(profile);
+	const struct profile_kind *origin = profile_kind(profile);
 
 	json_open_object(out, "origin");
 	json_put_string(out, "title", profile->event ?: origin->title);
@@ -187,6 +194,8 @@ void page_write_stacks(struct profile *profile, size_t most_nodes, struct buffer
 	json_put_string(out, "notes", buffer_text(&profile->notes));
 	put_tasks(&writer);
 	put_nodes(&writer.graph, out);
+	if (profile_kind(profile)->asleep)
+		put_own_levels(&writer.graph, out);
 	put_slices(&writer);
 	json_close_object(out);
 	graph_release(&writer.graph);

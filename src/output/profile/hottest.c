@@ -15,6 +15,7 @@
 struct row {
 	uint32_t frame; /* the first that had it, or NO_STACK */
 	uint32_t key;
+	enum origin origin;
 	uint64_t self, total;
 	const struct sample *counted; /* the last one in `total`; recursion counts once */
 };
@@ -23,7 +24,9 @@ struct ranking {
 	const struct profile *profile;
 	struct interner keys;
 	struct buffer key;
-	uint32_t *rows_of_frames; /* each plus one */
+	uint32_t *rows_of_frames; /* each plus one, by the frame and the origin's place */
+	size_t n_origins;
+	struct own_frames own;
 	ARRAY(struct row) rows;
 };
 
@@ -33,8 +36,9 @@ static struct frame frame_of(const struct profile *profile, uint32_t id)
 }
 
 /* Processes that run the same function share a row, but their nameless code is unrelated. */
-static uint32_t find_row(struct ranking *ranking, uint32_t id)
+static uint32_t find_row(struct ranking *ranking, uint32_t id, const struct sample *sum)
 {
+	enum origin origin = samples_origin(ranking->profile->sums, sum->task);
 	const struct frame frame = frame_of(ranking->profile, id);
 	struct buffer *key = &ranking->key;
 	uint32_t row;
@@ -45,17 +49,21 @@ static uint32_t find_row(struct ranking *ranking, uint32_t id)
 	buffer_puts(key, frame_basename(&frame));
 	if (!frame.function)
 		buffer_printf(key, "\n%s\n%" PRIu64, frame.build_id, frame.process);
+	buffer_printf(key, "\n%d", origin);
 	row = interner_add(&ranking->keys, key->data, key->size);
 	if (row == ranking->rows.count)
-		PUSH(ranking->rows, ((struct row){ id, row }));
+		PUSH(ranking->rows, ((struct row){ id, row, origin }));
 	return row;
 }
 
-static struct row *row_of(struct ranking *ranking, uint32_t id)
+static struct row *row_of(struct ranking *ranking, uint32_t id, const struct sample *sum,
+			  size_t place)
 {
-	if (!ranking->rows_of_frames[id])
-		ranking->rows_of_frames[id] = 1 + find_row(ranking, id);
-	return &ranking->rows.items[ranking->rows_of_frames[id] - 1];
+	uint32_t *known = &ranking->rows_of_frames[id * ranking->n_origins + place];
+
+	if (!*known)
+		*known = 1 + find_row(ranking, id, sum);
+	return &ranking->rows.items[*known - 1];
 }
 
 static void add_weight(struct row *row, const struct sample *sum, uint64_t weight, bool own)
@@ -69,19 +77,20 @@ static void add_weight(struct row *row, const struct sample *sum, uint64_t weigh
 static void count(struct ranking *ranking, const struct sample *sum)
 {
 	const struct profile *profile = ranking->profile;
-	uint64_t weight = profile_origin(profile)->weight_unit ? sum->value : sum->count;
+	uint64_t weight = profile_kind(profile)->weight_unit ? sum->value : sum->count;
 	struct stack stack = profile_stack(profile, sum);
-	size_t last;
+	size_t place = profile_origin_place(profile, sum), last;
 
 	if (!stack.depth) {
-		uint32_t row = find_row(ranking, NO_STACK);
+		uint32_t row = find_row(ranking, NO_STACK, sum);
 
 		add_weight(&ranking->rows.items[row], sum, weight, true);
 		return;
 	}
-	last = own_frame(profile, stack);
-	for (size_t i = 0; i <= last; i++)
-		add_weight(row_of(ranking, stack.frames[i]), sum, weight, i == last);
+	last = own_frame(&ranking->own, stack);
+	/* The column of origins stands for the frame that marks the state. */
+	for (size_t i = MIN(profile_kind(profile)->marks_states, last); i <= last; i++)
+		add_weight(row_of(ranking, stack.frames[i], sum, place), sum, weight, i == last);
 }
 
 static bool is_hotter(const struct ranking *ranking, const struct row *a, const struct row *b)
@@ -110,25 +119,39 @@ static void keep_hottest(struct ranking *ranking)
 	ranking->rows.count = MIN(ranking->rows.count, MAX_ROWS);
 }
 
+/* They share what the column of origins takes. */
+static int function_columns(const struct profile *profile)
+{
+	return FUNCTION_COLUMNS - ranking_origin_columns(profile) / 2;
+}
+
+static int file_columns(const struct profile *profile)
+{
+	return FILE_COLUMNS - ranking_origin_columns(profile) / 2;
+}
+
 static void add_row(struct buffer *out, const struct profile *profile, const struct row *row,
 		    uint64_t whole)
 {
 	const struct frame frame = frame_of(profile, row->frame);
 	AUTO_BUFFER struct buffer name = {};
 
-	function_cell_add(&name, &frame, FUNCTION_COLUMNS);
+	function_cell_add(&name, &frame, function_columns(profile));
 	buffer_printf(out, "%5.1f %6.1f ", 100.0 * (double)row->self / (double)whole,
 		      100.0 * (double)row->total / (double)whole);
-	ranking_add_cell(out, buffer_text(&name), FUNCTION_COLUMNS);
-	ranking_add_cell(out, frame_basename(&frame), FILE_COLUMNS);
+	ranking_add_origin(out, profile, origin_names[row->origin]);
+	ranking_add_cell(out, buffer_text(&name), function_columns(profile));
+	ranking_add_cell(out, frame_basename(&frame), file_columns(profile));
 	ranking_end_row(out);
 }
 
 static void add_functions(struct buffer *out, const struct profile *profile)
 {
 	AUTO_FREE uint32_t *rows_of_frames =
-		xcalloc(interner_count(&profile->sums->stacks.frames), sizeof(uint32_t));
-	struct ranking ranking = { profile, .rows_of_frames = rows_of_frames };
+		xcalloc(interner_count(&profile->sums->stacks.frames),
+			profile_count_origins(profile) * sizeof(uint32_t));
+	struct ranking ranking = { profile, .rows_of_frames = rows_of_frames,
+				   profile_count_origins(profile), own_frames_of(profile) };
 	uint64_t whole = 0;
 
 	FOR_EACH(sum, profile->sums->all)
@@ -138,12 +161,15 @@ static void add_functions(struct buffer *out, const struct profile *profile)
 		whole += row->self;
 	keep_hottest(&ranking);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "SELF%% TOTAL%%  %-*s FILE\n", FUNCTION_COLUMNS,
-		      profile_origin(profile)->function_title);
+	buffer_puts(out, "SELF% TOTAL% ");
+	ranking_add_origin(out, profile, profile_kind(profile)->origin_title);
+	buffer_printf(out, " %-*s FILE\n", function_columns(profile),
+		      profile_kind(profile)->function_title);
 	FOR_EACH(row, ranking.rows)
 		add_row(out, profile, row, whole);
 
 	free(ranking.rows.items);
+	own_frames_release(&ranking.own);
 	buffer_release(&ranking.key);
 	interner_release(&ranking.keys);
 }

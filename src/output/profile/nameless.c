@@ -95,7 +95,7 @@ static bool begin_note(struct profile *profile, double weight, double whole)
 	if (!weight || weight < FAIR_SHARE * whole)
 		return false;
 	buffer_printf(&profile->notes, "%.0f%% of the %s", 100 * weight / whole,
-		      profile_origin(profile)->share_is);
+		      profile_kind(profile)->share_is);
 	return true;
 }
 

@@ -242,6 +242,8 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 		{ key_if_set(names, LABEL_CONTAINER), labels_get(names, LABEL_CONTAINER) },
 		{ key_if_set(names, LABEL_IMAGE), labels_get(names, LABEL_IMAGE) },
 		{ "comm", task.comm },
+		{ profile_kind(encoder->profile)->origin_title ? "state" : NULL,
+		  origin_names[task.origin] },
 		{ "pid", NULL, task.pid },
 		{ "ns_pid", NULL, task.ns_pid },
 		{ encoder->profile->view.by == BY_THREAD ? "tid" : NULL, NULL, task.tid },
@@ -276,8 +278,8 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 
 static void put_header(struct encoder *encoder, struct profile *profile)
 {
-	const char *type = profile->event ?: profile_origin(profile)->name;
-	const char *unit = profile_origin(profile)->unit;
+	const char *type = profile->event ?: profile_kind(profile)->name;
+	const char *unit = profile_kind(profile)->unit;
 	AUTO_FREE char *notes = xstrdup(buffer_text(&profile->notes));
 	char *rest = notes;
 

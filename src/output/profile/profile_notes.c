@@ -167,6 +167,30 @@ static void add_lost_note(struct profile *profile)
 				.text);
 }
 
+/* The counts are exact, so they tell whether there was anything to sample. */
+static void add_counted(struct profile *profile)
+{
+	const struct profile_kind *kind = profile_kind(profile);
+	AUTO_BUFFER struct buffer reasons = {};
+
+	if (profile->origins != kind->origins) {
+		buffer_puts(&reasons, " (");
+		origins_add_names(&reasons, profile->origins, ", ");
+		buffer_putc(&reasons, ')');
+	}
+	if (profile->counted.ns)
+		buffer_printf(&profile->notes,
+			      ", though the window has %s of %s time%s; stacks are sampled, so try "
+			      "a longer window\n",
+			      human_duration(profile->counted.ns).text, kind->name,
+			      buffer_text(&reasons));
+	else
+		buffer_printf(&profile->notes, ", as there was no %s time%s; %s\n", kind->name,
+			      buffer_text(&reasons),
+			      reasons.size ? "a plain --blocked has every reason"
+					   : kind->when_empty);
+}
+
 static void add_empty_note(struct profile *profile)
 {
 	struct buffer *notes = &profile->notes;
@@ -181,10 +205,30 @@ static void add_empty_note(struct profile *profile)
 		buffer_printf(notes,
 			      "no samples of pid %u; --by process lists those that have some\n",
 			      profile->view.pid);
-	else if (profile->duration_ns && !profile_loss_misleads(profile))
-		buffer_printf(notes, "no samples in these %s; %s\n",
-			      human_duration(profile->duration_ns).text,
-			      profile_origin(profile)->when_empty);
+	if (profile->view.pid || !profile->duration_ns || profile_loss_misleads(profile))
+		return;
+	buffer_printf(notes, "no samples in these %s", human_duration(profile->duration_ns).text);
+	if (profile->counted.known)
+		add_counted(profile);
+	else
+		buffer_printf(notes, "; %s\n", profile_kind(profile)->when_empty);
+}
+
+void profile_add_gap_causes(struct buffer *out, const struct profile *profile)
+{
+	if (profile->unsampled_ns)
+		buffer_printf(
+			out,
+			"for %s, the daemon took only the stacks of running tasks: it was an older "
+			"release, or had --no-blocked or --no-waits, or its kernel lacked "
+			"something, which 'cgprofd check' tells; --off-cpu needs no recording\n",
+			human_duration(profile->unsampled_ns).text);
+	if (profile->on_event_ns)
+		buffer_printf(
+			out,
+			"for %s, the daemon sampled running tasks on an event, which is no time to "
+			"add to the rest; use --blocked, or run it without --sample-event\n",
+			human_duration(profile->on_event_ns).text);
 }
 
 void profile_add_notes(struct profile *profile)
@@ -214,8 +258,9 @@ void profile_add_notes(struct profile *profile)
 	if (profile->shortened)
 		buffer_printf(notes,
 			      "the profile is too large, so %" PRIu64 " samples have only their "
-			      "innermost frame; choose a smaller cgroup or window\n",
-			      profile->shortened);
+			      "%s frame; choose a smaller cgroup or window\n",
+			      profile->shortened,
+			      profile_kind(profile)->asleep ? "most telling" : "innermost");
 	add_hints(profile);
 	runtime_notes_add(profile);
 	add_unread_note(profile);

@@ -15,6 +15,7 @@
 #define FUNCTION_COLUMNS 23
 #define COMM_COLUMNS 15
 #define ID_COLUMNS 7
+#define ORIGIN_COLUMNS 7
 
 struct row {
 	const struct group *group;
@@ -34,6 +35,17 @@ void ranking_add_cell(struct buffer *out, const char *text, int width)
 	text_add_fitted(out, buffer_text(&printable), width);
 }
 
+int ranking_origin_columns(const struct profile *profile)
+{
+	return profile_count_origins(profile) > 1 ? 1 + ORIGIN_COLUMNS : 0;
+}
+
+void ranking_add_origin(struct buffer *out, const struct profile *profile, const char *text)
+{
+	if (ranking_origin_columns(profile))
+		ranking_add_cell(out, text, ORIGIN_COLUMNS);
+}
+
 void ranking_end_row(struct buffer *out)
 {
 	while (out->data[out->size - 1] == ' ')
@@ -51,24 +63,45 @@ static struct weight weight_of(const struct profile *profile, enum side side)
 	return all;
 }
 
+/* A line such as "running 20%, lock 80%". */
+static void add_shares(struct buffer *out, const struct profile *profile, uint64_t whole)
+{
+	uint64_t values[ORIGINS] = {};
+	const char *separator = "";
+
+	FOR_EACH(sum, profile->sums->all)
+		if (profile_side(profile, sum) == SIDE_NOW)
+			values[samples_origin(profile->sums, sum->task)] += sum->value;
+	for (enum origin origin = 0; origin < ORIGINS; origin++) {
+		if (!values[origin])
+			continue;
+		buffer_printf(out, "%s%s %s", separator, origin_names[origin],
+			      human_share(share_of_whole(values[origin], whole)).text);
+		separator = ", ";
+	}
+	buffer_putc(out, '\n');
+}
+
 void ranking_add_heading(struct buffer *out, const struct profile *profile)
 {
-	const struct origin_spec *origin = profile_origin(profile);
+	const struct profile_kind *kind = profile_kind(profile);
 	struct weight all = weight_of(profile, SIDE_NOW);
 	struct human total =
-		origin->is_time ? human_duration(all.value) : human_count((double)all.value);
+		kind->is_time ? human_duration(all.value) : human_count((double)all.value);
 
-	buffer_printf(out, "%" PRIu64 " %s%s in %s", all.count, origin->sample,
+	buffer_printf(out, "%" PRIu64 " %s%s in %s", all.count, kind->sample,
 		      all.count == 1 ? "" : "s", human_duration(profile->duration_ns).text);
 	if (profile->before.span.to_ns)
 		buffer_printf(out, ", against %" PRIu64 " in %s",
 			      weight_of(profile, SIDE_BEFORE).count,
 			      human_duration(profile->before.duration_ns).text);
-	if (origin->total)
-		buffer_printf(out, ", %s %s", total.text, origin->total);
+	if (kind->total)
+		buffer_printf(out, ", %s %s", total.text, kind->total);
 	else if (profile->event)
 		buffer_printf(out, ", on %s", profile->event);
 	buffer_putc(out, '\n');
+	if (kind->origin_title && all.value)
+		add_shares(out, profile, all.value);
 }
 
 /* A time gives a number of CPUs or threads. Any other value is given for each second. */
@@ -77,14 +110,14 @@ static double rate_of(const struct profile *profile, uint64_t value, enum side s
 	uint64_t duration_ns =
 		side == SIDE_NOW ? profile->duration_ns : profile->before.duration_ns;
 
-	return (double)value * (profile_origin(profile)->is_time ? 1 : 1e9) /
+	return (double)value * (profile_kind(profile)->is_time ? 1 : 1e9) /
 	       (double)MAX(duration_ns, 1);
 }
 
 static void add_rate(struct buffer *out, const struct profile *profile, const char *sign,
 		     double rate)
 {
-	AUTO_FREE char *text = !profile_origin(profile)->is_time || rate >= 100
+	AUTO_FREE char *text = !profile_kind(profile)->is_time || rate >= 100
 				       ? xprintf("%s%s", sign, human_count(rate).text)
 				       : xprintf("%s%.3f", sign, rate);
 
@@ -164,9 +197,9 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 		PUSH(rows, ((struct row){ group, .key = (double)group->weights[SIDE_NOW].value }));
 	SORT(rows, largest_first);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "    %% %7s", profile_origin(profile)->rate_title);
+	buffer_printf(out, "    %% %7s", profile_kind(profile)->rate_title);
 	add_group_title(out, profile->view.by);
-	buffer_printf(out, " %s\n", profile_origin(profile)->top_title);
+	buffer_printf(out, " %s\n", profile_kind(profile)->top_title);
 	for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++) {
 		const struct group *group = rows.items[i].group;
 		AUTO(functions_release)
@@ -183,18 +216,39 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 	add_rest(out, rows.count);
 }
 
+static int changed_function_columns(const struct profile *profile)
+{
+	return NAME_COLUMNS - 2 - ranking_origin_columns(profile);
+}
+
 static double change_of(const struct profile *profile, const struct row *row)
 {
 	return rate_of(profile, row->weights[SIDE_NOW].value, SIDE_NOW) -
 	       rate_of(profile, row->weights[SIDE_BEFORE].value, SIDE_BEFORE);
 }
 
-/* Returns whether the change may be noise. `rates` are those of one sample. */
-static bool add_change(struct buffer *out, const struct profile *profile, const struct row *row,
-		       const double rates[SIDES])
+static double over_noise(const struct profile *profile, const struct row *row,
+			 const struct weight whole[SIDES])
 {
+	const uint64_t durations_ns[SIDES] = { profile->duration_ns, profile->before.duration_ns };
 	const uint64_t counts[SIDES] = { row->weights[0].count, row->weights[1].count };
-	bool noise = fabs(change_over_noise(counts, rates)) < CERTAIN_CHANGE;
+	double rates[SIDES]; /* of one sample */
+
+	if (profile_kind(profile)->weight_unit)
+		return weighted_change_over_noise(row->weights, whole, durations_ns);
+	for (int side = 0; side < SIDES; side++) {
+		const struct weight *alike = &whole[whole[side].count ? side : !side];
+
+		rates[side] = rate_of(profile, alike->value, side) / (double)MAX(alike->count, 1);
+	}
+	return change_over_noise(counts, rates);
+}
+
+/* Returns whether the change may be noise. */
+static bool add_change(struct buffer *out, const struct profile *profile, const struct row *row,
+		       const struct weight whole[SIDES])
+{
+	bool noise = fabs(over_noise(profile, row, whole)) < CERTAIN_CHANGE;
 
 	add_rate(out, profile, change_of(profile, row) < 0 ? "-" : "+", row->key);
 	buffer_putc(out, noise ? '?' : ' ');
@@ -204,7 +258,8 @@ static bool add_change(struct buffer *out, const struct profile *profile, const 
 	if (row->group) {
 		add_group(out, row->group, profile);
 	} else {
-		add_function(out, row->function, NAME_COLUMNS - 2);
+		ranking_add_origin(out, profile, origin_names[row->function->origin]);
+		add_function(out, row->function, changed_function_columns(profile));
 		ranking_add_cell(out, frame_basename(&row->function->frame), COMM_COLUMNS);
 	}
 	ranking_end_row(out);
@@ -219,10 +274,7 @@ static void list_changes(row_list *rows, const struct profile *profile, const st
 		     ((struct row){ group, NULL, { group->weights[0], group->weights[1] } }));
 	FOR_EACH(each, functions->all)
 		if (each->self[0] || each->self[1])
-			PUSH(*rows, ((struct row){ NULL,
-						   each,
-						   { { each->self[0], each->self_value[0] },
-						     { each->self[1], each->self_value[1] } } }));
+			PUSH(*rows, ((struct row){ NULL, each, { each->own[0], each->own[1] } }));
 	FOR_EACH(row, *rows)
 		row->key = fabs(change_of(profile, row));
 	SORT(*rows, largest_first);
@@ -234,26 +286,24 @@ void ranking_add_changes(struct buffer *out, const struct profile *profile)
 	AUTO(groups_release) struct groups groups = by ? groups_of(profile, by) : (struct groups){};
 	AUTO(functions_release)
 	struct functions functions = by ? (struct functions){} : functions_of(profile);
-	struct weight now = weight_of(profile, SIDE_NOW), before = weight_of(profile, SIDE_BEFORE);
-	const struct weight *alike[SIDES] = { now.count ? &now : &before,
-					      before.count ? &before : &now };
-	double rates[SIDES];
+	const struct weight whole[SIDES] = { weight_of(profile, SIDE_NOW),
+					     weight_of(profile, SIDE_BEFORE) };
 	AUTO_FREE row_list rows = {};
 	bool noise = false;
 
-	for (int side = 0; side < SIDES; side++)
-		rates[side] = rate_of(profile, alike[side]->value, side) /
-			      (double)MAX(alike[side]->count, 1);
 	list_changes(&rows, profile, &groups, &functions);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE", profile_origin(profile)->rate_title);
-	if (by)
+	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE", profile_kind(profile)->rate_title);
+	if (by) {
 		add_group_title(out, by);
-	else
-		buffer_printf(out, " %-*s FILE", NAME_COLUMNS - 2, "FUNCTION, BY ITS OWN TIME");
+	} else {
+		ranking_add_origin(out, profile, profile_kind(profile)->origin_title);
+		buffer_printf(out, " %-*s FILE", changed_function_columns(profile),
+			      "FUNCTION, BY ITS OWN TIME");
+	}
 	ranking_end_row(out);
 	for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++)
-		noise |= add_change(out, profile, &rows.items[i], rates);
+		noise |= add_change(out, profile, &rows.items[i], whole);
 	add_rest(out, rows.count);
 	if (noise)
 		buffer_puts(out, "? marks a change that sampling noise can explain\n");

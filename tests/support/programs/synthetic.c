@@ -23,7 +23,8 @@ static void add(const char *cgroup, uint32_t pid, uint64_t samples, const struct
 		&(struct sample){
 			0, stacks_add(&sums->stacks, (struct stack){ ids, depth }),
 			samples_add_task(sums, &(struct task_labels){ cgroup, "server", pid, 1,
-								      .origin = profile->origin }),
+								      .origin = __builtin_ctz(
+									      profile->origins) }),
 			samples, samples * 1000000 });
 }
 
@@ -87,7 +88,7 @@ int main(int argc, char **argv)
 	profile->period = 1000000;
 	profile->start_ns = UINT64_C(1700000000000000000);
 	profile->duration_ns = UINT64_C(10000000000);
-	profile->origin = streq(argv[2], "off-cpu") ? ORIGIN_OFF_CPU : ORIGIN_CPU;
+	profile->origins = ORIGIN_BIT(streq(argv[2], "off-cpu") ? ORIGIN_OFF_CPU : ORIGIN_CPU);
 	profile->event = streq(argv[2], "event") ? "cycles" : NULL;
 	buffer_puts(&profile->notes, "first note\n" HOSTILE "\n");
 	if (streq(argv[2], "large"))

@@ -6,6 +6,7 @@
 #include "history/thinning.h"
 #include "made_samples.h"
 #include "plain_store.h"
+#include "profile/functions.h"
 
 #define BLOCK_NS (5 * SECOND)
 #define COMMON "a_function_that_always_runs"
@@ -400,4 +401,79 @@ TEST(a_stack_is_weighed_over_its_whole_dictionary_and_counts_as_shortened_once)
 	}
 	assert_int_equal(whole, 105);
 	assert_int_equal(marked, shortened);
+}
+
+static void add_of_origin(struct samples *samples, enum origin origin, int n, uint64_t weight)
+{
+	static const struct frame start = { "main", "/bin/app" },
+				  schedule = { "__schedule", "[kernel]", .kind = FRAME_KERNEL };
+	AUTO_FREE char *caller = xprintf("caller_%d_%d", origin, n);
+	struct sample *sample = add_sample(
+		samples, &(struct task_labels){ "/a", "app", .origin = origin },
+		(const struct frame *[]){ &start, &(struct frame){ caller, "/bin/app" },
+					  &(struct frame){ origin_names[origin], "/bin/app" },
+					  origin ? &schedule : NULL, NULL });
+
+	sample->time_ns = DAWN;
+	sample->count = origin == ORIGIN_LOCK ? 1 : weight;
+	sample->value = weight * (1000 + origin);
+}
+
+/* The locks weigh by value alone, and each origin's weights dwarf those of another. */
+static uint64_t weight_of(enum origin origin, int n)
+{
+	return (origin == ORIGIN_DISK  ? 1
+		: origin == ORIGIN_CPU ? 10000
+				       : 100000000) *
+	       (uint64_t)(1 + n);
+}
+
+TEST(each_origin_keeps_its_total_its_heaviest_stacks_and_its_own_functions)
+{
+	static const enum origin origins[] = { ORIGIN_CPU, ORIGIN_DISK, ORIGIN_LOCK };
+	const struct span span = { DAWN, DAWN + 30 * MINUTE };
+	AUTO(dictionary_release) struct dictionary dictionary = {};
+	AUTO(stacks_encoder_release)
+	struct stacks_encoder encoder = stacks_encoder_make(&dictionary);
+	AUTO(samples_unref) struct samples *samples = samples_new();
+	AUTO(block_list_release) block_list blocks = {};
+	uint64_t totals[ORIGINS] = {}, whole[ORIGINS] = {};
+	AUTO_PAST *past = NULL;
+
+	for (size_t i = 0; i < LENGTH(origins) * RARE; i++)
+		add_of_origin(samples, origins[i / RARE], i % RARE,
+			      weight_of(origins[i / RARE], i % RARE));
+	FOR_EACH(sample, samples->all)
+		totals[samples_origin(samples, sample->task)] += sample->value;
+	stacks_encoder_add(&encoder, samples, 0);
+	PUSH(blocks,
+	     stacks_encoder_pack(&encoder, &(struct block_info){ BLOCK_STACKS, 1, 1, span, span },
+				 &(struct sampling){ .origins = WALL_ORIGINS }, 1));
+	thin(&blocks, 24 << 10);
+	past = past_new(&blocks, NULL, NULL);
+	for (const enum origin *origin = origins; origin < origins + LENGTH(origins); origin++) {
+		AUTO_PROFILE *profile = profile_new();
+		AUTO(functions_release) struct functions functions = {};
+		uint64_t lightest = UINT64_MAX;
+
+		profile->origins = ORIGIN_BIT(*origin);
+		past_read_profile(past, &(struct window){ span.from_ns, span.to_ns }, NULL,
+				  profile);
+		FOR_EACH(sum, profile->sums->all) {
+			if (stack_is_shortened(&profile->sums->stacks, sum->stack))
+				continue;
+			whole[*origin]++;
+			lightest = MIN(lightest, sum->value);
+		}
+		assert_in_range(whole[*origin], 50, RARE - 1);
+		assert_int_equal(lightest,
+				 weight_of(*origin, RARE - whole[*origin]) * (1000 + *origin));
+		functions = functions_of(profile);
+		assert_string_equal(functions_hottest(&functions)->frame.function,
+				    origin_names[*origin]);
+		assert_int_equal(functions_hottest(&functions)->own[SIDE_NOW].value,
+				 totals[*origin]);
+	}
+	assert_in_range(whole[ORIGIN_DISK], whole[ORIGIN_LOCK] - 2, whole[ORIGIN_LOCK] + 2);
+	assert_in_range(whole[ORIGIN_CPU], 2 * whole[ORIGIN_LOCK] - 4, 3 * whole[ORIGIN_LOCK]);
 }

@@ -65,7 +65,7 @@ static struct buffer ask(const char *path, enum origin origin, const char *forma
 				     { both.from_ns, both.to_ns },
 				     "/c0",
 				     format,
-				     .origin = origin };
+				     .origins = origin ? ORIGIN_BIT(origin) : 0 };
 	AUTO(answer_release)
 	struct answer answer = { &query, past_at(path), .selector = selector_new("/c0", NULL) };
 	struct buffer out = {};
@@ -94,7 +94,7 @@ static void assert_every_format_has_its_origin(const char *path)
 		AUTO_BUFFER struct buffer raw = ask(path, origin, "raw");
 		AUTO_PROFILE *decoded = raw_profile_decode(raw.data, raw.size);
 
-		assert_int_equal(decoded->origin, origin);
+		assert_int_equal(decoded->origins, ORIGIN_BIT(origin));
 		assert_int_equal(decoded->sums->all.count, 1);
 		assert_int_equal(decoded->sums->all.items[0].value,
 				 n_steps * (origin ? SLEEP_NS : PERIOD_NS));
@@ -135,7 +135,7 @@ TEST(an_origin_has_its_own_losses_and_gaps_and_no_period_of_the_cpus)
 
 	record(&scratch);
 	past = past_at(scratch.path);
-	other->origin = ORIGIN_OFF_CPU;
+	other->origins = ORIGIN_BIT(ORIGIN_OFF_CPU);
 	past_read_profile(past, &all, selector, cpu);
 	past_read_profile(past, &all, selector, other);
 	assert_int_equal(cpu->lost, 1);

@@ -173,11 +173,15 @@ TEST(each_parameter_reaches_the_server_as_the_client_meant_it)
 		  "/",
 		  .hide_culprits = true,
 		  .view = { .pid = 7, .own = true, .by = BY_PROCESS } },
+		{ .window = window_of_last(HOUR, NOW_NS), .origins = WALL_ORIGINS },
+		{ .window = window_of_last(HOUR, NOW_NS), .origins = BLOCKED_ORIGINS },
+		{ .window = window_of_last(HOUR, NOW_NS),
+		  .origins = ORIGIN_BIT(ORIGIN_DISK) | ORIGIN_BIT(ORIGIN_PEER) },
 		{ .present = true,
 		  .ahead_ns = SECOND,
 		  .linger_ns = MINUTE,
 		  .once = true,
-		  .origin = ORIGIN_OFF_CPU },
+		  .origins = ORIGIN_BIT(ORIGIN_OFF_CPU) },
 	};
 	AUTO(stop) struct site site = {};
 

@@ -543,7 +543,7 @@ TEST(a_list_of_sleeping_tasks_that_breaks_off_is_not_taken_for_whole)
 	AUTO_LAB *lab = lab_new(IMAGE_BUDGET);
 	size_t size = SAMPLE_HEAD_SIZE + lab->raw.stack_size;
 
-	profile->origin = ORIGIN_OFF_CPU;
+	profile->origins = ORIGIN_BIT(ORIGIN_OFF_CPU);
 	lab->raw.kind = SAMPLE_ASLEEP;
 	assert_true(trace_sleepers(lab, memory_file("empty", NULL, 0), profile));
 	assert_int_equal(profile->sums->all.count, 0);

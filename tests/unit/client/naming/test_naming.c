@@ -51,7 +51,7 @@ static struct profile *full_profile(enum origin origin)
 	PUSH(samples->names,
 	     ((struct late_name){ 1, 0x9000, 0, stacks_add_text(&samples->stacks, "late") }));
 	give_origin(samples, origin);
-	profile->origin = origin;
+	profile->origins = ORIGIN_BIT(origin);
 	profile_add(profile, samples, &(struct sample_filter){ 0, UINT64_MAX });
 	profile->event = origin ? NULL : xstrdup("cycles");
 	profile->period = 1000;

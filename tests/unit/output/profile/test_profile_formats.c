@@ -23,7 +23,7 @@ static void add(struct profile *profile, const char *cgroup, uint64_t samples,
 		const struct frame **frames)
 {
 	struct task_labels task = { cgroup, "app", profile->sums->all.count + 1, 1,
-				    .origin = profile->origin };
+				    .origin = __builtin_ctz(profile->origins) };
 	struct sample *sum = add_sample(profile->sums, &task, frames);
 
 	sum->count = samples;
@@ -60,7 +60,7 @@ TEST(no_name_adds_a_folded_field_or_line)
 	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	profile->origin = ORIGIN_OFF_CPU;
+	profile->origins = ORIGIN_BIT(ORIGIN_OFF_CPU);
 	ADD(profile, "/a;b\r", 2, &hostile);
 	out = render(&folded_format, profile);
 	assert_string_equal(out.data, "/a\\x3bb\\x0d;app;</script>\\x3b\\x0a\\x1b[2J 2000\n");
@@ -90,7 +90,7 @@ TEST(hottest_blames_the_caller_for_blocking)
 	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	profile->origin = ORIGIN_OFF_CPU;
+	profile->origins = ORIGIN_BIT(ORIGIN_OFF_CPU);
 	ADD(profile, "/a", 6, &start, &walk, &wrapper, &schedule);
 	ADD(profile, "/a", 3, &cut, &wrapper, &schedule);
 	ADD(profile, "/", 1, &worker, &schedule);
@@ -106,7 +106,7 @@ TEST(hottest_blames_what_nameless_code_called)
 	AUTO(profile_free) struct profile *profile = profile_new();
 	AUTO_BUFFER struct buffer out = {};
 
-	profile->origin = ORIGIN_OFF_CPU;
+	profile->origins = ORIGIN_BIT(ORIGIN_OFF_CPU);
 	ADD(profile, "/a", 3, &start, &unknown, &wrapper, &schedule);
 	ADD(profile, "/a", 1, &start, &unknown, &worker, &schedule);
 	out = render(&hottest_format, profile);

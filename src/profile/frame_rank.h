@@ -1,0 +1,23 @@
+/* How much a frame says about why its task sleeps. Every such stack ends in the scheduler, and most
+ * pass through the same few libraries, so the user's own code says the most. Only names and paths
+ * tell whose code a frame is. */
+#pragma once
+
+#include "profile/stacks.h"
+
+enum frame_rank {
+	RANK_CUT,
+	RANK_SCHEDULER,
+	RANK_KERNEL,
+	RANK_C_LIBRARY,
+	RANK_LIBRARY, /* a language's standard library, or its runtime */
+	RANK_PACKAGE, /* of a third party */
+	RANK_OWN,
+	/* The native code around a script is its runtime's, or an extension. */
+	RANK_SCRIPT_LIBRARY,
+	RANK_SCRIPT_TOP, /* outside any function; it often only starts a package */
+	RANK_SCRIPT_PACKAGE,
+	RANK_SCRIPT_OWN,
+};
+
+enum frame_rank frame_rank(const struct frame *frame);
