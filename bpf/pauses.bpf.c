@@ -4,6 +4,21 @@
 
 #include "cgprofd/pauses.h"
 
+/* In a lock's count: a writer holds it, or somebody waits for it. */
+#define RWSEM_CONTENDED 3
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct rw_semaphore___pauses {
+	struct {
+		__s64 counter;
+	} count;
+};
+
+struct mm_struct___pauses {
+	struct rw_semaphore___pauses mmap_lock;
+};
+#pragma clang attribute pop
+
 const volatile __u32 n_cpus;
 
 /* The accounting's. */
@@ -44,6 +59,15 @@ __noinline __u32 find_fetch(__u32 tid)
 	return FETCHES;
 }
 
+/* A copy would queue for the lock, which may be just what the thread has long been blocked on. */
+static __always_inline bool is_memory_locked(struct task_struct *task)
+{
+	struct mm_struct___pauses *mm = (void *)BPF_CORE_READ(task, mm);
+
+	return bpf_core_field_exists(mm->mmap_lock.count.counter) &&
+	       BPF_CORE_READ(mm, mmap_lock.count.counter) & RWSEM_CONTENDED;
+}
+
 /* Runs in the opener's system call, for one thread. The daemon reads the scratch afterwards. */
 SEC("iter.s/task")
 int fetch_stack(struct bpf_iter__task *context)
@@ -61,7 +85,8 @@ int fetch_stack(struct bpf_iter__task *context)
 		return 0;
 	fetch = &fetches[index];
 	scratch = bpf_map_lookup_elem(&scratches, &(__u32){ n_cpus + index });
-	if (!scratch)
+	fetch->refused = is_memory_locked(task);
+	if (!scratch || fetch->refused)
 		return 0;
 	fetch->busy = true;
 	scratch->sample.kind = SAMPLE_RUNNABLE;

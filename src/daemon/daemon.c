@@ -252,6 +252,7 @@ static int start(struct daemon *daemon, struct error *error)
 		.waits = options->waits,
 		.blocked = options->blocked,
 		.replies = options->replies,
+		.no_stacks = !options->recorder.sampler.hz,
 		.steps = true,
 		.nameless = true,
 		.retain_ns = options->retain_ns,

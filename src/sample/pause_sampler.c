@@ -116,7 +116,7 @@ static void on_fetched(void *context, const struct opener_reply *reply, int fd)
 		&sampler->scratches, sampler->bpf->rodata->n_cpus + (fetch - sampler->fetches));
 
 	request->tid = 0;
-	if (reply->result < 0) {
+	if (reply->result < 0 || request->refused) {
 		pauses_fail_fetch(TAKE(fetch->pause));
 		return;
 	}
@@ -205,22 +205,40 @@ uint64_t pause_sampler_collect(struct pause_sampler *sampler, struct samples *in
 	return pauses_collect(sampler->pauses, into, clock_ns(CLOCK_REALTIME) - now_ns(), all);
 }
 
+static struct pauses_bpf *open_object(void)
+{
+	struct pauses_bpf *bpf = pauses_bpf__open();
+
+	if (!bpf)
+		return NULL;
+	FEED_PREPARE(bpf);
+	bpf->rodata->n_cpus = libbpf_num_possible_cpus();
+	bpf_map__set_max_entries(bpf->maps.scratches, bpf->rodata->n_cpus + FETCHES);
+	bpf_map__set_map_flags(bpf->maps.scratches, BPF_F_MMAPABLE);
+	bpf_program__set_autoattach(bpf->progs.on_drawn_pause, false);
+	bpf_program__set_autoattach(bpf->progs.fetch_stack, false);
+	return bpf;
+}
+
+int pause_sampler_try(struct error *error)
+{
+	struct pauses_bpf *bpf = open_object();
+	int r = bpf ? pauses_bpf__load(bpf) : -errno;
+
+	pauses_bpf__destroy(bpf);
+	return r < 0 ? loader_fail(error, -r, "blocked stacks") : 0;
+}
+
 static int load(struct pause_sampler *sampler)
 {
 	const struct pause_hooks *hooks = sampler->options.hooks;
-	struct pauses_bpf *bpf = sampler->bpf = pauses_bpf__open();
+	struct pauses_bpf *bpf = sampler->bpf = open_object();
 	int r;
 
 	if (!bpf)
 		return -errno;
-	FEED_PREPARE(bpf);
 	FEED_SET_WATCHED(bpf, sampler->options.feed);
-	bpf->rodata->n_cpus = libbpf_num_possible_cpus();
-	bpf_map__set_max_entries(bpf->maps.scratches, bpf->rodata->n_cpus + FETCHES);
-	bpf_map__set_map_flags(bpf->maps.scratches, BPF_F_MMAPABLE);
 	bpf_program__set_autoload(bpf->progs.on_migration, feed_watched(sampler->options.feed));
-	bpf_program__set_autoattach(bpf->progs.on_drawn_pause, false);
-	bpf_program__set_autoattach(bpf->progs.fetch_stack, false);
 	r = bpf_map__reuse_fd(bpf->maps.recipes, sampler->options.recipes);
 	if (r == 0)
 		r = bpf_map__reuse_fd(bpf->maps.pause_boards, bpf_map__fd(hooks->boards));

@@ -18,6 +18,8 @@ struct pause_sampler_options {
 
 int pause_sampler_new(const struct pause_sampler_options *options, struct pause_sampler **sampler,
 		      struct error *error);
+/* Only loads the programs, and unloads them. */
+int pause_sampler_try(struct error *error);
 /* Free the symbolizer first. */
 void pause_sampler_free(struct pause_sampler *sampler);
 
