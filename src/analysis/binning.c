@@ -153,11 +153,14 @@ bool binning_next_row(struct binning *binning, struct bin_row *row)
 	return false;
 }
 
-static void gather_culprits(culprit_list *all, const struct tally *tally)
+static void gather_culprits(struct binning *binning, const struct tally *tally)
 {
-	if (tally)
-		FOR_EACH(entry, tally->culprits)
-			culprits_add(all, entry->key, entry->amount);
+	culprit_list own = tally ? tally->culprits : (culprit_list){};
+
+	if (binning->cpu_only)
+		own = culprits_of(&own, REASON_CPU);
+	FOR_EACH(entry, own)
+		culprits_add(&binning->culprits, entry->key, entry->amount);
 }
 
 const culprit_list *binning_culprits(struct binning *binning)
@@ -167,8 +170,8 @@ const culprit_list *binning_culprits(struct binning *binning)
 	culprit_list *all = &binning->culprits;
 
 	all->count = 0;
-	gather_culprits(all, row->self);
-	gather_culprits(all, row->departed);
+	gather_culprits(binning, row->self);
+	gather_culprits(binning, row->departed);
 	culprits_fold(all, &binning->rows->cgroups, binning->most_culprits);
 	FOR_EACH(entry, *all)
 		if (key_has_cgroup(entry->key))

@@ -30,8 +30,9 @@ struct binning {
 	size_t names_memory;	      /* `cgroups` takes no more rows beyond this; 0 for no limit */
 	size_t bin_memory;    /* beyond this, a bin's smallest cgroups go to their ancestors */
 	size_t most_culprits; /* of a row; with 0, culprits are not read */
-	bool flat;	      /* all cgroups are added up into the root's row */
-	bool with_removals;   /* a cgroup that was idle has a row if it was removed */
+	bool cpu_only;	    /* the culprits of blocked time are left out, and so are their names */
+	bool flat;	    /* all cgroups are added up into the root's row */
+	bool with_removals; /* a cgroup that was idle has a row if it was removed */
 	/* A bin ends where the time plus `offset_ns` reaches a multiple of `bin_ns`, at each of the
 	 * `cuts`, and at a gap. With a `bin_ns` of 0, the whole window is one bin. */
 	uint64_t bin_ns, offset_ns;

@@ -12,7 +12,7 @@
 static void add_culprits(struct slice *slice, struct slice_row *row, const culprit_list *culprits)
 {
 	FOR_EACH(entry, *culprits) {
-		if (key_reason(entry->key) != REASON_CPU || key_has_bucket(entry->key))
+		if (key_has_bucket(entry->key))
 			continue;
 		PUSH(slice->culprits, *entry);
 		row->n_culprits++;
@@ -78,6 +78,7 @@ static double try_slicing(struct slices *slices, struct past *past, const struct
 				   .cgroups = &slices->cgroups,
 				   .bin_memory = SLICE_MEMORY,
 				   .most_culprits = slicing->culprits ? most_culprits : 0,
+				   .cpu_only = true,
 				   .bin_ns = slices->step_ns,
 				   .cuts = slicing->cuts,
 				   .n_cuts = MIN(slicing->n_cuts, slicing->most) };
