@@ -100,7 +100,7 @@ static struct peer *find(const peer_list *list, const struct peer *like)
 	return at < list->count && !by_name(&list->items[at], like) ? &list->items[at] : NULL;
 }
 
-static void figures_add(struct peer_figures *sum, const struct peer_figures *part)
+void peer_figures_add(struct peer_figures *sum, const struct peer_figures *part)
 {
 	sum->replies += part->replies;
 	sum->reply_ns += part->reply_ns;
@@ -135,7 +135,7 @@ static size_t fold(peer_list *list, size_t kept)
 		struct peer *small = &list->items[--list->count];
 
 		folded += is_named(small);
-		figures_add(&other.figures, &small->figures);
+		peer_figures_add(&other.figures, &small->figures);
 		path_unref(small->path);
 	}
 	list->items[list->count++] = other;
@@ -156,7 +156,7 @@ size_t peers_add(peer_list *list, const struct peer *peer, size_t most)
 		same = find(list, peer);
 	}
 	if (same) {
-		figures_add(&same->figures, &peer->figures);
+		peer_figures_add(&same->figures, &peer->figures);
 		return folded;
 	}
 	at = index_of(list, peer);
@@ -186,7 +186,7 @@ static struct peer_figures total_of(const peer_list *list)
 	struct peer_figures total = {};
 
 	FOR_EACH(peer, *list)
-		figures_add(&total, &peer->figures);
+		peer_figures_add(&total, &peer->figures);
 	return total;
 }
 

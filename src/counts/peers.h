@@ -35,6 +35,8 @@ struct peer_figures {
 	uint64_t blocked_ns; /* its part of the time that is blamed on CULPRIT_ADDRESS */
 };
 
+void peer_figures_add(struct peer_figures *sum, const struct peer_figures *part);
+
 /* If the other end is a cgroup of this host, a step's list names it by `cgroup`, and a list that
  * stands alone by `path`. The entry with no address and no cgroup has the peers that were folded.
  */

@@ -10,7 +10,9 @@ static struct incident *incident;
 static const char *const kind_names[] = {
 	[INCIDENT_JOB] = "job",		  [INCIDENT_OWN] = "own",   [INCIDENT_QUOTA] = "quota",
 	[INCIDENT_FUNCTION] = "function", [INCIDENT_LOAD] = "load", [INCIDENT_DRIFT] = "drift",
-	[INCIDENT_CACHE] = "cache",
+	[INCIDENT_CACHE] = "cache",	  [INCIDENT_LOCK] = "lock", [INCIDENT_DISK] = "disk",
+	[INCIDENT_IO_MAX] = "io.max",	  [INCIDENT_PEER] = "peer", [INCIDENT_REMOTE] = "remote",
+	[INCIDENT_STOPPED] = "stopped",
 };
 
 static bool begin(const char *part)

@@ -132,7 +132,7 @@ static void make_wait(struct generator *generator, int number, uint32_t key, dou
 	struct tally *tally = step_tally(generator->step, id_of(generator, number), false);
 	double ns = seconds * SECOND;
 
-	charge(generator, tally, COLUMN_WAIT_NS, ns);
+	charge(generator, tally, reason_table[key_reason(key)].column, ns);
 	charge(generator, tally, COLUMN_THROTTLED_NS, key == CULPRIT_THROTTLED ? ns : 0);
 	if (llround(ns))
 		step_add_wait(generator->step, tally, key, llround(ns));
@@ -153,6 +153,51 @@ static void run_job(struct generator *generator, const struct incident *incident
 	spend(generator, job, (struct spending){ 0.2, varied(generator, 0.8, 0.7, 0.8) }, 1);
 	step_row(generator->step, id_of(generator, job))->removed =
 		!is_on(incident, generator->second + 1);
+}
+
+static void ask_peer(struct generator *generator, const struct incident *incident, double seconds)
+{
+	struct peer peer = { .figures = { PEER_REPLIES, llround(seconds * SECOND) } };
+	bool local = incident->kind == INCIDENT_PEER;
+
+	address_parse(local ? LOCAL_PEER : REMOTE_PEER, &peer.address);
+	if (local) {
+		uint32_t job = id_of(generator, MOST_SERVICES + incident->job);
+		struct tally *server = step_tally(generator->step, job, false);
+
+		peer.cgroup = job + 1;
+		charge(generator, server, COLUMN_REPLIES, PEER_REPLIES);
+		charge(generator, server, COLUMN_REPLY_NS, seconds * SECOND);
+	} else {
+		peer.figures.blocked_ns = peer.figures.reply_ns;
+	}
+	step_add_peer(generator->step,
+		      step_tally(generator->step, id_of(generator, incident->service), false),
+		      &peer, MAX_PEERS);
+}
+
+static void block(struct generator *generator, const struct incident *incident, double seconds)
+{
+	static const enum reason reasons[] = { [INCIDENT_LOCK] = REASON_LOCK,
+					       [INCIDENT_DISK] = REASON_DISK,
+					       [INCIDENT_PEER] = REASON_PEER };
+	uint32_t own = id_of(generator, incident->service), key;
+
+	if (incident->kind == INCIDENT_IO_MAX) {
+		key = cgroup_key(REASON_IO_MAX, cgroup_table_parent(&generator->step->cgroups, own),
+				 false);
+	} else if (incident->kind == INCIDENT_REMOTE) {
+		key = reason_key(REASON_PEER, CULPRIT_ADDRESS);
+	} else if (incident->kind == INCIDENT_STOPPED) {
+		key = reason_key(REASON_STOPPED, CULPRIT_FREEZER);
+	} else {
+		run_job(generator, incident);
+		key = cgroup_key(reasons[incident->kind],
+				 id_of(generator, MOST_SERVICES + incident->job), false);
+	}
+	make_wait(generator, incident->service, key, seconds);
+	if (key_reason(key) == REASON_PEER)
+		ask_peer(generator, incident, seconds);
 }
 
 static void suffer(struct generator *generator, const struct incident *incident,
@@ -194,8 +239,11 @@ static void suffer(struct generator *generator, const struct incident *incident,
 		spending->usual *=
 			1 + incident->size / generator->scenario->services[incident->service].cpus;
 		break;
-	default:
+	case INCIDENT_CACHE:
 		*ipc *= 1 - size;
+		break;
+	default:
+		block(generator, incident, size);
 	}
 }
 

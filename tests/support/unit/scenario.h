@@ -10,6 +10,9 @@
 #define MOST_INCIDENTS 16
 #define HOT_FUNCTION "lzma_code"
 #define NEW_FUNCTION "validate_email"
+#define LOCAL_PEER "127.0.0.1:5432"
+#define REMOTE_PEER "[2001:db8::7]:443"
+#define PEER_REPLIES 10
 
 /* All of this is optional. Services are otherwise /app.slice/svc-N.service, with the pid 100 + N,
  * and jobs /batch.slice/job-N.service, with the pid 108 + N. */
@@ -37,6 +40,13 @@ enum incident_kind {
 	INCIDENT_LOAD,	   /* all take more, or less */
 	INCIDENT_DRIFT,	   /* as a new function, which grows steadily up to `size` */
 	INCIDENT_CACHE,	   /* IPC falls by a part while a job runs */
+	/* In the rest, the service is blocked for `size`, and its CPU time stays as it is. */
+	INCIDENT_LOCK,	  /* on a lock that a job holds */
+	INCIDENT_DISK,	  /* on a disk that a job fills */
+	INCIDENT_IO_MAX,  /* by the limit of its slice */
+	INCIDENT_PEER,	  /* on a job at LOCAL_PEER, which gives PEER_REPLIES replies a second */
+	INCIDENT_REMOTE,  /* likewise on REMOTE_PEER, which is no cgroup */
+	INCIDENT_STOPPED, /* by the freezer */
 };
 
 struct incident {
