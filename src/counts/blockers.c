@@ -47,7 +47,8 @@ static void add_reason(struct ranking *ranking, const struct waits *waits, enum 
 	for (const struct culprit *culprit = ranked; culprit < ranked + count; culprit++) {
 		if (culprit->kind == CULPRIT_ADDRESS && reason == REASON_PEER)
 			other.blocked_ns += add_addresses(ranking, &waits->peers, culprit->wait_ns);
-		else if (culprit->kind == CULPRIT_ADDRESS || culprit->kind == CULPRIT_OTHER)
+		else if (culprit->kind == CULPRIT_ADDRESS || culprit->kind == CULPRIT_OTHER ||
+			 (like.limit && !culprit->path))
 			other.blocked_ns += culprit->wait_ns;
 		else
 			add_blocker(ranking,

@@ -307,6 +307,7 @@ struct group {
 	size_t reason; /* an index into the layout's */
 	size_t count;
 	uint64_t distances[MAX_ENTRIES], amounts[MAX_ENTRIES];
+	uint64_t least[MAX_STORED_REASONS]; /* for each reason, what its next key must reach */
 };
 
 /* Returns false at the end of the tally. */
@@ -337,7 +338,7 @@ static void get_group_3(struct reader *in, struct group *group)
 }
 
 /* Keys rise in a file, but several may come to be the key of CULPRIT_OTHER here. */
-static void add_group(struct counts_decoder *decoder, struct reader *in, const struct group *group,
+static void add_group(struct counts_decoder *decoder, struct reader *in, struct group *group,
 		      struct tally *tally)
 {
 	const struct counts_layout *layout = &decoder->layout;
@@ -349,6 +350,7 @@ static void add_group(struct counts_decoder *decoder, struct reader *in, const s
 
 	if (reason == N_REASONS || !group->count)
 		return;
+	sound &= group->distances[0] >= group->least[group->reason];
 	if (sound)
 		step_reserve_waits(decoder->step, tally, list->count + group->count);
 	for (size_t i = 0; sound && i < group->count; i++) {
@@ -366,6 +368,7 @@ static void add_group(struct counts_decoder *decoder, struct reader *in, const s
 		else
 			sound = false;
 	}
+	group->least[group->reason] = least;
 	if (!sound)
 		reader_fail(in);
 }
@@ -398,6 +401,7 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 	get_usage(decoder, in, tally->usage);
 	if (last && decoder->usage_only)
 		return;
+	memset(group.least, 0, sizeof(group.least));
 	if (decoder->version == 3) {
 		get_group_3(in, &group);
 		add_group(decoder, in, &group, tally);

@@ -77,6 +77,47 @@ void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint6
 	tree_count_waits(host->tree, victim, bucket, 1);
 }
 
+void host_block(struct host *host, uint64_t victim, enum reason reason, enum culprit_kind kind,
+		uint64_t culprit, uint64_t ns)
+{
+	host->header.system[reason_table[reason].column] += ns;
+	tree_blame(host->tree, victim, reason, kind, culprit, ns);
+}
+
+void host_ask(struct host *host, uint64_t victim, const char *address, uint64_t other, uint64_t ns)
+{
+	struct address parsed;
+
+	assert_true(address_parse(address, &parsed));
+	host_block(host, victim, REASON_PEER, other ? CULPRIT_CGROUP : CULPRIT_ADDRESS, other, ns);
+	tree_add_peer(host->tree, victim, &parsed, other,
+		      &(struct peer_figures){ 1, ns, other ? 0 : ns });
+}
+
+void host_lose_somehow(struct host *host, uint64_t victim, uint64_t culprit, uint64_t ns)
+{
+	enum culprit_kind kind = random_below(2) ? CULPRIT_CGROUP : random_below(CULPRIT_KINDS);
+	uint64_t dice = random_below(4);
+
+	if (dice < 2) {
+		host_wait(host, victim, random_below(CULPRIT_KINDS), culprit, ns);
+	} else if (dice == 2) {
+		host_block(host, victim, 1 + random_below(N_REASONS - 1),
+			   kind == CULPRIT_THROTTLED || kind == CULPRIT_ADDRESS ? CULPRIT_UNKNOWN
+										: kind,
+			   culprit, ns);
+	} else {
+		for (uint64_t n = random_below(8) ? 1 : MAX_PEERS; n; n--) {
+			bool local = !random_below(3);
+			AUTO_FREE char *address =
+				xprintf(local ? "127.0.0.1:%d" : "[2001:db8::1]:%d",
+					(int)random_below(2UL * MAX_PEERS));
+
+			host_ask(host, victim, address, local ? culprit : 0, ns);
+		}
+	}
+}
+
 struct snapshot *host_snapshot(struct host *host, uint64_t after_ns)
 {
 	const enum scaling_mode modes[] = { [CYCLES] = host->mode, [INSTRUCTIONS] = host->mode };
@@ -127,20 +168,45 @@ static void assert_column_sums(const struct snapshot *snapshot, int column)
 							 snapshot->rows[0].total[column]);
 }
 
+void assert_culprits_add_up(const struct waits *waits, const uint64_t *usage)
+{
+	struct culprit culprits[MAX_RANKED];
+	struct blocker blockers[MAX_BLOCKERS];
+	uint64_t blamed[N_REASONS] = {}, last_ns = 0;
+
+	for (int n = waits_rank(waits, REASON_CPU, culprits); n--;)
+		blamed[REASON_CPU] += culprits[n].wait_ns;
+	for (int n = waits_rank_blockers(waits, blockers); n--; last_ns = blockers[n].blocked_ns) {
+		assert_true(blockers[n].blocked_ns >= last_ns);
+		blamed[blockers[n].reason] += blockers[n].blocked_ns;
+	}
+	for (enum reason reason = 0; reason < N_REASONS; reason++)
+		assert_int_equal(blamed[reason], reason_table[reason].is_limit
+							 ? 0
+							 : usage[reason_table[reason].column]);
+}
+
+struct peer_figures peers_total(const struct waits *waits)
+{
+	const peer_list peers = waits ? waits->peers : (peer_list){};
+	struct peer_figures total = {};
+
+	assert_in_range(peers.count, 0, MAX_PEERS);
+	FOR_EACH(peer, peers)
+		peer_figures_add(&total, &peer->figures);
+	return total;
+}
+
 void assert_sums(const struct snapshot *snapshot)
 {
 	for (int column = 0; column < snapshot->header.schema.width; column++)
 		assert_column_sums(snapshot, column);
 	for (int i = 0; i < snapshot->n_rows; i++) {
-		struct culprit ranked[MAX_RANKED];
-		uint64_t blamed = 0;
+		const struct snapshot_row *row = &snapshot->rows[i];
 
-		for (int n = waits_rank(snapshot->rows[i].waits, REASON_CPU, ranked); n--;)
-			blamed += ranked[n].wait_ns;
-		assert_int_equal(blamed, snapshot->rows[i].self[COLUMN_WAIT_NS]);
-		if (snapshot->rows[i].departed_waits)
-			assert_int_equal(snapshot->rows[i].departed_waits->total_ns[REASON_CPU],
-					 snapshot->rows[i].departed[COLUMN_WAIT_NS]);
+		assert_culprits_add_up(row->waits, row->self);
+		if (row->departed_waits)
+			assert_culprits_add_up(row->departed_waits, row->departed);
 	}
 }
 
@@ -194,6 +260,24 @@ struct snapshot *hostile_snapshot(enum scaling_mode mode)
 	host_wait(host, 5, CULPRIT_IDLE, 0, MINUTE);
 	tree_set_readings(host->tree, 4, ALL_READINGS, MADE_QUOTA(50000, 100000, 10, 2, 1000));
 	tree_remove(host->tree, 5, 0);
+	return host_snapshot(host, SECOND);
+}
+
+struct snapshot *blocked_snapshot(void)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+
+	host_add(host, 2, ROOT, "api");
+	host_add(host, 3, ROOT, "db");
+	host_block(host, 2, REASON_DISK, CULPRIT_UNKNOWN, 0, 100);
+	host_block(host, 2, REASON_PEER, CULPRIT_ADDRESS, 0, 150);
+	host_block(host, 2, REASON_PEER, CULPRIT_OTHER, 0, 50);
+	host_block(host, 2, REASON_STOPPED, CULPRIT_FREEZER, 0, 300);
+	host_ask(host, 2, "127.0.0.1:5432", 3, 400);
+	host_ask(host, 2, "[2001:db8::7]:443", 0, 500);
+	host_block(host, 2, REASON_IO_MAX, CULPRIT_CGROUP, 2, 600);
+	host_block(host, 2, REASON_LOCK, CULPRIT_CGROUP, 3, 700);
+	tree_add_peer(host->tree, 2, NULL, 0, &(struct peer_figures){ 3, 30, 150 });
 	return host_snapshot(host, SECOND);
 }
 

@@ -1,6 +1,7 @@
 /* A made-up host: a tree, and the system's counters, which are kept apart from it. */
 #pragma once
 
+#include "counts/blockers.h"
 #include "counts/series.h"
 #include "counts/views.h"
 #include "made_quota.h"
@@ -49,12 +50,22 @@ void host_add(struct host *host, uint64_t id, uint64_t parent, const char *name)
 void host_run(struct host *host, uint64_t owner, uint64_t ns);
 void host_wait(struct host *host, uint64_t victim, enum culprit_kind kind, uint64_t culprit,
 	       uint64_t ns);
+void host_block(struct host *host, uint64_t victim, enum reason reason, enum culprit_kind kind,
+		uint64_t culprit, uint64_t ns);
+/* One reply, from the cgroup `other`. If that is 0, the peer is remote, and blocks the victim. */
+void host_ask(struct host *host, uint64_t victim, const char *address, uint64_t other, uint64_t ns);
+/* Any of the three above, for any reason. There are more addresses than a cgroup can list. */
+void host_lose_somehow(struct host *host, uint64_t victim, uint64_t culprit, uint64_t ns);
 /* Lets time pass, and returns a snapshot whose sums have been checked. */
 struct snapshot *host_snapshot(struct host *host, uint64_t after_ns);
 
 /* The series of the latest snapshot. */
 struct snapshot *host_series(struct host *host, struct snapshot *snapshot);
 
+/* That the culprits of each reason add up to its column. */
+void assert_culprits_add_up(const struct waits *waits, const uint64_t *usage);
+/* The sum of all peers. */
+struct peer_figures peers_total(const struct waits *waits);
 void assert_sums(const struct snapshot *snapshot);
 /* The last row at `path`, or NULL. */
 const struct snapshot_row *row_find(const struct snapshot *snapshot, const char *path);
@@ -67,6 +78,8 @@ char *written(stream_writer *writer, const struct snapshot *snapshot);
 #define HOSTILE_NAME "a\"b\\c\nd,e\r\033[2J\xff"
 #define HOSTILE_PATH "/a\"b\\c\nd,e\r\033[2J" REPLACEMENT "ff"
 struct snapshot *hostile_snapshot(enum scaling_mode mode);
+/* /api is blocked in many ways, some of them by /db. */
+struct snapshot *blocked_snapshot(void);
 /* One that takes several pieces in every format. Its cgroups are /c2 and up. */
 #define LARGE_ROWS 2000
 struct snapshot *large_snapshot(void);

@@ -38,6 +38,12 @@ int random_past_path(const char *text)
 	return path;
 }
 
+struct address random_past_address(bool local, int port)
+{
+	return local ? address_make("\x7f\0\0\1", IPV4_SIZE, port)
+		     : address_make("a remote address", 16, port);
+}
+
 unsigned random_past_subtree(int path)
 {
 	unsigned paths = 0;
@@ -82,6 +88,8 @@ static void choose_events(struct schema *schema)
 
 	*schema = (struct schema){ .waits = random_below(4) };
 	schema->absent = random_below(4) ? 0 : COLUMN_BIT(COLUMN_SWITCHES);
+	schema->absent |= random_below(4) ? 0 : BLOCKED_COLUMNS;
+	schema->absent |= random_below(4) ? 0 : REPLY_COLUMNS;
 	for (int i = 0; i < N_EVENTS; i++) {
 		struct event_info event = random_past_events[(first + i) % N_EVENTS];
 
@@ -139,10 +147,12 @@ static void charge(struct entry *entry, int column, uint64_t amount, uint64_t *u
 
 static void use(struct entry *entry, uint64_t *usage, uint64_t *figures)
 {
+	const column_set blamed = COLUMN_BIT(COLUMN_WAIT_NS) | BLOCKED_COLUMNS;
 	const struct schema *schema = &entry->truth->schema;
 
 	for (int column = 0; column < COLUMN_EVENTS; column++)
-		if (column != COLUMN_WAIT_NS && schema_has_column(schema, &column_table[column]))
+		if (schema_columns(schema) & ~blamed & COLUMN_BIT(column) &&
+		    (column == COLUMN_CPU_NS || random_below(4)))
 			charge(entry, column, random_below(SECOND), usage, figures);
 	for (const struct event_info *event = schema->events;
 	     event < schema->events + schema->n_events; event++)
@@ -151,36 +161,66 @@ static void use(struct entry *entry, uint64_t *usage, uint64_t *figures)
 			charge(entry, event->column + i, random_below(SECOND), usage, figures);
 }
 
-static void wait_once(struct entry *entry, struct tally *tally, struct figures *figures)
+static void blame(struct entry *entry, struct tally *tally, struct figures *figures,
+		  enum reason reason, enum culprit_kind kind, uint64_t ns)
+{
+	int culprit = (int)random_below(N_PATHS);
+
+	charge(entry, reason_table[reason].column, ns, tally->usage, figures->usage);
+	if (kind == CULPRIT_CGROUP) {
+		step_add_wait(entry->step, tally, cgroup_key(reason, id_of(entry, culprit), false),
+			      ns);
+		figures->culprits[reason][culprit] += ns;
+	} else {
+		step_add_wait(entry->step, tally, reason_key(reason, kind), ns);
+		figures->kinds[reason][kind] += ns;
+	}
+}
+
+static void lose_once(struct entry *entry, struct tally *tally, struct figures *figures,
+		      enum reason reason)
 {
 	uint32_t kind = random_below(2) ? CULPRIT_CGROUP : random_below(CULPRIT_KINDS);
 	uint32_t bucket = random_below(WAIT_BUCKETS);
-	int culprit = (int)random_below(N_PATHS);
-	uint64_t wait_ns = 1 + random_below(SECOND);
 
-	charge(entry, COLUMN_WAIT_NS, wait_ns, tally->usage, figures->usage);
+	blame(entry, tally, figures, reason, kind, 1 + random_below(SECOND));
+	if (reason != REASON_CPU)
+		return;
 	step_add_wait(entry->step, tally, FIRST_BUCKET_KEY + bucket, 1);
 	figures->buckets[bucket]++;
-	if (kind == CULPRIT_CGROUP) {
-		step_add_wait(entry->step, tally,
-			      cgroup_key(REASON_CPU, id_of(entry, culprit), false), wait_ns);
-		figures->culprits[culprit] += wait_ns;
-	} else {
-		step_add_wait(entry->step, tally, kind, wait_ns);
-		figures->kinds[kind] += wait_ns;
+}
+
+static void ask_once(struct entry *entry, struct tally *tally, struct figures *figures, bool blocks)
+{
+	bool local = random_below(2);
+	int port = (int)random_below(local ? N_PATHS : N_REMOTE);
+	struct peer peer = { random_past_address(local, port),
+			     .cgroup = local ? id_of(entry, port) + 1 : 0,
+			     .figures = { 1 + random_below(9), random_below(SECOND) } };
+
+	if (blocks && !local) {
+		peer.figures.blocked_ns = 1 + random_below(SECOND);
+		blame(entry, tally, figures, REASON_PEER, CULPRIT_ADDRESS, peer.figures.blocked_ns);
 	}
+	step_add_peer(entry->step, tally, &peer, MAX_PEERS);
+	peer_figures_add(local ? &figures->local[port] : &figures->remote[port], &peer.figures);
 }
 
 static void keep_busy(struct entry *entry, int path)
 {
 	struct row_sums *row = &entry->sums.rows[path];
+	column_set measured = schema_columns(&entry->truth->schema);
 	bool departed = !random_below(8);
 	struct figures *figures = departed ? &row->departed : &row->self;
 	struct tally *tally = step_tally(entry->step, id_of(entry, path), departed);
 
 	use(entry, tally->usage, figures->usage);
 	for (uint64_t n = entry->truth->schema.waits ? random_below(4) : 0; n; n--)
-		wait_once(entry, tally, figures);
+		lose_once(entry, tally, figures, REASON_CPU);
+	for (uint64_t n = measured & BLOCKED_COLUMNS ? random_below(4) : 0; n; n--)
+		lose_once(entry, tally, figures, 1 + random_below(N_REASONS - 1));
+	for (uint64_t n = measured & REPLY_COLUMNS ? random_below(3) : 0; n; n--)
+		ask_once(entry, tally, figures, measured & BLOCKED_COLUMNS);
 	if (random_below(4))
 		return;
 	row->periods = random_below(10);

@@ -10,6 +10,7 @@
 #define N_EVENTS 4
 #define N_FIGURES (COLUMN_EVENTS + N_EVENTS * EVENT_COLUMNS)
 #define N_FUNCTIONS 4
+#define N_REMOTE 3
 #define LATE_PREFIX "late in "
 
 /* Parents come first. */
@@ -19,7 +20,10 @@ extern const struct event_info random_past_events[N_EVENTS];
 /* Every event has the same columns here, whatever it had in its run. */
 struct figures {
 	uint64_t usage[N_FIGURES];
-	uint64_t kinds[CULPRIT_KINDS], buckets[WAIT_BUCKETS], culprits[N_PATHS];
+	uint64_t kinds[N_REASONS][CULPRIT_KINDS], buckets[WAIT_BUCKETS],
+		culprits[N_REASONS][N_PATHS];
+	/* A local peer's port is its path's index. A remote one's is its own. */
+	struct peer_figures local[N_PATHS], remote[N_REMOTE], left_out;
 };
 
 /* Nothing but numbers that add up. */
@@ -71,6 +75,7 @@ void random_past_step(struct random_past *truth, uint64_t length_ns);
 /* A step after which no sample is ahead, and none lacks its name. */
 void random_past_settle(struct random_past *truth);
 
+struct address random_past_address(bool local, int port);
 int random_past_path(const char *text);
 unsigned random_past_subtree(int path);
 /* Where a column of `schema` is among the figures. */

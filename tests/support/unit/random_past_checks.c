@@ -2,6 +2,7 @@
 
 #include "analysis/timeline.h"
 #include "cgroup/left_out.h"
+#include "client/snapshot_json.h"
 
 #define assert_same(a, b) assert_memory_equal(&(a), &(b), sizeof(a))
 
@@ -51,35 +52,80 @@ static void read_usage(const struct schema *schema, const uint64_t *usage, uint6
 		figures[random_past_figure(schema, column)] = usage[column];
 }
 
-static struct figures read_figures(const struct schema *schema, const uint64_t *usage,
-				   const struct waits *waits)
+static void read_culprits(const struct waits *waits, enum reason reason, struct figures *figures)
 {
 	struct culprit ranked[MAX_RANKED];
-	int count = waits_rank(waits, REASON_CPU, ranked);
-	struct figures figures = {};
+	int count = waits_rank(waits, reason, ranked);
 
-	read_usage(schema, usage, figures.usage);
-	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++)
-		figures.buckets[bucket] = waits_amount(waits, FIRST_BUCKET_KEY + bucket);
 	for (const struct culprit *culprit = ranked; culprit < ranked + count; culprit++) {
 		assert_false(culprit->descendants);
 		if (!culprit->path || is_left_out(culprit->path->text))
-			figures.kinds[culprit->kind] += culprit->wait_ns;
+			figures->kinds[reason][culprit->kind] += culprit->wait_ns;
 		else
-			figures.culprits[random_past_path(culprit->path->text)] += culprit->wait_ns;
+			figures->culprits[reason][random_past_path(culprit->path->text)] +=
+				culprit->wait_ns;
 	}
+}
+
+static void read_peer(const struct peer *peer, struct figures *figures)
+{
+	int port = peer->address.port;
+	const struct address expected = random_past_address(peer->path, port);
+
+	assert_false(peer->descendants);
+	if (peer->path && is_left_out(peer->path->text)) {
+		assert_true(address_is_none(&peer->address));
+		figures->left_out = peer->figures;
+		return;
+	}
+	assert_int_equal(address_compare(&peer->address, &expected), 0);
+	assert_true(peer->path ? port == random_past_path(peer->path->text) : port < N_REMOTE);
+	*(peer->path ? &figures->local[port] : &figures->remote[port]) = peer->figures;
+}
+
+static struct figures read_figures(const struct schema *schema, const uint64_t *usage,
+				   const struct waits *waits)
+{
+	const peer_list peers = waits ? waits->peers : (peer_list){};
+	struct figures figures = {};
+
+	assert_culprits_add_up(waits, usage);
+	read_usage(schema, usage, figures.usage);
+	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++)
+		figures.buckets[bucket] = waits_amount(waits, FIRST_BUCKET_KEY + bucket);
+	for (enum reason reason = 0; reason < N_REASONS; reason++)
+		read_culprits(waits, reason, &figures);
+	FOR_EACH(peer, peers)
+		read_peer(peer, &figures);
 	return figures;
 }
 
-/* As an export of these paths has the culprits. */
+/* As an export of these paths has the culprits and the peers. */
 static void fold_others(struct figures *figures, unsigned paths)
 {
 	for (int path = 0; path < N_PATHS; path++) {
 		if (paths >> path & 1)
 			continue;
-		figures->kinds[CULPRIT_CGROUP] += figures->culprits[path];
-		figures->culprits[path] = 0;
+		for (enum reason reason = 0; reason < N_REASONS; reason++) {
+			figures->kinds[reason][CULPRIT_CGROUP] += figures->culprits[reason][path];
+			figures->culprits[reason][path] = 0;
+		}
+		peer_figures_add(&figures->left_out, &figures->local[path]);
+		figures->local[path] = (struct peer_figures){};
 	}
+}
+
+/* What a client makes of the daemon's reply must give that same reply. */
+static void check_json(const struct snapshot *snapshot)
+{
+	AUTO_FREE char *text = written(json_write, snapshot), *again = NULL;
+	AUTO_SNAPSHOT *copy = NULL;
+	struct error error;
+
+	assert_int_equal(json_read(text, strlen(text), &copy, &error), 0);
+	assert_sums(copy);
+	again = written(json_write, copy);
+	assert_string_equal(strstr(again, "\"cgroups\":"), strstr(text, "\"cgroups\":"));
 }
 
 static void check_events(const struct schema *schema, const struct sums *expected)
@@ -126,8 +172,10 @@ struct span check_snapshot(const struct random_past *truth, struct past *past, s
 	assert_grew_outward(asked, ends);
 	add_up(truth, ends, &expected);
 	check_header(truth, &snapshot->header, &expected);
-	if (paths == ALL_PATHS)
+	if (paths == ALL_PATHS) {
 		assert_sums(snapshot);
+		check_json(snapshot);
+	}
 	for (int path = 0; path < N_PATHS; path++) {
 		const struct snapshot_row *row = row_find(snapshot, random_past_paths[path]);
 		struct row_sums got = {};

@@ -30,7 +30,7 @@ static void churn(struct host *host, uint64_t *chain, size_t *depth, uint64_t *n
 	} else if (dice < 6) {
 		host_run(host, owner, random_below(MILLISECOND));
 	} else {
-		host_wait(host, owner, random_below(CULPRIT_KINDS), any, random_below(MILLISECOND));
+		host_lose_somehow(host, owner, any, random_below(MILLISECOND));
 	}
 }
 
@@ -39,6 +39,7 @@ static void assert_same_totals(struct snapshot *a, struct snapshot *b, bool with
 	AUTO_SNAPSHOT *totals_a = view_total_waits(a), *totals_b = view_total_waits(b);
 	const struct waits *waits_a = totals_a->rows[0].total_waits;
 	const struct waits *waits_b = totals_b->rows[0].total_waits;
+	const struct peer_figures peers_a = peers_total(waits_a), peers_b = peers_total(waits_b);
 	size_t size = a->header.schema.width * sizeof(uint64_t);
 
 	assert_sums(a);
@@ -47,8 +48,10 @@ static void assert_same_totals(struct snapshot *a, struct snapshot *b, bool with
 	assert_memory_equal(a->header.system, b->header.system, size);
 	assert_memory_equal(a->header.idle, b->header.idle, size);
 	assert_memory_equal(a->rows[0].total, b->rows[0].total, size);
-	for (uint32_t key = 0; key < FIRST_CGROUP_KEY; key++)
-		assert_int_equal(waits_amount(waits_a, key), waits_amount(waits_b, key));
+	for (enum reason reason = 0; reason < N_REASONS; reason++)
+		for (uint32_t key = reason_key(reason, 0); key_place(key) < FIRST_CGROUP_KEY; key++)
+			assert_int_equal(waits_amount(waits_a, key), waits_amount(waits_b, key));
+	assert_memory_equal(&peers_a, &peers_b, sizeof(peers_a));
 	if (with_losses)
 		assert_memory_equal(a->header.losses, b->header.losses, sizeof(a->header.losses));
 }
@@ -125,6 +128,10 @@ static struct step *crowded_step(void)
 			      i % 5 ? cgroup_key(REASON_CPU, random_below(CGROUPS), false)
 				    : CULPRIT_IDLE,
 			      ns);
+		step_add_peer(
+			step, tally,
+			&(struct peer){ .cgroup = random_below(CGROUPS + 1), .figures = { 1, ns } },
+			MAX_PEERS);
 	}
 	return step;
 }

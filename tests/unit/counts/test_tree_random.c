@@ -105,9 +105,7 @@ static void step(struct world *world, checker *check)
 	} else if (dice < 70) {
 		host_run(world->host, owner, ns);
 	} else if (dice < 94) {
-		enum culprit_kind kind = random_below(CULPRIT_KINDS);
-
-		host_wait(world->host, owner, kind, any_id(world), ns);
+		host_lose_somehow(world->host, owner, any_id(world), ns);
 	} else {
 		struct snapshot *snapshot = host_snapshot(world->host, random_below(RETAIN / 2));
 
@@ -149,6 +147,19 @@ static void assert_no_fall(const struct snapshot_row *before, const struct snaps
 	assert_true(waits_count(after->waits) >= waits_count(before->waits));
 }
 
+/* host_ask() gives each remote peer the time that it blames on addresses, so the two must agree. */
+static void assert_peers_agree(const struct snapshot *snapshot)
+{
+	const uint32_t key = reason_key(REASON_PEER, CULPRIT_ADDRESS);
+
+	for (const struct snapshot_row *row = snapshot->rows;
+	     row < snapshot->rows + snapshot->n_rows; row++) {
+		assert_int_equal(peers_total(row->waits).blocked_ns, waits_amount(row->waits, key));
+		assert_int_equal(peers_total(row->departed_waits).blocked_ns,
+				 waits_amount(row->departed_waits, key));
+	}
+}
+
 static void check_sums(struct world *world, struct snapshot *snapshot)
 {
 	AUTO(row_index_free) struct row_index *index = row_index_new(world->last);
@@ -157,6 +168,8 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 
 	assert_sums(window);
 	assert_sums(paths);
+	assert_peers_agree(window);
+	assert_peers_agree(paths);
 	assert_sums(world->last);
 	if (!world->lossy)
 		assert_int_equal(snapshot->header.losses[LOSS_UNNAMED_CGROUP], 0);
@@ -165,8 +178,7 @@ static void check_sums(struct world *world, struct snapshot *snapshot)
 		const struct snapshot_row *row = &snapshot->rows[i];
 		int old = row_index_find(index, row->id);
 
-		assert_int_equal(waits ? waits->total_ns[REASON_CPU] : 0,
-				 row->total[COLUMN_WAIT_NS]);
+		assert_culprits_add_up(waits, row->total);
 		if (old != NO_ROW)
 			assert_no_fall(&world->last->rows[old], row, snapshot->header.schema.width);
 	}

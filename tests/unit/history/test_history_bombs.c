@@ -164,13 +164,15 @@ TEST(blocks_of_one_run_that_overlap_count_once)
 {
 	AUTO(block_list_release) block_list blocks = {};
 	AUTO_PAST *past = NULL;
+	uint64_t size;
 
 	for (uint64_t i = 0; i < 500; i++)
 		PUSH(blocks,
 		     plain_block(1, (struct span){ DAWN + i % 50 * SECOND, DAWN + MINUTE }, 0));
+	size = blocks.items[0]->size;
 	past = past_new(&blocks, NULL, NULL);
 	assert_holds(past, (struct span){ DAWN, DAWN + MINUTE }, 0);
-	assert_in_range(past->reader.packed_size, 1, 200);
+	assert_int_equal(past->reader.packed_size, size);
 }
 
 TEST(runs_that_overlap_do_not_each_get_a_replay)

@@ -271,9 +271,9 @@ TEST(event_lists)
 	}
 }
 
-TEST(snapshots)
+static void fuzz_snapshot(struct snapshot *taken)
 {
-	AUTO_SNAPSHOT *snapshot = hostile_snapshot(SCALING_SHARED);
+	AUTO_SNAPSHOT *snapshot = taken;
 	AUTO_FREE char *text = written(json_write, snapshot);
 	int accepted = 0;
 
@@ -299,4 +299,10 @@ TEST(snapshots)
 		}
 	}
 	assert_true(accepted > 100);
+}
+
+TEST(snapshots)
+{
+	fuzz_snapshot(hostile_snapshot(SCALING_SHARED));
+	fuzz_snapshot(blocked_snapshot());
 }

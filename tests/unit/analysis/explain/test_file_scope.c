@@ -151,6 +151,66 @@ TEST(hidden_culprits_leave_no_trace)
 			    WORDS(OTHERS, "job-0", "job-1", "batch.slice", HOT_FUNCTION));
 }
 
+/* How the addresses of a scenario begin in a file. */
+#define LOCAL_BYTES "\x7f..\x01"
+#define REMOTE_BYTES "\x20\x01\x0d\xb8"
+
+static void check_peers(const struct scenario *scenario, const char *const *there,
+			const char *const *absent)
+{
+	const struct query query = { route_at("/v1/export"), .cgroup = VICTIM };
+	AUTO_MADE made = ask(scenario_past(scenario), query);
+	AUTO_FREE char *all = unpacked(&made, query.route);
+
+	for (; *there; there++)
+		assert_non_null(strstr(all, *there));
+	for (; *absent; absent++)
+		assert_null(strstr(all, *absent));
+}
+
+TEST(a_file_names_no_cgroup_that_blocked_its_own_and_no_other_cgroups_peers)
+{
+	static const struct scenario own = { LENGTH_S, .seed = 1, .services = SERVICES,
+					     .incidents = {
+						     { INCIDENT_LOCK, 0, 300, 360, 0.5, .job = 1 },
+						     { INCIDENT_PEER, 0, 300, 360, 0.5, .job = 2 },
+						     { INCIDENT_REMOTE, 0, 300, 360, 0.5 } } };
+	static const struct scenario of_others = { LENGTH_S, .seed = 1, .services = SERVICES,
+						   .incidents = {
+							   { INCIDENT_REMOTE, 1, 300, 360, 0.5 },
+							   { INCIDENT_PEER, 1, 300, 360, 0.5 } } };
+
+	check_files(&own, (struct query){ .cgroup = VICTIM }, FILE_HOLDS VICTIM "; all other",
+		    WORDS("svc-0"), WORDS(OTHERS, "job-1", "job-2", "batch.slice"));
+	check_peers(&own, WORDS(REMOTE_BYTES), WORDS(LOCAL_BYTES));
+	check_peers(&of_others, WORDS("svc-0"), WORDS(LOCAL_BYTES, REMOTE_BYTES));
+}
+
+TEST(a_culprit_that_is_held_keeps_its_peers_to_itself)
+{
+	AUTO(selector_free) struct selector *subject = selector_of_path("/app.slice/svc-1.service");
+	const struct scenario scenario = { 10, .exact = true, .services = SERVICES,
+					   .incidents = { { INCIDENT_REMOTE, 0, 0, 10, 0.5 },
+							  { INCIDENT_PEER, 0, 0, 10, 0.25 },
+							  { INCIDENT_IO_MAX, 1, 0, 10, 0.5 } } };
+	AUTO_PAST *past = scenario_past(&scenario);
+	AUTO_SNAPSHOT *snapshot = NULL;
+	AUTO_FREE char *json = NULL;
+
+	past->scope = scope_new(subject);
+	scope_add(past->scope, VICTIM, HOLD_TASKS);
+	scope_add(past->scope, "/app.slice", HOLD_QUOTA);
+	snapshot = snapshot_of(past, scenario_span(0, 10));
+	json = written(json_write, snapshot);
+	assert_contains(json, "\"peers\":[{\"address\":null,\"path\":null,\"replies\":100,\"reply_"
+			      "ns\":5000000000},"
+			      "{\"address\":null,\"path\":\"" LEFT_OUT_PATH
+			      "\",\"replies\":100,\"reply_ns\":2500000000}]");
+	assert_contains(json, "\"limit\":\"io.max\",\"path\":\"/app.slice\"");
+	assert_lacks(json, REMOTE_PEER);
+	assert_culprits_add_up(row_at(snapshot, VICTIM)->waits, row_at(snapshot, VICTIM)->self);
+}
+
 TEST(the_whole_host_is_there_when_it_is_asked_for)
 {
 	const struct query queries[] = { { .cgroup = VICTIM, .whole_host = true },
