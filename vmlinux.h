@@ -92,6 +92,7 @@ struct cgroup_root {
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
+	int nr_populated_csets; /* in kernels whose struct cgroup lacks it */
 };
 
 struct cgroup {

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "base/random.h"
 #include "collect/accounting_private.h"
 #include "collect/calls.h"
 
@@ -60,6 +61,16 @@ static void configure_waits(const struct accounting *accounting)
 	calls_classify(&bpf->rodata->call_kinds);
 }
 
+static int share_connections(const struct accounting *accounting)
+{
+	struct bpf_map *connections = accounting->bpf->maps.connections;
+
+	accounting->bpf->rodata->address_seed = random_number();
+	return accounting->replies
+		       ? bpf_map__reuse_fd(connections, replies_connections_fd(accounting->replies))
+		       : bpf_map__set_max_entries(connections, 1);
+}
+
 static int map_arrays(struct accounting *accounting)
 {
 	const struct accounting_bpf *bpf = accounting->bpf;
@@ -102,7 +113,8 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	bpf_map__set_value_size(bpf->maps.reserve_accounts, ACCOUNT_SIZE(n_values));
 	bpf_map__set_max_entries(bpf->maps.counters,
 				 COUNTER_INDEX(n_cpus, n_values, VALUE_COUNTERS));
-	return accounting_bpf__load(bpf);
+	r = share_connections(accounting);
+	return r < 0 ? r : accounting_bpf__load(bpf);
 }
 
 static int load(struct accounting *accounting)
@@ -133,7 +145,8 @@ static int load(struct accounting *accounting)
 }
 
 int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
-		   uint64_t losses[LOSS_COUNT], struct accounting **result, struct error *error)
+		   const struct replies *replies, uint64_t losses[LOSS_COUNT],
+		   struct accounting **result, struct error *error)
 {
 	int n_cpus = libbpf_num_possible_cpus(), r;
 	struct accounting *accounting =
@@ -141,6 +154,7 @@ int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
 
 	accounting->plan = plan;
 	accounting->losses = losses;
+	accounting->replies = replies;
 	accounting->chosen = *cpus;
 	accounting->n_cpus = n_cpus;
 	accounting->probation_ends_at = now_ns() + PROBATION_NS;

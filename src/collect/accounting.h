@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/counters.h"
+#include "collect/replies.h"
 #include "counts/tree.h"
 #include "host/pause_hooks.h"
 
@@ -12,10 +13,11 @@ struct group_times {
 	uint64_t enabled_ns, running_ns;
 };
 
-/* `plan` and `losses` must outlive the result. Counting begins at the first accounting_flush(). */
+/* `plan`, `losses` and `replies`, which may be NULL, must outlive the result. Counting begins at
+ * the first accounting_flush(). */
 int accounting_new(const struct counter_plan *plan, const cpu_set_t *cpus,
-		   uint64_t losses[LOSS_COUNT], struct accounting **accounting,
-		   struct error *error);
+		   const struct replies *replies, uint64_t losses[LOSS_COUNT],
+		   struct accounting **accounting, struct error *error);
 void accounting_free(struct accounting *accounting);
 
 /* Readable when the spill ring is filling up. */

@@ -11,6 +11,7 @@
 
 /* These need the types that the headers above bring, and the skeleton needs theirs. */
 #include "cgprofd/blocked.h"
+#include "cgprofd/replies.h"
 #include "cgprofd/reserve.h"
 
 #include "accounting.skel.h"
@@ -49,6 +50,7 @@ struct sweeper {
 struct accounting {
 	const struct counter_plan *plan;
 	uint64_t *losses;
+	const struct replies *replies; /* or NULL */
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
 	struct sweeper sweeper;

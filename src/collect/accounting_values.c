@@ -43,8 +43,27 @@ static enum culprit_kind kind_of(uint64_t key)
 	case KEY_OTHER:
 		return CULPRIT_OTHER;
 	default:
-		return CULPRIT_CGROUP;
+		return key & KEY_ADDRESS ? CULPRIT_ADDRESS : CULPRIT_CGROUP;
 	}
+}
+
+/* If BPF has overwritten the address since, the time stays with the peers that have no name. */
+static void charge_address(struct accounting *accounting, uint64_t victim, const struct cell *cell)
+{
+	uint64_t number = cell->key - KEY_ADDRESS;
+
+	for (int choice = 0; choice < ADDRESS_CHOICES; choice++) {
+		struct endpoint peer =
+			accounting->bpf->bss->addresses[address_slot(number, choice)];
+		struct address address = endpoint_address(&peer);
+
+		if (address_number(accounting->bpf->rodata->address_seed, &peer) == number) {
+			tree_add_peer(accounting->tree, victim, &address, 0,
+				      &(struct peer_figures){ .blocked_ns = cell->amount });
+			return;
+		}
+	}
+	accounting->losses[LOSS_PEER_FOLDED]++;
 }
 
 void accounting_charge_cell(struct accounting *accounting, const struct cell *cell)
@@ -62,4 +81,6 @@ void accounting_charge_cell(struct accounting *accounting, const struct cell *ce
 	}
 	tree_blame(accounting->tree, victim, reason, kind, cell->key, cell->amount);
 	usage_add_lost(accounting->system, reason, kind, cell->amount);
+	if (kind == CULPRIT_ADDRESS)
+		charge_address(accounting, victim, cell);
 }

@@ -4,6 +4,7 @@
 
 #include "collect/accounting.h"
 #include "collect/lifecycle.h"
+#include "collect/replies.h"
 #include "host/cpus.h"
 #include "host/host.h"
 #include "host/loader.h"
@@ -19,6 +20,7 @@ struct monitor {
 	struct tree *tree;
 	struct lifecycle *lifecycle;
 	struct accounting *accounting;
+	struct replies *replies; /* or NULL */
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
 	struct error problems[N_FEATURES]; /* empty for one that works, or was not asked for */
@@ -78,7 +80,12 @@ static int start(const struct monitor_options *options, feature_set features,
 			  &monitor->lifecycle, error);
 	if (r < 0)
 		return r;
-	r = accounting_new(&monitor->plan, &cpus, header->losses, &monitor->accounting, error);
+	if (features & FEATURE_BIT(FEATURE_REPLIES))
+		r = replies_new(header->losses, &monitor->replies, error);
+	if (r < 0)
+		return r;
+	r = accounting_new(&monitor->plan, &cpus, monitor->replies, header->losses,
+			   &monitor->accounting, error);
 	if (r < 0)
 		return r;
 	monitor->started_at = now_ns();
@@ -138,6 +145,7 @@ void monitor_free(struct monitor *monitor)
 	if (!monitor)
 		return;
 	accounting_free(monitor->accounting);
+	replies_free(monitor->replies);
 	lifecycle_free(monitor->lifecycle);
 	tree_free(monitor->tree);
 	series_free(monitor->series);
@@ -187,11 +195,15 @@ static void take_charges(struct monitor *monitor, bool in_full,
 	struct snapshot_header *header = &monitor->header;
 
 	accounting_flush(monitor->accounting, in_full);
+	if (monitor->replies)
+		replies_flush(monitor->replies, in_full);
 	header->elapsed_ns = now_ns() - monitor->started_at;
 	header->time_ns = clock_ns(CLOCK_REALTIME);
 	/* After the flush, so that every cgroup in the banks has had its record. */
 	follow_changes(monitor);
 	accounting_collect(monitor->accounting, monitor->tree, header->system, times);
+	if (monitor->replies)
+		replies_collect(monitor->replies, monitor->tree, header->system);
 }
 
 static void collect(struct monitor *monitor, bool in_full)

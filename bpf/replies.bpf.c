@@ -1,0 +1,530 @@
+/* Times replies on TCP from the turns that the two ends take, and reads no payload.
+ *
+ * No program runs as a segment is sent. TCP notes that time itself, and the next segment to come
+ * in, if only an acknowledgement, finds it there. */
+#include "reply_tallies.h"
+
+/* After so many replies, a connection is taken to be one whose requests get them. */
+#define PROVEN 3
+#define SERVICE_BITS 13
+#define DEPTHS ((1ULL << PROVEN) - 1)
+/* A client that closes sooner after its last words has said goodbye, and has not given up. */
+#define GOODBYE_NS 10000000
+
+/* Ends that may yet find their other end on this host, by the connection's first two sequence
+ * numbers. Unlike addresses, those survive NAT and differ between network namespaces. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, __u64);
+	__type(value, __u64);
+} unpaired SEC(".maps");
+
+/* The sockets that have had a request open since the last sweep. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_WATCHED);
+	__type(key, __u64);
+	__type(value, bool);
+} watched SEC(".maps");
+
+/* Whether there may be any. User space clears it before a sweep. */
+bool has_watched;
+
+/* A service's hash, and in its low bits which of a connection's first requests it has replied to.
+ * A service that another displaces only has to prove itself again. */
+__u64 services[1 << SERVICE_BITS];
+
+static __always_inline __u64 *service_slot(const struct connection *end)
+{
+	return &services[end->service >> (64 - SERVICE_BITS)];
+}
+
+static __always_inline __u64 depths_replied_to(const struct connection *end)
+{
+	__u64 slot = *service_slot(end);
+
+	return (slot ^ end->service) & ~DEPTHS ? 0 : slot & DEPTHS;
+}
+
+/* Whether a request at this point has had a reply before. One-way streams never have. */
+static __always_inline bool is_proven(const struct connection *end)
+{
+	return end->n_replies >= PROVEN || depths_replied_to(end) >> end->n_replies & 1;
+}
+
+static __always_inline void prove(struct connection *end)
+{
+	if (end->n_replies >= PROVEN)
+		return;
+	if (!is_proven(end))
+		*service_slot(end) =
+			(end->service & ~DEPTHS) | depths_replied_to(end) | 1 << end->n_replies;
+	end->n_replies++;
+}
+
+/* A socket's memory is used again, so the link must hold both ways. */
+static __always_inline struct connection *other_end(const struct connection *end, __u64 socket)
+{
+	struct connection *other = end->other ? connection_at(end->other) : NULL;
+
+	return other && other->other == socket ? other : NULL;
+}
+
+static __always_inline void watch(struct connection *end, __u64 socket)
+{
+	bool nothing = false;
+
+	if (end->watched)
+		return;
+	end->watched = true;
+	/* Without room it stays marked, so that it does not try at every request. */
+	if (bpf_map_update_elem(&watched, &socket, &nothing, 0))
+		COUNT_LOSS(no_room, 1);
+	raise_flag(&has_watched);
+}
+
+/* Ends the timing of the open request. Returns from when it has not been charged, or 0. */
+static __always_inline __u64 stop_timing(struct connection *end)
+{
+	return __sync_lock_test_and_set(&end->uncharged_at, 0);
+}
+
+static __always_inline void drop_request(struct connection *end)
+{
+	stop_timing(end);
+	end->asked_at = 0;
+}
+
+/* More of a request starts its time again, as the pause was the client's. The callers keep the
+ * first time if the server has read nothing since, as the pause is then the server's. */
+static __always_inline void ask(struct connection *end, __u64 socket, __u64 at)
+{
+	if (end->uncharged_at && at > end->asked_at + OVERDUE_NS)
+		end->loose = true;
+	end->asked_at = at;
+	end->uncharged_at = at;
+	if (!end->watched && is_proven(end))
+		watch(end, socket);
+}
+
+static __always_inline void reply(struct connection *end, __u64 at)
+{
+	__u64 since = stop_timing(end), ns = at > since ? at - since : 0;
+
+	end->asked_at = 0;
+	if (!since)
+		return;
+	if (ns > GIVE_UP_NS) {
+		end->loose = true;
+		COUNT_LOSS(given_up, 1);
+		return;
+	}
+	prove(end);
+	charge(end, 1, ns);
+}
+
+/* Whether the server is on this host, and has not read a byte of the request that is open. */
+static __always_inline bool lies_unread(const struct connection *end, __u64 socket)
+{
+	const struct connection *server = end->opened ? other_end(end, socket) : end;
+	const struct tcp_sock *tcp = (const void *)sock_at(end->opened ? end->other : socket);
+
+	return server && server->asked_at && !is_after(server->asked_seq, end->asked_seq) &&
+	       !is_after(BPF_CORE_READ(tcp, copied_seq), server->asked_seq);
+}
+
+/* When the data that is in flight began to leave. An acknowledgement overwrites it. */
+static __always_inline __u64 first_sent_at(const struct tcp_sock *tcp)
+{
+	return tcp->first_tx_mstamp * 1000;
+}
+
+/* Pacing sets the first into the future, and timers advance the second. */
+static __always_inline __u64 last_sent_at(const struct tcp_sock *tcp)
+{
+	return lesser(tcp->tcp_wstamp_ns, tcp->tcp_clock_cache);
+}
+
+/* Notices what this end has sent since the last look. */
+static __always_inline void notice_sent(struct connection *end, const struct tcp_sock *tcp,
+					__u64 request_at)
+{
+	__u64 socket = (__u64)tcp;
+	__u32 from = end->sent;
+
+	if (tcp->snd_nxt == from)
+		return;
+	end->sent = tcp->snd_nxt;
+	if (end->opened) {
+		if (end->uncharged_at && lies_unread(end, socket))
+			return;
+		end->asked_seq = from;
+		ask(end, socket, request_at);
+	} else if (first_sent_at(tcp) + 1000 > end->asked_at) {
+		if (end->asked_at)
+			reply(end, first_sent_at(tcp));
+	} else {
+		/* It goes on with what it was saying when the client spoke. */
+		drop_request(end);
+	}
+}
+
+static __always_inline void notice_received(struct connection *end, const struct tcp_sock *tcp,
+					    __u32 end_seq, __u64 at)
+{
+	__u32 from = end->received;
+
+	end->received = end_seq;
+	if (end->opened) {
+		reply(end, at);
+	} else if (!end->uncharged_at || is_after(tcp->copied_seq, end->asked_seq)) {
+		end->asked_seq = from;
+		end->segments = tcp->data_segs_out;
+		ask(end, (__u64)tcp, at);
+	}
+}
+
+/* Notices data that came in without a call of on_segment(). */
+static __always_inline void notice_unseen(struct connection *end, const struct tcp_sock *tcp,
+					  __u32 received)
+{
+	if (!is_after(received, end->received))
+		return;
+	if (end->fresh && !end->opened) {
+		/* It came with the end of the handshake, as with TCP_DEFER_ACCEPT. */
+		notice_received(end, tcp, received, end->began_at);
+	} else if (!end->gap) {
+		/* The kernel skips a program that would interrupt itself. */
+		if (end->asked_at || !end->opened || tcp->snd_nxt != end->sent)
+			COUNT_LOSS(untimed, 1);
+		drop_request(end);
+		end->sent = tcp->snd_nxt;
+	}
+	end->received = received;
+}
+
+static __always_inline bool has_tasks(const struct cgroup *cgroup)
+{
+	if (bpf_core_field_exists(cgroup->nr_populated_csets))
+		return cgroup->nr_populated_csets;
+	return cgroup->self.nr_populated_csets;
+}
+
+/* The cgroup that made a socket, or its listener, is taken to use it until a task reads from it.
+ * But systemd makes sockets for others, in its own cgroup or in an empty one. */
+static __always_inline __u64 presumed_owner(const struct sock *sock)
+{
+	const struct cgroup *maker = sock->sk_cgrp_data.cgroup;
+	const char systemd[] = "init.scope";
+	char name[sizeof(systemd) + 1] = {};
+	bool differs = false;
+
+	bpf_probe_read_kernel_str(name, sizeof(name), maker->kn->name);
+	for (__u32 i = 0; i < sizeof(systemd); i++)
+		differs |= name[i] != systemd[i];
+	return differs && has_tasks(maker) ? maker->kn->id : 0;
+}
+
+static __always_inline __u64 current_cgroup(void)
+{
+	return bpf_get_current_task_btf()->cgroups->dfl_cgrp->kn->id;
+}
+
+static __noinline struct connection *track(const struct sock *sock, bool opened)
+{
+	struct connection end = { .opened = opened, .owner = presumed_owner(sock) };
+	__u64 socket = (__u64)sock, maker = sock->sk_cgrp_data.cgroup->kn->id;
+
+	read_peer(sock, &end.peer);
+	end.service = opened ? endpoint_hash(hash_mix(seed, maker), &end.peer)
+			     : hash_mix(hash_mix(~seed, maker), sock->__sk_common.skc_num);
+	if (bpf_map_update_elem(&connections, &socket, &end, 0)) {
+		COUNT_LOSS(no_room, 1);
+		return NULL;
+	}
+	return connection_at(socket);
+}
+
+/* For an established connection. The second end to come here finds the first. */
+static __noinline void begin(struct connection *end, const struct tcp_sock *tcp)
+{
+	__u32 mine = tcp->snd_una - tcp->bytes_acked + end->opened;
+	__u32 theirs = tcp->rcv_nxt - tcp->bytes_received;
+	__u64 key = end->opened ? (__u64)mine << 32 | theirs : (__u64)theirs << 32 | mine;
+	__u64 socket = (__u64)tcp, *found;
+	struct connection *other;
+
+	end->sent = end->opened ? tcp->snd_una : tcp->snd_nxt;
+	end->received = tcp->rcv_nxt;
+	end->ports = ((const struct sock *)tcp)->__sk_common.skc_portpair;
+	end->identity = key;
+	if (bpf_map_update_elem(&unpaired, &key, &socket, BPF_NOEXIST) != -EEXIST)
+		return;
+	found = bpf_map_lookup_elem(&unpaired, &key);
+	if (!found)
+		return;
+	end->other = *found;
+	bpf_map_delete_elem(&unpaired, &key);
+	other = connection_at(end->other);
+	if (!other || other->identity != key || other->opened == end->opened) {
+		end->other = 0;
+		return;
+	}
+	other->other = socket;
+	other->other_owner = end->owner;
+	end->other_owner = other->owner;
+}
+
+/* Takes up a connection that is older than these programs. */
+static __always_inline struct connection *adopt(const struct sock *sock, const struct tcp_sock *tcp)
+{
+	struct connection *end = track(sock, was_opened(sock));
+
+	if (!end)
+		return NULL;
+	begin(end, tcp);
+	end->gap = tcp->out_of_order_queue.rb_node != NULL;
+	/* Open, but not timed. */
+	end->asked_at = end->opened && spoke_last(tcp);
+	return end;
+}
+
+/* Runs for every segment that an established socket gets, before TCP has looked at it. */
+SEC("tp_btf/tcp_probe")
+int BPF_PROG(on_segment, struct sock *sock, struct sk_buff *skb)
+{
+	const struct tcp_skb_cb *segment = (const void *)skb->cb;
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sock);
+	struct connection *end = connection_at((__u64)sock);
+	__u32 end_seq = segment->end_seq - (segment->tcp_flags & TCPHDR_FIN);
+	bool in_order;
+
+	if (!tcp)
+		return 0;
+	if (!end || end->ports != sock->__sk_common.skc_portpair)
+		end = adopt(sock, tcp);
+	if (!end)
+		return 0;
+	notice_unseen(end, tcp, tcp->rcv_nxt);
+	notice_sent(end, tcp, last_sent_at(tcp));
+	in_order = !is_after(segment->seq, tcp->rcv_nxt);
+	/* What is dropped for lack of room comes again, and is noticed again. */
+	end->received = tcp->rcv_nxt;
+	if (in_order && is_after(end_seq, tcp->rcv_nxt))
+		notice_received(end, tcp, end_seq, bpf_ktime_get_ns());
+	if (end->gap || !in_order)
+		end->gap = !in_order || tcp->out_of_order_queue.rb_node;
+	end->fresh = false;
+	return 0;
+}
+
+/* From a peer that is unreachable, no segment comes to show that a request is open. */
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(on_retransmit, struct sock *sock)
+{
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sock);
+	struct connection *end = connection_at((__u64)sock);
+
+	if (!tcp || !end || sock->__sk_common.skc_state != TCP_ESTABLISHED)
+		return 0;
+	notice_unseen(end, tcp, tcp->rcv_nxt);
+	notice_sent(end, tcp, first_sent_at(tcp));
+	return 0;
+}
+
+/* Runs whenever data is read. Whoever reads from a socket is the one who uses it. */
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(on_read, struct sock *sock)
+{
+	struct connection *end = connection_at((__u64)sock), *other;
+	const struct task_struct *task = bpf_get_current_task_btf();
+	__u64 reader = task->cgroups->dfl_cgrp->kn->id;
+
+	/* The kernel also reads for others, in its threads and in interrupts. */
+	if (!end || end->owner == reader || !sock->sk_lock.owned || task->flags & PF_KTHREAD)
+		return 0;
+	end->owner = reader;
+	other = other_end(end, (__u64)sock);
+	if (other)
+		other->other_owner = reader;
+	return 0;
+}
+
+/* Charges the time of a request whose reply will not come now, and counts no reply. */
+static __always_inline void abandon(struct connection *end, __u64 now, __u64 least_ns)
+{
+	__u64 since = stop_timing(end);
+
+	if (since && now > since && now - since <= GIVE_UP_NS && now >= end->asked_at + least_ns)
+		charge(end, 0, now - since);
+}
+
+static __always_inline void on_first_close(struct connection *end, const struct tcp_sock *tcp,
+					   int state, __u64 now)
+{
+	/* The peer's FIN has had a sequence number. */
+	notice_unseen(end, tcp, tcp->rcv_nxt - (state == TCP_CLOSE_WAIT));
+	notice_sent(end, tcp, last_sent_at(tcp));
+	/* A corked reply leaves with the FIN. */
+	if (!end->opened && tcp->write_seq != tcp->snd_nxt && tcp->snd_nxt == tcp->snd_una)
+		reply(end, now);
+	end->closing = true;
+	if (end->uncharged_at && is_proven(end) && !end->loose &&
+	    now >= end->asked_at + GOODBYE_NS) {
+		abandon(end, now, 0);
+		end->uncharged_at = now;
+	}
+}
+
+/* No segment is seen once either end has sent its FIN, but the server may still reply. The time of
+ * a reply of one segment is known at its close. */
+static __always_inline void on_later_close(struct connection *end, const struct tcp_sock *tcp)
+{
+	if (!end->uncharged_at)
+		return;
+	if (end->opened) {
+		if (!is_after(tcp->rcv_nxt, end->received + 1))
+			return;
+		COUNT_LOSS(untimed, 1);
+	} else if (tcp->data_segs_out == end->segments) {
+		return;
+	} else if (tcp->data_segs_out == end->segments + 1 || tcp->snd_una == end->sent) {
+		reply(end, first_sent_at(tcp));
+	} else {
+		COUNT_LOSS(untimed, 1);
+	}
+	drop_request(end);
+}
+
+static __always_inline void forget(const struct connection *end, __u64 socket)
+{
+	if (end->watched)
+		bpf_map_delete_elem(&watched, &socket);
+	bpf_map_delete_elem(&connections, &socket);
+}
+
+/* A connect is a request whose time shows only if it is overdue. */
+static __always_inline void on_connect(const struct sock *sock, __u64 now)
+{
+	struct connection *end = track(sock, true);
+
+	if (!end)
+		return;
+	end->owner = current_cgroup();
+	end->asked_at = now;
+	end->uncharged_at = now;
+	watch(end, (__u64)sock);
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state, struct sock *sock, int old, int state)
+{
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sock);
+	struct connection *end;
+	__u64 now;
+
+	if (!tcp || old == TCP_LISTEN || state == TCP_LISTEN || old == state)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (state == TCP_SYN_SENT) {
+		on_connect(sock, now);
+		return 0;
+	}
+	if (old == TCP_SYN_RECV && state == TCP_ESTABLISHED)
+		end = track(sock, false);
+	else
+		end = connection_at((__u64)sock);
+	if (!end)
+		return 0;
+	if (old == TCP_SYN_SENT) {
+		abandon(end, now, OVERDUE_NS);
+		end->asked_at = 0;
+	}
+	if (state == TCP_ESTABLISHED) {
+		begin(end, tcp);
+		end->fresh = true;
+		end->began_at = now;
+	} else if (old == TCP_ESTABLISHED) {
+		on_first_close(end, tcp, state, now);
+	} else if (end->closing) {
+		on_later_close(end, tcp);
+	}
+	if (state == TCP_CLOSE)
+		forget(end, (__u64)sock);
+	return 0;
+}
+
+/* Charges an overdue request up to now. The socket's own programs may run meanwhile. */
+static __always_inline void charge_open(struct connection *end, __u64 socket, __u64 now)
+{
+	const struct sock *sock = sock_at(socket);
+	const struct tcp_sock *tcp = (const void *)sock;
+	__u64 since = end->uncharged_at, asked_at = end->asked_at;
+	__u8 state;
+
+	if (!since || !asked_at || now <= since || now < asked_at + OVERDUE_NS)
+		return;
+	state = BPF_CORE_READ(sock, __sk_common.skc_state);
+	if (state != TCP_SYN_SENT) {
+		/* Its close may have been missed, or its reply may be on the way. */
+		if (state != TCP_ESTABLISHED ||
+		    BPF_CORE_READ(sock, __sk_common.skc_portpair) != end->ports ||
+		    (!end->opened && BPF_CORE_READ(tcp, snd_nxt) != end->sent) || !is_proven(end))
+			return;
+		if (!lies_unread(end, socket)) {
+			if (end->loose)
+				return;
+			if (now > asked_at + GIVE_UP_NS) {
+				if (__sync_val_compare_and_swap(&end->uncharged_at, since, 0) !=
+				    since)
+					return;
+				end->loose = true;
+				COUNT_LOSS(given_up, 1);
+				return;
+			}
+		}
+	}
+	if (__sync_val_compare_and_swap(&end->uncharged_at, since, now) == since)
+		charge(end, 0, now - since);
+}
+
+static __always_inline bool needs_watching(const struct connection *end, __u64 now)
+{
+	__u64 since = *(volatile __u64 *)&end->uncharged_at;
+
+	return since && !end->closing && now < since + GIVE_UP_NS;
+}
+
+static long sweep_socket(void *map, __u64 *key, void *value, __u64 *now)
+{
+	__u64 socket = *key;
+	struct connection *end = connection_at(socket);
+
+	if (end) {
+		charge_open(end, socket, *now);
+		if (needs_watching(end, *now)) {
+			raise_flag(&has_watched);
+			return 0;
+		}
+	}
+	bpf_map_delete_elem(&watched, &socket);
+	if (!end)
+		return 0;
+	/* A request that has opened meanwhile found the socket watched. */
+	end->watched = false;
+	__sync_val_compare_and_swap(&end->uncharged_at, 0, 0); /* a full barrier */
+	if (needs_watching(end, *now))
+		watch(end, socket);
+	return 0;
+}
+
+SEC("raw_tp")
+int sweep_requests(void *context)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	bpf_for_each_map_elem(&watched, sweep_socket, &now, 0);
+	return 0;
+}
