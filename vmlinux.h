@@ -321,7 +321,6 @@ struct sock {
 			int counter;
 		} refs;
 	} sk_wmem_alloc;
-	struct pid *sk_peer_pid;
 	__u16 sk_type, sk_protocol;
 	__u32 sk_max_ack_backlog;
 	struct {

@@ -11,7 +11,6 @@
 
 /* Without it the verifier removes all that concerns waits, and their programs are not loaded. */
 const volatile bool time_waits;
-const volatile __u32 n_cpus;
 
 /* Set by after_switch(), which user space detaches from a kernel that has no need of it. */
 bool hides_switches;

@@ -9,6 +9,8 @@
 #include "locks.h"
 #include "timing.h"
 
+#define TASK_WAKING 0x200
+
 static __always_inline bool is_kernel_worker(const struct task_struct *task)
 {
 	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
@@ -35,6 +37,7 @@ static __always_inline void look_at_call(struct obstacle *obstacle, struct task_
 		return;
 	first = argument(task, registers, 0);
 	if (call >= CALL_READ && call <= CALL_CONNECT) {
+		obstacle->fd = first;
 		look_at_file(obstacle, (__u64)file_of(task, first), call != CALL_READ,
 			     spoke == (__u32)first + 1);
 		return;
@@ -75,8 +78,9 @@ static __always_inline void find_obstacle(struct obstacle *obstacle, struct task
 	*obstacle = (struct obstacle){ KEY_UNKNOWN };
 	if (state & (TASK_NOLOAD | TASK_DEAD) || task->flags & PF_KTHREAD)
 		return;
+	/* A parent in vfork() counts as frozen too, but sleeps uninterruptibly. */
 	if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
-	    BPF_CORE_READ_BITFIELD(task, frozen)) {
+	    (state & TASK_INTERRUPTIBLE && BPF_CORE_READ_BITFIELD(task, frozen))) {
 		obstacle->cause = CAUSE_STOPPED;
 		obstacle->key = state & TASK_TRACED    ? cgroup_at(BPF_CORE_READ(task, parent))
 				: state & TASK_STOPPED ? KEY_SIGNAL
@@ -120,6 +124,9 @@ __noinline int begin_block(const struct obstacle *obstacle, __u64 now)
 	if (is_for_disks(obstacle->cause) && !disk_begin(task, &timing->disk, obstacle->cause, now))
 		return 0;
 	timing->obstacle = *obstacle;
+	/* A server that reads a request wakes its client, which goes back to sleep. */
+	if (obstacle->cause == CAUSE_UNIX_REPLY)
+		timing->spoke = obstacle->fd + 1;
 	open_timing(timing, task, here.cpu, now);
 	return 0;
 }
@@ -131,6 +138,12 @@ static __always_inline void begin_sleep(void *context, __u32 spoke, __u64 now)
 	__u32 state = task_state(bpf_get_current_task_btf());
 	struct obstacle obstacle = {};
 
+	if (state == TASK_WAKING && spoke) {
+		struct timing *timing = timing_of(bpf_get_current_task_btf());
+
+		if (timing)
+			timing->spoke = spoke;
+	}
 	find_current_obstacle(&obstacle, state, spoke);
 	if (obstacle.cause == CAUSE_UNDECIDED) {
 		void *frames = bpf_map_lookup_elem(&site_frames, &(__u32){ FRAMES_OF_SWITCH });

@@ -13,6 +13,17 @@
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "GPL";
 
+/* A field at an address whose type the verifier does not know; 0 if the address is bad. A direct
+ * load is quicker, but a pointer from it can no longer be used as a number. */
+#ifdef DIRECT_LOADS
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym;
+#define PEEK(pointer, field)                                                                      \
+	(((typeof(pointer))bpf_rdonly_cast(pointer, bpf_core_type_id_kernel(typeof(*(pointer))))) \
+		 ->field)
+#else
+#define PEEK(pointer, field) BPF_CORE_READ(pointer, field)
+#endif
+
 static __always_inline __u64 lesser(__u64 a, __u64 b)
 {
 	return a < b ? a : b;

@@ -49,26 +49,12 @@ static __always_inline struct perf_event *event_of(const struct here *here, __u3
 	return (void *)here->state->events[value];
 }
 
-#ifdef DIRECT_LOADS
-extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym;
-#endif
-
-/* 0 for no event. */
-static __always_inline __u64 plain_count(struct perf_event *event)
-{
-#ifdef DIRECT_LOADS
-	event = bpf_rdonly_cast(event, bpf_core_type_id_kernel(struct perf_event));
-	return event->count.a.a.counter;
-#else
-	return BPF_CORE_READ(event, count.a.a.counter);
-#endif
-}
-
 /* Returns false if it has no reading. */
 static __always_inline bool read_counter(const struct here *here, __u32 value, __u64 *reading)
 {
 	if (plain_counters >> (value - VALUE_COUNTERS) & 1) {
-		*reading = plain_count(event_of(here, value));
+		/* 0 for no event. */
+		*reading = PEEK(event_of(here, value), count.a.a.counter);
 		return true;
 	}
 	*reading = bpf_perf_event_read(&counters, COUNTER_INDEX(here->cpu, n_values, value));

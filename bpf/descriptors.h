@@ -22,7 +22,6 @@
 /* A client's library polls its one connection. With more descriptors, it is an event loop. */
 #define MAX_POLLED 4
 #define OTHER_END_BITS 12
-#define LEARNING_PAUSE_NS 50000
 
 /* `check` is the sum of the cgroup and the object's id, so that a torn entry is not believed. */
 struct other_end {
@@ -37,8 +36,15 @@ static __always_inline struct file *file_of(const struct task_struct *task, __u3
 	struct file *file = NULL;
 
 	if (fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+		bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
 	return file;
+}
+
+static __always_inline __u32 type_of(struct file *file)
+{
+	struct inode *inode = PEEK(file, f_inode);
+
+	return PEEK(inode, i_mode) & S_IFMT;
 }
 
 static __always_inline struct sock *sock_of(struct file *file)
@@ -79,21 +85,20 @@ static __always_inline void set_other_end(__u64 id, __u64 cgroup)
 __noinline int learn_other_end(__u32 fd, __u64 cgroup)
 {
 	struct file *file = file_of(bpf_get_current_task_btf(), fd);
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	__u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	__u32 type = type_of(file);
 
 	if (type == S_IFIFO || type == S_IFSOCK)
-		set_other_end(id_of(inode), cgroup);
+		set_other_end(id_of(BPF_CORE_READ(file, f_inode)), cgroup);
 	return 0;
 }
 
-/* Whether data has come on a socket of the task. */
+/* Whether data has come on a descriptor of the task, or that is no socket. */
 static __always_inline bool has_answer(const struct task_struct *task, __u32 fd)
 {
 	struct file *file = file_of(task, fd);
 	struct sock *sock;
 
-	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+	if (type_of(file) != S_IFSOCK)
 		return true;
 	sock = sock_of(file);
 	return BPF_CORE_READ(sock, sk_receive_queue.qlen);
@@ -107,60 +112,43 @@ static __always_inline bool is_unix_client(struct unix_sock *sock)
 	return peer && BPF_CORE_READ(peer, addr) && !BPF_CORE_READ(sock, addr);
 }
 
-/* Whoever listened is taken for the server, unless it is an init that hands its sockets on. */
-static __always_inline __u64 unix_server(struct sock *sock)
+/* A client has asked if its write woke someone, which `spoke` says, or if it has yet to be read. */
+static __always_inline bool awaits_unix_reply(struct sock *sock, bool spoke)
 {
-	struct task_struct *listener = task_with(BPF_CORE_READ(sock, sk_peer_pid));
-	char name[8] = {};
-
-	if (!listener || BPF_CORE_READ(listener, pid) == 1)
-		return KEY_UNKNOWN;
-	bpf_core_read(name, sizeof(name), &listener->comm);
-	return __builtin_memcmp(name, "systemd", sizeof(name)) ? cgroup_at(listener) : KEY_UNKNOWN;
+	return (spoke || PEEK(sock, sk_wmem_alloc.refs.counter) > 1) &&
+	       is_unix_client((void *)sock);
 }
 
-/* A client has asked if its write woke someone, which `spoke` says, or if it has yet to be read. */
-static __always_inline void look_at_unix(struct obstacle *obstacle, struct sock *sock,
-					 struct inode *inode, bool writes, bool spoke)
+static __always_inline void await_other_end(struct obstacle *obstacle, struct file *file,
+					    enum cause cause)
 {
-	bool is_client = is_unix_client((void *)sock);
-
-	if (!writes &&
-	    !(is_client && (spoke || BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > 1)))
-		return;
-	obstacle->cause = writes ? CAUSE_ROOM : CAUSE_UNIX_REPLY;
-	obstacle->object = id_of(inode);
-	obstacle->key = other_end_of(obstacle->object, 0)
-				?: is_client ? unix_server(sock)
-					     : KEY_UNKNOWN;
+	obstacle->cause = cause;
+	obstacle->object = id_of(BPF_CORE_READ(file, f_inode));
+	obstacle->key = other_end_of(obstacle->object, KEY_UNKNOWN);
 }
 
 /* Leaves `obstacle` alone if a task that sleeps on this file does so by choice. */
 __noinline int look_at_file(struct obstacle *obstacle, __u64 address, bool writes, bool spoke)
 {
 	struct file *file = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	__u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT, family;
+	__u32 type = type_of(file), family;
 	struct sock *sock;
 
 	if (!obstacle || !time_blocks)
 		return 0;
-	if (type == S_IFIFO && writes) {
-		obstacle->cause = CAUSE_ROOM;
-		obstacle->object = id_of(inode);
-		obstacle->key = other_end_of(obstacle->object, KEY_UNKNOWN);
-	}
-	if (type == S_IFREG && BPF_CORE_READ(inode, i_sb, s_magic) == FUSE_SUPER_MAGIC)
+	if (type == S_IFIFO && writes)
+		await_other_end(obstacle, file, CAUSE_ROOM);
+	if (type == S_IFREG && BPF_CORE_READ(file, f_inode, i_sb, s_magic) == FUSE_SUPER_MAGIC)
 		obstacle->cause = CAUSE_UNDECIDED;
 	if (type != S_IFSOCK)
 		return 0;
 	sock = sock_of(file);
-	family = BPF_CORE_READ(sock, __sk_common.skc_family);
+	family = PEEK(sock, __sk_common.skc_family);
 	if (family == AF_UNIX) {
-		look_at_unix(obstacle, sock, inode, writes, spoke);
+		if (writes || awaits_unix_reply(sock, spoke))
+			await_other_end(obstacle, file, writes ? CAUSE_ROOM : CAUSE_UNIX_REPLY);
 	} else if ((family == AF_INET || family == AF_INET6) &&
-		   BPF_CORE_READ(sock, sk_type) == SOCK_STREAM &&
-		   BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP) {
+		   PEEK(sock, sk_type) == SOCK_STREAM && PEEK(sock, sk_protocol) == IPPROTO_TCP) {
 		if (writes || tcp_awaits_reply(sock))
 			*obstacle = (struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP };
 	} else if (writes) {
@@ -186,6 +174,7 @@ __noinline int look_at_polled(struct obstacle *obstacle, __u64 address, __u32 co
 		if (bpf_probe_read_user(&polled, sizeof(polled),
 					(void *)address + i * sizeof(polled)))
 			break;
+		obstacle->fd = polled.fd;
 		if (polled.fd >= 0 && polled.events & (POLLIN | POLLOUT))
 			look_at_file(obstacle, (__u64)file_of(task, polled.fd),
 				     polled.events & POLLOUT, spoke == polled.fd + 1U);

@@ -49,8 +49,10 @@ struct slot_past {
 struct holders {
 	__u64 since;  /* the latest change of owner */
 	__u64 stolen; /* the CPU's VALUE_STOLEN at that time */
-	__u32 current;
+	__u64 last_turn;
+	__u32 current, previous;
 	__u32 n_arrivals;
+	__u32 changes;	     /* odd during one */
 	__u64 held[HOLDERS]; /* without the open turn, and without what was stolen */
 	__u64 owner[HOLDERS], left_at[HOLDERS];
 	__u8 hints[1 << HINT_BITS];
@@ -61,6 +63,9 @@ struct holders {
 	struct slot_past pasts[HOLDERS];
 } __attribute__((aligned(64)));
 
+const volatile __u32 n_cpus;
+
+/* One for each CPU, and a last that a sweep copies them to. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
@@ -222,7 +227,11 @@ static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *tas
 	if (!all)
 		return;
 	slot = all->current % HOLDERS;
-	all->held[slot] += now - all->since - (stolen - all->stolen);
+	all->changes++;
+	barrier();
+	all->previous = slot;
+	all->last_turn = now - all->since - (stolen - all->stolen);
+	all->held[slot] += all->last_turn;
 	all->stolen = stolen;
 	all->left_at[slot] = all->since = now;
 	slot = all->hints[hint_of(owner)] % HOLDERS;
@@ -232,6 +241,29 @@ static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *tas
 		find_lineage(&all->newcomer, task, owner);
 		holders_admit(cpu, owner);
 	}
+	barrier();
+	all->changes++;
+}
+
+/* Copies a CPU's holders to the map's last entry. Returns whether they did not change
+ * meanwhile. The larger part changes only when an owner takes a slot. */
+__noinline int holders_copy(__u32 cpu)
+{
+	const volatile struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
+	struct holders *copy = bpf_map_lookup_elem(&holders, &(__u32){ n_cpus });
+	const __u32 head = __builtin_offsetof(struct holders, hints);
+	__u32 n_arrivals, changes;
+	bool was_changing;
+
+	if (!all || !copy)
+		return false;
+	n_arrivals = all->n_arrivals;
+	was_changing = all->changes % 2;
+	bpf_probe_read_kernel(copy->hints, sizeof(*copy) - head, (void *)all->hints);
+	changes = all->changes;
+	bpf_probe_read_kernel(copy, head, (void *)all);
+	return !was_changing && changes % 2 == 0 && all->changes == changes &&
+	       all->n_arrivals == n_arrivals;
 }
 
 /* The level, in the slot's `former`, of the closest ancestor of all its former owners that have

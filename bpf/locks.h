@@ -61,6 +61,14 @@ static __always_inline __u64 cgroup_of_process(const struct task_struct *task)
 	return cgroup->dom_cgrp->kn->id == id && !cgroup->nr_threaded_children ? id : KEY_UNKNOWN;
 }
 
+/* NULL if the task is gone. */
+static __always_inline struct task_struct *task_with(const struct pid *pid)
+{
+	void *link = BPF_CORE_READ(pid, tasks[0].first);
+
+	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : NULL;
+}
+
 /* Looks a pid up in the host's namespace. Linux 6.1 has no function for that. */
 static __always_inline struct task_struct *task_numbered(__u32 number)
 {

@@ -31,6 +31,7 @@ struct obstacle {
 	__u64 key; /* the culprit, as far as it is known */
 	__u64 object;
 	enum cause cause;
+	__u32 fd; /* of a socket or a pipe */
 };
 
 static __always_inline bool is_for_disks(enum cause cause)
@@ -48,14 +49,6 @@ static __always_inline enum reason reason_of(enum cause cause)
 	if (cause <= CAUSE_TCP)
 		return REASON_PEER;
 	return cause == CAUSE_STOPPED ? REASON_STOPPED : REASON_OTHER;
-}
-
-/* NULL if the task is gone. */
-static __always_inline struct task_struct *task_with(const struct pid *pid)
-{
-	void *link = BPF_CORE_READ(pid, tasks[0].first);
-
-	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : NULL;
 }
 
 /* For a task that the program has only the address of. */

@@ -4,6 +4,9 @@
 
 #include "blocked.h"
 
+#define SWITCH_IN_FLIGHT_NS 2000000
+#define COPY_ATTEMPTS 16
+
 __u32 n_visited;
 
 static struct timing first_timing;
@@ -63,8 +66,10 @@ int on_old_task(struct bpf_iter__task *context)
 	if (mask_has(&chosen_cpus, cpu) && lies_still(task) &&
 	    (sleep == TASK_RUNNING || (time_blocks && was_blocked(&first_timing, task, now)))) {
 		if (sleep == TASK_RUNNING)
-			enter_queue(&first_timing.wait, cpu, now, throttling_of(task, 0),
-				    steal_clock_of(task));
+			enter_queue(
+				&first_timing.wait,
+				read_queue(cpu, throttling_of(task, 0), steal_clock_of(task), now),
+				now);
 		first_timing.place = list_task(task->pid, cpu, now);
 		first_timing.since = first_timing.start = now;
 	}
@@ -118,25 +123,34 @@ static __always_inline void release(struct timing *timing, __u64 now)
 	timing->being_swept = false;
 }
 
+/* The task's CPU goes on switching, so this works on a copy of its holders. A switch whose time has
+ * been read may have yet to show there, so the charge ends a little before the present. */
 static __always_inline void sweep_wait(struct timing *timing, struct task_struct *task, __u64 since,
 				       __u64 now)
 {
-	struct throttling throttling =
-		throttling_of(task, timing->wait.throttling.clock + now - since);
-	const struct cpu_state *state = bpf_map_lookup_elem(&states, &(__u32){ task_cpu(task) });
+	const struct holders *copy = bpf_map_lookup_elem(&holders, &(__u32){ n_cpus });
+	struct queue queue = { timing->wait.cpu, n_cpus };
+	const struct cpu_state *state = bpf_map_lookup_elem(&states, &(__u32){ queue.cpu });
 	struct sink sink = { owner_of(task), .is_sweep = true };
-	__u64 steal_clock = steal_clock_of(task);
+	__u64 end = now - SWITCH_IN_FLIGHT_NS;
 
-	if (state && state->running && since >= state->started_at) {
-		if (timing->spoiled)
-			charge_lost(&sink, REASON_CPU, KEY_OTHER, now - since);
-		else
-			leave_queue(NULL, sink, &timing->wait, throttling, steal_clock, since, now);
-	}
-	if (!claim(timing, since, now))
+	if (!copy || !state || !state->running)
 		return;
-	enter_queue(&timing->wait, task_cpu(task), now, throttling, steal_clock);
-	release(timing, now);
+	queue.stolen = stolen_on(queue.cpu, steal_clock_of(task), end);
+	for (__u32 attempt = 0; attempt < COPY_ATTEMPTS && !holders_copy(queue.cpu); attempt++)
+		;
+	if (copy->since >= end || copy->stolen > queue.stolen)
+		queue.stolen = copy->stolen;
+	end = copy->since > end ? copy->since : end;
+	queue.throttling = throttling_of(task, timing->wait.throttling.clock + end - since);
+	if (timing->spoiled)
+		charge_lost(&sink, REASON_CPU, KEY_OTHER, end - since);
+	else if (since >= state->started_at)
+		leave_queue(NULL, sink, &timing->wait, queue, since, end);
+	if (!claim(timing, since, end))
+		return;
+	enter_queue(&timing->wait, queue, end);
+	release(timing, end);
 }
 
 static __always_inline void sweep_block(struct timing *timing, struct task_struct *task,

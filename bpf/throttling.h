@@ -26,29 +26,28 @@ static __always_inline bool has_true_clock(void)
 	return bpf_core_field_exists(((struct cfs_rq *)NULL)->throttled_clock_self_time);
 }
 
-/* An idle CPU's clock stands still, so a reading from outside the scheduler gives the `least` that
- * it can be by now. */
-static __always_inline struct throttling throttling_of(struct task_struct *task, __u64 least)
+/* The scheduler's clock is current only in its own tracepoints, and stands still on an idle CPU. So
+ * any other caller says `at` which time of that clock it wants the reading. */
+static __always_inline struct throttling throttling_of(struct task_struct *task, __u64 at)
 {
-	__u64 clock, stale, load_clock, open;
+	__u64 clock, lag, since;
 	struct cfs_rq *queue;
 
 	if (!kernel_throttles())
 		return (struct throttling){};
 	queue = task->se.cfs_rq;
 	clock = queue->rq->clock;
-	stale = least - lesser(least, clock);
+	at = at ?: clock;
 	if (has_true_clock()) {
-		__u64 since = queue->throttled_clock_self;
-
-		open = since ? clock + stale - since : 0;
-		return (struct throttling){ queue->throttled_clock_self_time + open, 0,
-					    clock + stale };
+		since = queue->throttled_clock_self ?: at;
+		return (struct throttling){
+			queue->throttled_clock_self_time + at - lesser(at, since), 0, at
+		};
 	}
-	load_clock = queue->rq->clock_pelt - queue->rq->lost_idle_time;
-	open = queue->throttle_count ? load_clock + stale - queue->throttled_clock_pelt : 0;
-	return (struct throttling){ queue->throttled_clock_pelt_time + open, clock - load_clock,
-				    clock + stale };
+	lag = clock - (queue->rq->clock_pelt - queue->rq->lost_idle_time);
+	since = queue->throttle_count ? queue->throttled_clock_pelt + lag : at;
+	return (struct throttling){ queue->throttled_clock_pelt_time + at - lesser(at, since), lag,
+				    at };
 }
 
 /* The address of the run queue that the task is in, or 0. */

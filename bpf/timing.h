@@ -12,13 +12,14 @@
 #define NOT_LISTED (~0U)
 
 struct timing {
-	__u64 since;	/* up to which it has been charged; 0 while nothing is open */
-	__u64 start;	/* of a wait */
-	__u64 woken_at; /* 0 but between the two tracepoints of a wake-up */
-	__u64 waker;	/* then the culprit, if that is the waker; otherwise 0 */
-	__u32 switches; /* the task's, at the beginning; with more, the end has been missed */
-	__u32 place;	/* in the list, or NOT_LISTED */
-	__u32 spoke;	/* the CPU's, while the task is preempted */
+	__u64 since;	  /* up to which it has been charged; 0 while nothing is open */
+	__u64 start;	  /* of a wait */
+	__u64 woken_at;	  /* 0 but between the two tracepoints of a wake-up */
+	__u64 waker;	  /* then the culprit, if that is the waker; otherwise 0 */
+	__u32 switches;	  /* the task's, at the beginning; with more, the end has been missed */
+	__u32 place;	  /* in the list, or NOT_LISTED */
+	__u32 spoke;	  /* the CPU's, while the task is preempted or waits for the answer */
+	__u32 learned_at; /* the latest slice in which it was woken by a write */
 	/* While either is set, what tells the culprits may not be of this wait or block. */
 	bool being_swept, spoiled;
 	struct pause_timing pause;

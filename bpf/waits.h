@@ -18,32 +18,48 @@ struct wait {
 	__u64 held[HOLDERS];
 };
 
-/* `since` may lie a little in the past. The totals are then those of the latest change of owner. */
-static __always_inline void enter_queue(struct wait *wait, __u32 cpu, __u64 since,
-					struct throttling throttling, __u64 steal_clock)
+/* A reading of the queue that a task is in. */
+struct queue {
+	__u32 cpu;
+	__u32 holders; /* the entry that has that CPU's */
+	__u64 stolen;
+	struct throttling throttling;
+};
+
+static __always_inline struct queue read_queue(__u32 cpu, struct throttling throttling,
+					       __u64 steal_clock, __u64 now)
 {
-	__u32 key = cpu, current;
-	struct holders *all = bpf_map_lookup_elem(&holders, &key);
+	return (struct queue){ cpu, cpu, stolen_on(cpu, steal_clock, now), throttling };
+}
+
+/* `since` may lie a little in the past, even before the latest change of owner. */
+static __always_inline void enter_queue(struct wait *wait, struct queue queue, __u64 since)
+{
+	struct holders *all = bpf_map_lookup_elem(&holders, &(__u32){ queue.holders });
+	__u32 current;
 	__u64 open;
 
 	if (!all)
 		return;
-	wait->cpu = cpu;
-	wait->throttling = throttling;
-	wait->stolen = stolen_on(cpu, steal_clock, since);
+	wait->cpu = queue.cpu;
+	wait->throttling = queue.throttling;
+	wait->stolen = queue.stolen;
 	/* In this order, a change of owner on another CPU can only make a total too large, and then
 	 * its owner gets too little of the blame. */
-	open = open_turn(all, wait->stolen, since);
+	open = open_turn(all, queue.stolen, since);
 	current = all->current;
 	barrier();
 	__builtin_memcpy(wait->held, all->held, sizeof(wait->held));
 	wait->held[current % HOLDERS] += open;
+	if (all->since > since)
+		wait->held[all->previous % HOLDERS] -= lesser(all->since - since, all->last_turn);
 }
 
 /* A wait that is being split. */
 struct split {
 	struct sink sink;
 	__u64 since, now;
+	__u32 holders;
 	__u64 open;  /* the turn of the present owner */
 	__u64 scale; /* the part of each holder's time that it is blamed for, over 2^16 */
 	__u64 left;  /* what has no culprit yet */
@@ -51,8 +67,8 @@ struct split {
 
 static __always_inline void blame(struct split *split, __u64 key, __u64 held)
 {
-	/* A migration and a sweep read the totals without their lock, so `held` may be negative
-	 * or too large. */
+	/* The totals of a migration's target were read without its lock, so `held` may be
+	 * negative or too large. */
 	held = (held & ~(__u64)((__s64)held >> 63)) * split->scale >> 16;
 	held = lesser(held, split->left);
 	split->left -= held;
@@ -66,7 +82,7 @@ __noinline int blame_slot(struct split *split, const struct wait *wait, __u32 sl
 	const struct holders *all;
 	__u64 before, held, key;
 
-	if (!split || !wait || !(all = bpf_map_lookup_elem(&holders, &(__u32){ wait->cpu })))
+	if (!split || !wait || !(all = bpf_map_lookup_elem(&holders, &(__u32){ split->holders })))
 		return 0;
 	slot %= HOLDERS;
 	past = &all->pasts[slot];
@@ -92,26 +108,28 @@ __noinline int blame_slot(struct split *split, const struct wait *wait, __u32 sl
 
 /* Charges the time that the task has spent in its present queue. */
 static __always_inline void leave_queue(const struct here *here, struct sink sink,
-					const struct wait *wait, struct throttling throttling,
-					__u64 steal_clock, __u64 since, __u64 now)
+					const struct wait *wait, struct queue queue, __u64 since,
+					__u64 now)
 {
-	__u32 cpu = wait->cpu;
-	const struct holders *all = bpf_map_lookup_elem(&holders, &cpu);
+	const struct holders *all = bpf_map_lookup_elem(&holders, &(__u32){ queue.holders });
+	__u64 throttled, stolen = queue.stolen;
 	__s64 length = (__s64)(now - since);
 	struct split split;
-	__u64 throttled, stolen;
 
 	/* A CPU that is not counted has had no turn. */
 	if (!all || !all->since || length <= 0)
 		return;
-	throttled = throttled_between(&wait->throttling, throttling, length);
-	stolen = stolen_on(cpu, steal_clock, now);
+	throttled = throttled_between(&wait->throttling, queue.throttling, length);
 	if (!throttled && stolen == wait->stolen && all->since <= since && !sink.is_sweep) {
 		add_to_known_cell(here, sink.cgroup,
 				  all->owner[all->current % HOLDERS] ?: KEY_OTHER, length);
 		return;
 	}
-	split = (struct split){ sink, since, now, open_turn(all, stolen, now),
+	split = (struct split){ sink,
+				since,
+				now,
+				queue.holders,
+				open_turn(all, stolen, now),
 				.left = length - throttled };
 	/* Rounded up, or a sliver would be left without a culprit. */
 	split.scale = ((split.left << 16) + length - 1) / length;

@@ -6,6 +6,9 @@
 /* A stop or the freezer is pending. */
 #define JOBCTL_INTERRUPTS (1 << 17 | 1 << 19 | 1 << 20 | 1 << 23)
 
+/* Slices of 65 µs. */
+#define LEARNING_SHIFT 16
+
 const volatile struct preempt_layout preempt_layout;
 
 /* Otherwise the current task is only the one that an interrupt has hit, or that cannot be told. */
@@ -56,21 +59,26 @@ static __always_inline __u64 culprit_waker(const struct obstacle *obstacle,
 static __always_inline void note_waker(struct timing *timing, struct task_struct *task, __u64 now)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
-	const struct pt_regs *registers = registers_of(waker);
-	bool writes = !is_kernel_worker(waker) && call_of(waker, registers) == CALL_WRITE;
-	bool is_blocked = timing->since && timing->obstacle.cause != CAUSE_NONE;
+	bool is_blocked = timing->since && timing->obstacle.cause != CAUSE_NONE, writes;
+	const struct pt_regs *registers;
 	struct here here;
 	__u32 fd;
 
-	timing->waker = is_blocked ? culprit_waker(&timing->obstacle, task, waker, writes) : 0;
+	timing->waker = 0;
+	if (!waker->pid)
+		return;
+	registers = registers_of(waker);
+	writes = !is_kernel_worker(waker) && call_of(waker, registers) == CALL_WRITE;
+	if (is_blocked)
+		timing->waker = culprit_waker(&timing->obstacle, task, waker, writes);
 	if (!writes || !find_here(&here))
 		return;
 	fd = argument(waker, registers, 0);
 	here.state->spoke = fd + 1;
-	/* A pipe that is this busy will give another chance. */
-	if (is_blocked || now - here.state->learned_at < LEARNING_PAUSE_NS)
+	/* A reader that is woken this often will give another chance. */
+	if (is_blocked || timing->learned_at == (__u32)(now >> LEARNING_SHIFT))
 		return;
-	here.state->learned_at = now;
+	timing->learned_at = now >> LEARNING_SHIFT;
 	if (task_state(task) & TASK_INTERRUPTIBLE && !(task->flags & PF_KTHREAD) &&
 	    !is_signalled(task) && is_task_context(waker))
 		learn_other_end(fd, owner_of(task));
@@ -98,7 +106,8 @@ static __always_inline void begin_wait(struct timing *timing, struct task_struct
 {
 	timing->start = start;
 	timing->obstacle.cause = CAUSE_NONE;
-	enter_queue(&timing->wait, cpu, start, throttling_of(task, 0), steal_clock);
+	enter_queue(&timing->wait, read_queue(cpu, throttling_of(task, 0), steal_clock, start),
+		    start);
 	open_timing(timing, task, cpu, start);
 }
 
@@ -144,7 +153,6 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 		end_block(&here, timing, task, since, start);
 		start = since > start ? since : start;
 	}
-	timing->spoke = 0;
 	if (sample_pauses)
 		pause_turns_to_wait(&timing->pause, task->pid, start);
 	begin_wait(timing, task, task_cpu(task), steal_clock_at(task, task_cpu(task), start),
@@ -181,8 +189,10 @@ static __always_inline void charge_wait(const struct here *here, const struct ti
 					__u64 now)
 {
 	if (!is_unsure(timing))
-		leave_queue(here, (struct sink){ victim }, &timing->wait, throttling_of(task, 0),
-			    steal_clock_of(task), since, now);
+		leave_queue(here, (struct sink){ victim }, &timing->wait,
+			    read_queue(timing->wait.cpu, throttling_of(task, 0),
+				       steal_clock_of(task), now),
+			    since, now);
 	else if (now > since)
 		add_to_cell(victim, KEY_OTHER, now - since);
 }
@@ -207,13 +217,13 @@ static __always_inline void resume(const struct here *here, struct task_struct *
 		charge_wait(here, timing, task, victim, since, now);
 		add_to_known_cell(here, victim, KEY_FIRST_BUCKET + bucket_of(now - timing->start),
 				  1);
-		if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
-			here->state->spoke = timing->spoke;
 	} else if (time_blocks && since) {
 		end_block(here, timing, task, since, timing->woken_at ?: now);
 		bank_summary(here)->untimed_waits++;
 	}
-	timing->woken_at = 0;
+	if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
+		here->state->spoke = timing->spoke;
+	timing->woken_at = timing->spoke = 0;
 }
 
 /* Runs on any CPU with interrupts off, under the lock of the queue that the task leaves. */
@@ -233,7 +243,8 @@ int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 	source = bpf_map_lookup_elem(&states, &(__u32){ timing->wait.cpu });
 	if (here.state->running && source && since && since >= source->started_at)
 		charge_wait(&here, timing, task, owner_of(task), since, now);
-	enter_queue(&timing->wait, cpu, now, throttling_on(task, cpu), steal_clock_on(cpu));
+	enter_queue(&timing->wait,
+		    read_queue(cpu, throttling_on(task, cpu), steal_clock_on(cpu), now), now);
 	timing->spoiled = false;
 	return 0;
 }

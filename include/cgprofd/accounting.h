@@ -61,14 +61,13 @@ struct bank_summary {
 struct cpu_state {
 	__u64 owner; /* of the open stretch */
 	__u64 switches, voluntary, involuntary;
-	__u32 row;	  /* the owner's, in the current bank */
-	__u32 epoch;	  /* counts the flushes, and selects the bank */
-	__u32 running;	  /* set by FLUSH_START; user space clears it for an offline CPU */
-	__u32 busy;	  /* a program that can be interrupted is changing this state */
-	__u32 task;	  /* the pid that the latest switch led to */
-	__u32 process;	  /* that task's */
-	__u32 spoke;	  /* one more than the descriptor on which it has woken someone, or 0 */
-	__u64 learned_at; /* see learn_other_end() */
+	__u32 row;     /* the owner's, in the current bank */
+	__u32 epoch;   /* counts the flushes, and selects the bank */
+	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
+	__u32 busy;    /* a program that can be interrupted is changing this state */
+	__u32 task;    /* the pid that the latest switch led to */
+	__u32 process; /* that task's */
+	__u32 spoke;   /* one more than the descriptor on which it has woken someone, or 0 */
 	__u64 started_at;
 	/* Another CPU writes these when it moves the running task: when, and from which owner. */
 	__u64 moved_ns, moved_from;

@@ -44,7 +44,7 @@ static void configure_waits(const struct accounting *accounting)
 	bpf->rodata->time_waits = waits;
 	bpf->bss->chosen_cpus = loader_mask(&accounting->chosen);
 	bpf_map__set_autocreate(bpf->maps.timings, waits);
-	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus : 1);
+	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus + 1 : 1);
 	bpf_map__set_max_entries(bpf->maps.open_lines, waits ? n_cpus * OPEN_LINES : 1);
 	bpf_map__set_max_entries(bpf->maps.cells, waits ? 2 * n_cpus * BANK_CELLS : 1);
 	bpf_map__set_max_entries(bpf->maps.reserve_cells, waits ? RESERVE_CELLS : 1);

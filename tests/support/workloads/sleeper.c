@@ -498,7 +498,8 @@ static const struct scene {
 	{ "inheriting_mutex", take_mutex, give_mutex, take_mutex, NULL, make_inheriting_mutex },
 	{ "private_mutex", take_private_mutex, post_semaphore },
 	{ "semop", take_semaphores, remove_semaphores, .prepare = make_semaphores },
-	{ "timeouts", time_out_often, end_timeouts, NULL, spin_until_end_of_input, make_semaphores },
+	{ "timeouts", time_out_often, end_timeouts, NULL, spin_until_end_of_input,
+	  make_semaphores },
 	{ "kernel_mutex", write_to_pipe, write_to_pair, take_pipes_mutex },
 	{ "full_pipe", overfill_pipe, drain_pipe, NULL, read_from_pipe },
 	{ "full_socket", overfill_socket, drain_socket, start_listening, take_request },
@@ -528,7 +529,8 @@ static void set_stage(void)
 {
 	cpu_set_t cpus = {};
 
-	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
 	sem_init(&shared->semaphore, true, 0);
 	sem_init(&shared->is_ready, true, 0);
 	file = (int)must(memfd_create("lock", 0));

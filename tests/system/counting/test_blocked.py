@@ -91,7 +91,7 @@ def assert_blocked(daemon, scene, reason, while_open, at_end):
 
 @pytest.mark.parametrize("reason, names", [
     ("lock", ["flock", "range", "open_range"]),
-    ("peer", ["full_pipe", "full_socket", "reply", "polled_reply", "unread_request", "inherited_listener"])],
+    ("peer", ["full_pipe", "full_socket", "reply", "polled_reply", "inherited_listener"])],
     ids=["file_locks", "pipes_and_unix_sockets"])
 def test_the_culprit_is_known_before_the_block_ends(lab, daemon, reason, names):
     for scene in [Scene(lab, name) for name in names]:
@@ -99,7 +99,8 @@ def test_the_culprit_is_known_before_the_block_ends(lab, daemon, reason, names):
 
 
 def test_otherwise_it_is_unknown_until_its_release(lab, daemon):
-    reasons = {"shared_mutex": "lock", "inheriting_mutex": "lock", "semop": "lock", "kernel_mutex": "lock", "vfork": "other"}
+    reasons = {"shared_mutex": "lock", "inheriting_mutex": "lock", "semop": "lock", "kernel_mutex": "lock", "vfork": "other",
+               "unread_request": "peer"}
     for scene in [Scene(lab, name) for name in reasons]:
         assert_blocked(daemon, scene, reasons[scene.name], "unknown", scene.culprit.path)
 
