@@ -22,7 +22,7 @@ const struct option_spec option_table[] = {
 	  "table (default), json, csv or prometheus", .choices = "table json csv prometheus" },
 	{ "depth", 0, "N", COMMAND_DUMP, set_depth, FIELD(depth), "only N levels below the top" },
 	{ "sort", 0, "COLUMN", COMMAND_DUMP, set_text, FIELD(sort),
-	  "sort the tree by this column (default: cpu)",
+	  "sort the tree by this (default: cpu+blocked)",
 	  "Give the name of a column of the table, or an event.",
 	  .choices = "name cpu time ipc mpki wait switches" },
 	{ "duration", 0, "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME, set_length,

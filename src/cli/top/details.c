@@ -15,6 +15,7 @@ static struct query profile_query(const struct details_request *request, enum gr
 			       { request->span.from_ns, request->span.to_ns },
 			       request->path,
 			       "text",
+			       .origins = request->blocked ? BLOCKED_ORIGINS : 0,
 			       .view.by = by,
 			       .dated = request->span.to_ns };
 
@@ -24,14 +25,17 @@ static struct query profile_query(const struct details_request *request, enum gr
 }
 
 /* Old stacks have coarser steps than counts, so the reply may cover more than the window. */
-static void add_heading(struct buffer *out, struct span window, struct span covered)
+static void add_heading(struct buffer *out, const struct details_request *request,
+			struct span covered)
 {
+	const char *what = request->blocked ? "Where it was blocked" : "Hottest functions";
+	const struct span window = request->window;
 	const struct time_text text = time_span(covered.from_ns, covered.to_ns);
 
 	if (streq(text.text, time_span(window.from_ns, window.to_ns).text))
-		buffer_puts(out, "Hottest functions in this window:\n");
+		buffer_printf(out, "%s in this window:\n", what);
 	else
-		buffer_printf(out, "Hottest functions around it, from %s:\n", text.text);
+		buffer_printf(out, "%s around it, from %s:\n", what, text.text);
 }
 
 static void add_functions(struct buffer *out, const struct client *client,
@@ -46,7 +50,7 @@ static void add_functions(struct buffer *out, const struct client *client,
 		return;
 	}
 	if (request->span.to_ns)
-		add_heading(out, request->window, reply.covers);
+		add_heading(out, request, reply.covers);
 	buffer_printf(out, "%s%s", buffer_text(&reply.body), buffer_text(&reply.notes));
 }
 

@@ -7,6 +7,7 @@ struct details_request {
 	const char *path;   /* of a cgroup; NULL asks for nothing */
 	struct span span;   /* of the stacks; all zeros means the last minute */
 	struct span window; /* on the screen, which lies within `span` */
+	bool blocked;	    /* show where it was blocked, and not what it ran */
 };
 
 /* Findings are slow to read, so they are kept between refreshes of the same request. */

@@ -4,13 +4,23 @@
 
 #define TIME_HINT "A time like 03:10, yesterday 03:10, 2026-12-25 03:10 or 5m ago. Esc cancels."
 
+static bool is_mostly_blocked(const struct top *top)
+{
+	int row = snapshot_find(top->whole, top->selected);
+	const uint64_t *usage = row == NO_ROW ? NULL : top->whole->rows[row].total;
+
+	return usage &&
+	       usage_sum(usage, BLOCKED_COLUMNS) > usage[COLUMN_CPU_NS] + usage[COLUMN_WAIT_NS];
+}
+
 void time_keys_ask_details(struct top *top, struct fetcher *fetcher)
 {
 	struct details_request request = {};
 
 	free(TAKE(top->details));
 	if (top->screen == SCREEN_DETAILS && !top_shows_gap(top))
-		request.path = top->selected->text;
+		request = (struct details_request){ top->selected->text,
+						    .blocked = is_mostly_blocked(top) };
 	if (top_shows_past(top)) {
 		request.span = navigation_profile_span(&top->navigation);
 		request.window = top->navigation.shown;

@@ -83,6 +83,12 @@ static void put_reply_summary(struct buffer *out, const struct snapshot_header *
 	uint64_t replies = usage[COLUMN_REPLIES];
 	double seconds = (double)MAX(header_measured_ns(header, COLUMN_REPLIES), 1) / SECOND;
 
+	if (!replies) {
+		buffer_printf(
+			out, "It gave no replies, though requests waited %s in all: a " STALL ".\n",
+			human_duration(usage[COLUMN_REPLY_NS]).text);
+		return;
+	}
 	buffer_printf(out, "It gave %s %s (%s a second), after %s on average.\n",
 		      human_count((double)replies).text, replies == 1 ? "reply" : "replies",
 		      human_rate((double)replies / seconds).text,
@@ -104,7 +110,7 @@ static void put_other_summaries(struct buffer *out, const struct snapshot_header
 		put_blocked_summary(out, usage);
 	if (!(measured & REPLY_COLUMNS))
 		no_replies = "Replies were not timed.";
-	else if (!usage[COLUMN_REPLIES])
+	else if (!(usage_filled(usage) & REPLY_COLUMNS))
 		no_replies = "It gave no replies on TCP.";
 	else
 		put_reply_summary(out, header, usage);
@@ -258,7 +264,7 @@ static void put_peer_figures(struct buffer *out, const struct peer_figures *figu
 {
 	buffer_printf(out, "%7s  %6s  %9s  ", human_count((double)figures->replies).text,
 		      figures->replies ? human_duration(figures->reply_ns / figures->replies).text
-				       : "-",
+				       : STALL,
 		      human_duration(figures->reply_ns).text);
 }
 
@@ -316,6 +322,8 @@ void blame_write(const struct snapshot *snapshot, int index, size_t most, struct
 	const struct snapshot_row *row = &snapshot->rows[index];
 	AUTO(waits_unref) struct waits *waits = waits_fold(row->total_waits, most);
 	enum blame_loss first = blame_main_loss(row);
+	size_t fewer = MAX(most / 2, 2);
+	AUTO(waits_unref) struct waits *brief = waits_fold(waits, fewer);
 
 	put_heading(out, &snapshot->header, row);
 	put_cpu_summary(out, &snapshot->header, row->total, waits);
@@ -324,9 +332,9 @@ void blame_write(const struct snapshot *snapshot, int index, size_t most, struct
 		put_waits(out, snapshot, row->path, waits);
 	if (first == BLAME_PEERS)
 		put_peers(out, waits, most);
-	put_blockers(out, row, waits, most);
+	put_blockers(out, row, waits, first == BLAME_BLOCKED ? most : fewer);
 	if (first != BLAME_PEERS)
-		put_peers(out, waits, most);
+		put_peers(out, waits, fewer);
 	if (first != BLAME_WAITS)
-		put_waits(out, snapshot, row->path, waits);
+		put_waits(out, snapshot, row->path, brief);
 }

@@ -16,7 +16,7 @@ enum blame_loss {
 
 /* What took the most time, and so comes first and decides the advice. */
 enum blame_loss blame_main_loss(const struct snapshot_row *row);
-/* Names about `most` culprits in each of its tables. */
+/* Names about `most` culprits in its first table, and half as many in the others. */
 void blame_write(const struct snapshot *snapshot, int row, size_t most, struct buffer *out);
 /* Suggests the next command. */
 void blame_add_advice(const struct snapshot *snapshot, int row, const struct source *source,

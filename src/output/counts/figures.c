@@ -1,5 +1,6 @@
 #include "output/counts/figures.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -15,8 +16,8 @@ static const struct figure derived[] = {
 	{ "reason", "The largest part of that: disk, memory, lock, peer, stopped or other",
 	  FIGURE_LARGEST, BLOCKED_COLUMNS,
 	  .title = "ON", .importance = IMPORTANCE_LOW, .sparse = true },
-	{ "reply_ns", "The mean time from a request on TCP to the first byte of its reply",
-	  FIGURE_MEAN, COLUMN_BIT(COLUMN_REPLY_NS), COLUMN_REPLIES,
+	{ "reply_ns", "The mean time to reply on TCP; '" STALL "' if requests got no reply",
+	  FIGURE_MEAN, COLUMN_BIT(COLUMN_REPLY_NS), COLUMN_REPLIES, STALL,
 	  .title = "REPLY", .timeline_title = "REPLY", .importance = IMPORTANCE_HIGH,
 	  .sparse = true },
 	{ "replies", "Replies given in a second",
@@ -91,7 +92,9 @@ double figure_value(const struct figure *figure, const uint64_t *usage, uint64_t
 	case FIGURE_RATE:
 		return sum * (double)SECOND / (double)MAX(measured_ns, 1);
 	case FIGURE_MEAN:
-		return usage[figure->per] ? sum / (double)usage[figure->per] : -1;
+		if (usage[figure->per])
+			return sum / (double)usage[figure->per];
+		return sum > 0 ? INFINITY : -1;
 	case FIGURE_LARGEST:
 		return sum > 0 ? (double)usage[usage_largest(usage, figure->columns)] : -1;
 	default:
@@ -107,9 +110,10 @@ struct human figure_text(const struct figure *figure, const uint64_t *usage, uin
 
 	if (value < 0)
 		return human;
-	if (figure->kind == FIGURE_LARGEST) {
+	if (isinf(value) || figure->kind == FIGURE_LARGEST) {
 		snprintf(human.text, sizeof(human.text), "%s",
-			 column_member(usage_largest(usage, figure->columns)));
+			 isinf(value) ? figure->unended
+				      : column_member(usage_largest(usage, figure->columns)));
 		return human;
 	}
 	if (unit_ns)

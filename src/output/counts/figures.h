@@ -25,6 +25,7 @@ struct figure {
 	enum figure_kind kind;
 	column_set columns; /* all of one unit */
 	enum column per;
+	const char *unended; /* stands for the mean of a sum that grew while `per` did not */
 	const char *title, *timeline_title; /* as for a column */
 	enum importance importance;
 	bool after_events;
@@ -36,6 +37,9 @@ struct figure {
 #define LONGEST_NS 0x1.fffffffffffffp63
 
 #define LOST_COLUMNS (COLUMN_BIT(COLUMN_WAIT_NS) | BLOCKED_COLUMNS)
+
+/* The time of open requests grows, but none gets its reply. */
+#define STALL "stall"
 
 /* The usual order of rows. By CPU time alone, a cgroup that is only blocked would come last. */
 #define DEFAULT_ORDER "cpu+blocked"

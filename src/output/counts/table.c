@@ -33,7 +33,7 @@ static void put_line(const struct table *table, const char *style, const char *n
 }
 
 /* Names get the room they need, but give up all beyond NARROWEST_NAME before a field is dropped,
- * and so do the gaps. The culprits outlast the later fields. */
+ * and so do the gaps. The culprits outlast the later fields, and get what is left over. */
 static void fit(struct table *table, int sort, int width)
 {
 	int left;
@@ -50,6 +50,8 @@ static void fit(struct table *table, int sort, int width)
 			break;
 	}
 	table->name_width = MAX(MIN(table->name_width, left), 1);
+	if (table->culprit_width)
+		table->culprit_width += left - table->name_width;
 }
 
 int table_write(const struct snapshot *snapshot, const struct table_options *options,

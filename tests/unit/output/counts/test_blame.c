@@ -73,6 +73,23 @@ TEST(an_event_loop_is_never_blocked_and_leads_to_its_slow_peer)
 				  "  cgprofd blame -G " WEB " --last 5m\n");
 }
 
+TEST(requests_without_a_reply_are_a_stall_at_both_ends)
+{
+	AUTO_SNAPSHOT *snapshot = shop_snapshot(0);
+	struct snapshot_row *row =
+		&snapshot->rows[row_at(snapshot, "/frozen.scope") - snapshot->rows];
+	struct peer peer = { .figures.reply_ns = SECOND };
+	AUTO_FREE char *text = NULL;
+
+	row->total[COLUMN_REPLY_NS] = 3 * SECOND;
+	assert_true(address_parse("10.0.0.7:5432", &peer.address));
+	waits_add_peer(&row->total_waits, &peer, MAX_PEERS);
+	text = blame(snapshot, "/frozen.scope", BLAME_CULPRITS);
+	assert_contains(text,
+			"It gave no replies, though requests waited 3.00s in all: a stall.\n");
+	assert_contains(text, "FROM PEER\n      0   stall      1.00s  10.0.0.7:5432\n");
+}
+
 TEST(a_limit_and_the_freezer_are_culprits)
 {
 	AUTO_FREE char *limited = blame_in_shop("/backup.service", 0, BLAME_CULPRITS);

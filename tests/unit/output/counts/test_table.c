@@ -236,6 +236,21 @@ TEST(a_rate_is_of_the_time_in_which_it_was_measured)
 	assert_string_equal(field_text(&fields, rate, usage).text, "<0.1");
 }
 
+TEST(a_server_that_leaves_requests_open_has_the_slowest_replies)
+{
+	const uint64_t stalled[MAX_WIDTH] = { [COLUMN_REPLY_NS] = SECOND },
+		       slow[MAX_WIDTH] = { [COLUMN_REPLIES] = 1, [COLUMN_REPLY_NS] = HOUR };
+	struct snapshot_header header = { .elapsed_ns = HOUR };
+	struct fields fields;
+	struct error error;
+	int mean;
+
+	fields_list(&fields, &header);
+	mean = fields_find(&fields, "reply", &error);
+	assert_string_equal(field_text(&fields, mean, stalled).text, "stall");
+	assert_true(field_value(&fields, mean, stalled) > field_value(&fields, mean, slow));
+}
+
 TEST(an_address_stays_whole_at_the_cost_of_its_reason)
 {
 	static const char *const texts[] = { [17] = "[2001:db8::7]:443",
