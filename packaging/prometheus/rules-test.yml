@@ -52,6 +52,33 @@ tests:
           - exp_labels: {cgroup: /web, severity: warning}
             exp_annotations: {summary: /web waits for a CPU; cgprofd blame names the cause}
 
+  - name: reply times, but not of a server that is hardly asked
+    interval: 1m
+    input_series:
+      - {series: 'cgprofd_cgroup_own_replies_total{cgroup="/web"}', values: 0+120x10}
+      - {series: 'cgprofd_cgroup_own_reply_seconds_total{cgroup="/web"}', values: 0+30x10}
+      - {series: 'cgprofd_cgroup_own_replies_total{cgroup="/ssh"}', values: 0+1x10}
+      - {series: 'cgprofd_cgroup_own_reply_seconds_total{cgroup="/ssh"}', values: 0+9x10}
+    promql_expr_test:
+      - expr: cgroup:cgprofd_reply_seconds:mean5m
+        eval_time: 10m
+        exp_samples:
+          - {labels: 'cgroup:cgprofd_reply_seconds:mean5m{cgroup="/web"}', value: 0.25}
+
+  - name: steal, but not the little of a healthy guest
+    interval: 1m
+    input_series:
+      - {series: 'cgprofd_system_cpu_seconds_total{instance="crowded"}', values: 0+240x30}
+      - {series: 'cgprofd_system_stolen_seconds_total{instance="crowded"}', values: 0+60x30}
+      - {series: 'cgprofd_system_cpu_seconds_total{instance="sound"}', values: 0+240x30}
+      - {series: 'cgprofd_system_stolen_seconds_total{instance="sound"}', values: 0+12x30}
+    alert_rule_test:
+      - alertname: HostCpuStolen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: crowded, severity: warning}
+            exp_annotations: {summary: The hypervisor takes 25% of the CPU time of crowded}
+
   - name: the losses of a healthy host
     interval: 1m
     input_series:

@@ -19,6 +19,10 @@ groups:
           rate(cgprofd_cgroup_own_wait_seconds_total[5m])
           / (rate(cgprofd_cgroup_own_wait_seconds_total[5m]) + rate(cgprofd_cgroup_own_cpu_seconds_total[5m]) > 0.05)
 
+      # The mean time to the first byte, for a server that gives at least one reply in ten seconds.
+      - record: cgroup:cgprofd_reply_seconds:mean5m
+        expr: rate(cgprofd_cgroup_own_reply_seconds_total[5m]) / (rate(cgprofd_cgroup_own_replies_total[5m]) >= 0.1)
+
       - alert: CgroupIpcDropped
         expr: cgroup:cgprofd_ipc:ratio5m < 0.5 * avg_over_time(cgroup:cgprofd_ipc:ratio5m[6h])
         for: 15m
@@ -34,6 +38,15 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.cgroup }} waits for a CPU; cgprofd blame names the cause"
+
+      # Blocked time and replies have no alert, since what is healthy depends on the service.
+      - alert: HostCpuStolen
+        expr: rate(cgprofd_system_stolen_seconds_total[5m]) / rate(cgprofd_system_cpu_seconds_total[5m]) > 0.2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The hypervisor takes {{ $value | humanizePercentage }} of the CPU time of {{ $labels.instance }}"
 
       # Every host loses a little, so these go by the share of an answer that is affected. In a cgroup
       # namespace, all that runs outside it has no cgroup although nothing is lost.

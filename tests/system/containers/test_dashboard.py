@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 import urllib.error
 import urllib.parse
@@ -21,6 +22,25 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # Two clocks stand in for a PMU, and make one instruction per cycle.
 EVENTS = "software/config=0,name=cycles/,software/config=1,name=instructions/"
 PODS = {"shop/cart": ["app", "proxy"], "batch/report": ["job"]}
+# The server joins the first cgroup, and its client the second. A socket belongs to the cgroup that made it.
+TALK = """
+import os, socket, sys, time
+def join(cgroup):
+    with open(cgroup + "/cgroup.procs", "w") as procs:
+        procs.write("0")
+join(sys.argv[1])
+listener = socket.create_server(("127.0.0.1", 0))
+if os.fork():
+    server = listener.accept()[0]
+    while server.recv(1):
+        time.sleep(0.05)
+        server.send(b"a")
+else:
+    join(sys.argv[2])
+    client = socket.create_connection(listener.getsockname())
+    while client.send(b"q") and client.recv(1):
+        pass
+"""
 
 
 def substitute(text, interval="3s", **chosen):
@@ -46,7 +66,8 @@ def start_pods(lab):
 
 
 class Fleet:
-    """Four spinners share a CPU. `node` knows the pods that three of them are in, and `plain` does not."""
+    """Four spinners share a CPU. `node` knows the pods that three of them are in, and `plain` does not.
+    A client beside the first spinner keeps asking a server beside the last."""
 
     def __init__(self, lab):
         secrets = make_secrets(lab.tmp / "secrets")
@@ -58,6 +79,7 @@ class Fleet:
         for port, host in (self.node, "host"), (self.plain, "empty"):
             lab.daemon("--listen", port, "--listen-metrics-only", *guard_flags(secrets), "--sample-hz", 0,
                        "-e", EVENTS, "--host-root", lab.tmp / host)
+        lab.spawn(sys.executable, "-c", TALK, lab.root / "db.service", lab.root.mount + self.containers[0])
         # The shipped lines for TLS and the token are comments. The node has the target labels that
         # Kubernetes discovery is often set to add.
         config = re.sub(r"# (?=(scheme|authorization|tls_config):)", "",
@@ -87,6 +109,8 @@ class Fleet:
         return {row["metric"]["cgroup"] for row in named} >= {*self.containers} and all(
             spinners == self.rates(port, 'own_events_total{event="cycles"}', above=1e7).keys()
             and len(self.delays(port).keys() & set(permutations(spinners, 2))) == 12
+            and self.rates(port, 'blocked_by_seconds_total{reason="peer"}') and self.rates(port, "own_replies_total")
+            and self.rates(port, "peer_replies_total")
             for port in (self.node, self.plain))
 
     def _is_ready(self):
@@ -161,7 +185,10 @@ def test_every_query_runs_over_a_range_of_all_hosts(fleet):
     del drawn["Losses"]
     # The ten largest pairs may all be on one host.
     assert drawn.pop("Who delays whom")
-    assert list(drawn.values()) == [{str(fleet.node), str(fleet.plain)}] * 3
+    # Not every kernel counts steal time.
+    assert drawn.pop("Steal") == {row["metric"]["instance"] for row in fleet.api(
+        "query", query="last_over_time(cgprofd_system_stolen_seconds_total[3s])", time=fleet.time)["result"]}
+    assert list(drawn.values()) == [{str(fleet.node), str(fleet.plain)}] * 8
 
 
 @pytest.mark.parametrize("title, figure", [("Busiest pods and cgroups", "cpu"), ("Who waits", "wait")])
@@ -183,6 +210,21 @@ def test_who_delays_whom(fleet):
         seen = fleet.panel("Who delays whom", port, **chosen)
         assert seen == pytest.approx({legend: pairs[legend] for legend in seen})
         assert sorted(seen.values(), reverse=True) == pytest.approx([rate for _, rate in pairs.most_common(10)])
+
+
+def test_a_server_blocks_its_client(fleet):
+    client, server = fleet.containers[0], fleet.service
+    for port in fleet.node, fleet.plain:
+        name = fleet.workload(port, client)
+        blocked = fleet.rates(port, f'blocked_by_seconds_total{{reason="peer",culprit="{server}"}}')[client]
+        assert fleet.panel("Who blocks whom", port)[f"{server} blocks {name} (peer)"] == pytest.approx(blocked)
+        assert f"{name} (peer)" in fleet.panel("Who is blocked", port)
+        assert fleet.panel("Where time goes", port).keys() >= {"running", "waiting for a CPU", "blocked: peer"}
+        for title, legend, scope, cgroup in (("Reply times", server, "own", server),
+                                             ("Reply times of peers", f"{server} replies to {name}", "peer", client)):
+            seconds, replies = (fleet.rates(port, f"{scope}_{figure}_total")[cgroup]
+                                for figure in ("reply_seconds", "replies"))
+            assert fleet.panel(title, port) == pytest.approx({legend: seconds / replies})
 
 
 def test_instructions_per_cycle(fleet):
@@ -207,6 +249,10 @@ def series(name, cgroup, values, labels=""):
     return {"series": f'cgprofd_cgroup_{name}{{instance="a",cgroup="{cgroup}"{labels}}}', "values": values}
 
 
+def of_host(name, values, labels=""):
+    return {"series": f'cgprofd_{name}{{instance="a"{labels}}}', "values": values}
+
+
 def shortest_query(title):
     """Grafana's $__rate_interval is at least four of a query's least steps, which are 15 s unless it says more."""
     number, unit = re.fullmatch(r"(\d+)([sm])", TARGETS[title].get("interval", "15s")).groups()
@@ -217,6 +263,12 @@ def expect(title, **lines):
     return {"expr": shortest_query(title), "eval_time": "8m",
             "exp_samples": [{"labels": f'{{instance="a",workload="{name}"}}', "value": value}
                             for name, value in lines.items()]}
+
+
+def expect_lines(title, *lines):
+    """Each line is its labels but for the instance, and its value."""
+    return {"expr": shortest_query(title), "eval_time": "8m",
+            "exp_samples": [{"labels": f'{{instance="a",{labels}}}', "value": value} for labels, value in lines]}
 
 
 def check_given(tmp_path, interval, given, *expected):
@@ -231,6 +283,10 @@ def test_every_panel_has_a_line_at_the_usual_scrape_intervals(tmp_path, interval
     given = [*(series(f"{name}_seconds_total", "/db", rising) for name in ("own_cpu", "own_wait", "throttled")),
              *(series("own_events_total", "/db", rising, f',event="{event}"') for event in ("cycles", "instructions")),
              series("delayed_seconds", "/db", rising, ',kind="cgroup",culprit="/hog"'),
+             series("blocked_by_seconds_total", "/db", rising, ',reason="stopped",kind="freezer"'),
+             *(series(f"{scope}_{figure}_total", "/db", rising, labels) for figure in ("replies", "reply_seconds")
+               for scope, labels in (("own", ""), ("peer", ',kind="address"'))),
+             *(of_host(f"{name}_seconds_total", rising) for name in ("system_cpu", "system_stolen", "system_wait")),
              series("cpu_quota_cores", "/db", "1+0x40"),
              {"series": 'cgprofd_losses_total{instance="a",cause="late_move"}', "values": rising}]
     check_given(tmp_path, interval, given, *(
@@ -256,3 +312,37 @@ def test_throttling_and_ipc_of_given_series(tmp_path, skewed):
             given.append(series("info", cgroup, "1+0x9", ',namespace="shop",pod="cart",pod_uid="1"'))
     check_given(tmp_path, "1m", given, expect("Throttling", **{"shop/cart": 0.75, "/db": 0.25}),
                 expect("Instructions per cycle", **({} if skewed else {"shop/cart": 1.5, "/db": 0.5})))
+
+
+def test_limits_addresses_and_steal_of_given_series(tmp_path):
+    def per_second(amount):
+        return f"0+{60 * amount}x9"
+
+    given = [series("own_cpu_seconds_total", "/db", "0+1x9"),
+             *(series("info", cgroup, "1+0x9", ',namespace="ops",pod="backup",pod_uid="1"') for cgroup in ("/a", "/b")),
+             *(of_host(f"{name}_seconds_total", per_second(amount)) for name, amount in
+               [("system_cpu", 4), ("idle_cpu", 3), ("system_stolen", 0.5), ("system_wait", 2)]),
+             of_host("system_blocked_seconds_total", per_second(7), ',reason="disk"'),
+             of_host("system_blocked_seconds_total", per_second(0), ',reason="lock"')]
+    for seconds, labels in [(1, 'reason="disk",kind="cgroup",culprit="/a"'),
+                            (2, 'reason="disk",kind="cgroup",culprit="/b"'),
+                            (4, 'reason="disk",kind="limit",limit="io.max",culprit="/db"'),
+                            (5, 'reason="lock",kind="cgroup",culprit="/jobs",descendants="true"'),
+                            (6, 'reason="peer",kind="address",address="[2001:db8::7]:443"'),
+                            (8, 'reason="peer",kind="address"')]:
+        given.append(series("blocked_by_seconds_total", "/db", per_second(seconds), "," + labels))
+    for replies, labels in (8, 'kind="address",address="192.0.2.1:53"'), (4, 'kind="cgroup",peer="/a"'):
+        given += [series("peer_replies_total", "/db", per_second(replies), "," + labels),
+                  series("peer_reply_seconds_total", "/db", per_second(2), "," + labels)]
+    check_given(
+        tmp_path, "1m", given, expect_lines("Steal", ("", 0.125)),
+        expect_lines("Where time goes", ('state="running"', 1), ('state="waiting for a CPU"', 2),
+                     ('state="blocked: disk"', 7)),
+        expect_lines("Who is blocked", *((f'workload="/db",reason="{reason}"', seconds)
+                                         for reason, seconds in [("disk", 7), ("lock", 5), ("peer", 14)])),
+        expect_lines("Who blocks whom", *((f'workload="/db",{labels}', seconds) for labels, seconds in [
+            ('holder="ops/backup",reason="disk"', 3), ('holder="/db",reason="io.max"', 4),
+            ('holder="/jobs",suffix="/*",reason="lock"', 5), ('holder="[2001:db8::7]:443",reason="peer"', 6),
+            ('holder="[address]",reason="peer"', 8)])),
+        expect_lines("Reply times of peers", ('workload="/db",holder="192.0.2.1:53"', 0.25),
+                     ('workload="/db",holder="ops/backup"', 0.5)))
