@@ -45,7 +45,7 @@ else:
 
 def substitute(text, interval="3s", **chosen):
     values = {name: variable.get("allValue") for name, variable in VARIABLES.items()} | chosen
-    return re.sub(r"\$(\w+)", lambda match: (values | {"__rate_interval": interval})[match[1]], text)
+    return re.sub(r"\$([a-z_]+)", lambda match: (values | {"__rate_interval": interval})[match[1]], text)
 
 
 def start_pods(lab):
