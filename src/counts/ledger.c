@@ -33,6 +33,7 @@ struct account {
 	uint64_t born_at;      /* the last of its `births` */
 	uint64_t *start;       /* `usage` when it began again; NULL if it began once, from zero */
 	struct births *births; /* for self and for total; NULL while no scraper needs them */
+	column_set sparse[2];  /* the sparse columns that have series, in self and in total */
 	struct standing standings[N_TOPICS];
 	struct waits *growth; /* during a scrape */
 	bool removed;
@@ -144,20 +145,13 @@ static void hide_first_counts(const struct schema *schema, const uint64_t *first
 			memset(usage + schema->events[i].column, 0, sizeof(*usage) * EVENT_COLUMNS);
 }
 
-/* Returns the sparse columns that it has set to 0. */
-static column_set hide_births(const struct schema *schema, const struct births *births,
-			      uint64_t had, uint64_t *usage)
+static void hide_births(const struct schema *schema, const struct births *births, uint64_t had,
+			uint64_t *usage)
 {
-	column_set hidden = 0;
-
 	hide_first_counts(schema, births->events, had, usage);
-	for (int column = 0; column < COLUMN_EVENTS; column++) {
-		if (had < births->columns[column]) {
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if (had < births->columns[column])
 			usage[column] = 0;
-			hidden |= COLUMN_BIT(column);
-		}
-	}
-	return hidden;
 }
 
 /* `scope` is 0 for self, and 1 for total. */
@@ -183,9 +177,13 @@ static void add_usage(struct ledger *ledger, struct account *account, size_t sco
 	for (int i = 0; i < before->n_events && scrape > 1; i++)
 		if (is_first_count(&before->events[i], usage, growth))
 			note_birth(ledger, account, scope)->events[i] = scrape;
-	for (int column = 0; column < COLUMN_EVENTS && scrape > 1; column++)
-		if (growth[column] && !usage[column] && column_table[column].sparse)
+	for (int column = 0; column < COLUMN_EVENTS; column++) {
+		if (!growth[column] || usage[column] || !column_table[column].sparse)
+			continue;
+		account->sparse[scope] |= COLUMN_BIT(column);
+		if (scrape > 1)
 			note_birth(ledger, account, scope)->columns[column] = scrape;
+	}
 	usage_add(usage, growth, before->width);
 	account->life.changed = scrape;
 }
@@ -442,9 +440,11 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 		usage_add(row->total, usage + schema->width, schema->width);
 	}
 	if (account->births) {
-		row->new_in_self = hide_births(schema, &account->births[0], had, row->self);
-		row->new_in_total = hide_births(schema, &account->births[1], had, row->total);
+		hide_births(schema, &account->births[0], had, row->self);
+		hide_births(schema, &account->births[1], had, row->total);
 	}
+	row->sparse_in_self = account->sparse[0];
+	row->sparse_in_total = account->sparse[1];
 	readings_add(&row->readings, account->readings);
 }
 

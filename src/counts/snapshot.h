@@ -23,9 +23,8 @@ struct snapshot_row {
 	struct waits *waits, *departed_waits; /* of self, and of departed */
 	struct waits *total_waits;	      /* only after view_total_waits() */
 	struct readings *readings;
-	/* Only from a ledger: the sparse columns whose series are new to the scraper, and thus 0.
-	 */
-	column_set new_in_self, new_in_total;
+	/* Only from a ledger: the sparse columns that have series, which are 0 while new. */
+	column_set sparse_in_self, sparse_in_total;
 };
 
 /* The daemon's own cost. */

@@ -24,6 +24,7 @@ struct writer {
 	struct exposition to;
 	const struct schema *schema;
 	struct cursor *cursor;
+	bool of_ledger;
 	const struct column_info *column;
 	column_set members; /* of its family */
 	bool own;
@@ -184,15 +185,26 @@ static void put_reading(struct writer *writer, const struct snapshot_row *row)
 	metrics_put_value(writer->to.out, column->unit, readings_get(row->readings, column->index));
 }
 
+/* Which sparse columns a row has series of. */
+static column_set sparse_series(const struct writer *writer, const struct snapshot_row *row)
+{
+	column_set above_zero = 0;
+
+	if (writer->of_ledger)
+		return writer->own ? row->sparse_in_self : row->sparse_in_total;
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		if ((writer->own ? row->self : row->total)[column])
+			above_zero |= COLUMN_BIT(column);
+	return above_zero;
+}
+
 static void put_usage(struct writer *writer, const struct snapshot_row *row)
 {
 	const uint64_t *usage = writer->own ? row->self : row->total;
 	column_set shown = writer->members;
-	column_set doubtful = shown & ~(writer->own ? row->new_in_self : row->new_in_total);
 
-	for (; writer->column->sparse && doubtful; doubtful &= doubtful - 1)
-		if (!usage[__builtin_ctzll(doubtful)])
-			shown &= ~COLUMN_BIT(__builtin_ctzll(doubtful));
+	if (writer->column->sparse)
+		shown &= sparse_series(writer, row);
 	if (!shown)
 		return;
 	set_cgroup(writer, row->path);
@@ -260,12 +272,16 @@ static bool enter_section(struct writer *writer, int section)
 	return true;
 }
 
-/* Each section passes over all rows, and in a large snapshot none of them is still in the cache. */
-static void prefetch(const struct writer *writer, const struct snapshot_row *row)
+/* Each section passes over all rows, and in a large snapshot none of them is still in the cache.
+ * GCC takes a call of this for one without effect, and drops it unless it is inlined. */
+__attribute__((always_inline)) static inline void prefetch(const struct writer *writer,
+							   const struct snapshot_row *row)
 {
 	const struct column_info *column = writer->column;
 
 	__builtin_prefetch(row + ROWS_AHEAD);
+	if (column && column->sparse && !(row->sparse_in_total & writer->members))
+		return;
 	__builtin_prefetch(row->path);
 	__builtin_prefetch(row->path->text + 32);
 	if (column && column->over_tree == TREE_ADDS_UP)
@@ -335,7 +351,7 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 static bool write_dialect(const struct snapshot *snapshot, struct cursor *cursor,
 			  struct exposition to)
 {
-	struct writer writer = { to, &snapshot->header.schema, cursor };
+	struct writer writer = { to, &snapshot->header.schema, cursor, snapshot->victims != NULL };
 	bool more = write_piece(snapshot, &writer);
 
 	buffer_release(&writer.start);
