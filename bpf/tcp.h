@@ -25,15 +25,17 @@ __noinline int awaits_reply_at(__u64 socket)
 	const struct connection *end;
 	__u32 written;
 
+	if (!time_blocks || BPF_CORE_READ(sock, sk_max_ack_backlog))
+		return false;
 	if (BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_SYN_SENT)
 		return true;
-	end = connection_of(sock);
-	if (end && !end->opened)
-		return false;
 	written = BPF_CORE_READ(tcp, write_seq);
+	end = connection_of(sock);
 	if (!end)
 		return was_opened(sock) &&
 		       (written != BPF_CORE_READ(tcp, snd_una) || spoke_last(tcp));
+	if (!end->opened)
+		return false;
 	if (end->closing)
 		return end->asked_at && !is_after(BPF_CORE_READ(tcp, rcv_nxt), end->received);
 	return end->asked_at || written != end->sent;
@@ -62,17 +64,19 @@ static __always_inline __u64 publish_address(const struct endpoint *peer)
 __noinline __u64 other_end_at(__u64 socket)
 {
 	const struct sock *sock = sock_at(socket);
-	const struct connection *end = connection_of(sock);
+	const struct connection *end;
 	struct endpoint peer;
 
+	if (!time_blocks)
+		return KEY_UNKNOWN;
+	end = connection_of(sock);
 	if (end && end->other_owner)
 		return end->other_owner;
 	read_peer(sock, &peer);
 	if (!peer.port)
 		return KEY_UNKNOWN;
-	/* A client has another port for each connection. */
-	if (BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_SYN_SENT &&
-	    !(end ? end->opened : BPF_CORE_READ(sock, sk_max_ack_backlog) == 0))
+	/* An accepted socket has its listener's backlog, and each of its clients another port. */
+	if (BPF_CORE_READ(sock, sk_max_ack_backlog))
 		peer.port = 0;
 	return KEY_ADDRESS + publish_address(&peer);
 }
