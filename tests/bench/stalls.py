@@ -96,12 +96,13 @@ def beside_crowd(lab, daemon, cgroup, counts, seconds):
     share = (cpu_seconds(daemon.process.pid) - before) / (time.monotonic() - start)
     window = "--since", f"@{since}", "--until", f"@{since + seconds}"
     daemon.client("export", *window, "-o", export := lab.tmp / f"{since}.cgprof")
-    rows = Snapshot(daemon.client("--dump", "--format", "json", *window).stdout).by_path.get(cgroup.path, [])
+    seen = Snapshot(daemon.client("--dump", "--format", "json", *window).stdout)
+    rows, length = seen.by_path.get(cgroup.path, []), seen.document["elapsed_ns"] / 1e9
     stop(process)
     eventually(lambda: "populated 0" in cgroup.file("cgroup.events").read_text(), "the threads to end")
-    return {"% of one CPU": 100 * share, "bytes a second in the host's export": export.stat().st_size / seconds,
+    return {"% of one CPU": 100 * share, "bytes a second in the host's export": export.stat().st_size / length,
             "threads that the history shows as blocked":
-                sum(sum(row["self"]["blocked_ns"].values()) for row in rows) / seconds / 1e9,
+                sum(sum(row["self"]["blocked_ns"].values()) for row in rows) / length / 1e9,
             "their CPU time in the history, ms": sum(row["self"]["cpu_ns"] for row in rows) / 1e6}
 
 
