@@ -174,7 +174,10 @@ void options_parse(struct options *options, enum command command, int argc, char
 	if (!(command & (COMMAND_DAEMON | COMMAND_CHECK)) && optind < argc && !options->cgroup)
 		options->cgroup = argv[optind++];
 	if (optind < argc)
-		usage_error("unexpected argument '%s'; see --help", argv[optind]);
+		usage_error("unexpected argument '%s'; %s", argv[optind],
+			    options->origins == BLOCKED_ORIGINS
+				    ? "give one cgroup, and a reason as in --blocked=disk"
+				    : "see --help");
 	if (command != COMMAND_DAEMON && options->measuring && options->explicit_socket)
 		usage_error("%s cannot change a running daemon; leave out --socket to measure "
 			    "without it",

@@ -185,6 +185,26 @@ static void on_prepared(void *context)
 	}
 }
 
+/* Nobody should wait for a window that cannot have their samples. */
+static int check_origins(const struct recorder *recorder, struct query_job *job)
+{
+	const struct sampler_options *sampler = &recorder->options->sampler;
+
+	if (recorder_pause_problem(recorder))
+		return fail(&job->error, ENOENT, "the daemon takes no blocked stacks: %s",
+			    recorder_pause_problem(recorder));
+	if (!recorder->has_pause_hooks)
+		return fail(&job->error, ENOENT,
+			    "the daemon takes no blocked stacks; start it without --no-blocked and "
+			    "--no-waits, see 'cgprofd check', or use --off-cpu");
+	if (job->query.origins & ORIGIN_BIT(ORIGIN_CPU) && sampler->on_event &&
+	    sampler->event.source != SOURCE_CLOCK)
+		return fail(&job->error, ENOENT,
+			    "running tasks are sampled on an event, which is no time to add to the "
+			    "rest; use --blocked, or leave out --sample-event");
+	return 0;
+}
+
 /* A directory may have the stacks of a daemon that did sample. */
 static int admit(struct queries *queries, struct query_job *job)
 {
@@ -194,6 +214,9 @@ static int admit(struct queries *queries, struct query_job *job)
 	if (is_profile(&job->query) && !recorder->intake &&
 	    (job->query.ahead_ns || !recorder->options->history.store.directory))
 		return fail(&job->error, EAGAIN, "%s", recorder->problem.text);
+	if (job->query.ahead_ns && job->query.origins & NOT_RUNNING_ORIGINS &&
+	    check_origins(recorder, job) < 0)
+		return -ENOENT;
 	queries_cancel(queries, false);
 	for (const struct pending_query *other = queries->pending; other; other = other->next) {
 		all++;

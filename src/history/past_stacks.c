@@ -223,6 +223,7 @@ struct lossy {
 	span_list spans;
 	struct span worst;
 	uint64_t most;
+	enum origin origin; /* of the worst */
 };
 
 /* A stored loss is known to its block's step, and counts as a second at least. */
@@ -240,7 +241,7 @@ static void list_losses(struct lossy *lossy, const struct walked_samples *walked
 			continue;
 		span_list_add(&lossy->spans, step);
 		if (loss->count > lossy->most)
-			*lossy = (struct lossy){ lossy->spans, step, loss->count };
+			*lossy = (struct lossy){ lossy->spans, step, loss->count, loss->origin };
 	}
 }
 
@@ -271,9 +272,8 @@ static void describe_losses(struct past *past, struct profile *profile, struct l
 	}
 	loss->spread = share_of_whole(all_ns - overlaps->doubled_ns, profile->duration_ns);
 	loss->of_subtree = header.filtered;
-	/* The kernel skips only samples of its timer. */
-	loss->cause = profile->origins & ORIGIN_BIT(ORIGIN_CPU) ? losses_cause_of_samples(&header)
-								: LOSS_SAMPLE_DROPPED;
+	loss->cause = lossy->origin == ORIGIN_CPU ? losses_cause_of_samples(&header)
+						  : LOSS_BLOCKED_SAMPLE_LOST;
 }
 
 static bool has_both_causes(struct past *past, struct span lossy)
@@ -339,8 +339,8 @@ void past_read_profile(struct past *past, const struct window *window,
 	if (lossy.spans.count)
 		describe_losses(past, profile, &lossy);
 	if (profile_loss_matters(profile)) {
-		profile->loss.both_causes = profile->origins & ORIGIN_BIT(ORIGIN_CPU) &&
-					    has_both_causes(past, profile->loss.span);
+		profile->loss.both_causes =
+			lossy.origin == ORIGIN_CPU && has_both_causes(past, profile->loss.span);
 		allow_for_losses(profile);
 	}
 	free(measured.items);

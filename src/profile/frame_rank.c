@@ -5,6 +5,11 @@
 
 /* Each list has words with a space after each. */
 
+/* With the ways in which an interrupt preempts a task, on x86-64 and on arm64. */
+#define SCHEDULER_WORDS                                                                    \
+	"sched trace irqentry_ exit_to_user asm_sysvec_ asm_common_interrupt el0t_64_irq " \
+	"el0_interrupt __el0_irq do_notify_resume "
+
 #define C_LIBRARY_FILES "libc.so libc-2. libpthread librt. librt- ld-musl- ld-linux [vdso] "
 /* These two are for a C library that is linked statically. */
 #define C_LIBRARY_PREFIXES "__ _IO_ _dl_ pthread_ futex_ lll_ "
@@ -115,7 +120,7 @@ enum frame_rank frame_rank(const struct frame *frame)
 	if (frame->kind == FRAME_CUT)
 		return RANK_CUT;
 	if (frame->kind == FRAME_KERNEL)
-		return has("sched trace ", name, ANYWHERE) || after_prefix(name, "bpf_")
+		return has(SCHEDULER_WORDS, name, ANYWHERE) || after_prefix(name, "bpf_")
 			       ? RANK_SCHEDULER
 			       : RANK_KERNEL;
 	return frame->flags & FRAME_SCRIPT ? rank_script(frame, name) : rank_native(frame, name);

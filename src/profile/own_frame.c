@@ -1,7 +1,5 @@
 #include "profile/own_frame.h"
 
-#include "profile/frame_rank.h"
-
 struct own_frames own_frames_of(const struct profile *profile)
 {
 	return (struct own_frames){ &profile->sums->stacks, profile,
@@ -23,7 +21,7 @@ static struct frame frame_of(const struct own_frames *own, uint32_t id)
 	return own->profile ? profile_frame(own->profile, id) : stacks_frame(own->stacks, id);
 }
 
-static enum frame_rank rank_of(struct own_frames *own, uint32_t id)
+enum frame_rank own_frames_rank(struct own_frames *own, uint32_t id)
 {
 	if (!own->ranks)
 		own->ranks = xcalloc(interner_count(&own->stacks->frames), sizeof(*own->ranks));
@@ -42,16 +40,16 @@ static size_t most_telling(struct own_frames *own, struct stack stack, size_t fi
 	size_t best = first;
 
 	for (size_t i = first; i < stack.depth; i++) {
-		if (rank_of(own, stack.frames[i]) >= most) {
-			most = rank_of(own, stack.frames[i]);
+		if (own_frames_rank(own, stack.frames[i]) >= most) {
+			most = own_frames_rank(own, stack.frames[i]);
 			best = i;
 		}
 	}
 	return best;
 }
 
-/* Code without a name tells less than what it called, such as `select`. Outside a profile,
- * generated code may still get its name. */
+/* Code without a name tells less than what it called, such as `select`, unless it was only
+ * preempted. Outside a profile, generated code may still get its name. */
 static size_t sleeping_frame(struct own_frames *own, struct stack stack)
 {
 	size_t best = most_telling(own, stack, 0);
@@ -59,8 +57,12 @@ static size_t sleeping_frame(struct own_frames *own, struct stack stack)
 	for (size_t i = best; i < stack.depth; i++) {
 		struct frame frame = frame_of(own, stack.frames[i]);
 
-		if (frame.kind == FRAME_KERNEL)
-			return most_telling(own, stack, i);
+		if (frame.kind == FRAME_KERNEL) {
+			size_t inner = most_telling(own, stack, i);
+
+			return own_frames_rank(own, stack.frames[inner]) > RANK_SCHEDULER ? inner
+											  : best;
+		}
 		if (frame.function || (frame.process && !own->profile))
 			return i;
 	}

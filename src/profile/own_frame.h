@@ -2,6 +2,7 @@
  * Where they sleep, it is the function of the user's that led there. */
 #pragma once
 
+#include "profile/frame_rank.h"
 #include "profile/profile.h"
 
 struct own_frames {
@@ -16,5 +17,6 @@ struct own_frames own_frames_of_sleepers(const struct stacks *stacks);
 void own_frames_release(struct own_frames *own);
 DEFINE_CLEANUP_IN_PLACE(struct own_frames, own_frames_release)
 
+enum frame_rank own_frames_rank(struct own_frames *own, uint32_t id);
 /* Returns an index. The stack must not be empty. */
 size_t own_frame(struct own_frames *own, struct stack stack);

@@ -88,9 +88,14 @@ static void count(struct ranking *ranking, const struct sample *sum)
 		return;
 	}
 	last = own_frame(&ranking->own, stack);
-	/* The column of origins stands for the frame that marks the state. */
-	for (size_t i = MIN(profile_kind(profile)->marks_states, last); i <= last; i++)
+	for (size_t i = 0; i <= last; i++) {
+		/* The marks and the start of each thread would fill the table, once for each
+		 * origin. */
+		if (i < last && profile_kind(profile)->origin_title &&
+		    own_frames_rank(&ranking->own, stack.frames[i]) <= RANK_C_LIBRARY)
+			continue;
 		add_weight(row_of(ranking, stack.frames[i], sum, place), sum, weight, i == last);
+	}
 }
 
 static bool is_hotter(const struct ranking *ranking, const struct row *a, const struct row *b)

@@ -293,7 +293,8 @@ void ranking_add_changes(struct buffer *out, const struct profile *profile)
 
 	list_changes(&rows, profile, &groups, &functions);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE", profile_kind(profile)->rate_title);
+	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE",
+		      profile_kind(profile)->asleep ? "NOW" : profile_kind(profile)->rate_title);
 	if (by) {
 		add_group_title(out, by);
 	} else {

@@ -120,3 +120,9 @@ def test_a_large_graph_draws_only_what_can_be_seen(graph):
     before = page.evaluate("graph.querySelector('canvas').boxes")
     page.type("0")
     assert 0 < page.evaluate("(graph.querySelector('canvas').boxes - %d) / graph.clientWidth" % before) <= 4
+
+
+def test_the_table_of_sleepers_has_the_function_that_led_into_the_kernel(graph):
+    rows = graph("off-cpu").choose("#views button", "Functions").rows("functions")
+    assert {row[0]: row[3] for row in rows if row[3] != "0.0%"} == {
+        WALK: "50.0%", "libz.so.1+0x1a2b": "30.0%", HOSTILE: "20.0%"}

@@ -19,14 +19,18 @@
 							     KERNEL("schedule"),                \
 							     KERNEL("__schedule"), NULL })
 
-static void assert_own_frame(const char *expected, const struct frame *const frames[])
+static size_t own_index(const struct frame *const frames[])
 {
 	AUTO(samples_unref) struct samples *samples = samples_new();
 	uint32_t id = add_sample(samples, &(struct task_labels){ "/" }, frames)->stack;
 	AUTO(own_frames_release) struct own_frames own = own_frames_of_sleepers(&samples->stacks);
 
-	assert_string_equal(frames[own_frame(&own, stacks_get(&samples->stacks, id))]->function,
-			    expected);
+	return own_frame(&own, stacks_get(&samples->stacks, id));
+}
+
+static void assert_own_frame(const char *expected, const struct frame *const frames[])
+{
+	assert_string_equal(frames[own_index(frames)]->function, expected);
 }
 
 TEST(native_code_is_told_from_its_libraries)
@@ -46,6 +50,18 @@ TEST(native_code_is_told_from_its_libraries)
 			LANGUAGE_RUST));
 	assert_own("write", NATIVE("_start", APP), LIBC("write"));
 	assert_own("pipe_write", KERNEL("kthread"));
+}
+
+TEST(nameless_code_that_was_preempted_is_not_the_kernels)
+{
+	const struct frame *const frames[] = { NATIVE("main", APP),
+					       NATIVE(NULL, APP),
+					       KERNEL("asm_sysvec_apic_timer_interrupt"),
+					       KERNEL("irqentry_exit"),
+					       KERNEL("__schedule"),
+					       NULL };
+
+	assert_int_equal(own_index(frames), 1);
 }
 
 TEST(go_is_told_from_its_standard_library_and_modules)

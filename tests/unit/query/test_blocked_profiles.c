@@ -162,6 +162,7 @@ TEST(a_comparison_is_in_threads)
 	ASK(out, RUN(LOCKED), .format = "text", .origins = BLOCKED_ORIGINS,
 	    .against_ns = RUN(USUAL).from_ns);
 
+	assert_contains(out.data, " CHANGE  BEFORE    NOW  REASON  FUNCTION");
 	assert_contains(out.data, " +0.450   0.050  0.500  lock    update ");
 	assert_contains(out.data, " +0.000?  0.300  0.300  disk    save ");
 }
@@ -213,6 +214,7 @@ TEST(a_loss_shows_only_in_the_profiles_of_its_origin)
 	ASK(cpu, RUN(LOSSY), .format = "folded");
 
 	assert_contains(disk.data, "50% of the host's samples in this window were lost (42, ");
+	assert_contains(disk.data, "the stack of a blocked, waiting or sleeping thread");
 	assert_lacks(lock.data, "lost");
 	assert_lacks(cpu.data, "lost");
 }
