@@ -107,6 +107,10 @@ void block_scope_begin(struct block_scope *block, const struct scope *scope,
 			own->family = key_place(cgroup_key(REASON_CPU, id, true));
 		decoder->selected[id] = (!selects || decoder->selected[id]) && own->holding;
 	}
+	for (uint32_t id = decoder->n_cgroups - 1; id != ROOT_CGROUP; id--)
+		block->cgroups[cgroup_table_parent(cgroups, id)].above_subject |=
+			block->cgroups[id].above_subject ||
+			block->cgroups[id].holding == HOLD_SUBTREE;
 	mark_partial(block, cgroups, decoder->n_cgroups);
 	decoder->step->header.filtered = true;
 }
@@ -119,15 +123,16 @@ void block_scope_release(struct block_scope *block)
 
 static uint32_t key_in_scope(const struct block_scope *block, uint32_t key)
 {
-	enum holding enough = reason_table[key_reason(key)].is_limit ? HOLD_QUOTA : HOLD_TASKS;
 	const struct cgroup_scope *culprit;
+	bool is_named;
 
 	if (!key_has_cgroup(key))
 		return key;
 	culprit = &block->cgroups[key_cgroup(key)];
-	return culprit->holding >= enough && !key_descendants(key)
-		       ? key
-		       : reason_key(key_reason(key), culprit->family);
+	is_named = culprit->holding >= HOLD_TASKS ||
+		   (culprit->above_subject && reason_table[key_reason(key)].is_limit);
+	return is_named && !key_descendants(key) ? key
+						 : reason_key(key_reason(key), culprit->family);
 }
 
 static void fold_culprits(struct block_scope *block, struct tally *tally)

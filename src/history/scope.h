@@ -34,8 +34,9 @@ void scope_keep_samples(const struct scope *scope, struct samples *samples);
 struct block_scope {
 	struct cgroup_scope {
 		enum holding holding;
-		uint32_t family; /* the place of the key that stands for descendants that are not
-				    held */
+		bool above_subject; /* so its limits are the subject's too */
+		uint32_t family;    /* the place of the key that stands for descendants that are not
+				       held */
 	} * cgroups;
 	culprit_list scratch;
 };

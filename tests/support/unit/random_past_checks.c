@@ -100,13 +100,15 @@ static struct figures read_figures(const struct schema *schema, const uint64_t *
 	return figures;
 }
 
-/* As an export of these paths has the culprits and the peers. */
+/* As an export of these paths has the culprits and the peers. It names its ancestors' limits. */
 static void fold_others(struct figures *figures, unsigned paths)
 {
 	for (int path = 0; path < N_PATHS; path++) {
 		if (paths >> path & 1)
 			continue;
 		for (enum reason reason = 0; reason < N_REASONS; reason++) {
+			if (reason_table[reason].is_limit && random_past_subtree(path) & paths)
+				continue;
 			figures->kinds[reason][CULPRIT_CGROUP] += figures->culprits[reason][path];
 			figures->culprits[reason][path] = 0;
 		}
@@ -223,7 +225,7 @@ static struct figures total_of(const struct sums *sums, unsigned paths)
 }
 
 struct span check_timeline(const struct random_past *truth, struct past *past, struct span asked,
-			   int path, uint64_t step_ns)
+			   int path, unsigned held, uint64_t step_ns)
 {
 	AUTO(selector_free) struct selector *selector = random_past_selector(path);
 	AUTO(timeline_free) struct timeline *timeline = NULL;
@@ -242,7 +244,7 @@ struct span check_timeline(const struct random_past *truth, struct past *past, s
 
 		add_up(truth, step->span, &expected);
 		total = total_of(&expected, paths);
-		fold_others(&total, past->partial ? paths : ALL_PATHS);
+		fold_others(&total, held);
 		assert_same(got, total);
 		assert_int_equal(step->elapsed_ns, expected.elapsed_ns);
 		assert_true(step->span.from_ns >= reached_ns);

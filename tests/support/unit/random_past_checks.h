@@ -7,9 +7,9 @@
 /* `paths` has a bit for each cgroup that `past` is to have. */
 struct span check_snapshot(const struct random_past *truth, struct past *past, struct span asked,
 			   unsigned paths);
-/* These are of one subtree. */
+/* These are of one subtree. `held` is as `paths` above. */
 struct span check_timeline(const struct random_past *truth, struct past *past, struct span asked,
-			   int path, uint64_t step_ns);
+			   int path, unsigned held, uint64_t step_ns);
 struct span check_profile(const struct random_past *truth, struct past *past, struct span asked,
 			  int path);
 

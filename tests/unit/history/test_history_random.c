@@ -101,7 +101,8 @@ static void check_window(const struct random_past *truth, struct past *past, str
 	check_snapshot(truth, past, asked, random_past_subtree(path));
 	check_names(truth, past, asked, random_past_subtree(path));
 	check_profile(truth, past, asked, below);
-	check_timeline(truth, past, asked, below, steps[random_below(LENGTH(steps))]);
+	check_timeline(truth, past, asked, below, random_past_subtree(path),
+		       steps[random_below(LENGTH(steps))]);
 	check_split(truth, past, asked, path);
 	assert_lacks(buffer_text(&past->notes), "cannot read");
 }

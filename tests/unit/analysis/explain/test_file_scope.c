@@ -199,7 +199,6 @@ TEST(a_culprit_that_is_held_keeps_its_peers_to_itself)
 
 	past->scope = scope_new(subject);
 	scope_add(past->scope, VICTIM, HOLD_TASKS);
-	scope_add(past->scope, "/app.slice", HOLD_QUOTA);
 	snapshot = snapshot_of(past, scenario_span(0, 10));
 	json = written(json_write, snapshot);
 	assert_contains(json, "\"peers\":[{\"address\":null,\"path\":null,\"replies\":100,\"reply_"
