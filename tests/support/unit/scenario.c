@@ -20,6 +20,7 @@
 /* The seconds that one cgroup has spent in each function since the last samples. */
 struct spending {
 	double usual, special;
+	double blocked[N_REASONS];
 };
 
 struct generator {
@@ -196,6 +197,7 @@ static void block(struct generator *generator, const struct incident *incident, 
 				 id_of(generator, MOST_SERVICES + incident->job), false);
 	}
 	make_wait(generator, incident->service, key, seconds);
+	generator->spent[incident->service].blocked[key_reason(key)] += seconds;
 	if (key_reason(key) == REASON_PEER)
 		ask_peer(generator, incident, seconds);
 }
@@ -290,6 +292,18 @@ static int sample_hz(const struct scenario *scenario)
 	return scenario->exact ? EXACT_HZ : SAMPLE_HZ;
 }
 
+/* Waits have no stacks here, so only a scenario in which something blocks claims any but the CPU's.
+ */
+static struct sampling sampling_of(const struct scenario *scenario)
+{
+	struct sampling sampling = { .period = SECOND / sample_hz(scenario) };
+
+	for (const struct incident *incident = scenario->incidents; incident->size; incident++)
+		if (incident->kind >= INCIDENT_LOCK)
+			sampling.origins = ORIGIN_BIT(ORIGIN_CPU) | BLOCKED_ORIGINS;
+	return sampling;
+}
+
 /* As in a library without symbols, the time of a job's hot function is in nameless code. */
 static struct sample *add_stack(struct samples *samples, const struct task_labels *task,
 				const char *function, const char *script)
@@ -314,7 +328,7 @@ static void sample_process(struct generator *generator, struct samples *samples,
 	const struct spending spent = generator->spent[number];
 	AUTO_FREE char *path = path_of(generator, number);
 	bool job = number >= MOST_SERVICES;
-	const struct task_labels task = { path, job ? "xz" : "server", pid, 1, pid };
+	struct task_labels task = { path, job ? "xz" : "server", pid, 1, pid };
 	int hz = sample_hz(generator->scenario);
 
 	for (int i = 0; i <= USUAL_FUNCTIONS; i++) {
@@ -332,6 +346,17 @@ static void sample_process(struct generator *generator, struct samples *samples,
 				   identity->script);
 		*sample = (struct sample){ DAWN + second * SECOND, sample->stack, sample->task,
 					   count, count * (SECOND / hz) };
+	}
+	for (enum reason reason = 0; reason < N_REASONS; reason++) {
+		uint64_t ns = llround(spent.blocked[reason] * SECOND / (identity->processes ?: 1));
+		struct sample *sample;
+
+		if (!ns)
+			continue;
+		task.origin = origin_of_reason(reason);
+		sample = add_stack(samples, &task, BLOCKED_FUNCTION, identity->script);
+		*sample = (struct sample){ DAWN + second * SECOND, sample->stack, sample->task, 1,
+					   ns };
 	}
 }
 
@@ -351,7 +376,7 @@ static void make_block(struct generator *generator, int to, uint64_t run, block_
 	const struct span span = scenario_span(generator->second, to);
 	const struct span reach = { span.from_ns - span.from_ns % (SAMPLE_SECONDS * SECOND),
 				    span.to_ns };
-	const struct sampling sampling = { .period = SECOND / sample_hz(generator->scenario) };
+	const struct sampling sampling = sampling_of(generator->scenario);
 	AUTO(counts_encoder_release) struct counts_encoder encoder;
 	AUTO(samples_unref) struct samples *samples = samples_new();
 
@@ -411,7 +436,7 @@ struct past *scenario_past(const struct scenario *scenario)
 static void record_run(struct generator *generator, struct history *history, uint64_t run, int from,
 		       int to)
 {
-	const struct sampling sampling = { .period = SECOND / sample_hz(generator->scenario) };
+	const struct sampling sampling = sampling_of(generator->scenario);
 	uint64_t from_ns = DAWN + from * SECOND;
 
 	history_begin_run(history, &(struct run){ run, .started_ns = from_ns });

@@ -10,6 +10,7 @@
 #define MOST_INCIDENTS 16
 #define HOT_FUNCTION "lzma_code"
 #define NEW_FUNCTION "validate_email"
+#define BLOCKED_FUNCTION "fetch_cart"
 #define LOCAL_PEER "127.0.0.1:5432"
 #define REMOTE_PEER "[2001:db8::7]:443"
 #define PEER_REPLIES 10
@@ -40,7 +41,8 @@ enum incident_kind {
 	INCIDENT_LOAD,	   /* all take more, or less */
 	INCIDENT_DRIFT,	   /* as a new function, which grows steadily up to `size` */
 	INCIDENT_CACHE,	   /* IPC falls by a part while a job runs */
-	/* In the rest, the service is blocked for `size`, and its CPU time stays as it is. */
+	/* In the rest, the service is blocked for `size` in BLOCKED_FUNCTION, and its CPU time
+	 * stays as it is. */
 	INCIDENT_LOCK,	  /* on a lock that a job holds */
 	INCIDENT_DISK,	  /* on a disk that a job fills */
 	INCIDENT_IO_MAX,  /* by the limit of its slice */
