@@ -9,6 +9,8 @@
 #define FIXTURES_V4 "tests/data/history-v4/"
 #define STEP_NS (5 * SECOND)
 #define STEPS 17
+/* That of the highest bucket which has waits. The buckets' keys moved in version 5. */
+#define LONGEST_WAITS_LIMIT (1 << 24)
 
 /* Two runs, with one step missing between them. The first minute of the counts has its sum, and all
  * else is still to be thinned. The steps are alike, but only the first has a sample in generated
@@ -29,6 +31,7 @@ static void check_api(const struct snapshot *snapshot, uint64_t steps, const cha
 	assert_int_equal(readings_get(api->readings, COLUMN_QUOTA_US), 50000);
 	assert_int_equal(readings_get(api->readings, COLUMN_PERIODS), steps * 50);
 	assert_int_equal(waits_count(api->waits), steps * 2);
+	assert_int_equal(waits_quantile(api->waits, 1), LONGEST_WAITS_LIMIT);
 	assert_int_equal(waits_rank(api->waits, REASON_CPU, ranked), 2);
 	assert_string_equal(ranked[0].path->text, culprit);
 	assert_int_equal(ranked[0].wait_ns, steps * 30 * MILLISECOND);
@@ -80,6 +83,8 @@ static void check_sums(struct past *past)
 	check_api(snapshot, STEPS, "/batch");
 	assert_int_equal(row_at(snapshot, "/batch")->self[COLUMN_CPU_NS], 3 * SECOND * STEPS);
 	assert_false(row_at(snapshot, "/idle")->removed);
+	assert_int_equal(
+		schema_columns(&snapshot->header.schema) & (BLOCKED_COLUMNS | REPLY_COLUMNS), 0);
 	assert_folded(past, STACKS_OF_API "/batch;crunch;main (main.c:7);read_[k] 17\n");
 	assert_string_equal(buffer_text(&past->notes), "");
 }
@@ -191,16 +196,16 @@ static struct plain_store *started_on(const char *directory, uint64_t keep_ns)
 	return plain;
 }
 
-TEST(an_export_of_two_versions_is_all_of_the_newer_one)
+static void check_export_of_two_versions(const char *directory, int version)
 {
-	AUTO_STORE *plain = started_on(DIRECTORY_V3, 30 * DAY);
+	AUTO_STORE *plain = started_on(directory, 30 * DAY);
 	AUTO_FREE char *path = xprintf("%s/export", plain->scratch.path);
 	AUTO_PAST *mixed = NULL, *exported = NULL;
 	AUTO_BUFFER struct buffer bytes = {};
 
 	plain_store_run(plain, MINUTE, STEP_NS);
 	mixed = past_at(plain->scratch.path);
-	assert_true(count_of(mixed, 3) && count_of(mixed, HISTORY_VERSION));
+	assert_true(count_of(mixed, version) && count_of(mixed, HISTORY_VERSION));
 	bytes = export_of(mixed, (struct span){}, NULL);
 	file_save(path, bytes.data, bytes.size);
 	check_whole(path);
@@ -209,13 +214,19 @@ TEST(an_export_of_two_versions_is_all_of_the_newer_one)
 	assert_holds(exported, (struct span){ DAWN + 2 * HOUR, plain->now_ns }, 0);
 }
 
-TEST(version_3_is_thinned_through_every_tier_and_then_expires)
+TEST(an_export_of_two_versions_is_all_of_the_newer_one)
+{
+	check_export_of_two_versions(DIRECTORY_V3, 3);
+	check_export_of_two_versions(FIXTURES_V4 "directory", 4);
+}
+
+static void check_thinning(const char *directory, int version)
 {
 	static const struct {
 		uint64_t further_ns;
 		size_t old_files; /* that are left; the last has the late name */
 	} stages[] = { { MINUTE, 4 }, { 2 * HOUR, 2 }, { 2 * DAY, 1 }, { 8 * DAY, 1 } };
-	AUTO_STORE *plain = started_on(DIRECTORY_V3, 30 * DAY);
+	AUTO_STORE *plain = started_on(directory, 30 * DAY);
 	AUTO_PAST *last = NULL;
 
 	for (size_t i = 0; i < LENGTH(stages); i++) {
@@ -230,8 +241,14 @@ TEST(version_3_is_thinned_through_every_tier_and_then_expires)
 	}
 	plain_store_run(plain, 24 * DAY, 2 * DAY);
 	last = plain_store_past(plain);
-	assert_int_equal(count_of(last, 3), 0);
+	assert_int_equal(count_of(last, version), 0);
 	assert_true(past_extent(last, BLOCK_COUNTS).from_ns > whole.to_ns);
 	assert_int_equal(plain->losses[LOSS_HISTORY_DAMAGED] + plain->losses[LOSS_HISTORY_DROPPED],
 			 0);
+}
+
+TEST(older_versions_are_thinned_through_every_tier_and_then_expire)
+{
+	check_thinning(DIRECTORY_V3, 3);
+	check_thinning(FIXTURES_V4 "directory", 4);
 }
