@@ -77,7 +77,8 @@ static void add_weight(struct row *row, const struct sample *sum, uint64_t weigh
 static void count(struct ranking *ranking, const struct sample *sum)
 {
 	const struct profile *profile = ranking->profile;
-	uint64_t weight = profile_kind(profile)->weight_unit ? sum->value : sum->count;
+	const struct profile_kind *kind = profile_kind(profile);
+	uint64_t weight = kind->weight_unit ? sum->value : sum->count;
 	struct stack stack = profile_stack(profile, sum);
 	size_t place = profile_origin_place(profile, sum), last;
 
@@ -91,7 +92,7 @@ static void count(struct ranking *ranking, const struct sample *sum)
 	for (size_t i = 0; i <= last; i++) {
 		/* The marks and the start of each thread would fill the table, once for each
 		 * origin. */
-		if (i < last && profile_kind(profile)->origin_title &&
+		if (kind->origin_title && i < last &&
 		    own_frames_rank(&ranking->own, stack.frames[i]) <= RANK_C_LIBRARY)
 			continue;
 		add_weight(row_of(ranking, stack.frames[i], sum, place), sum, weight, i == last);
