@@ -51,7 +51,7 @@ enum harm {
 	X(LOSS_REPLY_UNTIMED, "reply_untimed", HARM_REPLIES, \
 	  "a reply came on a half-closed connection, or the kernel hid a segment", NULL) \
 	X(LOSS_REPLY_GIVEN_UP, "reply_given_up", HARM_REPLIES, \
-	  "a request had no reply for a minute, and was timed no further", NULL) \
+	  "a request had no reply for so long that it was timed no further", NULL) \
 	X(LOSS_TOO_MANY_CONNECTIONS, "too_many_connections", HARM_REPLIES, \
 	  "there were too many TCP connections to follow another", NULL) \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
