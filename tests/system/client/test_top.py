@@ -106,7 +106,7 @@ def test_keys(lab):
 
 def test_each_field_comes_into_sight_when_it_is_sorted_by(lab):
     daemon = lab.daemon("--sample-hz", 0, "-e", "page-faults,minor-faults,major-faults")
-    keys = daemon.client("--dump", "--sort", "none", status=2).stderr.splitlines()[0].partition("one of ")[2].split(", ")
+    keys = re.search("one of (.*)", daemon.client("--dump", "--sort", "none", status=2).stderr)[1].split(", ")
     top = Top(lab, daemon.socket)
     top.shows(r"by cpu\+blocked")
     assert keys[:4] == ["name", "cpu", "time", "cpu+blocked"] and keys[-1] == "switches"
