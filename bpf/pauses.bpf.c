@@ -4,18 +4,9 @@
 
 #include "cgprofd/pauses.h"
 
-/* In a lock's count: a writer holds it, or somebody waits for it. */
-#define RWSEM_CONTENDED 3
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct rw_semaphore___pauses {
-	struct {
-		__s64 counter;
-	} count;
-};
-
-struct mm_struct___pauses {
-	struct rw_semaphore___pauses mmap_lock;
+struct vm_area_struct___pauses {
+	struct file *vm_file;
 };
 #pragma clang attribute pop
 
@@ -59,13 +50,27 @@ __noinline __u32 find_fetch(__u32 tid)
 	return FETCHES;
 }
 
-/* A copy would queue for the lock, which may be just what the thread has long been blocked on. */
-static __always_inline bool is_memory_locked(struct task_struct *task)
+static long note_anonymous(struct task_struct *task, struct vm_area_struct___pauses *area,
+			   bool *is_anonymous)
 {
-	struct mm_struct___pauses *mm = (void *)BPF_CORE_READ(task, mm);
+	*is_anonymous = !BPF_CORE_READ(area, vm_file);
+	return 0;
+}
 
-	return bpf_core_field_exists(mm->mmap_lock.count.counter) &&
-	       BPF_CORE_READ(mm, mmap_lock.count.counter) & RWSEM_CONTENDED;
+/* A copy waits for the lock of the memory map, which may be just what the thread has long been
+ * blocked on, and for the file system if the stack lies in a file. bpf_find_vma() only tries that
+ * lock. */
+static __always_inline bool may_hang(struct task_struct *task)
+{
+	bool is_anonymous = false;
+	__u64 sp = 0;
+
+	if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+		return false;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	bpf_probe_read_kernel(&sp, sizeof(sp), (__u64 *)bpf_task_pt_regs(task) + sp_index);
+	bpf_find_vma(task, sp, note_anonymous, &is_anonymous, 0);
+	return !is_anonymous;
 }
 
 /* Runs in the opener's system call, for one thread. The daemon reads the scratch afterwards. */
@@ -85,7 +90,7 @@ int fetch_stack(struct bpf_iter__task *context)
 		return 0;
 	fetch = &fetches[index];
 	scratch = bpf_map_lookup_elem(&scratches, &(__u32){ n_cpus + index });
-	fetch->refused = is_memory_locked(task);
+	fetch->refused = may_hang(task);
 	if (!scratch || fetch->refused)
 		return 0;
 	fetch->busy = true;

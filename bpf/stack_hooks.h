@@ -21,6 +21,8 @@
 #define ENOUGH_ACTIVITY 8
 #define MOST_ACTIVITY 32
 #define TICKET_PROBES 8
+/* While a cgroup has had fewer samples than this lately, each of its blocks is taken. */
+#define FREE_SAMPLES 3
 
 /* Beside the classes: waits after a preemption are far longer than those after a wake-up. */
 #define USUAL_PREEMPTION PAUSE_CLASSES
@@ -166,6 +168,13 @@ static __always_inline __u64 expected_block_ns(struct pause_timing *pause,
 							: lesser(rarity_ns, LONGEST_USUAL_NS);
 }
 
+static __always_inline bool has_spare_budget(const struct pause_board *board, __u32 budget)
+{
+	return !board->shifts[budget][CLASS_BLOCK] && !board->shifts[HOST_BUDGET][CLASS_BLOCK] &&
+	       board->levels[budget][CLASS_BLOCK] < FREE_SAMPLES * SAMPLE_LEVEL &&
+	       board->levels[HOST_BUDGET][CLASS_BLOCK] < board->depths[true][CLASS_BLOCK] >> 2;
+}
+
 /* The current task is leaving the CPU, with `reason` REASON_CPU if it stays runnable. Returns
  * whether take_stack() is to be called. One stack serves the block or sleep and the wait after it.
  */
@@ -205,6 +214,7 @@ __noinline int pause_begins(struct pause_timing *pause, __u32 reason, __u64 cgro
 		waiting = task_state(task) & TASK_DEAD ? 0 : waiting;
 	} else if (reason != REASON_CPU) {
 		first = chance_of(board, budget, CLASS_BLOCK, expected_block_ns(pause, task, now));
+		first = has_spare_budget(board, budget) ? CERTAIN : first;
 	}
 	pause->chance = first + waiting < CERTAIN / 2 ? first + waiting : CERTAIN;
 	if (pause->chance == CERTAIN || pause->ahead < pause->chance)

@@ -70,7 +70,7 @@ struct open_pause {
 struct pause_fetch {
 	__u32 tid;
 	__u8 busy, done; /* the iterator is writing the sample, or has done so */
-	__u8 refused;	 /* it has found the memory locked */
+	__u8 refused;	 /* it has found that a copy might hang */
 };
 
 struct pause_board {

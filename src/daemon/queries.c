@@ -139,7 +139,7 @@ static void end_window(struct pending_query *pending)
 	    (!query->window.relative && window_span(&query->window).to_ns < settled_ns))
 		on_ready(pending);
 	else
-		intake_flush(recorder->intake, on_ready, pending);
+		intake_flush(recorder->intake, query->origins, on_ready, pending);
 }
 
 static int on_timer(sd_event_source *source, uint64_t time, void *context)

@@ -242,7 +242,7 @@ static void take_last_samples(struct recorder *recorder)
 	struct mailbox *mailbox = recorder->services->mailbox;
 	uint64_t deadline = now_ns() + LAST_SAMPLES_NS;
 
-	intake_flush(recorder->intake, on_flushed, recorder);
+	intake_flush(recorder->intake, ORIGIN_BIT(ORIGIN_CPU), on_flushed, recorder);
 	for (uint64_t now; !recorder->flushed && (now = now_ns()) < deadline;) {
 		const struct timespec left = to_timespec(deadline - now);
 

@@ -27,6 +27,7 @@ struct order {
 	struct off_cpu_run *run;
 	callback *done;
 	void *context;
+	bool wants_pauses;
 	struct order *prev, *next;
 };
 
@@ -118,7 +119,7 @@ static void on_flushed(void *context)
 	AUTO_FREE struct order *order = context;
 
 	off_cpu_run_free(order->run);
-	deliver(order->intake, true);
+	deliver(order->intake, order->wants_pauses);
 	mailbox_post(order->intake->options.owner, order->done, order->context);
 }
 
@@ -126,7 +127,7 @@ static bool can_flush(const struct intake *intake, const struct order *order)
 {
 	return intake->stopping ||
 	       (intake->read_until >= order->time_ns &&
-		!(intake->pauses && pause_sampler_is_busy(intake->pauses, order->time_ns)));
+		!(order->wants_pauses && pause_sampler_is_busy(intake->pauses, order->time_ns)));
 }
 
 static void advance_orders(struct intake *intake)
@@ -157,7 +158,7 @@ static void sweep_pauses(struct intake *intake)
 	uint64_t wanted_ns = 0, sweep_at;
 
 	for (const struct order *order = intake->orders; order; order = order->next)
-		if (!order->run)
+		if (order->wants_pauses)
 			wanted_ns = order->time_ns;
 	sweep_at = pause_sampler_sweep(intake->pauses, intake->read_until, wanted_ns);
 	intake->round_at = MIN(intake->round_at, sweep_at);
@@ -355,9 +356,12 @@ void intake_trace(struct intake *intake, struct off_cpu_order *off_cpu, callback
 	mailbox_post(intake->inbox, on_order, xmemdup(&order, sizeof(order)));
 }
 
-void intake_flush(struct intake *intake, callback *done, void *context)
+void intake_flush(struct intake *intake, unsigned origins, callback *done, void *context)
 {
-	intake_trace(intake, NULL, done, context);
+	struct order order = { intake, now_ns(), .done = done, .context = context,
+			       .wants_pauses = intake->pauses && origins & NOT_RUNNING_ORIGINS };
+
+	mailbox_post(intake->inbox, on_order, xmemdup(&order, sizeof(order)));
 }
 
 static void on_new_cpu(void *context)

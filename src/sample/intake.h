@@ -30,8 +30,9 @@ int intake_new(const struct intake_options *options, struct intake **intake, str
 /* Delivers what is left, and ends every request. */
 void intake_free(struct intake *intake);
 
-/* These post `done` to the owner, after the delivery of all samples up to their end. */
-void intake_flush(struct intake *intake, callback *done, void *context);
+/* These post `done` to the owner, after the delivery of all samples up to their end. Those
+ * of pauses that have not ended take a sweep, and come only if `origins` has theirs. */
+void intake_flush(struct intake *intake, unsigned origins, callback *done, void *context);
 /* At most MAX_OFF_CPU_RUNS at once. */
 void intake_trace(struct intake *intake, struct off_cpu_order *order, callback *done,
 		  void *context);

@@ -10,9 +10,15 @@
 #define FETCH_BURST_SECONDS 2
 /* The first may come before the runtime is known, and the second while it starts. */
 #define MOST_FETCHES 3
+/* For so long its time is kept back for a better stack. */
+#define BETTER_STACK_NS (15 * SECOND)
 /* A pause that is far longer than its thread's usual ones would otherwise outweigh everything. */
 #define MOST_QUANTA 64
 #define MOST_INFLATION 4
+/* On a busy host a fetch takes long, and misses the pauses that end meanwhile. So those of up to
+ * this many times its usual delay are left to the draw. */
+#define SAFE_DELAYS 3
+#define LONGEST_DELAY_NS (100 * MILLISECOND)
 /* A drawn pause that stands for less than this part of a quantum is drawn once more. */
 #define LEAST_QUANTA 0.25
 #define SPARE_MEMORY (256 << 10)
@@ -43,6 +49,7 @@ struct pause {
 	bool is_wait, ended;
 	double chance;
 	uint32_t hits;
+	uint64_t margin_ns; /* for the delay of fetches, as it was at the beginning */
 	struct swept swept;
 	ARRAY(struct pause_share) shares;
 
@@ -68,6 +75,7 @@ struct pauses {
 	ARRAY(struct candidate) unknown[PAUSE_CLASSES]; /* chosen, and without a stack */
 	double fetches_left[PAUSE_CLASSES];
 	uint64_t swept_at, swept_before, random;
+	uint64_t usual_delay_ns;
 	uint64_t lost[PAUSE_IDLE];
 };
 
@@ -91,7 +99,7 @@ static uint64_t least_age_ns(uint32_t reason)
 static bool is_for_sweeps(const struct pause *pause, uint64_t until_ns)
 {
 	return until_ns > pause->open.since_ns + least_age_ns(pause->open.reason) +
-				  (uint64_t)(pause->chance * SWEEP_PERIOD_NS);
+				  pause->margin_ns + (uint64_t)(pause->chance * SWEEP_PERIOD_NS);
 }
 
 static struct pause_ticket *find_ticket(const struct pauses *pauses, uint32_t number)
@@ -255,7 +263,8 @@ static struct pause *begin(struct pauses *pauses, const struct open_pause *open)
 		read_ticket(earlier);
 		end(earlier);
 	}
-	*pause = (struct pause){ pauses, *open, open->reason == REASON_CPU };
+	*pause = (struct pause){ pauses, *open, open->reason == REASON_CPU,
+				 .margin_ns = SAFE_DELAYS * pauses->usual_delay_ns };
 	DL_APPEND(pauses->all, pause);
 	HASH_PUT(pauses->by_tid, open.tid, pause);
 	return pause;
@@ -451,18 +460,22 @@ struct pause *pauses_next_fetch(struct pauses *pauses, const uint64_t *cgroups, 
 /* A stack stays as it is until its thread runs, so one that was copied before then is whole. */
 void pauses_take_fetched(struct pause *pause, const struct raw_sample *sample, uint32_t number)
 {
-	struct pause_ticket *ticket = find_ticket(pause->pauses, number);
+	struct pauses *pauses = pause->pauses;
+	struct pause_ticket *ticket = find_ticket(pauses, number);
 
 	pause->state = STACK_SETTLED;
+	if (sample && !pause->has_stack) {
+		pause->swept.delay_ns = sample->time_ns - MIN(pauses->swept_at, sample->time_ns);
+		pauses->usual_delay_ns = (7 * pauses->usual_delay_ns +
+					  MIN(pause->swept.delay_ns, LONGEST_DELAY_NS)) /
+					 8;
+	}
 	if (!sample || !ticket || pause->ended || ticket->lost ||
 	    __atomic_load_n(&ticket->ran_ns, __ATOMIC_ACQUIRE)) {
 		if (!pause->has_stack)
 			end(pause);
 		return;
 	}
-	if (!pause->has_stack)
-		pause->swept.delay_ns =
-			sample->time_ns - MIN(pause->pauses->swept_at, sample->time_ns);
 	unwind(pause, ticket, sample);
 }
 
@@ -510,9 +523,8 @@ static void collect_samples(struct pauses *pauses, struct samples *into, uint64_
 	DL_FOREACH_SAFE(pauses->all, pause, next) {
 		uint64_t to_ns = pause->swept.to_ns;
 
-		/* A stack that is there will do once a better one has been waited for twice. */
 		if (pause->state != STACK_SETTLED &&
-		    (!pause->has_stack || to_ns < pause->swept.from_ns + 3 * SWEEP_PERIOD_NS))
+		    (!pause->has_stack || to_ns < pause->swept.from_ns + BETTER_STACK_NS))
 			continue;
 		if (is_for_sweeps(pause, to_ns))
 			share_until(pause,

@@ -1,10 +1,13 @@
-/* sleepers IDLE BLOCKED: starts that many threads of each kind, says "held", and ends when its
- * input does. The idle ones sleep in four usual ways, and the blocked ones write to a full pipe. */
+/* sleepers IDLE BLOCKED [FILE]: starts that many threads of each kind, says "held", and ends when
+ * its input does. The idle ones sleep in four usual ways, and the blocked ones write to a full
+ * pipe. With a FILE, their stacks are private mappings of it. */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,7 +15,7 @@
 
 #define STACK_SIZE (128 << 10)
 
-static int full_pipe[2], listener, poller;
+static int full_pipe[2], listener, poller, stack_file = -1;
 
 static void *await_work(void *unused)
 {
@@ -57,6 +60,11 @@ static void start(void *(*sleeper)(void *))
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	if (stack_file >= 0)
+		pthread_attr_setstack(
+			&attributes,
+			mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, stack_file, 0),
+			STACK_SIZE);
 	/* A guard would be a mapping of its own, and a process may have only 65,530. */
 	pthread_attr_setguardsize(&attributes, 0);
 	if (pthread_create(&thread, &attributes, sleeper, NULL))
@@ -69,8 +77,10 @@ int main(int argc, char **argv)
 						   await_client };
 	const struct sockaddr any_name = { AF_UNIX };
 
-	if (argc != 3)
-		errx(2, "usage: sleepers IDLE BLOCKED");
+	if (argc != 3 && argc != 4)
+		errx(2, "usage: sleepers IDLE BLOCKED [FILE]");
+	if (argc == 4 && (stack_file = open(argv[3], O_RDONLY)) < 0)
+		err(1, "%s", argv[3]);
 	listener = socket(AF_UNIX, SOCK_STREAM, 0);
 	poller = epoll_create1(0);
 	if (listener < 0 || poller < 0 || pipe(full_pipe) < 0 ||

@@ -45,6 +45,13 @@ def test_blocked_stacks(outcome):
     assert not napping.weight("bpf_|traceiter"), napping
 
 
+@everywhere
+def test_blocked_stacks_are_recorded(outcome):
+    seen = folded(outcome, "stopped")
+    seen.assert_all("", rf"{MAIN}holding;read;.*do_signal_stop_\[k\];")
+    assert set(seen.cgroups) == {"/stopped/early", "/stopped/late"} and not seen.weight("bpf_|traceiter"), seen
+
+
 @boots(*GUESTS["amd64"])
 def test_a_vhost_worker_has_no_frames_of_its_owner(outcome):
     """From Linux 6.4 it is a thread of that process, and before that a kernel thread."""

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from folded import assert_language, lacking, profile, sampled
+from full_pipe import assert_blocked_on_output
 from go_scenes import MAIN, MIXED_REGISTERS, PROGRAMS, SCENES, STRIPPED, Stage, assert_cuts, build, debian_go, whole
 from lab import WORK, run
 
@@ -97,3 +98,7 @@ def test_a_real_service(lab):
     roots = r"^(?:\[cut|runtime\.(?:goexit|mcall|mstart|morestack|clone);|gogo;)"
     assert seen.weight(roots) == seen.total, seen
     assert not seen.weight(r"service\+0x"), seen
+
+
+def test_a_blocked_stack_is_recorded(lab, stripped):
+    assert_blocked_on_output(lab, [stripped], rf"{MAIN}syscall\.Write[^;]*;(?:[^;]*[sS]yscall[^;]*;)+", b"plain\n")

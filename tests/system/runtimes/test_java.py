@@ -8,8 +8,9 @@ import pytest
 
 from damage import assert_survives_damage
 from folded import Folded
-from java_scenes import (MODES, RATE, assert_every_hold_is_there, assert_in_mode, assert_with_no_flag, build, command,
-                         play, start)
+from full_pipe import assert_blocked_on_output
+from java_scenes import (MODES, NATIVE, RATE, THREAD, assert_every_hold_is_there, assert_in_mode, assert_with_no_flag,
+                         build, chain, command, play, start)
 from lab import CGPROFD, run
 
 
@@ -54,3 +55,8 @@ def test_names_are_in_the_history_after_the_process_and_the_daemon_have_gone(lab
     daemon.terminate()
     stored = run(CGPROFD, "profile", "--history", lab.history, "-G", (lab.root / "scenes").path, "--format", "folded")
     assert_every_hold_is_there(Folded(stored.stdout, stored.stderr), ["calls"])
+
+
+def test_a_blocked_stack_is_recorded(lab, classes):
+    stack = rf"{THREAD}{chain('.blocked')}(?:(?:java|sun)\.[^;]+;)+{NATIVE}write;"
+    assert_blocked_on_output(lab, command("java", classes, "blocked"), stack)

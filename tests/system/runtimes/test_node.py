@@ -7,8 +7,9 @@ import pytest
 
 from damage import assert_survives_damage
 from folded import Folded
+from full_pipe import assert_blocked_on_output
 from lab import CGPROFD, run
-from node_scenes import RATE, SCENES, SCRIPT, WITH_LINES, assert_stacks, command, play, play_everything, stage
+from node_scenes import RATE, SCENES, SCRIPT, WITH_LINES, assert_stacks, chain, command, play, play_everything, stage
 
 MODES = {"interpreted": ["--no-sparkplug"], "baseline": ["--sparkplug", "--always-sparkplug"],
          "native_stack": ["--no-sparkplug", "--interpreted-frames-native-stack"]}
@@ -51,3 +52,8 @@ def test_names_are_in_the_history_after_the_process_and_the_daemon_have_gone(lab
                  "--format", "folded")
     assert_stacks(stored := Folded(stored.stdout, stored.stderr), ["calls"])
     assert stored.stacks == seen.stacks
+
+
+def test_a_blocked_stack_is_recorded(lab):
+    stack = f"_start;.*;{chain('play')}writeSync [^;]+;.*uv_fs_write;.*write;"
+    assert_blocked_on_output(lab, command("node", ".", "blocked"), stack, cwd=stage(lab))

@@ -6,6 +6,7 @@ from pathlib import Path
 from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking, profile
+from full_pipe import assert_blocked_on_output
 from interpreter import DAMAGED, NATIVE, SAMPLES, UNKNOWN, Interpreter, start_daemon, timely_part
 from lab import eventually
 from php_fpm import ask, serve
@@ -78,3 +79,7 @@ def test_php_fpm_with_opcache_and_a_new_worker_for_each_request(lab):
         return seen.weight(";number_format;") >= SAMPLES
 
     eventually(enough, "the workers' frames")
+
+
+def test_a_blocked_stack_is_recorded(lab):
+    assert_blocked_on_output(lab, (*DEBIAN, SCRIPT, "blocked"), rf"{MAIN}{chain('blocked', 'waiting')}{NATIVE}write;")

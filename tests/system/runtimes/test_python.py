@@ -9,6 +9,7 @@ from pathlib import Path
 from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking, profile
+from full_pipe import assert_blocked_on_output
 from interpreter import NATIVE, PROGRAMS, SAMPLES, UNKNOWN, Interpreter, start_daemon, timely_part
 from lab import PATIENCE, WORK, eventually, run
 from python_scenes import ROOT, SCRIPT, assert_basics, assert_everything, chain, expected, minor_of, shared
@@ -80,3 +81,8 @@ def test_the_workers_of_gunicorn(lab):
             daemon.client("profile", lab.root.path, "--format", "text").stdout, re.M)
 
     eventually(enough, "the application's frames")
+
+
+def test_a_blocked_stack_is_recorded(lab):
+    stack = rf"{ROOT}{chain('<module>', 'blocked', 'waiting')}{NATIVE}write;"
+    assert_blocked_on_output(lab, (PYTHON, SCRIPT, "blocked"), stack)

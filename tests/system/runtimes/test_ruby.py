@@ -7,9 +7,10 @@ from pathlib import Path
 from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking
+from full_pipe import assert_blocked_on_output
 from interpreter import NATIVE, UNKNOWN, Interpreter, start_daemon
 from lab import run
-from ruby_scenes import DEBIAN, EXPECTED, SCRIPT, SPIN, YJIT, assert_everything
+from ruby_scenes import DEBIAN, EXPECTED, MAIN, SCRIPT, SPIN, YJIT, assert_everything, chain
 
 RUBY = [DEBIAN, "--disable-gems"]
 
@@ -43,3 +44,8 @@ def test_an_unknown_version_has_native_frames_and_a_note(lab):
     ruby = Interpreter(lab, start_daemon(lab), "/usr/bin/env", f"LD_LIBRARY_PATH={lab.tmp}", *RUBY, SCRIPT)
     seen = ruby.play_flawed("calls", [f"_start;{NATIVE}rb_vm_exec;{NATIVE}"], UNKNOWN)
     assert lacking(seen, f"libruby.*{UNKNOWN}"), seen
+
+
+def test_a_blocked_stack_is_recorded(lab):
+    stack = rf"{MAIN}{chain('Object#blocked', 'Object#waiting')}IO#syswrite;{NATIVE}write;"
+    assert_blocked_on_output(lab, (*RUBY, SCRIPT, "blocked"), stack)
