@@ -179,9 +179,10 @@ static void put_culprits(struct buffer *out, culprit_list list)
 	for (size_t at = 0, count; at < list.count; at += count) {
 		const struct culprit_entry *group = list.items + at;
 		uint64_t distances[MAX_PACKED], amounts[MAX_PACKED];
-		uint32_t end = end_of_group(group->key), least = group->key;
+		uint32_t end = end_of_group(group->key), least = group->key + 1;
 
-		for (count = 0; at + count < list.count && group[count].key < end; count++) {
+		amounts[0] = group->amount;
+		for (count = 1; at + count < list.count && group[count].key < end; count++) {
 			distances[count] = group[count].key - least;
 			amounts[count] = group[count].amount;
 			least = group[count].key + 1;
