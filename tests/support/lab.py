@@ -74,7 +74,8 @@ def toured(n):
 
 
 def figures(usage):
-    return {key: value for key, value in usage.items() if isinstance(value, int)} | usage["counts"]
+    blocked = {f"blocked_ns.{reason}": ns for reason, ns in usage.get("blocked_ns", {}).items()}
+    return {key: value for key, value in usage.items() if isinstance(value, int)} | blocked | usage["counts"]
 
 
 class Snapshot:
@@ -98,6 +99,8 @@ class Snapshot:
             parts[row["parent"]].append(row["total"])
             if "wait_ns" in row["self"]:
                 assert sum(culprit["wait_ns"] for culprit in row["delayed_by"]) == row["self"]["wait_ns"]
+            for reason, ns in row["self"].get("blocked_ns", {}).items():
+                assert sum(entry["blocked_ns"] for entry in row["blocked_by"] if entry["reason"] == reason) == ns
         for key, whole in [(None, self.document["system"]), *((row["id"], row["total"]) for row in self.rows)]:
             addends = [figures(part) for part in parts[key]]
             assert figures(whole) == {name: sum(addend[name] for addend in addends) for name in addends[0]}

@@ -1,5 +1,7 @@
 """Run-queue waits and their culprits. Every snapshot checks that delayed_by adds up to wait_ns."""
 
+import csv
+import json
 import os
 import re
 import time
@@ -8,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from folded import sampled
-from lab import LAST_CPU, WORK, eventually, stop
+from lab import LAST_CPU, WORK, eventually, run, stop
 from victims import (assert_switches, await_stop, culprits, freeze, in_one_wait, is_definite, move, pinned, rounds,
                      switches_of, thaw)
 from windows import follow
@@ -55,6 +57,11 @@ def delay(lab, daemon, victim, culprit, hog):
 
     eventually(is_mostly_blamed, "the culprit's share")
     move(task, lab.root)
+
+
+def program_names(daemon):
+    return {json.loads(run("bpftool", "--json", "prog", "show", "id", number).stdout)["name"]
+            for number in daemon.programs()}
 
 
 def assert_series_blame(metrics, victim, culprit):
@@ -162,7 +169,8 @@ class TestCulprits:
         delay(lab, daemon, container, hog, lab.hog("hog"))
         for _ in "listed", "departed":
             assert re.search(r"pod .* hog\n", daemon.client("--dump", lab.root.path, "--depth", 1).stdout)
-            assert re.search(rf"^{pod.path},.*,{hog.path}$", daemon.client("--dump", "--format", "csv").stdout, re.M)
+            rows = csv.DictReader(daemon.client("--dump", "--format", "csv").stdout.splitlines())
+            assert [row["top_culprit"] for row in rows if row["path"] == pod.path] == [hog.path]
             assert re.search(rf"DELAYED BY\n.* {hog.path}\n", daemon.client("blame", pod.path).stdout)
             assert_series_blame(daemon.metrics(f"?cgroup={lab.root.path}&depth=1"), pod, hog)
             with suppress(FileNotFoundError):
@@ -190,7 +198,8 @@ class TestCulprits:
 
     def test_no_waits_loads_and_shows_nothing_of_them(self, lab, daemon):
         without = lab.daemon("--no-waits", "--sample-hz", 0)
-        assert len(daemon.programs()) - len(without.programs()) == 5
+        of_waits = {"on_waking", "on_wakeup", "on_first_wakeup", "on_migration", "on_new_task", "on_old_task", "sweep"}
+        assert of_waits <= program_names(daemon) and not of_waits & program_names(without)
         assert "wait_ns" not in without.snapshot().document["system"]
         assert not any("wait_seconds" in series for series in without.metrics())
         assert "--no-waits" in without.client("blame", "/", status=1).stderr

@@ -56,6 +56,23 @@ def test_loops_of_known_length(outcome, event, note, request):
     assert not [name for name, count in seen.losses.items() if count and not name.startswith(("cut_", "file_"))]
 
 
+def test_blocked_time_has_its_reason_and_culprit(outcome):
+    """This guest has its own time, so a victim is asleep for nearly all of the 50 ms that its scene lasts."""
+    seen = snapshot(outcome, "blocked")
+
+    def blockers(scene):
+        return {(entry["reason"], entry["path"] or entry["kind"]): entry["blocked_ns"]
+                for entry in seen.by_path[f"/{scene}/victim"][0]["blocked_by"]}
+
+    for scene, reason in ("range", "lock"), ("shared_mutex", "lock"), ("kernel_mutex", "lock"), ("polled_reply", "peer"):
+        lost = blockers(scene)
+        assert lost[reason, f"/{scene}/culprit"] + lost.get((reason, "unknown"), 0) > 20e6, (scene, lost)
+    timeouts = blockers("timeouts")
+    assert timeouts["lock", "unknown"] > 5 * timeouts.get(("lock", "/timeouts/culprit"), 0), timeouts
+    assert "peer" not in {reason for reason, _ in blockers("empty_pipe")}
+    assert "replies" in seen.document["system"]
+
+
 def test_an_event_that_the_pmu_lacks_is_absent(outcome):
     seen = snapshot(outcome, "exact")
     assert seen.events["cache-misses"]["status"] == "not supported"
