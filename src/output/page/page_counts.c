@@ -125,6 +125,9 @@ static bool is_marked(const struct slice *slice, enum loss loss)
 {
 	if (loss == LOSS_SAMPLE_DROPPED || loss == LOSS_HISTORY_DROPPED)
 		return slice->losses[loss];
+	/* The page shows neither of these figures. */
+	if (loss_table[loss].harm == HARM_BLOCKED || loss_table[loss].harm == HARM_REPLIES)
+		return false;
 	return loss_affects_counts(loss, slice->losses[loss], slice->switches);
 }
 

@@ -23,10 +23,8 @@ static void charge(struct host *host, uint64_t owner, enum column column, uint64
 static void block(struct host *host, uint64_t victim, enum reason reason, enum culprit_kind kind,
 		  uint64_t culprit, uint64_t ms)
 {
-	if (host->header.schema.absent & BLOCKED_COLUMNS)
-		return;
-	usage_add_lost(host->header.system, reason, kind, ms * MILLISECOND);
-	tree_blame(host->tree, victim, reason, kind, culprit, ms * MILLISECOND);
+	if (!(host->header.schema.absent & BLOCKED_COLUMNS))
+		host_block(host, victim, reason, kind, culprit, ms * MILLISECOND);
 }
 
 static void ask(struct host *host, uint64_t client, const char *text, uint64_t server,
