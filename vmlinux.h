@@ -42,6 +42,16 @@ enum perf_event_state {
 	PERF_EVENT_STATE_ACTIVE,
 };
 
+enum pageflags {
+	PG_locked,
+	PG_writeback,
+	PG_uptodate,
+	PG_waiters,
+	PG_workingset,
+	PG_swapbacked,
+};
+
+#define BPF_ANY 0
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC (1U << 0)
 #define BPF_F_MMAPABLE (1U << 10)
@@ -58,6 +68,7 @@ enum perf_event_state {
 #define TASK_STOPPED 4
 #define TASK_TRACED 8
 #define TASK_DEAD 0x80
+#define TASK_WAKEKILL 0x100
 #define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000 /* from Linux 6.1 */
 #define PF_IO_WORKER 0x10
@@ -99,17 +110,19 @@ struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 	struct cgroup_root *root;
+	int nr_descendants;
 	int nr_populated_csets;
 	struct cgroup *dom_cgrp;
 	int nr_threaded_children;
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 };
 
 struct list_head {
-	struct list_head *next;
+	struct list_head *next, *prev;
 };
 
 struct hlist_head {
@@ -133,7 +146,13 @@ struct signal_struct {
 	struct sigpending shared_pending;
 };
 
+struct file_system_type {
+	int fs_flags;
+};
+
 struct super_block {
+	struct file_system_type *s_type;
+	struct block_device *s_bdev;
 	__u32 s_dev;
 	unsigned long s_magic;
 };
@@ -160,6 +179,8 @@ struct inode {
 	struct file_lock_context *i_flctx;
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	__u32 i_rdev;
+	struct list_head i_io_list;
 };
 
 struct file {
@@ -177,8 +198,74 @@ struct files_struct {
 };
 
 struct xa_node {
-	unsigned char shift;
+	unsigned char shift, nr_values;
 	void *slots[64];
+	unsigned long marks[3];
+};
+
+struct address_space {
+	struct inode *host;
+	struct {
+		void *xa_head;
+	} i_pages;
+};
+
+struct page {
+	struct address_space *mapping;
+};
+
+struct folio {
+	struct address_space *mapping;
+	unsigned long index;
+};
+
+struct wait_page_queue {
+	struct folio *folio;
+	int bit_nr;
+	struct {
+		void *private;
+		struct list_head entry;
+	} wait;
+};
+
+struct bdi_writeback {
+	struct list_head b_dirty, b_io, b_more_io;
+};
+
+struct request_queue {
+	const struct blk_mq_ops *mq_ops;
+	struct gendisk *disk;
+};
+
+struct gendisk {
+	int major, first_minor;
+	struct request_queue *queue;
+};
+
+struct block_device {
+	__u32 bd_dev;
+	struct gendisk *bd_disk;
+};
+
+struct bio_vec {
+	struct page *bv_page;
+};
+
+struct bio {
+	struct block_device *bi_bdev;
+	__u32 bi_opf;
+	unsigned short bi_flags;
+	struct {
+		unsigned int bi_size;
+	} bi_iter;
+	void *bi_end_io, *bi_private;
+	struct bio_vec *bi_io_vec;
+};
+
+struct request {
+	struct request_queue *q;
+	__u32 cmd_flags;
+	struct bio *bio;
 };
 
 struct pid_namespace {
@@ -268,6 +355,10 @@ struct task_struct {
 	struct thread_struct thread;
 	int on_cpu;
 	unsigned long nvcsw, nivcsw;
+	struct {
+		__u64 read_bytes, write_bytes; /* with CONFIG_TASK_IO_ACCOUNTING */
+	} ioac;
+	int nr_dirtied;
 	int pid;
 	int tgid;
 	struct css_set *cgroups;

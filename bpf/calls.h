@@ -24,11 +24,16 @@ static __always_inline bool is_32_bit(const struct task_struct *task,
 }
 
 /* After a fault or an interrupt the number is -1. */
+static __always_inline __u32 number_of_call(const struct pt_regs *registers)
+{
+	return bpf_core_field_exists(registers->orig_ax) ? (__u32)registers->orig_ax
+							 : (__u32)registers->syscallno;
+}
+
 static __always_inline enum call_kind call_of(const struct task_struct *task,
 					      const struct pt_regs *registers)
 {
-	__u64 number = bpf_core_field_exists(registers->orig_ax) ? (__u32)registers->orig_ax
-								 : (__u32)registers->syscallno;
+	__u64 number = number_of_call(registers);
 
 	barrier_var(number);
 	if (number >= MAX_CALLS)

@@ -123,6 +123,15 @@ static __always_inline void release(struct timing *timing, __u64 now)
 	timing->being_swept = false;
 }
 
+/* Ends what has been open from `since`, without a charge. */
+static __always_inline void abandon(struct timing *timing, struct task_struct *task, __u64 since)
+{
+	__u32 place = timing->place;
+
+	if (__sync_val_compare_and_swap(&timing->since, since, 0) == since)
+		unlist_task(task->pid, place);
+}
+
 /* The task's CPU goes on switching, so this works on a copy of its holders. A switch whose time has
  * been read may have yet to show there, so the charge ends a little before the present. */
 static __always_inline void sweep_wait(struct timing *timing, struct task_struct *task, __u64 since,
@@ -170,8 +179,8 @@ static __always_inline void sweep_block(struct timing *timing, struct task_struc
 		return;
 	if (key)
 		timing->obstacle.key = key;
-	else
-		disk_go_on(task, &timing->disk, now);
+	else if (!disk_go_on(task, &timing->disk, cause, now))
+		abandon(timing, task, now);
 	release(timing, now);
 }
 
@@ -195,10 +204,7 @@ int sweep(struct bpf_iter__task *context)
 	if ((__s64)(now - since) < SWEEP_AGE_NS || !lies_still(task))
 		return 0;
 	if (timing->switches != switches_of(task)) {
-		__u32 place = timing->place;
-
-		if (__sync_val_compare_and_swap(&timing->since, since, 0) == since)
-			unlist_task(task->pid, place);
+		abandon(timing, task, since);
 		return 0;
 	}
 	n_swept = 0;

@@ -72,7 +72,7 @@ static __always_inline enum reason open_reason(const struct timing *timing)
 	enum cause cause = timing->obstacle.cause;
 
 	if (is_for_disks(cause))
-		return REASON_DISK;
+		return disk_reason(&timing->disk);
 	return cause == CAUSE_NONE ? REASON_CPU : reason_of(cause);
 }
 

@@ -54,6 +54,8 @@ enum harm {
 	  "a request had no reply for so long that it was timed no further", NULL) \
 	X(LOSS_TOO_MANY_CONNECTIONS, "too_many_connections", HARM_REPLIES, \
 	  "there were too many TCP connections to follow another", NULL) \
+	X(LOSS_DISK_OWNER_LOST, "disk_owner_lost", HARM_COUNTS, \
+	  "there were too many disks or requests to follow, so a culprit is unknown", NULL) \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
 	  "the daemon stalled", "see that it gets CPU time, and that nothing stops it") \
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \

@@ -107,6 +107,9 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	bpf->rodata->n_cpus = n_cpus;
 	bpf->rodata->count_steal = accounting->plan->features & FEATURE_BIT(FEATURE_STEAL);
 	configure_waits(accounting);
+	r = accounting_configure_disks(accounting);
+	if (r < 0)
+		return r;
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
 	bpf_map__set_max_entries(bpf->maps.rows, ROW_INDEX(2 * n_cpus, 0));
 	bpf_map__set_value_size(bpf->maps.rows, ROW_SIZE(n_values));

@@ -11,6 +11,7 @@
 
 /* These need the types that the headers above bring, and the skeleton needs theirs. */
 #include "cgprofd/blocked.h"
+#include "cgprofd/disks.h"
 #include "cgprofd/replies.h"
 #include "cgprofd/reserve.h"
 
@@ -79,6 +80,8 @@ static inline struct row *row_of(const struct accounting *accounting, int cpu, u
 	return mapped_array_at(&accounting->rows, ROW_INDEX(BANK_INDEX(cpu, epoch), row));
 }
 
+/* Before the load. Fails if the plan has disks, and the kernel lacks what they need. */
+int accounting_configure_disks(const struct accounting *accounting);
 void accounting_stop_cpu(struct accounting *accounting, int cpu);
 /* Turns the values of a CPU with this `event_mask` into a usage. */
 void accounting_usage(const struct accounting *accounting, uint32_t event_mask, const __u64 *values,

@@ -108,7 +108,7 @@ class Guest:
     systemd: bool = False
     # With systemd: paths below /etc and /usr, each with its text, or with a Path (file or tree) to copy.
     overlay: dict[str, str | Path] = field(default_factory=dict)
-    extra_modules: str | None = None  # a key of packages.EXTRA_MODULES
+    extra_modules: str | None = None  # a key of packages.EXTRA_MODULES, or one of its modules
     # On arm64: a tree for /programs, or a function that fills the directory that it is given. They get the
     # libraries that they need.
     programs: Path | Callable[[Path], None] | None = None
@@ -182,8 +182,10 @@ class Guest:
         (tree / "guest/settings").write_text("".join(f"export {name}={shlex.quote(str(value))}\n"
                                                      for name, value in settings.items()))
         (tree / "guest/script").write_text((LOAD_MODULES if self.extra_modules else "") + self.script)
-        if self.extra_modules:
+        if self.extra_modules in packages.EXTRA_MODULES:
             put(tree, "/guest/modules", kernel / self.extra_modules)
+        elif self.extra_modules:
+            put(tree, "/guest/modules/only.ko", next(kernel.glob(f"*/*-{self.extra_modules}.ko")))
         if self.arch == "arm64":
             add_arm64_programs(tree, self.programs)
         else:

@@ -30,7 +30,7 @@ def collect_tests():
 
 def integration_guest(kernel, cost, *options):
     command = shlex.join(["xargs", "-0", "-a", str(TEST_FILES), *PYTEST, *options])
-    return Guest("integration", command, kernel=kernel, cpus=2, cost=cost, prepare=collect_tests)
+    return Guest("integration", command, kernel=kernel, cpus=2, extra_modules="loop", cost=cost, prepare=collect_tests)
 
 
 # Plain counting is tested on the oldest kernel and on the host's. The scheduler's ways differ on each.
