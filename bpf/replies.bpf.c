@@ -79,9 +79,10 @@ static __always_inline void watch(struct connection *end, __u64 socket)
 	if (end->watched)
 		return;
 	end->watched = true;
-	/* Without room it stays marked, so that it does not try at every request. */
-	if (bpf_map_update_elem(&watched, &socket, &nothing, 0))
+	if (bpf_map_update_elem(&watched, &socket, &nothing, 0)) {
+		end->watched = false;
 		COUNT_LOSS(no_room, 1);
+	}
 	raise_flag(&has_watched);
 }
 
@@ -116,7 +117,8 @@ static __always_inline void reply(struct connection *end, __u64 at)
 	end->asked_at = 0;
 	if (!since)
 		return;
-	if (ns > GIVE_UP_NS) {
+	/* On a stream that has gone one way, what comes after a silence is rather a push. */
+	if (ns > (end->loose && end->n_replies < PROVEN ? OVERDUE_NS : GIVE_UP_NS)) {
 		end->loose = true;
 		COUNT_LOSS(given_up, 1);
 		return;
@@ -147,6 +149,19 @@ static __always_inline __u64 last_sent_at(const struct tcp_sock *tcp)
 	return lesser(tcp->tcp_wstamp_ns, tcp->tcp_clock_cache);
 }
 
+/* The server has sent what begins at `from`. Once an acknowledgement has gone by unseen, TCP has
+ * the time of the last segment that it covered. */
+static __always_inline void notice_reply(struct connection *end, const struct tcp_sock *tcp,
+					 __u32 from)
+{
+	if (!is_after(tcp->snd_una, from) || tcp->data_segs_out == end->segments + 1) {
+		reply(end, first_sent_at(tcp));
+		return;
+	}
+	COUNT_LOSS(untimed, 1);
+	drop_request(end);
+}
+
 /* Notices what this end has sent since the last look. */
 static __always_inline void notice_sent(struct connection *end, const struct tcp_sock *tcp,
 					__u64 request_at)
@@ -162,12 +177,11 @@ static __always_inline void notice_sent(struct connection *end, const struct tcp
 			return;
 		end->asked_seq = from;
 		ask(end, socket, request_at);
-	} else if (first_sent_at(tcp) + 1000 > end->asked_at) {
-		if (end->asked_at)
-			reply(end, first_sent_at(tcp));
-	} else {
+	} else if (first_sent_at(tcp) + 1000 <= end->asked_at) {
 		/* It goes on with what it was saying when the client spoke. */
 		drop_request(end);
+	} else if (end->asked_at) {
+		notice_reply(end, tcp, from);
 	}
 }
 
@@ -378,24 +392,18 @@ static __always_inline void on_first_close(struct connection *end, const struct 
 	}
 }
 
-/* No segment is seen once either end has sent its FIN, but the server may still reply. The time of
- * a reply of one segment is known at its close. */
+/* No segment is seen once either end has sent its FIN, but the server may still reply. */
 static __always_inline void on_later_close(struct connection *end, const struct tcp_sock *tcp)
 {
 	if (!end->uncharged_at)
 		return;
-	if (end->opened) {
-		if (!is_after(tcp->rcv_nxt, end->received + 1))
-			return;
+	if (!end->opened) {
+		if (tcp->data_segs_out != end->segments && first_sent_at(tcp) > end->asked_at)
+			notice_reply(end, tcp, end->sent);
+	} else if (is_after(tcp->rcv_nxt, end->received + 1)) {
 		COUNT_LOSS(untimed, 1);
-	} else if (tcp->data_segs_out == end->segments) {
-		return;
-	} else if (tcp->data_segs_out == end->segments + 1 || tcp->snd_una == end->sent) {
-		reply(end, first_sent_at(tcp));
-	} else {
-		COUNT_LOSS(untimed, 1);
+		drop_request(end);
 	}
-	drop_request(end);
 }
 
 static __always_inline void forget(const struct connection *end, __u64 socket)

@@ -33,6 +33,8 @@ const volatile __u64 seed;
 /* Whether there may be any tallies. User space clears it before a drain. */
 bool has_tallies;
 struct reply_tally drained[DRAIN_BATCH];
+/* On the stack, the verifier would follow it through every turn of the loop. */
+static __u64 n_drained;
 
 #define COUNT_LOSS(field, amount)                                                \
 	do {                                                                     \
@@ -91,37 +93,34 @@ static __noinline void charge(const struct connection *end, __u64 replies, __u64
 	}
 }
 
-struct drain {
-	__u64 now;
-	__u64 count;
-};
-
-static long drain_tally(void *map, __u64 *key, struct kept_tally *kept, struct drain *drain)
+static long drain_tally(void *map, __u64 *key, struct kept_tally *kept, const __u64 *now)
 {
-	__u64 count = drain->count;
+	__u64 count = n_drained;
 	struct reply_tally *copy;
 
 	if (count >= DRAIN_BATCH) {
 		raise_flag(&has_tallies);
 		return 1;
 	}
-	if (kept->drained_at == drain->now) {
+	if (kept->drained_at == *now) {
 		raise_flag(&has_tallies);
 		return 0;
 	}
-	kept->drained_at = drain->now;
-	if (!kept->used_at || kept->tally.replies || kept->tally.reply_ns)
-		kept->used_at = drain->now;
+	kept->drained_at = *now;
 	copy = &drained[count];
 	*copy = kept->tally;
-	if (drain->now - kept->used_at > TALLY_IDLE_NS)
-		bpf_map_delete_elem(map, key);
-	else
-		raise_flag(&has_tallies);
 	copy->replies = __sync_lock_test_and_set(&kept->tally.replies, 0);
 	copy->reply_ns = __sync_lock_test_and_set(&kept->tally.reply_ns, 0);
-	if (copy->replies || copy->reply_ns)
-		drain->count = count + 1;
+	if (copy->replies || copy->reply_ns) {
+		n_drained = count + 1;
+		kept->used_at = *now;
+	} else if (!kept->used_at) {
+		kept->used_at = *now;
+	} else if (*now - kept->used_at > TALLY_IDLE_NS) {
+		bpf_map_delete_elem(map, key);
+		return 0;
+	}
+	raise_flag(&has_tallies);
 	return 0;
 }
 
@@ -130,9 +129,8 @@ static long drain_tally(void *map, __u64 *key, struct kept_tally *kept, struct d
 SEC("raw_tp")
 int BPF_PROG(drain_replies, __u64 now)
 {
-	struct drain drain = { now };
-
-	bpf_for_each_map_elem(&cgroup_tallies, drain_tally, &drain, 0);
-	bpf_for_each_map_elem(&peer_tallies, drain_tally, &drain, 0);
-	return drain.count;
+	n_drained = 0;
+	bpf_for_each_map_elem(&cgroup_tallies, drain_tally, &now, 0);
+	bpf_for_each_map_elem(&peer_tallies, drain_tally, &now, 0);
+	return n_drained;
 }
