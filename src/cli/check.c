@@ -11,6 +11,7 @@
 #include "host/cpus.h"
 #include "host/host.h"
 #include "output/human.h"
+#include "sample/pause_sampler.h"
 #include "sample/trial.h"
 #include "symbolize/kallsyms.h"
 
@@ -27,8 +28,9 @@ enum verdict {
 
 struct checklist {
 	int failures;
-	int result;	    /* of writing: 0 or a negative errno */
-	struct error error; /* likewise */
+	int result;		     /* of writing: 0 or a negative errno */
+	struct error error;	     /* likewise */
+	struct error stacks_problem; /* of counting's part in blocked stacks; empty if it works */
 };
 
 /* A word that is longer than `width` gets a line to itself. */
@@ -169,10 +171,15 @@ static void check_counting(struct checklist *list, const struct daemon_options *
 	say(list, VERDICT_OK, "BPF", "the counting programs load and attach");
 	check_feature(list, "counting", monitor_problem(monitor),
 		      "on every chosen CPU that is online");
-	for (int feature = 0; feature < N_FEATURES; feature++)
-		check_feature(list, feature_table[feature].topic,
-			      monitor_feature_problem(monitor, feature),
-			      feature_table[feature].success);
+	for (int feature = 0; feature < N_FEATURES; feature++) {
+		const char *problem = monitor_feature_problem(monitor, feature);
+
+		if (feature != FEATURE_BLOCKED_STACKS)
+			check_feature(list, feature_table[feature].topic, problem,
+				      feature_table[feature].success);
+		else if (problem)
+			error_set(&list->stacks_problem, "%s", problem);
+	}
 	/* Work that a PMU cannot fail to notice. */
 	for (uint64_t end = now_ns() + SPIN_NS; now_ns() < end;)
 		;
@@ -206,6 +213,19 @@ static void check_kernel_names(struct checklist *list)
 		say(list, VERDICT_OK, "symbols", "kernel frames get their names %s", source);
 }
 
+/* They need both counting and sampling. */
+static void check_blocked_stacks(struct checklist *list, bool sampling)
+{
+	const struct feature_info *stacks = &feature_table[FEATURE_BLOCKED_STACKS];
+
+	if (!sampling)
+		say(list, VERDICT_WARN, stacks->topic, "not tried, as it needs sampling");
+	else if (*list->stacks_problem.text)
+		say(list, VERDICT_WARN, stacks->topic, "%s", list->stacks_problem.text);
+	else
+		check(list, stacks->topic, pause_sampler_try, VERDICT_WARN, stacks->success);
+}
+
 static void check_sampling(struct checklist *list, const struct daemon_options *options)
 {
 	const struct sampler_options *sampler = &options->recorder.sampler;
@@ -218,6 +238,7 @@ static void check_sampling(struct checklist *list, const struct daemon_options *
 		r = trial_on_cpu(sampler, daemon_cpus(options), &cpus, &error);
 	if (r < 0) {
 		say(list, VERDICT_WARN, "sampling", "%s", error.text);
+		check_blocked_stacks(list, false);
 		say(list, VERDICT_WARN, "off-CPU", "not tried, as it needs sampling");
 		return;
 	}
@@ -230,6 +251,7 @@ static void check_sampling(struct checklist *list, const struct daemon_options *
 	else
 		say(list, VERDICT_OK, "sampling", "works");
 	check_kernel_names(list);
+	check_blocked_stacks(list, true);
 	check(list, "off-CPU", trial_off_cpu, VERDICT_WARN, "the programs load");
 }
 

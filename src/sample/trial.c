@@ -5,7 +5,6 @@
 #include "host/host.h"
 #include "sample/feed.h"
 #include "sample/off_cpu.h"
-#include "sample/pause_sampler.h"
 
 DEFINE_CLEANUP(struct feed *, feed_free)
 DEFINE_CLEANUP(struct sampler *, sampler_free)
@@ -36,7 +35,6 @@ int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
 int trial_off_cpu(struct error *error)
 {
 	AUTO(off_cpu_free) struct off_cpu *off_cpu = NULL;
-	int r = off_cpu_load(NULL, 0, -1, &off_cpu, error);
 
-	return r < 0 ? r : pause_sampler_try(error);
+	return off_cpu_load(NULL, 0, -1, &off_cpu, error);
 }

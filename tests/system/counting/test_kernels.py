@@ -1,6 +1,7 @@
 """A kernel that lacks a feature costs that feature alone, and nothing hides the loss."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from made_hosts import host_with
 pytestmark = pytest.mark.host_only
 two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
 
-FEATURES = ["counting", "waits", "blocked", "disks", "replies", "sampling", "off-CPU"]
+FEATURES = ["counting", "waits", "blocked", "disks", "replies", "sampling", "stacks", "off-CPU"]
 
 
 def kernel_with(**traits):
@@ -53,7 +54,7 @@ def test_a_kernel_that_can_deadlock_is_counted_but_not_sampled(lab):
     daemon = lab.daemon("-e", TICK, prefix=prefix, healthy=False)
     assert_counts(lab, daemon)
     lost = lost_features(prefix)
-    assert list(lost) == ["sampling", "off-CPU"]
+    assert list(lost) == ["sampling", "stacks", "off-CPU"]
     refusals = [daemon.client("profile", *flags, status=1).stderr for flags in ([], ["--off-cpu"])]
     for text in daemon.log.read_text(), complaint(daemon), lost["sampling"], *refusals:
         assert "can deadlock Linux 6.1.27" in text and "--force-sampling" in text
@@ -69,10 +70,28 @@ def test_without_waits_the_rest_works(lab, traits):
     daemon = lab.daemon("-e", TICK, "--sample-hz", 499, prefix=prefix)
     assert_counts(lab, daemon)
     assert_samples(lab, daemon)
-    assert "wait_ns" not in daemon.snapshot().document["system"]
+    assert daemon.snapshot().document["system"].keys() & {"wait_ns", "blocked_ns", "replies"} == {"replies"}
     assert "not timing waits" in daemon.log.read_text()
     assert daemon.get("/healthz").startswith(b"ok, but not timing waits: cannot load the BPF programs for waits")
-    assert list(lost_features(prefix)) == ["waits", "blocked", "disks"]
+    assert list(lost_features(prefix)) == ["waits", "blocked", "disks", "stacks"]
+
+
+def test_without_blocked_time_waits_are_timed(lab):
+    """Only the code for blocked time reads this field of a task."""
+    btf = "/sys/kernel/btf/vmlinux"
+    prefix = host_with(lab, {btf: Path(btf).read_bytes().replace(b"\0in_iowait\0", b"\0no_iowait\0")})
+    daemon = lab.daemon("--sample-hz", 0, prefix=prefix)
+    assert daemon.snapshot().document["system"].keys() & {"wait_ns", "blocked_ns", "replies"} == {"wait_ns", "replies"}
+    assert "not counting blocked time: cannot load the BPF programs for blocked time" in daemon.log.read_text()
+    assert "not finding who fills the disks: not tried, as it needs blocked time" in daemon.log.read_text()
+    assert not re.search(rb"^cgprofd_\w*blocked", daemon.get("/metrics"), re.M)
+
+
+@pytest.mark.parametrize("program, topic, name", [
+    ("on_bio", "disks", "disks"), ("on_segment", "replies", "replies"), ("list_pauses", "stacks", "blocked stacks")])
+def test_a_program_that_does_not_load_costs_one_feature(program, topic, name):
+    lost = lost_features(kernel_with(no_program=program))
+    assert list(lost) == [topic] and f"programs for {name}" in lost[topic] and "Linux 6.1" in lost[topic]
 
 
 def test_without_sampling_counting_works(lab):
@@ -80,7 +99,7 @@ def test_without_sampling_counting_works(lab):
     daemon = lab.daemon("-e", TICK, prefix=prefix, healthy=False)
     assert_counts(lab, daemon)
     assert "programs for sampling" in complaint(daemon)
-    assert list(lost_features(prefix)) == ["sampling", "off-CPU"]
+    assert list(lost_features(prefix)) == ["sampling", "stacks", "off-CPU"]
 
 
 def test_without_off_cpu_sampling_works(lab):

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from lab import eventually, run
+from port import BEARER, TOKEN, Port, free_port
 from talkers import Talker
 
 THINK_NS = 5_000_000
@@ -279,6 +280,30 @@ def test_a_remote_peer_has_only_its_address(daemon, pair):
     client.send()
     eventually(lambda: peers(daemon.snapshot(), client)[key][1] > reply_ns + SECOND, "the silence to show")
     assert peers(daemon.snapshot(), client)[key][0] == 3
+
+
+@pytest.mark.host_only
+def test_the_metrics_name_an_address_only_to_those_who_may_read_all(lab, pair):
+    (token := lab.tmp / "token").write_text(TOKEN)
+    ports = [Port(free_port()) for _ in range(3)]
+    guards = [(), ("--token-file", token, "--listen-metrics-only"), ("--token-file", token)]
+    daemons = [lab.daemon("--sample-hz", 0, "--no-waits", "--listen", port, *flags) for port, flags in zip(ports, guards)]
+    client, remote = pair
+    remote.become_remote()
+    client.begin("connect", "192.0.2.7", 5432)
+    remote.remote_accept()
+    client.finish()
+    client.send()
+    remote.remote_receive()
+    remote.remote_send()
+    client.receive()
+    client.close()
+    series = f'cgprofd_cgroup_peer_replies_total{{cgroup="{client.cgroup.path}",kind="address"'
+    named = f'{series},address="192.0.2.7:5432"}} 1\n'
+    for route in "/metrics", "/metrics?once=1":
+        anonymous, scraper, reader = (port.request(route, BEARER)[1].decode() for port in ports)
+        assert all(f"{series}}} 1\n" in text and "192.0.2.7" not in text for text in (anonymous, scraper))
+        assert named in reader and named in daemons[0].get(route).decode()
 
 
 @pytest.mark.host_only
