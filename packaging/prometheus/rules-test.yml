@@ -87,6 +87,17 @@ tests:
       - {series: 'cgprofd_unattributed_cpu_seconds_total{instance="a"}', values: 0+0.1x30}
       - {series: 'cgprofd_system_switches_total{instance="a"}', values: 0+60000x30}
       - {series: 'cgprofd_samples_total{instance="a"}', values: 0+2000x30}
+      - {series: 'cgprofd_blocked_samples_total{instance="a"}', values: 0+1000x30}
+      - {series: 'cgprofd_system_replies_total{instance="a"}', values: 0+60000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="blocked_sample_lost"}', values: 0+100x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="too_many_connections"}', values: 0+900x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="reply_untimed"}', values: 0+30000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="reply_given_up"}', values: 0+9000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="peer_folded"}', values: 0+9000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="sweep_skipped"}', values: 0+60x30}
+      - {series: 'cgprofd_samples_total{instance="quiet"}', values: 0+120x30}
+      - {series: 'cgprofd_blocked_samples_total{instance="quiet"}', values: 0+1800x30}
+      - {series: 'cgprofd_losses_total{instance="quiet",cause="cut_unknown_mapping"}', values: 0+30x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="wait_untimed"}', values: 0+1800x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="late_move"}', values: 0+2x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="sample_skipped"}', values: 0+20x30}
@@ -115,11 +126,15 @@ tests:
       - {series: 'cgprofd_unattributed_cpu_seconds_total{instance="a"}', values: 0+30x30}
       - {series: 'cgprofd_system_switches_total{instance="a"}', values: 0+60000x30}
       - {series: 'cgprofd_samples_total{instance="a"}', values: 0+2000x30}
+      - {series: 'cgprofd_blocked_samples_total{instance="a"}', values: 0+1000x30}
+      - {series: 'cgprofd_system_replies_total{instance="a"}', values: 0+60000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="blocked_sample_lost"}', values: 0+400x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="too_many_connections"}', values: 0+9000x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="spill_ring_full"}', values: 0+9x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="wait_untimed"}', values: 0+12000x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="sample_dropped"}', values: 0+400x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="sample_skipped"}', values: 0+100x30}
-      - {series: 'cgprofd_losses_total{instance="a",cause="cut_unwinder_down"}', values: 0+1000x30}
+      - {series: 'cgprofd_losses_total{instance="a",cause="cut_unwinder_down"}', values: 0+1500x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="stalled_seconds"}', values: 0+6x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="cpu_start_failed"}', values: 0+1x30}
       - {series: 'cgprofd_losses_total{instance="a",cause="history_damaged"}', values: 0+0x14 1+0x15}
@@ -144,6 +159,18 @@ tests:
               summary: 25% of the samples on a are lost
               description: >-
                 Profiles lack that part of the CPU time. Give cgprofd more CPU time, or lower --sample-hz.
+          - exp_labels: {instance: a, severity: warning, detail: blocked_samples}
+            exp_annotations:
+              summary: 40% of the samples of blocked threads on a are lost
+              description: >-
+                Profiles of blocked time are incomplete, but its counts are not. Give cgprofd more CPU time,
+                and look for a file system that hangs.
+          - exp_labels: {instance: a, severity: warning, detail: replies}
+            exp_annotations:
+              summary: a has more TCP connections than cgprofd can follow
+              description: >-
+                Many replies are missing from its counts and their mean times. Look for a program that leaks
+                connections, or run cgprofd with --no-replies.
           - exp_labels: {instance: a, severity: warning, detail: stacks}
             exp_annotations:
               summary: 50% of the stacks on a lack their callers

@@ -87,11 +87,36 @@ groups:
           description: >-
             Profiles lack that part of the CPU time. Give cgprofd more CPU time, or lower --sample-hz.
 
+      - alert: CgprofdLosingDetail
+        expr: |
+          (sum without (cause) (rate(cgprofd_losses_total{cause=~"blocked_sample_lost"}[5m])) > 1)
+          / rate(cgprofd_blocked_samples_total[5m]) > 0.25
+        for: 15m
+        labels: {severity: warning, detail: blocked_samples}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the samples of blocked threads on {{ $labels.instance }} are lost"
+          description: >-
+            Profiles of blocked time are incomplete, but its counts are not. Give cgprofd more CPU time, and
+            look for a file system that hangs.
+
+      # Long polls and half-closed connections are normal, so reply_given_up and reply_untimed do not count.
+      - alert: CgprofdLosingDetail
+        expr: |
+          (sum without (cause) (rate(cgprofd_losses_total{cause=~"too_many_connections"}[5m])) > 10)
+          > 0.1 * rate(cgprofd_system_replies_total[5m])
+        for: 15m
+        labels: {severity: warning, detail: replies}
+        annotations:
+          summary: "{{ $labels.instance }} has more TCP connections than cgprofd can follow"
+          description: >-
+            Many replies are missing from its counts and their mean times. Look for a program that leaks
+            connections, or run cgprofd with --no-replies.
+
       # Other cuts come from the programs themselves, such as those with very deep stacks.
       - alert: CgprofdLosingDetail
         expr: |
           sum without (cause) (rate(cgprofd_losses_total{cause=~"cut_unwinder_down|cut_file_not_read|cut_unknown_mapping"}[5m]))
-          / (rate(cgprofd_samples_total[5m]) > 1) > 0.1
+          / (rate(cgprofd_samples_total[5m]) + rate(cgprofd_blocked_samples_total[5m]) > 1) > 0.1
         for: 15m
         labels: {severity: warning, detail: stacks}
         annotations:

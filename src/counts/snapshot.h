@@ -41,10 +41,11 @@ struct snapshot_header {
 	uint64_t taken_at; /* monotonic; 0 in a snapshot that was read from JSON */
 	uint64_t system[MAX_WIDTH], idle[MAX_WIDTH], unattributed[MAX_WIDTH];
 	uint64_t losses[LOSS_COUNT];
-	uint64_t samples;     /* taken since the start, with the lost; only in the daemon's own */
-	char host[HOST_SIZE]; /* empty if it was not recorded */
-	char profiling[256];  /* why stacks are not being sampled; empty if they are */
-	char recording[256];  /* why the history is not being written; empty if all is well */
+	uint64_t samples; /* taken since the start, with the lost; only in the daemon's own */
+	uint64_t blocked_samples; /* the same for blocked, waiting and sleeping threads */
+	char host[HOST_SIZE];	  /* empty if it was not recorded */
+	char profiling[256];	  /* why stacks are not being sampled; empty if they are */
+	char recording[256];	  /* why the history is not being written; empty if all is well */
 	struct daemon_figures daemon;
 	/* Only a window of the past has these. It lasts from `started_ns` to `time_ns`. */
 	struct gaps *gaps;		     /* of which a snapshot holds a reference */

@@ -45,6 +45,7 @@ static void on_samples(void *context, struct samples *samples)
 	FOR_EACH(sample, samples->all)
 		kept += samples_origin(samples, sample->task) == ORIGIN_CPU;
 	recorder->kept_samples += kept;
+	recorder->kept_pauses += samples->all.count - kept;
 	recorder->latest.kept_samples += kept;
 	FOR_EACH(loss, samples->lost)
 		if (loss->origin == ORIGIN_CPU)
@@ -142,6 +143,7 @@ void recorder_add_status(const struct recorder *recorder, struct snapshot_header
 		intake_add_losses(recorder->intake, header->losses);
 	header->samples = recorder->kept_samples + header->losses[LOSS_SAMPLE_DROPPED] +
 			  header->losses[LOSS_SAMPLE_SKIPPED];
+	header->blocked_samples = recorder->kept_pauses + header->losses[LOSS_BLOCKED_SAMPLE_LOST];
 	snprintf(header->profiling, sizeof(header->profiling), "%.255s",
 		 recorder_problem(recorder) ?: "");
 	while (!text_is_valid(problem, length))

@@ -27,6 +27,7 @@ struct recorder {
 	struct sampled_cpus cpus;
 	struct run_clock clock;
 	uint64_t step_began_at, cpu_starts, kept_samples;
+	uint64_t kept_pauses; /* samples of threads that were not running */
 	struct lately earlier, latest;
 	bool disk_was_stuck, flushed;
 };

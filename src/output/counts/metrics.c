@@ -188,6 +188,9 @@ static void put_daemon(const struct exposition *to, const struct snapshot_header
 		   daemon->resident_bytes);
 	put_single(to, "samples_total", "Samples of stacks, with those that were lost.",
 		   header->samples);
+	put_single(to, "blocked_samples_total",
+		   "Samples of threads that were not running, with those that were lost.",
+		   header->blocked_samples);
 	put_single(to, "scrapes_total", "Requests for snapshots and metrics.", daemon->scrapes);
 	put_single(to, "scrape_seconds_total", "Time spent on making and writing their replies.",
 		   daemon->scrape_ns);
