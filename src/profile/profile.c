@@ -448,13 +448,3 @@ void profile_want_names(struct profile *profile)
 		seen[key->cgroup] = true;
 	}
 }
-
-const char *profile_late_name(const struct profile *profile, uint64_t process, uint64_t address)
-{
-	const uint64_t key[] = { process, address };
-	uint32_t late = interner_find(&profile->late_keys, key, sizeof(key));
-
-	if (late == NOT_INTERNED)
-		return NULL;
-	return stacks_text(&profile->sums->stacks, profile->sums->names.items[late].function);
-}

@@ -145,7 +145,16 @@ bool profile_loss_matters(const struct profile *profile);
 bool profile_loss_misleads(const struct profile *profile);
 
 /* NULL if the generated code at that address got no name after it was sampled. */
-const char *profile_late_name(const struct profile *profile, uint64_t process, uint64_t address);
+static inline const char *profile_late_name(const struct profile *profile, uint64_t process,
+					    uint64_t address)
+{
+	const uint64_t key[] = { process, address };
+	uint32_t late = interner_find(&profile->late_keys, key, sizeof(key));
+
+	if (late == NOT_INTERNED)
+		return NULL;
+	return stacks_text(&profile->sums->stacks, profile->sums->names.items[late].function);
+}
 
 /* A frame, with the name that it was given later if it had none. */
 static inline struct frame profile_frame(const struct profile *profile, uint32_t id)
