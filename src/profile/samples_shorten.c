@@ -189,11 +189,9 @@ static uint32_t add_shortened(struct stack_copier *copier, struct choice *choice
 
 static void cut_unchosen(struct samples *samples, struct choice *choice)
 {
-	AUTO(stacks_release) struct stacks old = samples_take_stacks(samples);
 	AUTO(stack_copier_release)
-	struct stack_copier copier = stack_copier_make(&old, &samples->stacks);
+	struct stack_copier copier = stack_copier_make(choice->stacks, &samples->stacks);
 
-	choice->stacks = choice->sleepers.stacks = &old;
 	FOR_EACH(sample, samples->all) {
 		uint32_t id = sample->stack;
 
@@ -206,14 +204,14 @@ static void cut_unchosen(struct samples *samples, struct choice *choice)
 /* Which function ran matters more than who called it, so those get half of the room first. */
 static void cut_rarest(struct samples *samples, size_t room)
 {
-	AUTO_FREE bool *frames = xcalloc(interner_count(&samples->stacks.frames), sizeof(bool));
-	AUTO_FREE bool *whole = xcalloc(interner_count(&samples->stacks.stacks), sizeof(bool));
-	AUTO_FREE bool *running = xcalloc(interner_count(&samples->stacks.stacks), sizeof(bool));
-	AUTO_FREE bool *asleep = xcalloc(interner_count(&samples->stacks.stacks), sizeof(bool));
-	struct choice choice = { samples,  &samples->stacks,
-				 frames,   whole,
-				 room / 2, .sleepers = own_frames_of_sleepers(&samples->stacks),
-				 running,  asleep };
+	AUTO(stacks_release) struct stacks old = samples_take_stacks(samples);
+	AUTO_FREE bool *frames = xcalloc(interner_count(&old.frames), sizeof(bool));
+	AUTO_FREE bool *whole = xcalloc(interner_count(&old.stacks), sizeof(bool));
+	AUTO_FREE bool *running = xcalloc(interner_count(&old.stacks), sizeof(bool));
+	AUTO_FREE bool *asleep = xcalloc(interner_count(&old.stacks), sizeof(bool));
+	struct choice choice = { samples, &old,	    frames,
+				 whole,	  room / 2, .sleepers = own_frames_of_sleepers(&old),
+				 running, asleep };
 
 	FOR_EACH(sample, samples->all) {
 		enum origin origin = samples_origin(samples, sample->task);
