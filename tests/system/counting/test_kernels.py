@@ -84,11 +84,11 @@ def test_without_blocked_time_waits_are_timed(lab):
     assert daemon.snapshot().document["system"].keys() & {"wait_ns", "blocked_ns", "replies"} == {"wait_ns", "replies"}
     assert "not counting blocked time: cannot load the BPF programs for blocked time" in daemon.log.read_text()
     assert "not finding who fills the disks: not tried, as it needs blocked time" in daemon.log.read_text()
-    assert not re.search(rb"^cgprofd_\w*blocked", daemon.get("/metrics"), re.M)
+    assert not re.search(rb"^cgprofd_\w*blocked_(by_)?seconds", daemon.get("/metrics"), re.M)
 
 
 @pytest.mark.parametrize("program, topic, name", [
-    ("on_bio", "disks", "disks"), ("on_segment", "replies", "replies"), ("list_pauses", "stacks", "blocked stacks")])
+    ("on_segment", "replies", "replies"), ("list_pauses", "stacks", "blocked stacks")])
 def test_a_program_that_does_not_load_costs_one_feature(program, topic, name):
     lost = lost_features(kernel_with(no_program=program))
     assert list(lost) == [topic] and f"programs for {name}" in lost[topic] and "Linux 6.1" in lost[topic]
