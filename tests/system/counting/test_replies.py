@@ -287,7 +287,8 @@ def test_the_metrics_name_an_address_only_to_those_who_may_read_all(lab, pair):
     (token := lab.tmp / "token").write_text(TOKEN)
     ports = [Port(free_port()) for _ in range(3)]
     guards = [(), ("--token-file", token, "--listen-metrics-only"), ("--token-file", token)]
-    daemons = [lab.daemon("--sample-hz", 0, "--no-waits", "--listen", port, *flags) for port, flags in zip(ports, guards)]
+    daemons = [lab.daemon("--sample-hz", 0, "--no-waits", "--listen", port, *flags)
+               for port, flags in zip(ports, guards)]
     client, remote = pair
     remote.become_remote()
     client.begin("connect", "192.0.2.7", 5432)

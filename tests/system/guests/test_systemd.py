@@ -43,6 +43,12 @@ def test_a_member_activates_it_and_a_stranger_is_refused(outcome, text):
 
 
 @boots(SERVICE)
+def test_the_unit_allows_every_feature(outcome, text):
+    assert Snapshot(text("member.json")).document["system"].keys() >= {"wait_ns", "blocked_ns", "replies"}
+    assert "cannot load the BPF programs" not in text("journal")
+
+
+@boots(SERVICE)
 def test_it_follows_the_hosts_name_and_reads_dockers_files_in_a_home(outcome, text):
     seen = Snapshot(text("renamed.json"))
     assert seen.document["host"] == "renamed"
