@@ -19,6 +19,7 @@ struct connection {
 	__u32 sent, received; /* the sequence numbers up to which data has been noticed */
 	__u32 asked_seq;      /* where the open request begins */
 	__u32 segments;	      /* accepted: how many it had sent by then */
+	__u32 ports;	      /* tell it from a later socket at the same address */
 	__u8 n_replies;	      /* up to PROVEN */
 	bool opened;
 	bool watched; /* by the sweep, which writes it */
@@ -29,7 +30,6 @@ struct connection {
 	__u64 other;	/* the other end's socket, if this host has it; that end writes it */
 	__u64 identity; /* the first sequence numbers of both ends */
 	__u64 began_at;
-	__u32 ports;
 	struct endpoint peer;
 };
 

@@ -7,6 +7,7 @@
 /* After so many replies, a connection is taken to be one whose requests get them. */
 #define PROVEN 3
 #define SERVICE_BITS 13
+#define MAKER_BITS 12
 #define DEPTHS ((1ULL << PROVEN) - 1)
 /* A client that closes sooner after its last words has said goodbye, and has not given up. */
 #define GOODBYE_NS 10000000
@@ -35,6 +36,10 @@ bool has_watched;
 /* A service's hash, and in its low bits which of a connection's first requests it has replied to.
  * A service that another displaces only has to prove itself again. */
 __u64 services[1 << SERVICE_BITS];
+
+/* By a hash of a cgroup's address: whether a socket that it made has ever had another owner. If
+ * not, its own reads change nothing, and need no lookup. */
+bool lends[1 << MAKER_BITS];
 
 static __always_inline __u64 *service_slot(const struct connection *end)
 {
@@ -241,16 +246,31 @@ static __always_inline __u64 presumed_owner(const struct sock *sock)
 	return differs && has_tasks(maker) ? maker->kn->id : 0;
 }
 
-static __always_inline __u64 current_cgroup(void)
+static __always_inline const struct cgroup *current_cgroup(void)
 {
-	return bpf_get_current_task_btf()->cgroups->dfl_cgrp->kn->id;
+	return bpf_get_current_task_btf()->cgroups->dfl_cgrp;
+}
+
+static __always_inline bool *maker_lends(const struct sock *sock)
+{
+	__u64 maker = (__u64)sock->sk_cgrp_data.cgroup;
+
+	return &lends[hash_bits(maker, MAKER_BITS)];
+}
+
+static __always_inline void set_owner(struct connection *end, const struct sock *sock, __u64 owner)
+{
+	end->owner = owner;
+	if (owner != sock->sk_cgrp_data.cgroup->kn->id)
+		raise_flag(maker_lends(sock));
 }
 
 static __noinline struct connection *track(const struct sock *sock, bool opened)
 {
-	struct connection end = { .opened = opened, .owner = presumed_owner(sock) };
+	struct connection end = { .opened = opened };
 	__u64 socket = (__u64)sock, maker = sock->sk_cgrp_data.cgroup->kn->id;
 
+	set_owner(&end, sock, presumed_owner(sock));
 	read_peer(sock, &end.peer);
 	end.service = opened ? endpoint_hash(hash_mix(seed, maker), &end.peer)
 			     : hash_mix(hash_mix(~seed, maker), sock->__sk_common.skc_num);
@@ -352,14 +372,20 @@ int BPF_PROG(on_retransmit, struct sock *sock)
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_read, struct sock *sock)
 {
-	struct connection *end = connection_at((__u64)sock), *other;
-	const struct task_struct *task = bpf_get_current_task_btf();
-	__u64 reader = task->cgroups->dfl_cgrp->kn->id;
+	const struct cgroup *cgroup = current_cgroup();
+	struct connection *end, *other;
+	__u64 reader;
 
-	/* The kernel also reads for others, in its threads and in interrupts. */
-	if (!end || end->owner == reader || !sock->sk_lock.owned || task->flags & PF_KTHREAD)
+	if (cgroup == sock->sk_cgrp_data.cgroup && !*maker_lends(sock))
 		return 0;
-	end->owner = reader;
+	/* The kernel also reads for others, in its threads and in interrupts. */
+	if (!sock->sk_lock.owned || bpf_get_current_task_btf()->flags & PF_KTHREAD)
+		return 0;
+	reader = cgroup->kn->id;
+	end = connection_at((__u64)sock);
+	if (!end || end->owner == reader)
+		return 0;
+	set_owner(end, sock, reader);
 	other = other_end(end, (__u64)sock);
 	if (other)
 		other->other_owner = reader;
@@ -420,7 +446,7 @@ static __always_inline void on_connect(const struct sock *sock, __u64 now)
 
 	if (!end)
 		return;
-	end->owner = current_cgroup();
+	set_owner(end, sock, current_cgroup()->kn->id);
 	end->asked_at = now;
 	end->uncharged_at = now;
 	watch(end, (__u64)sock);

@@ -112,14 +112,16 @@ def test_greetings_pushes_and_idle_time_are_no_replies(daemon, pair):
 
 
 @pytest.mark.host_only
-def test_a_one_way_stream_has_no_time(daemon, pair):
+def test_a_one_way_stream_has_no_time_even_if_a_push_follows(daemon, pair):
     client, server = pair
     connect(*pair)
-    client.send()
-    server.receive()
-    client.send()
-    time.sleep(1.1)
-    daemon.snapshot()
+    for _ in range(2):
+        client.send()
+        server.receive()
+        time.sleep(1.05)
+        daemon.snapshot()
+    server.send()
+    client.receive()
     expect(daemon, *pair, 0, 0)
 
 
@@ -176,6 +178,23 @@ def test_a_stall_shows_while_it_lasts_and_is_counted_once(daemon, pair):
 
 
 @pytest.mark.host_only
+def test_requests_that_pile_up_unread_are_timed_from_the_first(daemon, pair):
+    client, server = pair
+    connect(*pair)
+    clock_ns = sum(exchange(*pair) for _ in range(3))
+    start, requests = client.send(), [1]
+
+    def shows():
+        requests.append(client.send())
+        return all(ns > clock_ns + SECOND for _, ns in both_ends(daemon, *pair))
+
+    eventually(shows, "the stall to show")
+    server.receive(len(requests))
+    server.send()
+    expect(daemon, *pair, 4, clock_ns + client.receive() - start)
+
+
+@pytest.mark.host_only
 def test_a_request_that_its_client_abandons_has_time_and_no_reply(daemon, pair):
     client, server = pair
     connect(*pair)
@@ -184,10 +203,10 @@ def test_a_request_that_its_client_abandons_has_time_and_no_reply(daemon, pair):
     server.close()
     client.connect()
     client.send()
-    time.sleep(20 * THINK_NS / SECOND)
-    client.close()
     server.accept()
     server.receive()
+    time.sleep(20 * THINK_NS / SECOND)
+    client.close()
     server.await_end()
     expect(daemon, *pair, 1, time.monotonic_ns() - start, thoughts=21)
 
@@ -221,6 +240,20 @@ def test_a_socket_belongs_to_the_cgroup_that_reads_it(lab, daemon, pair):
     server.accept()
     expect(daemon, *pair, 2, exchange(*pair) + exchange(*pair))
     assert given(daemon.snapshot(), systemd) == (0, 0)
+
+
+@pytest.mark.host_only
+def test_a_socket_may_go_to_another_cgroup_and_back(lab, daemon, pair):
+    client, server = pair
+    connect(*pair)
+    worker = lab.cgroup("borrower")
+    for cgroup in server.cgroup, worker, server.cgroup:
+        server.join(str(cgroup))
+        exchange(*pair)
+    server.close()
+    seen = daemon.snapshot()
+    assert [given(seen, cgroup)[0] for cgroup in (server.cgroup, worker)] == [2, 1]
+    assert [peers(seen, client)["127.0.0.1:80", cgroup.path][0] for cgroup in (server.cgroup, worker)] == [2, 1]
 
 
 @pytest.mark.host_only
