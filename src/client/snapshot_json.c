@@ -38,7 +38,7 @@ static uint64_t get_count(struct reader *reader, const struct json *object, cons
 	return count_of(reader, json_member(object, key));
 }
 
-static const struct json *column_member(const struct json *object, const char *name)
+static const struct json *member_for_column(const struct json *object, const char *name)
 {
 	const char *dot = strchr(name, '.');
 
@@ -53,7 +53,7 @@ static column_set get_columns(struct reader *reader, const struct json *object, 
 	column_set found = 0;
 
 	for (int column = first; column < end; column++) {
-		const struct json *member = column_member(object, column_table[column].name);
+		const struct json *member = member_for_column(object, column_table[column].name);
 
 		values[column - first] = count_of(reader, member);
 		found |= member ? COLUMN_BIT(column) : 0;
@@ -327,6 +327,9 @@ static void get_blocker(struct reader *reader, const struct json *item, struct w
 		culprit.reason = limit;
 		culprit.kind = culprit.path ? CULPRIT_CGROUP : CULPRIT_UNKNOWN;
 	}
+	/* An address that is folded stays among the peers, or their total would fall. */
+	if (culprit.reason == REASON_PEER && culprit.kind == CULPRIT_OTHER)
+		culprit.kind = CULPRIT_ADDRESS;
 	add_culprit(reader, &culprit, waits);
 	if (culprit.kind == CULPRIT_ADDRESS)
 		waits_add_peer(waits,

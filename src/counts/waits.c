@@ -21,6 +21,15 @@ void waits_unref(struct waits *waits)
 	free(waits);
 }
 
+size_t waits_memory(const struct waits *waits)
+{
+	if (!waits)
+		return 0;
+	return sizeof(*waits) + waits->list.capacity * sizeof(struct culprit_entry) +
+	       waits->names.capacity * sizeof(struct culprit_name) +
+	       waits->peers.capacity * sizeof(struct peer);
+}
+
 static struct waits *writable(struct waits **waits)
 {
 	struct waits *shared = *waits, *own;

@@ -35,6 +35,8 @@ struct waits {
 struct waits *waits_ref(struct waits *waits);
 void waits_unref(struct waits *waits);
 DEFINE_CLEANUP(struct waits *, waits_unref)
+/* Without the paths, which are shared. */
+size_t waits_memory(const struct waits *waits);
 
 /* Gives a step's lists the paths that `path_of` lends. The culprits must have been folded to
  * MAX_CULPRITS. */

@@ -68,10 +68,11 @@ static void timeline_destroy(struct body *body)
 struct body *timeline_body_new(struct timeline *timeline, bool csv)
 {
 	struct timeline_body *self = NEW(struct timeline_body);
-	size_t step = sizeof(struct waits) + MAX_CULPRITS * sizeof(struct culprit_name) +
-		      (MAX_RANKED + WAIT_BUCKETS) * sizeof(struct culprit_entry);
-	size_t size = timeline->steps.count * step;
+	size_t size = 0;
 
+	FOR_EACH(step, timeline->steps)
+		size += sizeof(*step) + timeline->header.schema.width * sizeof(*step->total) +
+			waits_memory(step->waits);
 	*self = (struct timeline_body){ { timeline_next, timeline_destroy,
 					  csv ? "text/csv; charset=utf-8" : "application/json",
 					  size, .bulky = size >= BULKY_SIZE },

@@ -2,6 +2,7 @@
 #include "client/snapshot_json.h"
 #include "fuzz.h"
 #include "host.h"
+#include "query/bodies.h"
 
 #define DATABASE "10.0.0.7:5432"
 
@@ -150,6 +151,36 @@ TEST(json_spells_out_limits_and_addresses)
 	assert_string_equal(again, text);
 }
 
+static struct snapshot *as_a_client_gets_it(struct host *host)
+{
+	AUTO_SNAPSHOT *snapshot = host_snapshot(host, SECOND);
+	AUTO_FREE char *text = written(json_write, snapshot);
+	struct snapshot *copy = NULL;
+	struct error error;
+
+	assert_int_equal(json_read(text, strlen(text), &copy, &error), 0);
+	return copy;
+}
+
+TEST(a_client_s_window_has_only_its_own_replies_when_a_blocking_peer_is_folded)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_SNAPSHOT *before = NULL, *after = NULL, *window = NULL;
+	struct blocker ranked[MAX_BLOCKERS];
+
+	ask_many(host, ROOT, 0, MAX_PEERS - 1);
+	host_ask(host, ROOT, "10.0.0.8:80", 0, 5);
+	before = as_a_client_gets_it(host);
+	host_ask(host, ROOT, DATABASE, 0, 3);
+	after = as_a_client_gets_it(host);
+	window = view_window(before, after, 0);
+	assert_int_equal(peers_total(window->rows[0].waits).replies, 1);
+	assert_int_equal(peers_total(window->rows[0].waits).reply_ns, 3);
+	assert_int_equal(waits_rank_blockers(window->rows[0].waits, ranked), 1);
+	assert_non_null(ranked[0].address);
+	assert_string_equal(address_text(ranked[0].address).text, DATABASE);
+}
+
 TEST(json_lacks_the_lists_that_were_not_measured)
 {
 	AUTO_SNAPSHOT *snapshot = blocked_snapshot();
@@ -193,6 +224,24 @@ TEST(descendants_that_a_snapshot_leaves_out_were_blocked_by_others)
 	assert_int_equal(
 		waits_amount(totals->rows[0].total_waits, reason_key(REASON_DISK, CULPRIT_OTHER)),
 		700);
+}
+
+TEST(the_reply_with_a_timeline_knows_what_its_peers_take)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_SNAPSHOT *snapshot = NULL;
+	struct timeline *timeline = NEW(struct timeline);
+	struct body *body;
+
+	ask_many(host, ROOT, 0, MAX_PEERS);
+	snapshot = host_snapshot(host, SECOND);
+	for (int i = 0; i < 100; i++)
+		PUSH(timeline->steps,
+		     (struct timeline_step){ .waits = waits_ref(snapshot->rows[0].waits) });
+	body = timeline_body_new(timeline, false);
+	assert_true(body->size >= sizeof(struct peer) * MAX_PEERS * 100);
+	assert_true(body->bulky);
+	body->destroy(body);
 }
 
 TEST(a_cgroup_that_lost_nothing_has_no_row_in_a_step)
