@@ -24,7 +24,7 @@ const struct option_spec option_table[] = {
 	{ "sort", 0, "COLUMN", COMMAND_DUMP, set_text, FIELD(sort),
 	  "sort the tree by this (default: cpu+blocked)",
 	  "Give the name of a column of the table, or an event.",
-	  .choices = "name cpu time ipc mpki wait switches" },
+	  .choices = "name cpu time cpu+blocked ipc mpki wait blocked reply replies switches" },
 	{ "duration", 0, "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME, set_length,
 	  FIELD(duration_ns), "measure what comes next, such as 10s",
 	  "A profile may last up to 15m." },
