@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A row's first word is its rule over the tree:
  *
@@ -174,6 +175,14 @@ static inline uint64_t column_unit_ns(enum column column)
 	enum column_unit unit = column_table[column].unit;
 
 	return unit == UNIT_MICROSECONDS ? 1000 : unit == UNIT_NANOSECONDS;
+}
+
+/* The "lock" of "blocked_ns.lock". */
+static inline const char *column_member(enum column column)
+{
+	const char *name = column_table[column].name, *dot = strchr(name, '.');
+
+	return dot ? dot + 1 : name;
 }
 
 static inline const struct column_info *event_column_info(enum event_column column)

@@ -92,6 +92,16 @@ static inline uint64_t usage_sum(const uint64_t *usage, column_set columns)
 	return sum;
 }
 
+/* The columns in which a usage has something, but for those of events. */
+static inline column_set usage_filled(const uint64_t *usage)
+{
+	column_set filled = 0;
+
+	for (int column = 0; column < COLUMN_EVENTS; column++)
+		filled |= usage[column] ? COLUMN_BIT(column) : 0;
+	return filled;
+}
+
 /* Stops at 0, so that a figure that has started again cannot wrap around. */
 static inline void usage_subtract(uint64_t *usage, const uint64_t *part, int width)
 {

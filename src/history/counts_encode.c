@@ -88,11 +88,8 @@ static void put_usage(const struct encoding *encoding, struct buffer *out, const
 	const struct schema *schema = &encoding->step->header.schema;
 	char *end = buffer_reserve(out, (1 + COLUMN_EVENTS) * VARINT_SIZE);
 	uint64_t cpu_ns = encoding->measured & COLUMN_BIT(COLUMN_CPU_NS) ? usage[COLUMN_CPU_NS] : 0;
-	column_set stored = 0;
+	column_set stored = usage_filled(usage) & encoding->measured;
 
-	for (int column = 0; column < COLUMN_EVENTS; column++)
-		stored |= usage[column] ? COLUMN_BIT(column) : 0;
-	stored &= encoding->measured;
 	end = varint_write_any(end, stored);
 	for (column_set left = stored; left; left &= left - 1)
 		end = varint_write_any(end, usage[__builtin_ctzll(left)]);

@@ -117,8 +117,10 @@ static int parse_kind(const char *name, const char *text, unsigned *origins, str
 	bool chosen = false;
 	int r = parse_switch(text, &chosen, error);
 
-	if (r < 0 && wanted == BLOCKED_ORIGINS)
+	if (r < 0 && wanted == BLOCKED_ORIGINS) {
 		r = origins_parse_reasons(text, &wanted, error);
+		chosen = true;
+	}
 	if (r < 0 || !chosen)
 		return r;
 	if (*origins)

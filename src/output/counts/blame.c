@@ -296,10 +296,8 @@ static void put_peers(struct buffer *out, const struct waits *waits, size_t most
 		put_peer(out, ranked[i]);
 	if (shown == count)
 		return;
-	for (int i = shown; i < count; i++) {
-		rest.replies += ranked[i]->figures.replies;
-		rest.reply_ns += ranked[i]->figures.reply_ns;
-	}
+	for (int i = shown; i < count; i++)
+		peer_figures_add(&rest, &ranked[i]->figures);
 	put_peer_figures(out, &rest);
 	buffer_printf(out, "%d smaller peers\n", count - shown);
 }

@@ -126,15 +126,6 @@ uint64_t header_measured_ns(const struct snapshot_header *header, enum column co
 	return header->measured_ns[column] ?: header->elapsed_ns;
 }
 
-column_set usage_filled(const uint64_t *usage)
-{
-	column_set filled = 0;
-
-	for (int column = 0; column < COLUMN_EVENTS; column++)
-		filled |= usage[column] ? COLUMN_BIT(column) : 0;
-	return filled;
-}
-
 enum column usage_largest(const uint64_t *usage, column_set columns)
 {
 	enum column largest = __builtin_ctzll(columns);
@@ -143,11 +134,4 @@ enum column usage_largest(const uint64_t *usage, column_set columns)
 		if (usage[__builtin_ctzll(columns)] > usage[largest])
 			largest = __builtin_ctzll(columns);
 	return largest;
-}
-
-const char *column_member(enum column column)
-{
-	const char *name = column_table[column].name, *dot = strchr(name, '.');
-
-	return dot ? dot + 1 : name;
 }

@@ -62,9 +62,5 @@ struct human figure_text(const struct figure *figure, const uint64_t *usage, uin
 
 /* For how long a column that was measured at all was on. */
 uint64_t header_measured_ns(const struct snapshot_header *header, enum column column);
-/* The columns in which a usage has something, but for those of events. */
-column_set usage_filled(const uint64_t *usage);
 /* The first of the largest of some columns. */
 enum column usage_largest(const uint64_t *usage, column_set columns);
-/* The "lock" of "blocked_ns.lock". */
-const char *column_member(enum column column);

@@ -52,7 +52,7 @@ void metrics_put_column(struct buffer *out, const struct buffer *start, bool lab
 			const struct column_info *member = &column_table[__builtin_ctzll(members)];
 
 			put_member(out, start, labelled, column->family.label,
-				   strchr(member->name, '.') + 1);
+				   column_member(member->index));
 			metrics_put_value(out, member->unit, usage[member->index]);
 		}
 		return;

@@ -188,14 +188,9 @@ static void put_reading(struct writer *writer, const struct snapshot_row *row)
 /* Which sparse columns a row has series of. */
 static column_set sparse_series(const struct writer *writer, const struct snapshot_row *row)
 {
-	column_set above_zero = 0;
-
 	if (writer->of_ledger)
 		return writer->own ? row->sparse_in_self : row->sparse_in_total;
-	for (int column = 0; column < COLUMN_EVENTS; column++)
-		if ((writer->own ? row->self : row->total)[column])
-			above_zero |= COLUMN_BIT(column);
-	return above_zero;
+	return usage_filled(writer->own ? row->self : row->total);
 }
 
 static void put_usage(struct writer *writer, const struct snapshot_row *row)
