@@ -38,6 +38,7 @@ int on_drawn_pause(void *context)
 	if (!sample_current(context, reason == REASON_CPU ? SAMPLE_RUNNABLE : SAMPLE_ASLEEP,
 			    number))
 		count_lost_pause(board, reason);
+	board->tickets[number % TICKETS].taken_ns = bpf_ktime_get_ns();
 	return 0;
 }
 

@@ -31,6 +31,7 @@
 struct pause_timing {
 	__u64 since; /* 0 while it runs, or until it first leaves a CPU */
 	__u32 usual_ns[PAUSE_CLASSES + 1];
+	__u32 last_ns[2];  /* as on a ticket */
 	__u32 ahead, rest; /* the chances up to the next point, and from there to its unit's end */
 	__u32 chance, ticket;
 	__u32 blocked_at; /* coarsely, when its last block began */
@@ -119,6 +120,7 @@ __noinline int draw_pause(struct pause_timing *pause, __u32 budget, __u32 class)
 {
 	struct pause_board *board = find_board();
 	__u32 cpu = bpf_get_smp_processor_id(), hits = 0;
+	struct pause_ticket *ticket;
 
 	if (!board || !pause)
 		return false;
@@ -144,9 +146,13 @@ __noinline int draw_pause(struct pause_timing *pause, __u32 budget, __u32 class)
 	spend_budget(HOST_BUDGET, class);
 	pause->ticket = issue_ticket(pause->since, pause->reason, pause->chance, hits);
 	board->drawn[cpu % (MASK_WORDS * 64)] = pause->ticket;
-	if (!pause->ticket)
+	ticket = ticket_of(board, pause->ticket);
+	if (!ticket) {
 		count_lost_pause(board, pause->reason);
-	return pause->ticket != 0;
+		return false;
+	}
+	__builtin_memcpy(ticket->last_ns, pause->last_ns, sizeof(pause->last_ns));
+	return true;
 }
 
 static __always_inline __u64 chance_of(const struct pause_board *board, __u32 budget,
@@ -236,6 +242,10 @@ static __always_inline void note_length(struct pause_timing *pause, __u64 length
 	__u32 *usual_ns = &pause->usual_ns[pause->usual % (PAUSE_CLASSES + 1)];
 	__u32 ns = lesser(length_ns, LONGEST_USUAL_NS);
 
+	if (pause->reason == REASON_CPU)
+		pause->last_ns[true] = ns;
+	else
+		pause->last_ns[false] = ns;
 	if (ns > *usual_ns)
 		*usual_ns += *usual_ns ? (ns - *usual_ns) / 4 : ns;
 	else

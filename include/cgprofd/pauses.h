@@ -50,6 +50,10 @@ static inline __attribute__((always_inline)) enum pause_class pause_class_of(__u
  * `began_ns` to `woken_ns`, and the wait from then to `ran_ns`. Each is 0 until it has come. */
 struct pause_ticket {
 	__u64 began_ns, woken_ns, ran_ns;
+	/* If it was drawn: when its stack had been taken, and the lengths of its last block or
+	 * sleep and of its last wait. */
+	__u64 taken_ns;
+	__u32 last_ns[2];
 	__u32 number; /* modulo TICKETS, its place; never 0 */
 	__u32 chance; /* with which the thread was to be drawn as it left the CPU */
 	__u8 hits;    /* how often it was drawn, which may be twice */

@@ -159,11 +159,23 @@ static void share_until(struct pause *pause, uint64_t time_ns)
 	swept->owed_ns -= value_ns;
 }
 
-static void share_drawn(struct pause *pause, uint64_t end_ns)
+/* Taking the stack holds up the CPU, and so lengthens a very short pause, by up to the time that it
+ * took. Within those bounds, the thread's last pause is the best guess. */
+static uint64_t undisturbed_ns(const struct pause *pause, const struct pause_ticket *ticket,
+			       uint64_t end_ns)
+{
+	uint64_t since_ns = pause->open.since_ns;
+	uint64_t least_ns = end_ns - MIN(MAX(ticket->taken_ns, since_ns), end_ns);
+
+	return MAX(least_ns, MIN(end_ns - since_ns, ticket->last_ns[pause->is_wait]));
+}
+
+static void share_drawn(struct pause *pause, const struct pause_ticket *ticket, uint64_t end_ns)
 {
 	struct pauses *pauses = pause->pauses;
 	const struct pause_board *board = pauses->options.board;
-	double value_ns = (double)(end_ns - pause->open.since_ns) * pause->hits / pause->chance;
+	double value_ns =
+		(double)undisturbed_ns(pause, ticket, end_ns) * pause->hits / pause->chance;
 	double least_ns = LEAST_QUANTA * pause_least_quantum_ns(board, class_of(pause));
 
 	value_ns = MIN(value_ns, 2.0 * SWEEP_PERIOD_NS +
@@ -193,13 +205,13 @@ static void share_swept(struct pause *pause, uint64_t end_ns)
 	share_until(pause, swept->to_ns);
 }
 
-static void end_part(struct pause *pause, uint64_t end_ns)
+static void end_part(struct pause *pause, const struct pause_ticket *ticket, uint64_t end_ns)
 {
 	end_ns = MAX(end_ns, pause->open.since_ns);
 	if (is_for_sweeps(pause, end_ns))
 		share_swept(pause, end_ns);
 	else if (pause->hits)
-		share_drawn(pause, end_ns);
+		share_drawn(pause, ticket, end_ns);
 	pause->swept = (struct swept){};
 	pause->open.since_ns = end_ns;
 	pause->open.reason = REASON_CPU;
@@ -239,9 +251,9 @@ static void read_ticket(struct pause *pause)
 	ran_ns = __atomic_load_n(&ticket->ran_ns, __ATOMIC_ACQUIRE);
 	woken_ns = __atomic_load_n(&ticket->woken_ns, __ATOMIC_ACQUIRE) ?: ran_ns;
 	if (woken_ns && !pause->is_wait)
-		end_part(pause, woken_ns);
+		end_part(pause, ticket, woken_ns);
 	if (ran_ns) {
-		end_part(pause, ran_ns);
+		end_part(pause, ticket, ran_ns);
 		end(pause);
 	}
 }

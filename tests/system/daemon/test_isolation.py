@@ -42,7 +42,7 @@ def reads_of(lab, daemon, helper):
 
 
 def test_an_off_cpu_profile_leaves_the_history_alone_and_has_every_sleeper(lab):
-    daemon = lab.daemon("--sample-cpus", LAST_CPU, "--profile-memory", "256K")
+    daemon = lab.daemon("--sample-cpus", LAST_CPU, "--profile-memory", "256K", "--no-blocked")
     spinner, early = lab.spin("early"), lab.root / "early"
     before = sampled(daemon, early, {"": 1})
     stop(spinner)

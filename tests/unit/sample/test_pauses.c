@@ -203,6 +203,22 @@ TEST(a_drawn_block_that_a_sweep_sees_counts_once)
 	assert_int_equal(total(host, ORIGIN_PEER, "f", 0), 400);
 }
 
+TEST(the_taking_of_a_stack_does_not_lengthen_its_block)
+{
+	static const uint64_t last_ms[] = { 0, 150, 900 }, counted_ms[] = { 100, 150, 400 };
+
+	for (size_t i = 0; i < LENGTH(last_ms); i++) {
+		AUTO_HOST *host = host_new(1);
+
+		block(host, 1, REASON_DISK, "f", 1);
+		ticket_of(host, 1)->last_ns[false] = last_ms[i] * MILLISECOND;
+		ticket_of(host, 1)->taken_ns = host->now + 300 * MILLISECOND;
+		host->now += 400 * MILLISECOND;
+		run(host, 1);
+		assert_int_equal(total(host, ORIGIN_DISK, "f", 0), counted_ms[i]);
+	}
+}
+
 TEST(a_block_from_before_the_start_counts_from_the_start)
 {
 	AUTO_HOST *host = host_new(1);
