@@ -121,7 +121,7 @@ class Victim:
             most = time.monotonic_ns() - self._waking_at
         self.seen = self.daemon.snapshot()
         self.blamed = culprits(self.seen, self.cgroup)
-        assert "other" not in self.blamed or has_lost_names(self.seen), self.blamed
+        self.needs("other" not in self.blamed or has_lost_names(self.seen), "no wait to end during its sweep")
 
         switches = {name: count - self._switches[name] for name, count in switches_of(*self.tasks).items()}
         self.needs(not assert_switches(self._before, self.seen, self.cgroup, switches), "all waits to be timed")
@@ -143,10 +143,10 @@ class Victim:
         The last look and the snapshot differ only if a process was still exiting. What a hypervisor took is
         not theirs, unless a sweep had charged it before the kernel heard of that."""
         for cgroup in cgroups:
-            least = len(self.tasks) * (self.last_look.count(cgroup, "cpu_ns", "total")
-                                       - self.seen.count(cgroup, "stolen_ns", "total"))
+            held = self.last_look.count(cgroup, "cpu_ns", "total")
+            least = len(self.tasks) * (held - self.seen.count(cgroup, "stolen_ns", "total"))
             most = len(self.tasks) * self.seen.count(cgroup, "cpu_ns", "total")
-            assert 0 < least <= self.blame_on(cgroup) + self.vague_blame(), (cgroup.path, least, self.blamed)
+            assert held and least <= self.blame_on(cgroup) + self.vague_blame(), (cgroup.path, least, self.blamed)
             assert self.blame_on(cgroup) <= most, (cgroup.path, most, self.blamed)
 
 

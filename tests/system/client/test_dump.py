@@ -26,15 +26,17 @@ def lab(shared_lab):
 
 @pytest.fixture(scope="module")
 def daemon(lab):
-    """The service has 1,500 ticks. A cgroup with a long and hostile name has more CPU time, and samples."""
-    def cpu_ns(cgroup):
-        return made.snapshot(f"?cgroup={lab.root.path}").count(cgroup, "cpu_ns")
+    """The service has 1,500 ticks. A cgroup with a long and hostile name has more time, and samples."""
+    def time_ns(cgroup):
+        """What the table is sorted by. The service is blocked while it leaves its cgroup."""
+        own = made.snapshot(f"?cgroup={lab.root.path}").by_path[cgroup.path][0]["self"]
+        return own["cpu_ns"] + sum(own["blocked_ns"].values())
 
     made, name = lab.daemon("-e", TICK, "--sample-hz", 99), "\x1b[2J\x9b\u202e" + "long" * 40
     lab.work("join", service := lab.cgroup(SERVICE), "tick", 1500, "join", lab.root)
     spinner = lab.spin(name)
     sampled(made, lab.root / name, {"": 1})
-    eventually(lambda: cpu_ns(lab.root / name) > cpu_ns(service), "its CPU time")
+    eventually(lambda: time_ns(lab.root / name) > time_ns(service), "its time")
     stop(spinner)
     return made
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 import pytest
 
 from folded import STACKS, profile, sampled
-from lab import CGPROFD, LAST_CPU, PATIENCE, Snapshot, eventually, ok_head, run, stop
+from lab import CGPROFD, LAST_CPU, PATIENCE, Snapshot, eventually, figures, ok_head, run, stop
 from top import Top
 from windows import between, read, seconds
 
@@ -70,6 +70,11 @@ def step_ends(daemon, count, will_do=lambda ends: True):
     return eventually(whole, f"{count} whole steps")
 
 
+def has_losses(seen):
+    """Any program on the host can bring them about."""
+    return any(seen.losses.values()) or any(figures(seen.document["unattributed"]).values())
+
+
 def test_keys(lab):
     daemon = lab.daemon("--sample-hz", 99)
     lab.spawn("taskset", "-c", LAST_CPU, STACKS, lab.cgroup("zoo/victim"), 10**7, "marked")
@@ -120,7 +125,7 @@ def test_a_note_about_events_gives_its_line_back(lab):
     def without_losses():
         """A note about those would take the line."""
         window = relay.daemon.get("/v1/snapshot?seconds=10ms")
-        return not any(Snapshot(window).losses.values()) and window
+        return not has_losses(Snapshot(window)) and window
 
     relay = Relay(lab, lab.daemon("--sample-hz", 0, "-e", "node-prefetch-misses"))
     relay.live = queue.Queue()
@@ -270,7 +275,7 @@ def test_travel_in_files(lab):
 
     top = Top(lab, None, "--history", export, program=program)
     # A note about a loss comes before the one about the gap.
-    note = "" if any(read(export).losses.values()) else "nothing was recorded for"
+    note = "" if has_losses(read(export)) else "nothing was recorded for"
     top.shows(rf"^NOT LIVE.*lasting.*{note}.*F1: more")
     assert top.window()[0] <= early[0] and top.window()[1] == latest[1]
     top.press("F1")

@@ -12,6 +12,7 @@ from folded import STACKS, held, sampled
 from lab import BUILD, CGPROFD, PATIENCE, TICK, WORK, Lab, Snapshot, eventually, in_terminal, run, stop
 from made_history import make_history, window
 from runtime_files import SECRET, Host, id_of, uid_of
+from victims import move
 from windows import await_stored, follow, next_second, read
 
 CART = "shop", "cart-7d9f", "web", "shop/cart:1.4"
@@ -39,10 +40,9 @@ class Pair:
         spinners = [lab.hog(os.path.relpath(cgroup.path, lab.root.path)) for cgroup in [self.worker] * 4 + [self.cart]]
         for cgroup in self.cart, self.worker:
             sampled(daemon, cgroup, {"": 20})
-        eventually(lambda: self._is_mostly_the_workers_victim(daemon), "the worker to delay the pod most")
+        eventually(lambda: self._is_mostly_the_workers_victim(daemon, spinners[-1], lab.root),
+                   "the worker to delay the pod most")
         self.metrics, self.live_blame = daemon.metrics(), daemon.client("blame", "cart-7d9f", "--last", "1h").stdout
-        # It would wait once more to die.
-        lab.root.file("cgroup.procs").write_text(str(spinners[-1].pid))
         for spinner in spinners:
             stop(spinner)
         run("rmdir", self.worker, self.batch, self.cart)
@@ -50,15 +50,14 @@ class Pair:
         daemon.terminate()
         self.history = shutil.copytree(lab.history, lab.tmp / "history")
 
-    def _is_mostly_the_workers_victim(self, daemon):
-        """If so, the pod stays frozen, and nobody else can overtake the worker."""
-        self.cart.file("cgroup.freeze").write_text("1")
-        eventually(lambda: "frozen 1" in self.cart.file("cgroup.events").read_text(), "the pod to freeze")
+    def _is_mostly_the_workers_victim(self, daemon, task, outside):
+        """If so, the pod stays empty, and nothing else can overtake the worker."""
+        move(task, outside)
         [row] = daemon.snapshot().by_path[self.cart.path]
         delay = sum(each["wait_ns"] for each in row["delayed_by"] if each.get("name") == "docker:batch/worker")
-        if delay > max(row["self"]["wait_ns"] / 2, 10**8):
+        if delay > max((row["self"]["wait_ns"] + sum(row["self"]["blocked_ns"].values())) / 2, 10**8):
             return True
-        self.cart.file("cgroup.freeze").write_text("0")
+        move(task, self.cart)
         return False
 
     def ask(self, *words):

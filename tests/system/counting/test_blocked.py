@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, LAST_CPU, WORK, eventually
+from lab import BUILD, LAST_CPU, WORK, eventually, status_of
 from victims import await_stop, in_one_wait, rounds
 
 # A sweep leaves out what is younger, and the last millisecond of a wait.
 SWEEP_AGE = 20e6
 CROWD = 1500
 PTRACE_ATTACH = 16
+IN_FLOCK = "lock_inode_wait"
 
 
 @pytest.fixture
@@ -50,13 +51,13 @@ class Scene:
         return daemon.snapshot(f"?cgroup={self.home.path}")
 
     def await_sleep(self):
-        """Returns the time from which the victim is in the sleep that it stays in."""
+        """Returns the time from which the victim is in the sleep that it stays in. A page fault can be slow too."""
         def state():
             return Path(f"/proc/{self.pid}/wchan").read_text(), Path(f"/proc/{self.pid}/schedstat").read_text()
 
         def has_rested():
             nonlocal last, since
-            if last != (last := state()) or last[0] == "0":
+            if last != (last := state()) or last[0] == "0" or status_of(self.pid)["State"][0] != "S":
                 since = time.monotonic_ns()
             return time.monotonic_ns() - since > 2 * SWEEP_AGE
 
@@ -147,7 +148,7 @@ def test_sleep_by_choice_is_not_counted(lab, daemon):
 
 def test_a_block_that_is_older_than_the_daemon_is_counted(lab):
     scene = Scene(lab, "flock")
-    eventually(lambda: "lock" in Path(f"/proc/{scene.pid}/wchan").read_text(), "the victim to block")
+    eventually(lambda: IN_FLOCK in Path(f"/proc/{scene.pid}/wchan").read_text(), "the victim to block")
     assert_blocked(lab.daemon("--sample-hz", 0), scene, "lock", scene.culprit.path, scene.culprit.path)
 
 
@@ -198,7 +199,8 @@ class TestWhatHasNotEnded:
     def test_more_blocked_threads_than_the_list_holds(self, lab, daemon):
         scene = Scene(lab, "flock_crowd")
         tasks = Path(f"/proc/{scene.pid}/task")
-        eventually(lambda: sum("lock" in (task / "wchan").read_text() for task in tasks.iterdir()) == CROWD, "the crowd")
+        eventually(lambda: sum(IN_FLOCK in (task / "wchan").read_text() for task in tasks.iterdir()) == CROWD,
+                   "the crowd")
         all_asleep = time.monotonic_ns()
         time.sleep(0.2)
         least = CROWD * (time.monotonic_ns() - all_asleep)

@@ -20,7 +20,9 @@ def limited(lab):
 
 @pytest.mark.guest_only
 def test_a_quota_is_throttling_and_no_neighbours_fault(lab, limited):
-    daemon, worker, neighbour = lab.daemon("--sample-hz", 0), lab.cgroup("limited/worker"), lab.cgroup("neighbour")
+    # The stops between the rounds would be blocked time, and blame puts the largest loss first.
+    daemon = lab.daemon("--sample-hz", 0, "--no-blocked")
+    worker, neighbour = lab.cgroup("limited/worker"), lab.cgroup("neighbour")
     spinners = [lab.spin("parked") for _ in range(2)]
     freeze(*spinners)
     for spinner, cgroup in zip(spinners, [worker, neighbour]):

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import time
+from collections import Counter
 
 import pytest
 
@@ -375,27 +376,30 @@ def test_no_replies(lab, pair):
 
 
 def blocked_on(daemon, talker):
-    return {entry.get("address") or entry["path"] or entry["kind"]: entry["blocked_ns"]
-            for entry in daemon.snapshot().by_path[talker.cgroup.path][0]["blocked_by"] if entry["reason"] == "peer"}
+    entries = daemon.snapshot().by_path[talker.cgroup.path][0]["blocked_by"]
+    return Counter({entry.get("address") or entry["path"] or entry["kind"]: entry["blocked_ns"]
+                    for entry in entries if entry["reason"] == "peer"})
 
 
-def await_block(daemon, talker, culprit):
+def await_block(daemon, talker, culprit, before=Counter()):
     """The block has not ended, and all of it is the culprit's."""
-    eventually(lambda: blocked_on(daemon, talker).get(culprit, 0) > 10 * THINK_NS, "the block to show")
-    assert list(blocked_on(daemon, talker)) == [culprit]
+    eventually(lambda: (blocked_on(daemon, talker) - before)[culprit] > 10 * THINK_NS, "the block to show")
+    assert list(blocked_on(daemon, talker) - before) == [culprit]
 
 
 @pytest.mark.parametrize("step", ["receive", "poll"])
 def test_a_client_is_blocked_on_its_server(daemon, pair, step):
     client, server = pair
     connect(*pair)
+    # Even on loopback a connect blocks, if the kernel leaves the segments to its threads.
+    before = blocked_on(daemon, client)
     start = client.send()
     server.receive()
     client.begin(step)
-    await_block(daemon, client, server.cgroup.path)
+    await_block(daemon, client, server.cgroup.path, before)
     server.send()
     end = client.finish()
-    assert blocked_on(daemon, client)[server.cgroup.path] <= end - start
+    assert (blocked_on(daemon, client) - before)[server.cgroup.path] <= end - start
 
 
 @pytest.mark.host_only

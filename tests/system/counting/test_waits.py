@@ -44,19 +44,21 @@ def run_to_next_stop(task):
 
 
 def delay(lab, daemon, victim, culprit, hog):
-    """Returns once the hog's cgroup has caused most of the victim's waiting, and the victim is empty again."""
-    task = stopped(lab, victim, "spin", 10**7)
+    """Returns once the hog's cgroup has caused most of the victim's lost time, and the victim is empty again.
+    The task is never stopped in there, as that would be blocked time."""
+    task = lab.spin("parked")
 
     def is_mostly_blamed():
-        thaw(hog, task)
+        move(task, victim)
         time.sleep(0.1)
-        freeze(task)
-        freeze(hog)
+        move(task, lab.root / "parked")
         seen = daemon.snapshot(f"?cgroup={victim.path}")
-        return 2 * culprits(seen, victim).get(culprit.path, 0) > seen.count(victim, "wait_ns")
+        own = seen.by_path[victim.path][0]["self"]
+        return 2 * culprits(seen, victim).get(culprit.path, 0) > own["wait_ns"] + sum(own["blocked_ns"].values())
 
     eventually(is_mostly_blamed, "the culprit's share")
-    move(task, lab.root)
+    stop(task)
+    freeze(hog)
 
 
 def program_names(daemon):

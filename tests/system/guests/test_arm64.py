@@ -53,7 +53,8 @@ def test_loops_of_known_length(outcome, event, note, request):
     assert (seen.events[event]["status"], seen.events[event]["counted_share"]) == ("counted", 1)
     assert seen.count(A, "switches") > 5, "the loops did not compete"
     # The sampler runs too, and may meet a process as it starts or ends.
-    assert not [name for name, count in seen.losses.items() if count and not name.startswith(("cut_", "file_"))]
+    of_stacks = "cut_", "file_", "blocked_sample_lost"
+    assert not [name for name, count in seen.losses.items() if count and not name.startswith(of_stacks)]
 
 
 def test_blocked_time_has_its_reason_and_culprit(outcome):

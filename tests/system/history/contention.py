@@ -10,6 +10,11 @@ def top_culprit(row):
     return max(row["delayed_by"], key=lambda culprit: culprit["wait_ns"], default={}).get("path")
 
 
+def outweighs_blocked_time(row):
+    """Each move to another cgroup blocks for a while, and the views name the largest loss."""
+    return max(culprit["wait_ns"] for culprit in row["delayed_by"]) > sum(row["self"]["blocked_ns"].values())
+
+
 def work_in(lab, cgroup, *steps):
     """The process leaves before it exits, since its parent does not wait for the last of an exit."""
     lab.work("pin", LAST_CPU, "join", cgroup, *steps, "join", lab.root)
@@ -22,7 +27,7 @@ def delay(lab, victim, name, *daemons):
 
     def is_blamed(cgroup):
         rows = [daemon.snapshot(f"?cgroup={victim.path}").rows[0] for daemon in daemons]
-        return all(top_culprit(row) == cgroup.path for row in rows)
+        return all(top_culprit(row) == cgroup.path and outweighs_blocked_time(row) for row in rows)
 
     def contend():
         hog.send_signal(signal.SIGCONT)

@@ -5,10 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
-from folded import lacking, sampled
+from folded import lacking, profile
 from lab import WORK, eventually, run
 
 IN_THE_KERNEL = r"(?:[^;]+_\[[ik]\];)+\w*pipe_write_\[k\];"
+LATE = r"\[cut: file not read"
 
 
 def assert_blocked_on_output(lab, command, stack, given=b"", **options):
@@ -23,5 +24,20 @@ def assert_blocked_on_output(lab, command, stack, given=b"", **options):
     threads = Path(f"/proc/{process.pid}/task")
     eventually(lambda: "pipe_write" in run("sh", "-c", f"cat {threads}/*/wchan; true").stdout, "the block")
     whole = f"^{stack}{IN_THE_KERNEL}"
-    seen = sampled(lab.daemon(), cgroup, {whole: 1}, "--blocked=peer", "--last", "15m")
-    assert seen.weight(whole) == seen.without(r"\[cut: file not read").total or lacking(seen, "taken before"), seen
+    daemon = seen = None
+
+    def has_whole_stack():
+        """A block keeps a stack that was cut because a file came late, so then another daemon tries."""
+        nonlocal daemon, seen
+        daemon = daemon or lab.daemon()
+        seen = profile(daemon, cgroup, "--blocked=peer", "--last", "15m")
+        if seen.weight(LATE):
+            daemon.terminate()
+            daemon = None
+        return seen.weight(whole)
+
+    try:
+        eventually(has_whole_stack, whole)
+    finally:
+        print(seen)
+    assert seen.weight(whole) == seen.without(LATE).total or lacking(seen, "taken before")

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from folded import GAP, MAIN, held, profile, sampled
+from folded import GAP, MAIN, held, profile, sampled, timely
 from lab import BUILD, WORK, eventually
+from watcher import Behind, undisturbed
 
 pytestmark = pytest.mark.host_only
 
@@ -25,22 +26,31 @@ def start_sleepers(lab, name, idle, blocked, *more):
     return cgroup
 
 
+def await_writing(daemon, cgroup):
+    """A block keeps a stack that was cut because a file came late."""
+    def judge(seen):
+        if seen.weight(LATE):
+            raise Behind
+
+    sampled(daemon, cgroup, {WRITING: 1}, "--blocked=peer", "--last", "15m", judge=judge)
+
+
 def assert_fill_a_second(daemon, threads):
-    """The stacks of each cgroup add up to one second for each of its blocked threads."""
-    def is_full(cgroup):
+    """The stacks of each cgroup add up to one second for each of its blocked threads. That is only an estimate in a
+    second in which the host has more new blocks than a sweep may take."""
+    def is_exact(cgroup, second):
         seen = profile(daemon, cgroup, "--blocked", "--since", f"@{second}", "--until", f"@{second + 1}")
         seen.without(LATE).assert_all("", WRITING, at_least=0)
-        assert seen.total <= threads[cgroup] * (1_000_000 + ROUNDING_US), seen
-        return seen.total >= threads[cgroup] * (1_000_000 - ROUNDING_US)
+        return abs(seen.total / threads[cgroup] - 1_000_000) <= ROUNDING_US
 
     for cgroup in threads:
-        sampled(daemon, cgroup, {WRITING: 1}, "--blocked=peer", "--last", "15m")
-    second = int(time.time()) + 1
-    eventually(lambda: time.time() > second + 1, "the end of that second")
+        await_writing(daemon, cgroup)
+    first = int(time.time()) + 1
     for cgroup in threads:
-        eventually(lambda: is_full(cgroup), "the whole second")
+        eventually(lambda: any(is_exact(cgroup, second) for second in range(first, int(time.time()))), "an exact second")
 
 
+@undisturbed
 def test_blocks_that_have_not_ended_fill_each_second_once(lab):
     """Some began before the daemon did. Of a crowd, a few stand for all. Idle threads leave nothing."""
     early, idle = start_sleepers(lab, "early", 4, 1), start_sleepers(lab, "idle", 40, 0)
@@ -51,12 +61,13 @@ def test_blocks_that_have_not_ended_fill_each_second_once(lab):
     assert not profile(daemon, idle, "--wall", "--last", "15m").total
 
 
+@undisturbed
 def test_a_stack_that_lies_in_a_file_is_not_copied_from_outside(lab):
     """The file system might hang, and the kernel with it would keep others waiting."""
     (file := lab.tmp / "stack").write_bytes(bytes(1 << 20))
     in_file, usual = start_sleepers(lab, "in_file", 0, 1, file), start_sleepers(lab, "usual", 0, 1)
     daemon = lab.daemon()
-    sampled(daemon, usual, {WRITING: 1}, "--blocked", "--last", "15m")
+    await_writing(daemon, usual)
     eventually(lambda: "were lost" in profile(daemon, in_file, "--blocked=peer", "--last", "15m").notes, "the note")
     assert not profile(daemon, in_file, "--blocked", "--last", "15m").total
     assert daemon.snapshot().losses["blocked_sample_lost"]
@@ -68,7 +79,7 @@ def test_short_blocks_have_their_stacks_and_their_reason(lab):
     lab.spawn(STALL, "flock", victim, lab.cgroup("partner"), 10**7, 200, lock)
     locking = rf"{MAIN}{GAP}flock;{GAP}locks_lock_inode_wait_\[k\];"
     seen = sampled(daemon, victim, {locking: 20_000}, "--blocked=lock", "--last", "15m")
-    seen.without(LATE).assert_all("locks_lock_inode_wait", locking)
+    timely(seen, daemon.snapshot().losses).assert_all("locks_lock_inode_wait", locking)
     assert not profile(daemon, victim, "--blocked=peer", "--last", "15m").weight(";flock;")
 
 

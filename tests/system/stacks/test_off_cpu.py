@@ -134,7 +134,8 @@ def test_off_cpu_programs_last_no_longer_than_their_reader(lab):
 
     def attached():
         descriptors = run("sh", "-c", f"cat /proc/{daemon.process.pid}/fdinfo/* || true").stdout
-        return re.search(r"target_name:\s+task", descriptors) and daemon.programs() - always
+        iterators = set(re.findall(r"prog_id:\s+(\d+)\ntarget_name:\s+task", descriptors))
+        return iterators - always and daemon.programs() - always
 
     daemon = lab.daemon("--sample-hz", 1)
     always = daemon.programs()
