@@ -109,8 +109,8 @@ class Fleet:
         return {row["metric"]["cgroup"] for row in named} >= {*self.containers} and all(
             spinners == self.rates(port, 'own_events_total{event="cycles"}', above=1e7).keys()
             and len(self.delays(port).keys() & set(permutations(spinners, 2))) == 12
-            and self.rates(port, 'blocked_by_seconds_total{reason="peer"}') and self.rates(port, "own_replies_total")
-            and self.rates(port, "peer_replies_total")
+            and self.rates(port, f'blocked_by_seconds_total{{reason="peer",culprit="{self.service}"}}')
+            and self.rates(port, "own_replies_total") and self.rates(port, "peer_replies_total")
             for port in (self.node, self.plain))
 
     def _is_ready(self):

@@ -39,7 +39,8 @@ class Scene:
 
     def __init__(self, lab, name):
         self.name, self.home = name, lab.cgroup(name)
-        self.victim, self.culprit, self.parent = (lab.cgroup(f"{name}/{role}") for role in ("victim", "culprit", "parent"))
+        self.victim, self.culprit, self.parent = (lab.cgroup(f"{name}/{role}")
+                                                  for role in ("victim", "culprit", "parent"))
         self.process = lab.spawn(WORK, "join", self.parent, "exec", BUILD / "workloads/sleeper", name, self.victim,
                                  self.culprit, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.pid, self.began = self._number(), self._number()
@@ -74,7 +75,8 @@ class Scene:
 def assert_blocked(daemon, scene, reason, while_open, at_end):
     """The victim's one long block goes to `while_open` for as long as it lasts, and its end to `at_end`."""
     def has_grown():
-        return blockers(scene.look(daemon), scene.victim, reason).get(while_open, 0) > first.get(while_open, 0) + SWEEP_AGE
+        now = blockers(scene.look(daemon), scene.victim, reason)
+        return now.get(while_open, 0) > first.get(while_open, 0) + SWEEP_AGE
 
     first = {}
     eventually(has_grown, f"{scene.name} to be charged while it lasts")
@@ -100,8 +102,8 @@ def test_the_culprit_is_known_before_the_block_ends(lab, daemon, reason, names):
 
 
 def test_otherwise_it_is_unknown_until_its_release(lab, daemon):
-    reasons = {"shared_mutex": "lock", "inheriting_mutex": "lock", "semop": "lock", "kernel_mutex": "lock", "vfork": "other",
-               "unread_request": "peer"}
+    reasons = {"shared_mutex": "lock", "inheriting_mutex": "lock", "semop": "lock", "kernel_mutex": "lock",
+               "vfork": "other", "unread_request": "peer"}
     for scene in [Scene(lab, name) for name in reasons]:
         assert_blocked(daemon, scene, reasons[scene.name], "unknown", scene.culprit.path)
 

@@ -65,7 +65,7 @@ def test_blocked_time_has_its_reason_and_culprit(outcome):
         return {(entry["reason"], entry["path"] or entry["kind"]): entry["blocked_ns"]
                 for entry in seen.by_path[f"/{scene}/victim"][0]["blocked_by"]}
 
-    for scene, reason in ("range", "lock"), ("shared_mutex", "lock"), ("kernel_mutex", "lock"), ("polled_reply", "peer"):
+    for scene, reason in dict(range="lock", shared_mutex="lock", kernel_mutex="lock", polled_reply="peer").items():
         lost = blockers(scene)
         assert lost[reason, f"/{scene}/culprit"] + lost.get((reason, "unknown"), 0) > 20e6, (scene, lost)
     timeouts = blockers("timeouts")

@@ -47,7 +47,8 @@ def assert_fill_a_second(daemon, threads):
         await_writing(daemon, cgroup)
     first = int(time.time()) + 1
     for cgroup in threads:
-        eventually(lambda: any(is_exact(cgroup, second) for second in range(first, int(time.time()))), "an exact second")
+        eventually(lambda: any(is_exact(cgroup, second) for second in range(first, int(time.time()))),
+                   "an exact second")
 
 
 @undisturbed
