@@ -22,11 +22,12 @@ static struct {
 	void *context;
 	struct thread threads[N_THREADS];
 	pthread_barrier_t started;
-	pthread_mutex_t watch; /* of the spare thread whose turn is next */
-	sem_t alarm;	       /* for a watcher that has nothing to watch */
+	/* Of the spare thread whose turn is next. At a mutex, the others would count as blocked. */
+	sem_t watch;
+	sem_t alarm; /* for a watcher that has nothing to watch */
 	_Atomic bool is_watched;
 	_Atomic uint64_t edges; /* beginnings and ends of reads, so it is odd during one */
-} standby = { .watch = PTHREAD_MUTEX_INITIALIZER };
+} standby;
 
 static _Thread_local struct thread *self = standby.threads;
 
@@ -49,7 +50,8 @@ static void await_turn(void)
 	const struct timespec interval = to_timespec(LOOK_INTERVAL_NS);
 	uint64_t seen;
 
-	pthread_mutex_lock(&standby.watch);
+	while (sem_wait(&standby.watch) < 0)
+		;
 	do {
 		seen = standby.edges;
 		if (seen % 2 == 0)
@@ -57,7 +59,7 @@ static void await_turn(void)
 		seen = standby.edges;
 		clock_nanosleep(CLOCK_MONOTONIC, 0, &interval, NULL);
 	} while (!end_read(seen));
-	pthread_mutex_unlock(&standby.watch);
+	sem_post(&standby.watch);
 }
 
 __attribute__((noreturn)) static void serve_in_turn(bool first)
@@ -84,6 +86,7 @@ int standby_start(serving_loop *serve, void *context)
 
 	standby.serve = serve;
 	standby.context = context;
+	sem_init(&standby.watch, 0, 1);
 	sem_init(&standby.alarm, 0, 0);
 	pthread_barrier_init(&standby.started, NULL, N_THREADS);
 	for (int i = 1; i < N_THREADS && r == 0; i++)
