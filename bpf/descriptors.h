@@ -4,6 +4,7 @@
  * the reader, so that is remembered for when the writer blocks. */
 #pragma once
 
+#include "notes.h"
 #include "obstacle.h"
 #include "tcp.h"
 
@@ -21,14 +22,8 @@
 
 /* A client's library polls its one connection. With more descriptors, it is an event loop. */
 #define MAX_POLLED 4
-#define OTHER_END_BITS 12
 
-/* `check` is the sum of the cgroup and the object's id, so that a torn entry is not believed. */
-struct other_end {
-	__u64 cgroup, check;
-};
-
-static struct other_end other_ends[1 << OTHER_END_BITS];
+static struct notes other_ends;
 
 static __always_inline struct file *file_of(const struct task_struct *task, __u32 fd)
 {
@@ -60,25 +55,14 @@ static __always_inline __u64 id_of(struct inode *inode)
 	return (__u64)inode + (BPF_CORE_READ(inode, i_ino) << 32);
 }
 
-static __always_inline struct other_end *other_end_entry(__u64 id)
-{
-	return &other_ends[hash_bits(id, OTHER_END_BITS) % (1 << OTHER_END_BITS)];
-}
-
 static __always_inline __u64 other_end_of(__u64 id, __u64 otherwise)
 {
-	const struct other_end *end = other_end_entry(id);
-	__u64 cgroup = *(const volatile __u64 *)&end->cgroup;
-
-	return cgroup && end->check == id + cgroup ? cgroup : otherwise;
+	return noted_cgroup(&other_ends, id, otherwise);
 }
 
 static __always_inline void set_other_end(__u64 id, __u64 cgroup)
 {
-	struct other_end *end = other_end_entry(id);
-
-	if (end->check != id + cgroup)
-		*end = (struct other_end){ cgroup, id + cgroup };
+	note_cgroup(&other_ends, id, cgroup);
 }
 
 /* The current task has woken a task of `cgroup` by writing to `fd`. */

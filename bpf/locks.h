@@ -1,6 +1,7 @@
 /* Tells a mutex from an idle pool, and finds who holds a file's lock. */
 #pragma once
 
+#include "notes.h"
 #include "obstacle.h"
 
 #define F_SETLKW 7
@@ -112,12 +113,35 @@ __noinline int has_open(__u64 task_address, __u64 file)
 #define LOCK_FIELD(lock, name) \
 	(bpf_core_field_exists((lock)->fl_pid) ? &(lock)->fl_##name : &(lock)->c.flc_##name)
 
+/* In a script's `exec 9>file; flock 9`, the process that takes the lock exits at once. */
+static struct notes lock_takers;
+
+static __always_inline __u64 id_of_lock(__u64 file, __u32 pid)
+{
+	return file + ((__u64)pid << 32);
+}
+
+/* Runs at flock_lock_inode. A network file system may get there in a thread of the kernel's. */
+SEC("raw_tp")
+int BPF_PROG(on_flock, struct inode *inode, struct file_lock *lock, int error)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 file;
+	__u32 pid;
+
+	bpf_probe_read_kernel(&pid, sizeof(pid), LOCK_FIELD(lock, pid));
+	bpf_probe_read_kernel(&file, sizeof(file), LOCK_FIELD(lock, file));
+	if (!error && pid == task->tgid)
+		note_cgroup(&lock_takers, id_of_lock(file, pid), cgroup_at(task));
+	return 0;
+}
+
 /* Sets `key` to the cgroup of a lock that someone waits for. If it has another, none is known. */
 __noinline int add_holder(__u64 *key, __u64 address)
 {
 	struct file_lock *lock = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 	struct list_head *waiters = LOCK_FIELD(lock, blocked_requests);
-	__u64 holder = KEY_UNKNOWN, owner, file;
+	__u64 holder, owner, file;
 	struct task_struct *task;
 	__u32 pid;
 
@@ -129,6 +153,8 @@ __noinline int add_holder(__u64 *key, __u64 address)
 	task = task_numbered(pid);
 	if (task && (owner == (__u64)BPF_CORE_READ(task, files) || has_open((__u64)task, file)))
 		holder = cgroup_at(task);
+	else
+		holder = noted_cgroup(&lock_takers, id_of_lock(file, pid), KEY_UNKNOWN);
 	*key = !*key || *key == holder ? holder : KEY_UNKNOWN;
 	return 0;
 }

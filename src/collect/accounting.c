@@ -54,9 +54,10 @@ static void configure_waits(const struct accounting *accounting)
 		accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
 	bpf_program__set_autoload(bpf->progs.list_pauses, bpf->rodata->sample_pauses);
 	bpf_program__set_autoattach(bpf->progs.list_pauses, false);
-	if (!(accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED)))
+	bpf->rodata->time_blocks = accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED);
+	bpf_program__set_autoload(bpf->progs.on_flock, bpf->rodata->time_blocks);
+	if (!bpf->rodata->time_blocks)
 		return;
-	bpf->rodata->time_blocks = true;
 	bpf->rodata->preempt_layout = calls_find_preempt_layout();
 	calls_classify(&bpf->rodata->call_kinds);
 }
@@ -142,6 +143,9 @@ static int load(struct accounting *accounting)
 	attach_to_remote_calls(accounting);
 	bpf->links.after_switch =
 		bpf_program__attach_raw_tracepoint(bpf->progs.after_switch, "sched_exit_tp");
+	if (bpf->rodata->time_blocks)
+		bpf->links.on_flock =
+			bpf_program__attach_raw_tracepoint(bpf->progs.on_flock, "flock_lock_inode");
 	accounting->spills =
 		ring_buffer__new(accounting_fd(accounting), accounting_on_spill, accounting, NULL);
 	return accounting->spills ? 0 : -errno;

@@ -21,6 +21,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -101,6 +102,16 @@ static void take_flock(void)
 static void give_flock(void)
 {
 	must(flock(own_file(), LOCK_UN));
+}
+
+/* As a script does with flock(1). */
+static void take_flock_in_child(void)
+{
+	int own = own_file();
+
+	if (!must(fork()))
+		_exit(flock(own, LOCK_EX));
+	must(wait(NULL));
 }
 
 static void *take_flock_in_thread(void *unused)
@@ -487,6 +498,7 @@ static const struct scene {
 	action *prepare;   /* the parent's, which belongs to neither cgroup */
 } scenes[] = {
 	{ "flock", take_flock, give_flock, take_flock },
+	{ "inherited_flock", take_flock, give_flock, take_flock_in_child },
 	{ "flock_crowd", take_flock_as_crowd, give_flock, take_flock },
 #ifdef __x86_64__
 	{ "flock_32_bit", take_flock_as_32_bit, give_flock, take_flock },
