@@ -162,6 +162,9 @@ __noinline int look_at_polled(struct obstacle *obstacle, __u64 address, __u32 co
 		if (polled.fd >= 0 && polled.events & (POLLIN | POLLOUT))
 			look_at_file(obstacle, (__u64)file_of(task, polled.fd),
 				     polled.events & POLLOUT, spoke == polled.fd + 1U);
+		/* A service on D-Bus is a client that speaks last, and then idles in its loop. */
+		if (count > 1 && obstacle->cause == CAUSE_UNIX_REPLY)
+			obstacle->cause = CAUSE_NONE;
 	}
 	return 0;
 }

@@ -424,6 +424,13 @@ static void ask_and_poll(void)
 	must(poll(&(struct pollfd){ peer, POLLIN }, 1, -1));
 }
 
+static void tell_and_idle(void)
+{
+	connect_to_sleeping_server();
+	write_to_peer();
+	must(poll((struct pollfd[]){ { pipe_ends[0], POLLIN }, { peer, POLLIN } }, 2, -1));
+}
+
 static void ask_busy_server(void)
 {
 	connect_to_listener();
@@ -528,6 +535,7 @@ static const struct scene {
 	{ "mutex_look_alike", await_word, wake_word },
 	{ "accept", accept_peer, connect_to_listener, start_listening },
 	{ "next_request", serve, write_to_peer, start_listening, ask_busy_server },
+	{ "bus_service", tell_and_idle, write_to_peer, start_listening, take_request },
 	{ "subscriber", subscribe, write_to_peer, start_listening, accept_peer },
 };
 
