@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, LAST_CPU, WORK, eventually, status_of
+from lab import BUILD, LAST_CPU, WORK, eventually, status_of, status_of
 from victims import await_stop, in_one_wait, rounds
 
 # A sweep leaves out what is younger, and the last millisecond of a wait.
 SWEEP_AGE = 20e6
 CROWD = 1500
 PTRACE_ATTACH = 16
+UNWINDER_THREADS = 8
 IN_FLOCK = "lock_inode_wait"
 
 
@@ -93,7 +94,7 @@ def assert_blocked(daemon, scene, reason, while_open, at_end):
 
 
 @pytest.mark.parametrize("reason, names", [
-    ("lock", ["flock", "range", "open_range"]),
+    ("lock", ["flock", "inherited_flock", "range", "open_range"]),
     ("peer", ["full_pipe", "full_socket", "reply", "polled_reply", "inherited_listener"])],
     ids=["file_locks", "pipes_and_unix_sockets"])
 def test_the_culprit_is_known_before_the_block_ends(lab, daemon, reason, names):
@@ -139,13 +140,27 @@ def test_whoever_an_interrupt_hits_is_not_the_culprit(lab, daemon):
 
 def test_sleep_by_choice_is_not_counted(lab, daemon):
     scenes = [Scene(lab, name) for name in ("timer", "empty_pipe", "epoll", "condition", "pool", "mutex_look_alike",
-                                            "accept", "next_request", "subscriber")]
+                                            "accept", "next_request", "subscriber", "bus_service")]
     for scene, asleep in [(scene, scene.await_sleep()) for scene in scenes]:
         scene.look(daemon)
         scene.release()
         awake = scene.ended - scene.began - (scene.released - asleep)
         seen = scene.look(daemon)
         assert blocked(seen, scene.victim) <= awake and blocked(seen, scene.victim, "peer") == 0, scene.name
+
+
+@pytest.mark.host_only
+def test_the_idle_threads_of_the_daemon_are_not_blocked(lab):
+    def rests():
+        before = blocked(daemon.snapshot(), home, "lock")
+        time.sleep(2 * SWEEP_AGE / 1e9)
+        return blocked(daemon.snapshot(), home, "lock") == before
+
+    home = lab.cgroup("daemon")
+    daemon = lab.daemon(prefix=(WORK, "join", home, "exec"))
+    unwinder = eventually(lambda: daemon.helper("cgprofd-unwind"), "the unwinder")
+    eventually(lambda: int(status_of(unwinder)["Threads"]) >= UNWINDER_THREADS, "its spare threads")
+    eventually(rests, "a spell without blocked time")
 
 
 def test_a_block_that_is_older_than_the_daemon_is_counted(lab):
