@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, LAST_CPU, WORK, eventually, status_of, status_of
+from lab import BUILD, LAST_CPU, WORK, eventually, status_of
 from victims import await_stop, in_one_wait, rounds
 
 # A sweep leaves out what is younger, and the last millisecond of a wait.
