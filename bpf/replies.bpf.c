@@ -253,7 +253,8 @@ static __always_inline const struct cgroup *current_cgroup(void)
 
 static __always_inline bool *maker_lends(const struct sock *sock)
 {
-	__u64 maker = (__u64)sock->sk_cgrp_data.cgroup;
+	/* Older verifiers let no pointer be multiplied, but a difference of two is a number. */
+	__u64 maker = (__u64)sock->sk_cgrp_data.cgroup - (__u64)lends;
 
 	return &lends[hash_bits(maker, MAKER_BITS)];
 }
