@@ -98,7 +98,7 @@ static __always_inline bool switch_waits(void *context, const struct here *here,
 	here->state->voluntary++;
 	if (time_blocks)
 		begin_sleep(context, spoke, now);
-	return sample_pauses && is_drawn(timing_of(prev), prev, now);
+	return sample_pauses && is_drawn(timing_of(prev), here->state->owner, now);
 }
 
 /* Runs under the run-queue lock with interrupts off, while `prev` is still current. The test is

@@ -268,14 +268,14 @@ static __always_inline void end_sleep(struct pause_board *board, struct pause_ti
 }
 
 /* The task has been woken at `now`, or is new. */
-__noinline int pause_turns_to_wait(struct pause_timing *pause, __u32 tid, __u64 now)
+static __always_inline void pause_turns_to_wait(struct pause_timing *pause, __u32 tid, __u64 now)
 {
 	struct pause_board *board = find_board();
 	struct pause_ticket *ticket;
 	__u64 since;
 
-	if (!board || !pause)
-		return 0;
+	if (!board)
+		return;
 	since = pause->since;
 	now = now > since ? now : since;
 	if (since)
@@ -289,11 +289,10 @@ __noinline int pause_turns_to_wait(struct pause_timing *pause, __u32 tid, __u64 
 	ticket = ticket_of(board, pause->ticket);
 	if (ticket && !ticket->woken_ns)
 		ticket->woken_ns = now;
-	return 0;
 }
 
 /* The task runs. `now` is 0 if the clock has not been read. */
-__noinline int pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
+__noinline int any_pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
 {
 	struct pause_board *board = find_board();
 	struct pause_ticket *ticket;
@@ -314,4 +313,17 @@ __noinline int pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
 		ticket->ran_ns = now;
 	pause->ticket = 0;
 	return 0;
+}
+
+/* The same, but it saves the call in the usual case. */
+static __always_inline void pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
+{
+	__u64 since = pause->since;
+
+	if (pause->reason != REASON_CPU || pause->ticket || !since || now < since) {
+		any_pause_ends(pause, tid, now);
+		return;
+	}
+	note_length(pause, now - since);
+	pause->since = 0;
 }

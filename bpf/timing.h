@@ -148,7 +148,7 @@ static __always_inline void forget_timing(struct task_struct *task)
 	close_timing(timing, task);
 	timing->woken_at = 0;
 	if (sample_pauses)
-		pause_ends(&timing->pause, task->pid, 0);
+		any_pause_ends(&timing->pause, task->pid, 0);
 }
 
 /* Storage is made here and for the tasks that exist already, since allocating under a run-queue

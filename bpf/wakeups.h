@@ -113,11 +113,11 @@ static __always_inline void begin_wait(struct timing *timing, struct task_struct
 
 /* The current task is leaving the CPU, and its wait or block has begun if it has one. Returns
  * whether take_stack() is to be called. */
-static __always_inline bool is_drawn(struct timing *timing, struct task_struct *task, __u64 now)
+static __always_inline bool is_drawn(struct timing *timing, __u64 cgroup, __u64 now)
 {
 	return sample_pauses && timing &&
 	       pause_begins(&timing->pause, timing->since ? open_reason(timing) : PAUSE_SLEEP,
-			    owner_of(task), now);
+			    cgroup, now);
 }
 
 /* Returns as is_drawn() does. */
@@ -131,7 +131,7 @@ static __always_inline bool begin_preemption(struct task_struct *task, __u32 cpu
 	close_timing(timing, task);
 	timing->spoke = spoke;
 	begin_wait(timing, task, cpu, steal_clock_of(task), now);
-	return is_drawn(timing, task, now);
+	return is_drawn(timing, owner_of(task), now);
 }
 
 /* The wait begins at the waking, and so includes the time that an idle CPU took to get here. */

@@ -27,6 +27,13 @@ bool stack_is_too_early(const struct stacks *stacks, uint32_t id)
 	return false;
 }
 
+bool stack_is_cut(const struct stacks *stacks, uint32_t id)
+{
+	struct stack stack = stacks_get(stacks, id);
+
+	return stack.depth && stacks_frame(stacks, stack.frames[0]).kind == FRAME_CUT;
+}
+
 struct stack_mover stack_mover_make(const struct samples *from, struct samples *to)
 {
 	return (struct stack_mover){ from, to, stack_copier_make(&from->stacks, &to->stacks) };

@@ -20,6 +20,7 @@ struct kept_stack {
 enum origin origin_of_pause(uint32_t reason);
 /* Whether the stack lacks its script's frames only because the runtime was not known yet. */
 bool stack_is_too_early(const struct stacks *stacks, uint32_t stack);
+bool stack_is_cut(const struct stacks *stacks, uint32_t stack);
 
 /* Copies kept stacks from one set to another. */
 struct stack_mover {

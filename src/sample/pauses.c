@@ -9,7 +9,9 @@
 #define ROTATION_NS (16 * SECOND)
 #define FETCH_BURST_SECONDS 2
 /* The first may come before the runtime is known, and the second while it starts. */
-#define MOST_FETCHES 3
+#define PROMPT_FETCHES 3
+#define RETAKE_NS (2 * SECOND)
+#define MOST_DOUBLINGS 12
 /* For so long its time is kept back for a better stack. */
 #define BETTER_STACK_NS (15 * SECOND)
 /* A pause that is far longer than its thread's usual ones would otherwise outweigh everything. */
@@ -55,7 +57,8 @@ struct pause {
 
 	enum stack_state state;
 	int fetches;
-	bool has_stack;
+	uint64_t retake_at;
+	bool has_stack, is_too_early;
 	struct kept_stack kept;
 	struct pause *prev, *next;
 	UT_hash_handle hh; /* until it has ended */
@@ -311,11 +314,16 @@ void pauses_take_drawn(struct pauses *pauses, const struct raw_sample *sample)
 	unwind(pause, ticket, sample);
 }
 
+/* What has cut a stack, such as a slow file, may pass. So it is taken again, ever more rarely. */
 static void want_better_stack(struct pause *pause)
 {
-	if (pause->state == STACK_SETTLED && !pause->ended && pause->swept.weight &&
-	    pause->fetches < MOST_FETCHES &&
-	    stack_is_too_early(&pause->pauses->stacks->stacks, pause->kept.stack))
+	const struct stacks *stacks = &pause->pauses->stacks->stacks;
+	bool is_due = pause->pauses->swept_at >= pause->retake_at;
+
+	if (pause->state != STACK_SETTLED || pause->ended || !pause->swept.weight)
+		return;
+	if ((pause->is_too_early && (is_due || pause->fetches < PROMPT_FETCHES)) ||
+	    (is_due && stack_is_cut(stacks, pause->kept.stack)))
 		pause->state = STACK_WANTED;
 }
 
@@ -323,6 +331,7 @@ void pauses_take_stack(struct pause *pause, const struct sample *sample)
 {
 	pause->kept = (struct kept_stack){ sample->stack, sample->task };
 	pause->has_stack = true;
+	pause->is_too_early = stack_is_too_early(&pause->pauses->stacks->stacks, sample->stack);
 	pause->state = STACK_SETTLED;
 	want_better_stack(pause);
 }
@@ -463,6 +472,8 @@ struct pause *pauses_next_fetch(struct pauses *pauses, const uint64_t *cgroups, 
 			continue;
 		pause->state = STACK_FETCHING;
 		pause->fetches++;
+		pause->retake_at =
+			pauses->swept_at + (RETAKE_NS << MIN(pause->fetches, MOST_DOUBLINGS));
 		*open = pause->open;
 		return pause;
 	}

@@ -21,7 +21,7 @@ struct host {
 	struct samples *samples;
 	ARRAY(struct thread) threads; /* by tid - 1 */
 	uint64_t now, random;
-	int unwound, too_early;
+	int unwound, too_early, cut;
 	bool fetches_fail;
 	struct raw_sample raw;
 };
@@ -36,6 +36,8 @@ static void unwind(void *context, struct pause *pause, const struct raw_sample *
 
 	if (host->unwound++ < host->too_early)
 		frame = (struct frame){ "interpreter", .flags = FRAME_TOO_EARLY };
+	else if (host->unwound <= host->cut)
+		frame = (struct frame){ "[cut]", .kind = FRAME_CUT };
 	id = stacks_add_frame(&(*into)->stacks, &frame);
 	sample.stack = stacks_add(&(*into)->stacks, (struct stack){ &id, 1 });
 	sample.task = samples_add_task(*into, &(struct task_labels){ .tid = raw->tid });
@@ -238,6 +240,18 @@ TEST(a_stack_from_before_its_runtime_was_known_is_taken_again)
 	assert_int_equal(total(host, ORIGIN_LOCK, "f", 0), 3000);
 	assert_int_equal(total(host, ORIGIN_LOCK, "interpreter", 0), 0);
 	assert_int_equal(host->unwound, 2);
+}
+
+TEST(a_cut_stack_is_taken_again_ever_more_rarely)
+{
+	AUTO_HOST *host = host_new(1);
+
+	host->cut = 3;
+	block(host, 1, REASON_LOCK, "f", 0);
+	sweep_for(host, 60);
+	assert_int_equal(total(host, ORIGIN_LOCK, "[cut]", 0), (4 + 8 + 16) * 1000);
+	assert_int_equal(total(host, ORIGIN_LOCK, "f", 0), 32000);
+	assert_int_equal(host->unwound, 4);
 }
 
 TEST(a_few_of_a_crowd_stand_for_all_and_crowd_out_no_other_cgroup)
