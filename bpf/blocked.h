@@ -156,12 +156,16 @@ static __always_inline void begin_sleep(void *context, __u32 spoke, __u64 now)
 		begin_block(&obstacle, now);
 }
 
-/* Who is to blame for a block that has not ended, or that its culprit did not end. */
+/* Who is to blame for a block that has not ended, or that its culprit did not end. If another
+ * thread changed the descriptor as the task went to sleep, nothing keeps the socket alive, and its
+ * memory may be another tenant's by now. */
 static __always_inline __u64 present_culprit(const struct obstacle *obstacle)
 {
-	if (obstacle->cause == CAUSE_TCP)
-		return tcp_other_end(
-			(void *)obstacle->object); /* NOLINT(performance-no-int-to-ptr) */
+	struct sock *sock = (void *)obstacle->object; /* NOLINT(performance-no-int-to-ptr) */
+
+	if (obstacle->cause == CAUSE_TCP &&
+	    (__u32)BPF_CORE_READ(sock, sk_socket, file, f_inode, i_ino) == obstacle->inode)
+		return tcp_other_end(sock);
 	return obstacle->key;
 }
 

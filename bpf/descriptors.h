@@ -134,7 +134,9 @@ __noinline int look_at_file(struct obstacle *obstacle, __u64 address, bool write
 	} else if ((family == AF_INET || family == AF_INET6) &&
 		   PEEK(sock, sk_type) == SOCK_STREAM && PEEK(sock, sk_protocol) == IPPROTO_TCP) {
 		if (writes || tcp_awaits_reply(sock))
-			*obstacle = (struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP };
+			*obstacle =
+				(struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP,
+						   .inode = BPF_CORE_READ(file, f_inode, i_ino) };
 	} else if (writes) {
 		obstacle->cause = CAUSE_ROOM;
 	}

@@ -31,7 +31,10 @@ struct obstacle {
 	__u64 key; /* the culprit, as far as it is known */
 	__u64 object;
 	enum cause cause;
-	__u32 fd; /* of a socket or a pipe */
+	union {
+		__u32 fd;    /* of a unix socket or a pipe */
+		__u32 inode; /* the number of a TCP socket */
+	};
 };
 
 static __always_inline bool is_for_disks(enum cause cause)
