@@ -295,7 +295,8 @@ static __noinline void begin(struct connection *end, const struct tcp_sock *tcp)
 	end->received = tcp->rcv_nxt;
 	end->ports = ((const struct sock *)tcp)->__sk_common.skc_portpair;
 	end->identity = key;
-	if (bpf_map_update_elem(&unpaired, &key, &socket, BPF_NOEXIST) != -EEXIST)
+	/* Linux 6.1 does not extend the sign of the result. */
+	if ((int)bpf_map_update_elem(&unpaired, &key, &socket, BPF_NOEXIST) != -EEXIST)
 		return;
 	found = bpf_map_lookup_elem(&unpaired, &key);
 	if (!found)
