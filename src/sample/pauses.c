@@ -299,13 +299,12 @@ static void unwind(struct pause *pause, struct pause_ticket *ticket,
 
 void pauses_take_drawn(struct pauses *pauses, const struct raw_sample *sample)
 {
-	struct pause_ticket *ticket = find_ticket(pauses, sample->weight);
+	struct pause_ticket *ticket = &pauses->options.board->tickets[sample->weight % TICKETS];
 	struct pause *pause;
 
 	/* Its place has gone to a later ticket, whose reason is as good a guess as any. */
-	if (!ticket) {
-		pauses_count_lost(
-			pauses, pauses->options.board->tickets[sample->weight % TICKETS].reason, 1);
+	if (ticket->number != sample->weight) {
+		pauses_count_lost(pauses, ticket->reason, 1);
 		return;
 	}
 	pause = begin(pauses, &(struct open_pause){ ticket->began_ns, sample->cgroup, sample->tid,

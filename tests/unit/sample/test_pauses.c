@@ -97,8 +97,9 @@ static uint64_t below(struct host *host, uint64_t limit)
 static void block(struct host *host, uint32_t tid, uint32_t reason, const char *function,
 		  double chance)
 {
-	host->threads.items[tid - 1] =
-		(struct thread){ { host->now, CGROUP, tid, reason }, function, chance * CERTAIN };
+	host->threads.items[tid - 1] = (struct thread){ { host->now, CGROUP, tid, reason },
+							function,
+							(uint32_t)(chance * CERTAIN) };
 	if (below(host, CERTAIN) >= host->threads.items[tid - 1].chance)
 		return;
 	give_ticket(host, tid, 1);
