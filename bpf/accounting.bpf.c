@@ -115,7 +115,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		return 0;
 	if (!here.state->running) {
 		if (time_waits)
-			forget_timing(next);
+			forget_timing(timing_of(next), next);
 		/* Or a block that begins just before the counting would never be known. */
 		if (time_blocks && !preempt && mask_has(&chosen_cpus, here.cpu))
 			begin_sleep(ctx, 0, bpf_ktime_get_ns());
@@ -184,7 +184,11 @@ int after_switch(void *arguments)
 	here.state->switches++;
 	follow_task(&here);
 	if (time_waits && pid) {
-		forget_timing(task);
+		struct timing *timing = timing_of(task);
+
+		forget_timing(timing, task);
+		if (timing)
+			restore_spoke(&here, timing, task);
 		bank_summary(&here)->untimed_waits++;
 	}
 	barrier();

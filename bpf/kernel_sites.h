@@ -93,7 +93,7 @@ __noinline int cause_at(struct site_frames *frames, __u64 address)
 	enum cause cause = CAUSE_UNDECIDED;
 
 	if (!frames || !time_blocks || !(known << 8 ^ address << 8))
-		return known >> 56;
+		return (int)(known >> 56);
 	if (bpf_snprintf(frames->name, sizeof(frames->name), "%ps", &address, sizeof(address)) < 0)
 		return cause;
 	for (__u32 rule = 0; rule < sizeof(site_rules) / sizeof(*site_rules); rule++) {

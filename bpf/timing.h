@@ -77,7 +77,7 @@ static __always_inline enum reason open_reason(const struct timing *timing)
 }
 
 /* Takes the first free place of a line, and returns it. */
-__noinline int list_in_line(__u32 index, __u64 entry)
+__noinline __u32 list_in_line(__u32 index, __u64 entry)
 {
 	struct open_line *line = bpf_map_lookup_elem(&open_lines, &index);
 
@@ -139,10 +139,8 @@ static __always_inline void open_timing(struct timing *timing, const struct task
 }
 
 /* For one whose end was not seen: it must not seem to go on through the task's next sleep. */
-static __always_inline void forget_timing(struct task_struct *task)
+static __always_inline void forget_timing(struct timing *timing, const struct task_struct *task)
 {
-	struct timing *timing = timing_of(task);
-
 	if (!timing)
 		return;
 	close_timing(timing, task);

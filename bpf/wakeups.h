@@ -197,6 +197,14 @@ static __always_inline void charge_wait(const struct here *here, const struct ti
 		add_to_cell(victim, KEY_OTHER, now - since);
 }
 
+static __always_inline void restore_spoke(const struct here *here, struct timing *timing,
+					  const struct task_struct *task)
+{
+	if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
+		here->state->spoke = timing->spoke;
+	timing->spoke = 0;
+}
+
 /* The task is about to run. It is still blocked if the kernel has hidden its wake-up. */
 static __always_inline void resume(const struct here *here, struct task_struct *task, __u64 victim,
 				   __u64 now)
@@ -221,9 +229,8 @@ static __always_inline void resume(const struct here *here, struct task_struct *
 		end_block(here, timing, task, since, timing->woken_at ?: now);
 		bank_summary(here)->untimed_waits++;
 	}
-	if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
-		here->state->spoke = timing->spoke;
-	timing->woken_at = timing->spoke = 0;
+	restore_spoke(here, timing, task);
+	timing->woken_at = 0;
 }
 
 /* Runs on any CPU with interrupts off, under the lock of the queue that the task leaves. */

@@ -148,7 +148,7 @@ static double step_of(struct weight weight)
 /* Samples of unequal values are as noisy as fewer ones of an equal, larger value, which is called
  * their step here. A side without samples may have been sampled more thinly than the other, by as
  * much as its whole window was. */
-double weighted_change_over_noise(const struct weight part[SIDES], const struct weight whole[SIDES],
+double weighted_change_over_noise(const struct weight *part, const struct weight *whole,
 				  const uint64_t durations_ns[SIDES])
 {
 	uint64_t counts[SIDES];

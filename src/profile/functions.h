@@ -30,8 +30,8 @@ DEFINE_CLEANUP_IN_PLACE(struct functions, functions_release)
 /* By how many standard deviations of sampling noise `counts[SIDE_NOW] * weights[SIDE_NOW]` exceeds
  * the same before. */
 double change_over_noise(const uint64_t counts[SIDES], const double weights[SIDES]);
-/* The same for samples whose values differ. `part` is a part of `whole`. */
-double weighted_change_over_noise(const struct weight part[SIDES], const struct weight whole[SIDES],
+/* The same for samples whose values differ. `part` is a part of `whole`; each has both sides. */
+double weighted_change_over_noise(const struct weight *part, const struct weight *whole,
 				  const uint64_t durations_ns[SIDES]);
 
 /* A change counts from this many. Of some hundred functions, none gets there by chance. */
