@@ -132,5 +132,5 @@ int BPF_PROG(drain_replies, __u64 now)
 	n_drained = 0;
 	bpf_for_each_map_elem(&cgroup_tallies, drain_tally, &now, 0);
 	bpf_for_each_map_elem(&peer_tallies, drain_tally, &now, 0);
-	return n_drained;
+	return (int)n_drained;
 }
