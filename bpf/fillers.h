@@ -82,7 +82,7 @@ __noinline int idlest_filler(struct disk *disk, __u64 now)
 		disk->pasts[i].forgotten = total - recent;
 		least += is_less(rank, least) * (rank - least);
 	}
-	return least % FILLERS;
+	return (int)(least % FILLERS);
 }
 
 /* Returns the filler's slot, which may have been another's until now. */
@@ -109,7 +109,7 @@ __noinline int admit_filler(struct disk *disk, __u64 key, __u64 parent)
 	__sync_lock_test_and_set(&disk->keys[slot], key);
 	disk->hints[filler_hint(key)] = slot;
 	__sync_lock_test_and_set(&disk->is_admitting, false);
-	return slot;
+	return (int)slot;
 }
 
 /* Returns whether there was room for the disk. */

@@ -61,7 +61,7 @@ __noinline int find_limit_policy(__u64 group)
 		__u64 policy = word_at(group + block_layout.group_policies + i * sizeof(__u64));
 
 		if (policy && word_at(policy + block_layout.limit_throttle) == throttle)
-			return i;
+			return (int)i;
 	}
 	return -1;
 }

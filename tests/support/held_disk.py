@@ -42,8 +42,8 @@ class Actor:
 
 
 class HeldDisk:
-    """A loop device over memory. While it is held, it stops at its next write, and all later requests queue behind
-    that one. Nothing stays held if the test is killed."""
+    """A loop device over memory. While it is held, no write ends, nor does a read that follows one in the same
+    cgroup of the io controller. Nothing stays held if the test is killed."""
 
     def __init__(self, lab):
         self.lab, memory = lab, os.memfd_create("disk")
@@ -63,7 +63,7 @@ class HeldDisk:
         """An ext4 with a journal, which does nothing of its own accord."""
         (directory := self.lab.tmp / Path(self.device).name).mkdir()
         run("mkfs.ext4", "-q", "-b", 4096, "-E", "lazy_itable_init=0,lazy_journal_init=0", self.device)
-        run("mount", "-o", "noatime,commit=600", self.device, directory)
+        run("mount", "-o", "noatime,lazytime,commit=600", self.device, directory)
         self.lab.callback(run, "umount", directory)
         return directory
 

@@ -136,7 +136,7 @@ def test_writeback_is_of_the_cgroup_that_dirtied_the_pages(daemon, disk, turns):
     directory = disk.mount()
     table, copy = make_file(directory / "table", PAGE), make_file(directory / "copy", LARGE)
     for actor in turns:
-        dirtier, victim = actor("dirtier", "dirty", copy, 0, LARGE), actor("victim", "read", table)
+        dirtier, victim = actor("dirtier", "dirty", copy, 0, LARGE), actor("victim", "write", table)
         syncer = actor("syncer", "sync", directory)
         dirtier.act()
         with disk.held():
@@ -158,7 +158,7 @@ def test_a_file_with_dirty_pages_of_two_cgroups_has_no_owner(daemon, disk, turns
         dirtiers = [actor(f"dirtier{i}", "dirty", disk.device, i * LARGE, LARGE) for i in range(2)]
         for dirtier in dirtiers:
             dirtier.act()
-        victim = actor("victim", "read", disk.device, 4 * LARGE)
+        victim = actor("victim", "write", disk.device, 4 * LARGE)
         queue_up(disk, actor("syncer", "commit", disk.device), victim)
         blamed = blockers(daemon, victim)
         assert not named(*dirtiers) & set(blamed) and "disk /" not in blamed
