@@ -41,7 +41,7 @@ __noinline int look_at_bio(struct io_target *target, const struct task_io *io, _
 	if (!target || !io)
 		return false;
 	bio = io->bios[number % OWN_BIOS];
-	note = bio && has_flag(bio, block_layout.bio_in_flight) ? note_of(bio) : NULL;
+	note = open_note_of(bio);
 	if (!note || note->tid != tid)
 		return false;
 	*target = (struct io_target){ note->reads_evicted ? REASON_MEMORY : REASON_DISK,

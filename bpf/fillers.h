@@ -5,6 +5,7 @@
  * that a request writes is one atomic addition, and only a newcomer takes a lock, or gives up. */
 #pragma once
 
+#include "bio_notes.h"
 #include "cells.h"
 #include "holders.h"
 
@@ -13,17 +14,14 @@
 #define FILLER_HINT_BITS 7
 /* Work counts as recent by half as much after 2^30 ns, and after as many newcomers as slots. */
 #define HALF_LIFE_BITS 30
+#define BACKLOG_BITS 3
+#define BACKLOGS (1 << BACKLOG_BITS)
 #define SHARE_BITS 24
 
 enum {
 	UNKNOWN_FILLER,
 	OTHER_FILLER, /* a newcomer that came at the same moment as another */
 	FIRST_NAMED_FILLER
-};
-
-struct filler {
-	__u64 key;    /* a culprit */
-	__u64 parent; /* its parent's id, or 0 */
 };
 
 struct filler_past {
@@ -35,12 +33,21 @@ struct filler_past {
 	__u32 forgotten; /* the part of the total that is not recent */
 };
 
+/* An owner's latest large bio. Those end so rarely that a wait may see none of them end, though it
+ * is behind them, or pays for them at a disk that limits its bandwidth. */
+struct backlog {
+	__u64 bio, key;
+	__u64 since; /* from when the owner has always had one in flight */
+	__u64 work;
+};
+
 struct disk {
 	__u64 keys[FILLERS];
 	__u8 hints[1 << FILLER_HINT_BITS];
 	__u64 is_admitting, n_admitted, admitted_at;
 	struct filler_past pasts[FILLERS];
-	__u32 filled[FILLERS]; /* they wrap around */
+	struct backlog backlogs[BACKLOGS]; /* by a hash of the key */
+	__u32 filled[FILLERS];		   /* they wrap around */
 };
 
 /* By device number. The kernel uses those again, so none is removed. */
@@ -133,6 +140,30 @@ static __always_inline bool fill_disk(__u32 device, struct filler filler, __u32 
 	return true;
 }
 
+static __always_inline bool is_open(const struct backlog *backlog)
+{
+	const struct bio_note *note = open_note_of(backlog->bio);
+
+	return note && note->owner.key == backlog->key;
+}
+
+/* Must come before the bio's note is kept. */
+__noinline int add_to_backlog(const struct bio_note *note, __u32 work)
+{
+	struct disk *disk = note ? disk_of(note->device) : NULL;
+	struct backlog *backlog;
+
+	if (!disk)
+		return 0;
+	backlog = &disk->backlogs[hash_bits(note->owner.key, BACKLOG_BITS) % BACKLOGS];
+	if (backlog->key != note->owner.key || !is_open(backlog))
+		backlog->since = bpf_ktime_get_ns();
+	backlog->key = note->owner.key;
+	backlog->work = work;
+	backlog->bio = note->bio;
+	return 0;
+}
+
 /* A waiter's copy of one disk's totals. */
 struct fill_reading {
 	__u32 filled[FILLERS];
@@ -202,13 +233,49 @@ __noinline int blame_filler(struct division *division, const struct disk *disk, 
 	return 0;
 }
 
-/* Divides `ns` by the work that the disk has finished since the reading. If there is none, the disk
- * has stalled or is not known, and so has no culprit. */
+/* Returns whether the backlog has lasted through the wait, and then adds its work. */
+__noinline int count_backlog(struct division *division, struct backlog *backlog)
+{
+	__u64 bio;
+
+	if (!division || !backlog || backlog->since > division->read_at)
+		return false;
+	bio = backlog->bio;
+	if (!is_open(backlog)) {
+		/* So that no later wait has to look. */
+		__sync_val_compare_and_swap(&backlog->bio, bio, 0);
+		return false;
+	}
+	division->work += backlog->work;
+	return true;
+}
+
+__noinline int blame_backlogs(struct division *division, struct disk *disk, __u32 lasting)
+{
+	for (__u32 i = 0; division && disk && i < BACKLOGS; i++)
+		if (lasting >> i & 1)
+			blame_work(division, disk->backlogs[i].key, disk->backlogs[i].work);
+	return 0;
+}
+
+__noinline int count_backlogs(struct division *division, struct disk *disk)
+{
+	int lasting = 0;
+
+	for (int i = 0; disk && i < BACKLOGS; i++)
+		if (disk->backlogs[i].bio)
+			lasting |= count_backlog(division, &disk->backlogs[i]) << i;
+	return lasting;
+}
+
+/* Divides `ns` by the work that the disk has finished since the reading, and by its backlogs. If it
+ * has finished none, it has stalled or is not known, and so has no culprit. */
 __noinline int blame_fillers(const struct sink *sink, const struct fill_reading *reading,
 			     __u64 read_at, __u64 ns)
 {
 	struct division division = { .read_at = read_at, .ns = ns };
-	const struct disk *disk;
+	struct disk *disk;
+	__u32 lasting;
 
 	if (!sink || !reading)
 		return 0;
@@ -221,6 +288,9 @@ __noinline int blame_fillers(const struct sink *sink, const struct fill_reading 
 			/* Or clang would keep the terms on the stack, which has no room. */
 			barrier();
 		}
+		lasting = division.work ? count_backlogs(&division, disk) : 0;
+		if (lasting)
+			blame_backlogs(&division, disk, lasting);
 #pragma unroll
 		for (__u32 i = 0; i < FILLERS; i++)
 			if (disk->filled[i] != reading->filled[i])

@@ -2,9 +2,9 @@
  * kernel's queues. A "group" is what the io controller keeps for one cgroup on one device. */
 #pragma once
 
+#include "bio_notes.h"
 #include "folios.h"
 
-#include "cgprofd/disks.h"
 #include "cgprofd/waits.h"
 
 #define MOST_GROUPS 16
@@ -16,8 +16,6 @@ enum direction {
 	READS = 1,
 	WRITES = 2,
 };
-
-const volatile struct block_layout block_layout;
 
 /* When a kernel thread last passed on a bio of a group. */
 struct release {

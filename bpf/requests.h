@@ -9,7 +9,6 @@
 #include "fillers.h"
 #include "io_limits.h"
 
-#define BIO_NOTE_BITS 13
 #define DIRTIER_BITS 14
 #define OWN_BIOS 8
 #define BIOS_PER_CHANGE 64
@@ -22,6 +21,8 @@
 #define WORK_OF_REQUEST 8
 #define WORK_WITHOUT_DATA 64
 
+#define LARGE_BIO_SIZE (64 << 10)
+
 #define REQ_OP_MASK 0xff
 #define REQ_OP_READ 0
 #define REQ_OP_WRITE 1
@@ -29,35 +30,12 @@
 /* Without it the verifier removes all of this, and the programs below are not loaded. */
 const volatile bool divide_disks;
 
-struct bio_note {
-	__u64 bio;
-	struct filler owner;
-	__u32 device;
-	__u32 tid : 22;
-	__u32 ending : 8; /* a hash of its callback, which tells it from a later one at its address
-			   */
-	__u32 reads_evicted : 1;
-	__u32 displaced_another : 1;
-};
-
-struct bio_notes {
-	struct bio_note ways[2];
-};
-
 /* Who dirtied a file's pages. `check` is a sum of the file and the owner, so that a torn entry is
  * not believed. */
 struct dirtier {
 	__u64 check;
 	struct filler owner;
 };
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE); /* which aligns it with the cache's lines */
-	__uint(max_entries, 1 << BIO_NOTE_BITS);
-	__type(key, __u32);
-	__type(value, struct bio_notes);
-} bio_notes SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -121,6 +99,12 @@ static __always_inline __u32 take_submissions(const struct task_struct *task, st
 	return directions;
 }
 
+static __always_inline __u32 work_of(__u32 operation, __u32 size)
+{
+	return size && operation <= REQ_OP_WRITE ? WORK_OF_REQUEST + (size >> WORK_BLOCK_BITS)
+						 : WORK_WITHOUT_DATA;
+}
+
 static __always_inline __u32 device_of(const struct gendisk *disk)
 {
 	return BPF_CORE_READ(disk, major) << MINOR_BITS | BPF_CORE_READ(disk, first_minor);
@@ -142,50 +126,6 @@ static __always_inline __u32 device_under(__u32 volume, __u32 otherwise)
 	const __u32 *device = bpf_map_lookup_elem(&volumes, &volume);
 
 	return device ? *device : otherwise;
-}
-
-static __always_inline struct bio_notes *notes_for(__u64 bio)
-{
-	return bpf_map_lookup_elem(&bio_notes, &(__u32){ hash_bits(bio, BIO_NOTE_BITS) });
-}
-
-static __always_inline __u32 ending_of(__u64 bio)
-{
-	return hash_bits((__u64)BPF_CORE_READ((struct bio *)bio, bi_end_io), 8);
-}
-
-static __always_inline bool has_flag(__u64 bio, __u32 flag)
-{
-	return BPF_CORE_READ((struct bio *)bio, bi_flags) & flag;
-}
-
-static __always_inline const struct bio_note *note_of(__u64 bio)
-{
-	const struct bio_notes *notes = notes_for(bio);
-	const struct bio_note *note;
-
-	if (!notes)
-		return NULL;
-	note = notes->ways[0].bio == bio ? &notes->ways[0] : &notes->ways[1];
-	return note->bio == bio && note->ending == ending_of(bio) ? note : NULL;
-}
-
-static __always_inline void keep_note(struct bio_note *note)
-{
-	struct bio_notes *notes = notes_for(note->bio);
-	struct bio_note *ways;
-
-	if (!notes)
-		return;
-	ways = notes->ways;
-	if (ways[0].bio == note->bio ||
-	    (ways[1].bio != note->bio && !has_flag(ways[0].bio, block_layout.bio_in_flight))) {
-		ways[0] = *note;
-		return;
-	}
-	note->displaced_another =
-		ways[1].bio != note->bio && has_flag(ways[1].bio, block_layout.bio_in_flight);
-	ways[1] = *note;
 }
 
 /* A kernel thread works for others. */
@@ -347,6 +287,8 @@ int BPF_PROG(on_bio, struct bio *bio)
 		ask_controller(&note.owner, group);
 	if (is_stacked)
 		note.device = device_under(bio->bi_bdev->bd_dev, note.device);
+	if (size >= LARGE_BIO_SIZE && operation <= REQ_OP_WRITE)
+		add_to_backlog(&note, work_of(operation, size));
 	keep_note(&note);
 	if (task->flags & PF_KTHREAD)
 		note_kernel_bio(&note, group, operation == REQ_OP_WRITE && !is_stacked);
@@ -361,9 +303,7 @@ SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_request_end, struct request *request, int status, unsigned int size)
 {
 	__u64 bio = (__u64)BPF_CORE_READ(request, bio);
-	__u32 work = size && (request->cmd_flags & REQ_OP_MASK) <= REQ_OP_WRITE
-			     ? WORK_OF_REQUEST + (size >> WORK_BLOCK_BITS)
-			     : WORK_WITHOUT_DATA;
+	__u32 work = work_of(request->cmd_flags & REQ_OP_MASK, size);
 	const struct bio_notes *notes = notes_for(bio);
 	struct filler owner = { KEY_UNKNOWN };
 	const struct bio_note *note;

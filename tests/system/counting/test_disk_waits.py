@@ -259,11 +259,33 @@ def test_a_kernel_without_block_tracepoints_loses_only_the_division(lab, disk):
     assert set(blockers(daemon, victim)) == {UNKNOWN} and "not finding who fills the disks" in daemon.log.read_text()
 
 
+def enable_io(lab, cgroup):
+    for parent in Path(lab.root.mount), lab.root.file("."), cgroup.file("."):
+        (parent / "cgroup.subtree_control").write_text("+io")
+
+
+@pytest.mark.guest_only
+def test_a_large_request_that_outlasts_the_wait_has_its_share(lab, daemon, disk):
+    """With the io controller, the victim's read does not queue behind the write."""
+    enable_io(lab, lab.cgroup("apart"))
+    neighbour = Actor(lab, lab.cgroup("apart/neighbour"), "write", disk.device, 0, LARGE)
+    neighbour.act()
+
+    def read():
+        victim = Actor(lab, lab.cgroup(f"apart/{next(NUMBERS)}"), "read", disk.device)
+        victim.act()
+        assert set(blamed := blockers(daemon, victim)) <= {UNKNOWN, *named(neighbour, victim)}
+        return is_in_proportion(blamed, {f"disk {neighbour.path}": work(LARGE), f"disk {victim.path}": work(PAGE)})
+
+    with disk.held():
+        neighbour.get_stuck()
+        eventually(read, "a read that waits")
+    neighbour.finish()
+
+
 @pytest.mark.guest_only
 def test_io_max_is_told_from_the_disk_and_names_the_cgroup_that_has_it(lab, daemon, disk):
-    pod = lab.cgroup("pod")
-    for parent in Path(lab.root.mount), lab.root.file("."), pod.file("."):
-        (parent / "cgroup.subtree_control").write_text("+io")
+    enable_io(lab, pod := lab.cgroup("pod"))
     sibling = Actor(lab, lab.cgroup("pod/sibling"), "write", disk.device, LARGE)
     for name, limited in ("own", lab.cgroup("pod/own")), ("child", pod):
         victim = Actor(lab, lab.cgroup(f"pod/{name}"), "read", disk.device)
