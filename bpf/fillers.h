@@ -268,8 +268,8 @@ __noinline int count_backlogs(struct division *division, struct disk *disk)
 	return lasting;
 }
 
-/* Divides `ns` by the work that the disk has finished since the reading, and by its backlogs. If it
- * has finished none, it has stalled or is not known, and so has no culprit. */
+/* Divides `ns` by the work that the disk has finished since the reading, and by its backlogs. If a
+ * sweep finds that it has finished none, it has stalled, and that has no culprit. */
 __noinline int blame_fillers(const struct sink *sink, const struct fill_reading *reading,
 			     __u64 read_at, __u64 ns)
 {
@@ -288,7 +288,7 @@ __noinline int blame_fillers(const struct sink *sink, const struct fill_reading 
 			/* Or clang would keep the terms on the stack, which has no room. */
 			barrier();
 		}
-		lasting = division.work ? count_backlogs(&division, disk) : 0;
+		lasting = division.work || !sink->is_sweep ? count_backlogs(&division, disk) : 0;
 		if (lasting)
 			blame_backlogs(&division, disk, lasting);
 #pragma unroll

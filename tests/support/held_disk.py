@@ -56,14 +56,14 @@ class HeldDisk:
         run("losetup", "--detach", self.device)
         self.number = Path(f"/sys/block/{Path(self.device).name}/dev").read_text().strip()
 
-    def in_flight(self):
-        return sum(map(int, Path(f"/sys/dev/block/{self.number}/inflight").read_text().split()))
+    def writes_in_flight(self):
+        return int(Path(f"/sys/dev/block/{self.number}/inflight").read_text().split()[1])
 
     def mount(self):
         """An ext4 with a journal, which does nothing of its own accord."""
         (directory := self.lab.tmp / Path(self.device).name).mkdir()
         run("mkfs.ext4", "-q", "-b", 4096, "-E", "lazy_itable_init=0,lazy_journal_init=0", self.device)
-        run("mount", "-o", "noatime,lazytime,commit=600", self.device, directory)
+        run("mount", "-o", "noatime,commit=600", self.device, directory)
         self.lab.callback(run, "umount", directory)
         return directory
 

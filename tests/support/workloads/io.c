@@ -82,6 +82,11 @@ static void commit(void)
 	must(fsync(fd));
 }
 
+static void await_writeback(void)
+{
+	must(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE));
+}
+
 static void sync_all(void)
 {
 	must(syncfs(fd));
@@ -158,6 +163,7 @@ static const struct action {
 	{ "evict", O_RDONLY, evict_pages },
 	{ "commit", O_RDONLY, commit },
 	{ "sync", O_RDONLY, sync_all },
+	{ "await", O_RDONLY, await_writeback },
 	{ "aio", O_WRONLY | O_DIRECT, write_with_aio },
 	{ "ring", O_WRONLY | O_DIRECT, write_with_ring },
 	{ "hold", O_WRONLY, hold_file },

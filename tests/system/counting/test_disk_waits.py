@@ -134,20 +134,20 @@ def test_a_flush_is_of_the_cgroup_that_asked_for_it(daemon, disk, turns):
 
 def test_writeback_is_of_the_cgroup_that_dirtied_the_pages(daemon, disk, turns):
     directory = disk.mount()
-    table, copy = make_file(directory / "table", PAGE), make_file(directory / "copy", LARGE)
+    copy = make_file(directory / "copy", LARGE)
     for actor in turns:
-        dirtier, victim = actor("dirtier", "dirty", copy, 0, LARGE), actor("victim", "write", table)
-        syncer = actor("syncer", "sync", directory)
+        dirtier, syncer = actor("dirtier", "dirty", copy, 0, LARGE), actor("syncer", "sync", directory)
+        victim = actor("victim", "await", copy)
         dirtier.act()
         with disk.held():
             syncer.get_stuck()
-            eventually(disk.in_flight, "the writeback")
+            eventually(disk.writes_in_flight, "the writeback")
             victim.get_stuck()
         victim.finish()
         syncer.finish()
         # The syncer writes the file system's own blocks, but only after the dirtier's.
-        assert set(blamed := blockers(daemon, victim)) <= {UNKNOWN, *named(dirtier, victim, syncer)}
-        if is_in_proportion(blamed, {f"disk {dirtier.path}": work(LARGE), f"disk {victim.path}": work(PAGE)}):
+        assert set(blamed := blockers(daemon, victim)) <= {UNKNOWN, *named(dirtier, syncer)}
+        if set(blamed) == named(dirtier):
             break
 
 
@@ -220,7 +220,7 @@ def test_awaiting_events_is_blocked_only_while_own_io_is_in_flight(lab, daemon, 
     with disk.held():
         victim.start()
         eventually(lambda: blockers(daemon, victim), "a sweep")
-    eventually(lambda: not disk.in_flight(), "the write")
+    eventually(lambda: not disk.writes_in_flight(), "the write")
 
     def sweep():
         """Returns once a whole sweep has begun and ended."""
