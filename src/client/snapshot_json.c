@@ -401,7 +401,7 @@ static bool read_row(void *context, const struct json *object)
 	row->removed = json_has(object, "removed", JSON_TRUE);
 	get_readings(reader, object, &row->readings);
 	get_usage(reader, object, "self", schema, row->self);
-	get_usage(reader, object, "departed", schema, row->departed);
+	get_usage(reader, object, "departed", schema, snapshot_departed(snapshot, row));
 	get_usage(reader, object, "total", schema, row->total);
 	get_waits(reader, object, &row->waits);
 	get_waits(reader, json_member(object, "departed_waits"), &row->departed_waits);

@@ -19,11 +19,11 @@ _Static_assert((CELLS_PER_READ + SWEPT_CELLS) * sizeof(struct cell) < 32768, "a 
 /* The threads of one cgroup tend to follow each other. */
 static void keep_cell(struct sweeper *sweeper, const struct cell *cell)
 {
-	struct cell *last =
-		sweeper->cells.count ? &sweeper->cells.items[sweeper->cells.count - 1] : NULL;
+	size_t count = sweeper->cells.count;
+	struct cell *kept = sweeper->cells.items;
 
-	if (last && last->victim == cell->victim && last->key == cell->key)
-		last->amount += cell->amount;
+	if (count && kept[count - 1].victim == cell->victim && kept[count - 1].key == cell->key)
+		kept[count - 1].amount += cell->amount;
 	else
 		PUSH(sweeper->cells, *cell);
 }

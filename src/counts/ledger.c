@@ -166,12 +166,11 @@ static struct births *note_birth(const struct ledger *ledger, struct account *ac
 static void add_usage(struct ledger *ledger, struct account *account, size_t scope,
 		      const uint64_t *growth)
 {
-	static const uint64_t nothing[MAX_WIDTH];
 	const struct schema *before = &ledger->header.schema;
 	uint64_t *usage = account->usage + scope * before->width;
 	uint64_t scrape = ledger->time.scrape;
 
-	if (memcmp(growth, nothing, before->width * sizeof(*growth)) == 0)
+	if (memcmp(growth, no_usage, before->width * sizeof(*growth)) == 0)
 		return;
 	/* Every scraper has had the first scrape, or a later one. */
 	for (int i = 0; i < before->n_events && scrape > 1; i++)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+const uint64_t no_usage[MAX_WIDTH];
 const char *const event_status_names[] = { "counted", "multiplexed", "not counted", "not supported",
 					   "partly counted" };
 const char *const event_role_names[] = { "", "cycles", "instructions", "cache-misses", "clock" };

@@ -55,6 +55,7 @@ struct schema {
 	column_set absent; /* the columns whose source was off, or that a stored block lacks */
 };
 
+extern const uint64_t no_usage[MAX_WIDTH];
 extern const char *const event_status_names[EVENT_STATUSES];
 extern const char *const event_role_names[EVENT_ROLES];
 

@@ -11,7 +11,7 @@ struct snapshot *snapshot_new(const struct snapshot_header *header, int capacity
 	snapshot->references = 1;
 	snapshot->capacity = capacity;
 	snapshot->rows = xcalloc(capacity, sizeof(*snapshot->rows));
-	snapshot->usages = xcalloc(capacity, sizeof(uint64_t) * 3 * header->schema.width);
+	snapshot->usages = xcalloc(capacity, sizeof(uint64_t) * 2 * header->schema.width);
 	return snapshot;
 }
 
@@ -29,6 +29,8 @@ static void release_contents(struct snapshot *snapshot)
 		waits_unref(snapshot->rows[i].departed_waits);
 		waits_unref(snapshot->rows[i].total_waits);
 		free(snapshot->rows[i].readings);
+		if (snapshot->rows[i].departed != no_usage)
+			free((void *)snapshot->rows[i].departed);
 	}
 	victims_free(snapshot->victims);
 	gaps_unref(snapshot->header.gaps);
@@ -64,7 +66,7 @@ struct snapshot *snapshot_renew(struct snapshot *spent, const struct snapshot_he
 	spent->capacity = MAX(capacity, spent->capacity);
 	spent->rows = cleared(spent->rows, spent->capacity, sizeof(*spent->rows));
 	spent->usages = cleared(spent->usages, spent->capacity,
-				sizeof(uint64_t) * 3 * header->schema.width);
+				sizeof(uint64_t) * 2 * header->schema.width);
 	spent->victims = NULL;
 	return spent;
 }
@@ -73,20 +75,27 @@ struct snapshot_row *snapshot_add(struct snapshot *snapshot, uint64_t id, struct
 				  int parent)
 {
 	size_t width = snapshot->header.schema.width;
-	uint64_t *usages = snapshot->usages + 3 * width * snapshot->n_rows;
+	uint64_t *usages = snapshot->usages + 2 * width * snapshot->n_rows;
 	struct snapshot_row *row = &snapshot->rows[snapshot->n_rows++];
 
 	row->id = id;
 	row->path = path_ref(path);
 	row->parent = parent;
 	row->self = usages;
-	row->departed = usages + width;
-	row->total = usages + 2 * width;
+	row->total = usages + width;
+	row->departed = no_usage;
 	if (parent != NO_ROW) {
 		row->parent_id = snapshot->rows[parent].id;
 		row->depth = snapshot->rows[parent].depth + 1;
 	}
 	return row;
+}
+
+uint64_t *snapshot_departed(const struct snapshot *snapshot, struct snapshot_row *row)
+{
+	if (row->departed == no_usage)
+		row->departed = xcalloc(snapshot->header.schema.width, sizeof(uint64_t));
+	return (uint64_t *)row->departed;
 }
 
 void snapshot_add_up(struct snapshot *snapshot)

@@ -19,7 +19,8 @@ struct snapshot_row {
 	bool removed;
 	bool shares_path;    /* with another row */
 	uint64_t removed_at; /* on the clock of the header's `taken_at` */
-	uint64_t *self, *departed, *total;
+	uint64_t *self, *total;
+	const uint64_t *departed;	      /* no_usage until snapshot_departed() is called */
 	struct waits *waits, *departed_waits; /* of self, and of departed */
 	struct waits *total_waits;	      /* only after view_total_waits() */
 	struct readings *readings;
@@ -78,6 +79,8 @@ DEFINE_CLEANUP(struct snapshot *, snapshot_unref)
 /* Appends a row whose usages are zero. */
 struct snapshot_row *snapshot_add(struct snapshot *snapshot, uint64_t id, struct path *path,
 				  int parent);
+/* The row's `departed`, to be written to. Few rows have any, so they get the memory only then. */
+uint64_t *snapshot_departed(const struct snapshot *snapshot, struct snapshot_row *row);
 /* The first row with this path, or NO_ROW. It searches row by row. */
 int snapshot_find(const struct snapshot *snapshot, const struct path *path);
 /* Works out every row's total, which must be zero so far. */

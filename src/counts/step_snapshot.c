@@ -124,7 +124,9 @@ struct snapshot *step_snapshot(struct step *sum)
 		row->depth = (int)sum->cgroups.entries.items[id].depth;
 		row->removed = from->removed;
 		row->waits = take_tally(sum, from->self, row->self, paths);
-		row->departed_waits = take_tally(sum, from->departed, row->departed, paths);
+		if (from->departed)
+			row->departed_waits = take_tally(sum, from->departed,
+							 snapshot_departed(snapshot, row), paths);
 		readings_add(&row->readings, from->readings);
 	}
 	snapshot_add_up(snapshot);

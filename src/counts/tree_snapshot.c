@@ -14,7 +14,7 @@ static void add_row(struct tree *tree, struct snapshot *snapshot, struct cgroup 
 	row->departed_waits = waits_ref(cgroup->departed_waits);
 	usage_add(row->self, cgroup->self, width);
 	if (cgroup->departed)
-		usage_add(row->departed, cgroup->departed, width);
+		usage_add(snapshot_departed(snapshot, row), cgroup->departed, width);
 	readings_add(&row->readings, cgroup->readings);
 }
 

@@ -19,10 +19,14 @@ static struct snapshot_row *add_like(struct snapshot *view, const struct snapsho
 	return copy;
 }
 
-static void add_figures(struct snapshot_row *sum, const struct snapshot_row *row, int width)
+static void add_figures(const struct snapshot *view, struct snapshot_row *sum,
+			const struct snapshot_row *row)
 {
+	int width = view->header.schema.width;
+
 	usage_add(sum->self, row->self, width);
-	usage_add(sum->departed, row->departed, width);
+	if (row->departed != no_usage)
+		usage_add(snapshot_departed(view, sum), row->departed, width);
 	usage_add(sum->total, row->total, width);
 	waits_merge(&sum->waits, row->waits);
 	waits_merge(&sum->departed_waits, row->departed_waits);
@@ -83,10 +87,13 @@ static struct snapshot *subtract(const struct snapshot *before, const struct sna
 			waits_since(row->departed_waits,
 				    old ? baseline.items[earlier[i]].departed_waits : NULL);
 		/* A departing child brings its whole life along, so derive the window's share. */
-		usage_add(copy->departed, copy->total, width);
-		usage_subtract(copy->departed, copy->self, width);
+		if (memcmp(copy->total, copy->self, width * sizeof(uint64_t)) != 0) {
+			usage_add(snapshot_departed(view, copy), copy->total, width);
+			usage_subtract(snapshot_departed(view, copy), copy->self, width);
+		}
 		if (parent != NO_ROW)
-			usage_subtract(view->rows[parent].departed, copy->total, width);
+			usage_subtract(snapshot_departed(view, &view->rows[parent]), copy->total,
+				       width);
 	}
 	return view;
 }
@@ -160,7 +167,7 @@ struct snapshot *view_merge_rows(const struct snapshot *snapshot, const bool *ab
 		merged->id = row->id;
 		merged->removed = row->removed;
 		merged->removed_at = row->removed_at;
-		add_figures(merged, row, width);
+		add_figures(view, merged, row);
 	}
 	return view;
 }
@@ -214,7 +221,7 @@ struct snapshot *view_select(struct snapshot *snapshot, const struct selector *s
 			continue;
 		moved[i] = view->n_rows;
 		copy = add_like(view, row, parent);
-		add_figures(copy, row, width);
+		add_figures(view, copy, row);
 		if (absorb && level[i] == depth) {
 			memcpy(copy->self, copy->total, width * sizeof(uint64_t));
 			waits_unref(copy->waits);
@@ -262,7 +269,7 @@ struct snapshot *view_total_waits(const struct snapshot *snapshot)
 	for (int i = 0; i < snapshot->n_rows; i++) {
 		const struct snapshot_row *row = &snapshot->rows[i];
 
-		add_figures(add_like(view, row, row->parent), row, snapshot->header.schema.width);
+		add_figures(view, add_like(view, row, row->parent), row);
 	}
 	for (int i = view->n_rows - 1; i >= 0; i--) {
 		struct snapshot_row *row = &view->rows[i];

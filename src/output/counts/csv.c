@@ -195,10 +195,9 @@ bool csv_write(const struct snapshot *snapshot, struct cursor *cursor, struct bu
 static void put_step(struct buffer *out, const struct schema *schema, struct span span,
 		     const struct timeline_step *step)
 {
-	static const uint64_t nothing[MAX_WIDTH];
 	struct culprit ranked[MAX_RANKED] = {};
 	struct schema known = *schema;
-	const uint64_t *total = step ? step->total : nothing;
+	const uint64_t *total = step ? step->total : no_usage;
 
 	buffer_printf(out, "%s,%s,%s", time_rfc3339(span.from_ns).text,
 		      time_rfc3339(span.to_ns).text, step ? "false" : "true");
