@@ -26,8 +26,8 @@
 /* With the recorder's own waits, this is within the unit's TimeoutStopSec. */
 #define LAST_READ_NS SECOND
 /* Fixed, as the C library would raise them after each large reply, and then keep that much. */
-#define MMAP_THRESHOLD (4 << 20)
-#define TRIM_THRESHOLD (8 << 20)
+#define MMAP_THRESHOLD (2 << 20)
+#define TRIM_THRESHOLD (2 << 20)
 
 struct daemon {
 	const struct daemon_options *options;
