@@ -91,6 +91,10 @@ enum pageflags {
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct cpumask {
+	unsigned long bits[1];
+};
+
 struct kernfs_node {
 	__u64 id;
 	const char *name;

@@ -52,21 +52,20 @@ static __always_inline bool has_move(const struct cpu_state *state)
 	return state->moved_ns > state->last[VALUE_NS] && state->moved_from == state->owner;
 }
 
-/* Ends the open stretch. `task` is any of this CPU. */
-static __always_inline void settle(const struct here *here, const struct task_struct *task,
-				   __u64 now)
+/* Ends the open stretch. */
+static __always_inline void settle(const struct here *here, __u64 steal_clock, __u64 now)
 {
 	__u32 slot = here->state->row;
 	struct row *row;
 
-	if (has_move(here->state) && (__s64)(now - here->state->moved_ns) > LATE_MOVE_NS &&
+	if (RARELY(has_move(here->state)) && (__s64)(now - here->state->moved_ns) > LATE_MOVE_NS &&
 	    slot != OVERFLOW_ROW && current_owner() != here->state->owner) {
 		bank_summary(here)->late_moves++;
 		slot = OVERFLOW_ROW;
 	}
 	row = bank_row(here, slot);
 	if (row)
-		charge(here, row, steal_clock_of(task), now);
+		charge(here, row, steal_clock, now);
 }
 
 static __always_inline void hand_over(const struct here *here, struct task_struct *task,
@@ -82,23 +81,25 @@ static __always_inline void hand_over(const struct here *here, struct task_struc
  * idle task neither waits nor is preempted. Returns as is_drawn() does. */
 static __always_inline bool switch_waits(void *context, const struct here *here, bool preempt,
 					 struct task_struct *prev, struct task_struct *next,
-					 __u64 owner, __u64 now)
+					 __u64 owner, __u64 steal_clock, __u64 now)
 {
+	bool is_hasty = here->state->sleeps_hastily;
 	__u32 spoke = here->state->spoke;
 
-	here->state->spoke = 0;
+	here->state->spoke = here->state->sleeps_hastily = 0;
 	if (owner != OWNER_IDLE)
-		resume(here, next, owner, now);
+		resume(here, next, owner, steal_clock, now);
 	if (!prev->pid)
 		return false;
 	if (preempt || task_state(prev) == TASK_RUNNING) {
 		here->state->involuntary++;
-		return begin_preemption(prev, here->cpu, spoke, now);
+		return begin_preemption(here, prev, spoke, steal_clock, now);
 	}
 	here->state->voluntary++;
-	if (time_blocks)
-		begin_sleep(context, spoke, now);
-	return sample_pauses && is_drawn(timing_of(prev), here->state->owner, now);
+	if (time_blocks && !is_plainly_asleep(prev) && begin_sleep(context, prev, spoke, now))
+		is_hasty = false;
+	return sample_pauses && !is_passed_over(is_hasty, now) &&
+	       is_drawn(timing_of(prev), here->state->owner, is_hasty, now);
 }
 
 /* Runs under the run-queue lock with interrupts off, while `prev` is still current. The test is
@@ -107,32 +108,34 @@ static __always_inline bool switch_waits(void *context, const struct here *here,
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	__u64 owner = owner_of(next), now = 0;
+	__u64 owner = owner_of(next), steal_clock, now;
 	bool drawn = false;
 	struct here here;
 
 	if (!find_here(&here))
 		return 0;
-	if (!here.state->running) {
+	if (RARELY(!here.state->running)) {
 		if (time_waits)
 			forget_timing(timing_of(next), next);
 		/* Or a block that begins just before the counting would never be known. */
 		if (time_blocks && !preempt && mask_has(&chosen_cpus, here.cpu))
-			begin_sleep(ctx, 0, bpf_ktime_get_ns());
+			begin_sleep(ctx, prev, 0, bpf_ktime_get_ns());
 		return 0;
 	}
 	here.state->switches++;
 	here.state->task = next->pid;
 	here.state->process = next->tgid;
-	if (time_waits || owner != here.state->owner)
-		now = bpf_ktime_get_ns();
+	if (!time_waits && owner == here.state->owner)
+		return 0;
+	now = bpf_ktime_get_ns();
+	steal_clock = steal_clock_of(next);
 	if (time_waits)
-		drawn = switch_waits(ctx, &here, preempt, prev, next, owner, now);
+		drawn = switch_waits(ctx, &here, preempt, prev, next, owner, steal_clock, now);
 	if (owner != here.state->owner) {
-		settle(&here, next, now);
+		settle(&here, steal_clock, now);
 		hand_over(&here, next, owner, now);
 	}
-	if (sample_pauses && drawn)
+	if (RARELY(sample_pauses && drawn))
 		take_stack(ctx);
 	return 0;
 }
@@ -145,7 +148,7 @@ static __always_inline void follow_task(const struct here *here)
 	if (owner == here->state->owner)
 		return;
 	now = bpf_ktime_get_ns();
-	settle(here, bpf_get_current_task_btf(), now);
+	settle(here, steal_clock_of(bpf_get_current_task_btf()), now);
 	hand_over(here, bpf_get_current_task_btf(), owner, now);
 }
 
@@ -179,7 +182,7 @@ int after_switch(void *arguments)
 	barrier();
 	hides_switches = true;
 	here.state->task = pid;
-	here.state->spoke = 0;
+	here.state->spoke = here.state->sleeps_hastily = 0;
 	here.state->process = task->tgid;
 	here.state->switches++;
 	follow_task(&here);
@@ -262,7 +265,7 @@ static __always_inline void close_bank(const struct here *here, bool is_start)
 		state->task = bpf_get_current_pid_tgid();
 		state->process = bpf_get_current_pid_tgid() >> 32;
 	}
-	settle(here, bpf_get_current_task_btf(), now);
+	settle(here, steal_clock_of(bpf_get_current_task_btf()), now);
 	for (__u32 i = 0; i < n_values; i++)
 		state->flushed[i] = state->last[i];
 	for (__u32 i = VALUE_COUNTERS; i < n_values; i++)

@@ -40,19 +40,22 @@ static __always_inline __u64 owner_of(const struct task_struct *task)
 	return task->pid ? task->cgroups->dfl_cgrp->kn->id : OWNER_IDLE;
 }
 
-/* The CPU that a program runs on. */
+/* The CPU that a program runs on, or that it is about. */
 struct here {
 	struct cpu_state *state;
 	__u32 cpu;
 };
 
-static __always_inline bool find_here(struct here *here)
+static __always_inline bool find_cpu(struct here *here, __u32 cpu)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-
 	here->cpu = cpu;
 	here->state = bpf_map_lookup_elem(&states, &cpu);
 	return here->state != NULL;
+}
+
+static __always_inline bool find_here(struct here *here)
+{
+	return find_cpu(here, bpf_get_smp_processor_id());
 }
 
 static __always_inline struct bank_summary *bank_summary(const struct here *here)
@@ -90,7 +93,7 @@ static __always_inline void spill_end(const struct here *here, struct spill_head
 }
 
 /* Moves the values of `row` to the ring. */
-static __always_inline bool spill_row(const struct here *here, struct row *row)
+static __noinline bool spill_row(const struct here *here, struct row *row)
 {
 	struct spill_header *header = spill_begin(here, SPILL_ROW, ROW_SIZE(n_values));
 	struct row *copy = (struct row *)(header + 1);

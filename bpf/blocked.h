@@ -10,6 +10,7 @@
 #include "timing.h"
 
 #define TASK_WAKING 0x200
+#define TASK_FREEZABLE 0x2000
 
 static __always_inline bool is_kernel_worker(const struct task_struct *task)
 {
@@ -127,33 +128,55 @@ __noinline int begin_block(const struct obstacle *obstacle, __u64 now)
 	/* A server that reads a request wakes its client, which goes back to sleep. */
 	if (obstacle->cause == CAUSE_UNIX_REPLY)
 		timing->spoke = obstacle->fd + 1;
-	open_timing(timing, task, here.cpu, now);
+	open_timing(&here, timing, task, now);
 	return 0;
 }
 
-/* The current task is going to sleep. If another CPU is waking it already, its state says no more.
- */
-static __always_inline void begin_sleep(void *context, __u32 spoke, __u64 now)
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
+/* The most frequent kinds of sleep are told without a call. */
+static __always_inline bool is_plainly_asleep(struct task_struct *task)
 {
-	__u32 state = task_state(bpf_get_current_task_btf());
+	__u32 state = task_state(task);
+	const struct pt_regs *registers;
+	enum call_kind call;
+
+	if (RARELY((state & ~TASK_FREEZABLE) != TASK_INTERRUPTIBLE || is_kernel_worker(task) ||
+		   BPF_CORE_READ_BITFIELD(task, frozen) || is_short_of_memory(task)))
+		return false;
+	registers = registers_of(task);
+	call = call_of(task, registers);
+	return call == CALL_SLEEP ||
+	       (call == CALL_READ &&
+		type_of(file_of(task, argument(task, registers, 0))) == S_IFIFO);
+}
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
+
+/* The current task is going to sleep. If another CPU is waking it already, its state says no more.
+ * Returns whether it may be blocked.
+ */
+static __noinline bool begin_sleep(void *context, struct task_struct *task, __u32 spoke, __u64 now)
+{
+	__u32 state = task_state(task);
 	struct obstacle obstacle = {};
 
-	if (state == TASK_WAKING && spoke) {
-		struct timing *timing = timing_of(bpf_get_current_task_btf());
+	if (RARELY(state == TASK_WAKING && spoke)) {
+		struct timing *timing = timing_of(task);
 
 		if (timing)
 			timing->spoke = spoke;
 	}
 	find_current_obstacle(&obstacle, state, spoke);
-	if (obstacle.cause == CAUSE_UNDECIDED) {
+	if (RARELY(obstacle.cause == CAUSE_UNDECIDED)) {
 		void *frames = bpf_map_lookup_elem(&site_frames, &(__u32){ FRAMES_OF_SWITCH });
 		long size =
 			frames ? bpf_get_stack(context, frames, SITE_FRAMES * sizeof(__u64), 0) : 0;
 
 		obstacle.cause = cause_in_frames(FRAMES_OF_SWITCH, size, cause_without_site(state));
 	}
-	if (obstacle.cause != CAUSE_NONE)
-		begin_block(&obstacle, now);
+	if (obstacle.cause == CAUSE_NONE)
+		return false;
+	begin_block(&obstacle, now);
+	return true;
 }
 
 /* Who is to blame for a block that has not ended, or that its culprit did not end. If another
@@ -163,15 +186,14 @@ static __always_inline __u64 present_culprit(const struct obstacle *obstacle)
 {
 	struct sock *sock = (void *)obstacle->object; /* NOLINT(performance-no-int-to-ptr) */
 
-	if (obstacle->cause == CAUSE_TCP &&
-	    (__u32)BPF_CORE_READ(sock, sk_socket, file, f_inode, i_ino) == obstacle->inode)
+	if (obstacle->cause == CAUSE_TCP && (__u32)inode_number(file_with(sock)) == obstacle->inode)
 		return tcp_other_end(sock);
 	return obstacle->key;
 }
 
 /* Interrupts must be off. `end` is when the task was woken. */
-static __always_inline void end_block(const struct here *here, struct timing *timing,
-				      struct task_struct *task, __u64 since, __u64 end)
+static __noinline void end_block(struct timing *timing, struct task_struct *task, __u64 since,
+				 __u64 end)
 {
 	struct sink sink = { owner_of(task) };
 	enum cause cause = timing->obstacle.cause;

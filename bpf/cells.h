@@ -99,10 +99,10 @@ static __always_inline void add_to_known_cell(const struct here *here, __u64 vic
 {
 	struct cell *cell = bank_cell(here, home_of(victim, key));
 
-	if (cell && cell->victim == victim && cell->key == key)
-		cell->amount += amount;
-	else
+	if (RARELY(!cell || cell->victim != victim || cell->key != key))
 		add_to_cell(victim, key, amount);
+	else
+		cell->amount += amount;
 }
 
 /* Whose time is being charged, and by whom. A sweep has interrupts on, so it cannot use a bank. */

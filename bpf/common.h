@@ -24,6 +24,17 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym;
 #define PEEK(pointer, field) BPF_CORE_READ(pointer, field)
 #endif
 
+/* Keeps rare code out of the way of a switch. */
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Any struct that begins with a word will do. */
+static __always_inline __u64 word_at(__u64 address)
+{
+	struct cpumask *words = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+
+	return PEEK(words, bits[0]);
+}
+
 static __always_inline __u64 lesser(__u64 a, __u64 b)
 {
 	return a < b ? a : b;

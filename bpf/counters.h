@@ -16,15 +16,6 @@ struct {
  * current, so a plain load gives what a read would, at a fraction of the cost. */
 const volatile __u64 plain_counters;
 
-static __always_inline __u64 kernel_word(__u64 address)
-{
-	__u64 word;
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 /* The map keeps these events alive until user space has stopped the CPU. The address of the map
  * goes through memory, which makes it a number that can be added to. */
 static __always_inline void find_events(const struct here *here)
@@ -35,11 +26,10 @@ static __always_inline void find_events(const struct here *here)
 	events[0] = (__u64)&counters;
 	entries = events[0] + bpf_core_field_offset(struct bpf_array, ptrs);
 	for (__u32 i = VALUE_COUNTERS; i <= n_values; i++) {
-		__u64 entry = kernel_word(entries +
-					  COUNTER_INDEX(here->cpu, n_values, i) * sizeof(void *));
+		__u64 entry =
+			word_at(entries + COUNTER_INDEX(here->cpu, n_values, i) * sizeof(void *));
 
-		events[i] =
-			kernel_word(entry + bpf_core_field_offset(struct bpf_event_entry, event));
+		events[i] = word_at(entry + bpf_core_field_offset(struct bpf_event_entry, event));
 	}
 	events[0] = 0;
 }

@@ -28,11 +28,9 @@ static struct notes other_ends;
 static __always_inline struct file *file_of(const struct task_struct *task, __u32 fd)
 {
 	const struct fdtable *table = task->files->fdt;
-	struct file *file = NULL;
 
-	if (fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-	return file;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return fd < table->max_fds ? (void *)word_at((__u64)(table->fd + fd)) : NULL;
 }
 
 static __always_inline __u32 type_of(struct file *file)
@@ -42,11 +40,26 @@ static __always_inline __u32 type_of(struct file *file)
 	return PEEK(inode, i_mode) & S_IFMT;
 }
 
+static __always_inline __u64 inode_number(struct file *file)
+{
+	struct inode *inode = PEEK(file, f_inode);
+
+	return PEEK(inode, i_ino);
+}
+
 static __always_inline struct sock *sock_of(struct file *file)
 {
-	struct socket *socket = BPF_CORE_READ(file, private_data);
+	__u64 socket = word_at((__u64)file + bpf_core_field_offset(struct file, private_data));
 
-	return BPF_CORE_READ(socket, sk);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return (void *)word_at(socket + bpf_core_field_offset(struct socket, sk));
+}
+
+static __always_inline struct file *file_with(struct sock *sock)
+{
+	struct socket *socket = PEEK(sock, sk_socket);
+
+	return PEEK(socket, file);
 }
 
 /* An inode's memory is used again, but a pipe's or a socket's number is not. */
@@ -65,19 +78,22 @@ static __always_inline void set_other_end(__u64 id, __u64 cgroup)
 	note_cgroup(&other_ends, id, cgroup);
 }
 
-/* The current task has woken a task of `cgroup` by writing to `fd`. */
+/* The current task has woken a task of `cgroup` by writing to `fd`. Returns whether that is a unix
+ * socket. */
 __noinline int learn_other_end(__u32 fd, __u64 cgroup)
 {
 	struct file *file = file_of(bpf_get_current_task_btf(), fd);
 	__u32 type = type_of(file);
+	struct sock *sock = type == S_IFSOCK ? sock_of(file) : NULL;
+	bool is_unix = sock && PEEK(sock, __sk_common.skc_family) == AF_UNIX;
 
-	if (type == S_IFIFO || type == S_IFSOCK)
+	if (type == S_IFIFO || is_unix)
 		set_other_end(id_of(BPF_CORE_READ(file, f_inode)), cgroup);
-	return 0;
+	return is_unix;
 }
 
 /* Whether data has come on a descriptor of the task, or that is no socket. */
-static __always_inline bool has_answer(const struct task_struct *task, __u32 fd)
+static __noinline bool has_answer(const struct task_struct *task, __u32 fd)
 {
 	struct file *file = file_of(task, fd);
 	struct sock *sock;
@@ -134,9 +150,8 @@ __noinline int look_at_file(struct obstacle *obstacle, __u64 address, bool write
 	} else if ((family == AF_INET || family == AF_INET6) &&
 		   PEEK(sock, sk_type) == SOCK_STREAM && PEEK(sock, sk_protocol) == IPPROTO_TCP) {
 		if (writes || tcp_awaits_reply(sock))
-			*obstacle =
-				(struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP,
-						   .inode = BPF_CORE_READ(file, f_inode, i_ino) };
+			*obstacle = (struct obstacle){ KEY_UNKNOWN, (__u64)sock, CAUSE_TCP,
+						       .inode = inode_number(file) };
 	} else if (writes) {
 		obstacle->cause = CAUSE_ROOM;
 	}

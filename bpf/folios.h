@@ -14,14 +14,6 @@
 #define PAGE_FLAG(name) (1ULL << PAGE_BIT(name))
 
 /* NOLINTBEGIN(performance-no-int-to-ptr) */
-static __always_inline __u64 word_at(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 /* The verifier takes a typed pointer for no number. */
 static __always_inline __u64 address_of(const void *pointer)
 {

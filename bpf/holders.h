@@ -188,8 +188,7 @@ __noinline int holders_admit(__u32 cpu, __u64 owner)
 }
 
 /* Of a task that has just left `owner`, no more is known than the root. */
-static __always_inline void find_lineage(struct lineage *lineage, struct task_struct *task,
-					 __u64 owner)
+static __noinline void find_lineage(struct lineage *lineage, struct task_struct *task, __u64 owner)
 {
 	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
 	struct cgroup_subsys_state *ancestor = cgroup->self.parent;
@@ -235,7 +234,7 @@ static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *tas
 	all->stolen = stolen;
 	all->left_at[slot] = all->since = now;
 	slot = all->hints[hint_of(owner)] % HOLDERS;
-	if (all->owner[slot] == owner) {
+	if (!RARELY(all->owner[slot] != owner)) {
 		all->current = slot;
 	} else if (holders_search(cpu, owner)) {
 		find_lineage(&all->newcomer, task, owner);

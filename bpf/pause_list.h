@@ -35,7 +35,7 @@ int list_pauses(struct bpf_iter__task *context)
 		open.reason = PAUSE_SLEEP;
 	else
 		return 0;
-	open.since_ns = since ?: LONG_AGO;
+	open.since_ns = since ?: open.reason == REASON_CPU ? timing->start : LONG_AGO;
 	open.cgroup = owner_of(task);
 	open.tid = task->pid;
 	if (followed) {

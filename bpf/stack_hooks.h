@@ -24,18 +24,24 @@
 /* While a cgroup has had fewer samples than this lately, each of its blocks is taken. */
 #define FREE_SAMPLES 3
 
+/* A thread is hasty if its pauses are this brief. Only one in a stride of them is then looked at,
+ * with a chance and a weight that make up for the others. */
+#define BRIEF_NS 16000
+#define STRIDE_BITS 5
+
 /* Beside the classes: waits after a preemption are far longer than those after a wake-up. */
 #define USUAL_PREEMPTION PAUSE_CLASSES
 
 /* In each task's storage. */
 struct pause_timing {
-	__u64 since; /* 0 while it runs, or until it first leaves a CPU */
+	__u64 since; /* 0 while it runs, and in a pause that is not looked at */
 	__u32 usual_ns[PAUSE_CLASSES + 1];
 	__u32 last_ns[2];  /* as on a ticket */
 	__u32 ahead, rest; /* the chances up to the next point, and from there to its unit's end */
 	__u32 chance, ticket;
 	__u32 blocked_at; /* coarsely, when its last block began */
 	__u8 reason, usual, activity;
+	bool sleeps_hastily;
 };
 
 /* Without it the verifier removes all of this. */
@@ -116,7 +122,7 @@ __noinline int spend_budget(__u32 budget, __u32 class)
 }
 
 /* The thread's chance has reached its next point. Returns whether it has got a ticket. */
-__noinline int draw_pause(struct pause_timing *pause, __u32 budget, __u32 class)
+__noinline int draw_pause(struct pause_timing *pause, __u32 budget, __u32 class, __u32 stride_bits)
 {
 	struct pause_board *board = find_board();
 	__u32 cpu = bpf_get_smp_processor_id(), hits = 0;
@@ -144,7 +150,8 @@ __noinline int draw_pause(struct pause_timing *pause, __u32 budget, __u32 class)
 		return false;
 	spend_budget(budget, class);
 	spend_budget(HOST_BUDGET, class);
-	pause->ticket = issue_ticket(pause->since, pause->reason, pause->chance, hits);
+	pause->ticket =
+		issue_ticket(pause->since, pause->reason, pause->chance, hits << stride_bits);
 	board->drawn[cpu % (MASK_WORDS * 64)] = pause->ticket;
 	ticket = ticket_of(board, pause->ticket);
 	if (!ticket) {
@@ -181,15 +188,34 @@ static __always_inline bool has_spare_budget(const struct pause_board *board, __
 	       board->levels[HOST_BUDGET][CLASS_BLOCK] < board->depths[true][CLASS_BLOCK] >> 2;
 }
 
+/* The clock's last digits are as good as dice. */
+static __always_inline bool is_passed_over(bool is_hasty, __u64 now)
+{
+	return is_hasty && hash_bits(now, STRIDE_BITS);
+}
+
+static __always_inline bool is_preempted_hastily(const struct pause_timing *pause)
+{
+	return pause->activity >= ENOUGH_ACTIVITY &&
+	       pause->usual_ns[USUAL_PREEMPTION] - 1 < BRIEF_NS;
+}
+
+static __always_inline bool is_looked_at(const struct pause_timing *pause)
+{
+	return sample_pauses && pause->since | pause->ticket;
+}
+
 /* The current task is leaving the CPU, with `reason` REASON_CPU if it stays runnable. Returns
  * whether take_stack() is to be called. One stack serves the block or sleep and the wait after it.
  */
-__noinline int pause_begins(struct pause_timing *pause, __u32 reason, __u64 cgroup, __u64 now)
+__noinline int pause_begins(struct pause_timing *pause, __u32 reason, __u64 cgroup, __u64 now,
+			    bool is_hasty)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pause_board *board = find_board();
 	__u32 budget = hash_bits(cgroup, BUDGET_BITS) % HOST_BUDGET;
-	__u64 first = 0, waiting;
+	__u32 stride_bits = is_hasty ? STRIDE_BITS : 0;
+	__u64 first = 0, waiting, chance;
 
 	if (!board || !pause)
 		return false;
@@ -222,10 +248,15 @@ __noinline int pause_begins(struct pause_timing *pause, __u32 reason, __u64 cgro
 		first = chance_of(board, budget, CLASS_BLOCK, expected_block_ns(pause, task, now));
 		first = has_spare_budget(board, budget) ? CERTAIN : first;
 	}
-	pause->chance = first + waiting < CERTAIN / 2 ? first + waiting : CERTAIN;
+	pause->sleeps_hastily =
+		pause->activity >= ENOUGH_ACTIVITY &&
+		pause->usual_ns[CLASS_SLEEP] + pause->usual_ns[CLASS_WAIT] < BRIEF_NS;
+	chance = (first + waiting) << stride_bits;
+	pause->chance = chance < CERTAIN / 2 ? chance : CERTAIN;
 	if (pause->chance == CERTAIN || pause->ahead < pause->chance)
 		return draw_pause(pause, budget,
-				  first > waiting ? pause_class_of(reason) : CLASS_WAIT);
+				  first > waiting ? pause_class_of(reason) : CLASS_WAIT,
+				  stride_bits);
 	pause->ahead -= pause->chance;
 	return false;
 }
@@ -268,14 +299,14 @@ static __always_inline void end_sleep(struct pause_board *board, struct pause_ti
 }
 
 /* The task has been woken at `now`, or is new. */
-static __always_inline void pause_turns_to_wait(struct pause_timing *pause, __u32 tid, __u64 now)
+__noinline int pause_turns_to_wait(struct pause_timing *pause, __u32 tid, __u64 now)
 {
 	struct pause_board *board = find_board();
 	struct pause_ticket *ticket;
 	__u64 since;
 
-	if (!board)
-		return;
+	if (!board || !pause)
+		return 0;
 	since = pause->since;
 	now = now > since ? now : since;
 	if (since)
@@ -289,10 +320,11 @@ static __always_inline void pause_turns_to_wait(struct pause_timing *pause, __u3
 	ticket = ticket_of(board, pause->ticket);
 	if (ticket && !ticket->woken_ns)
 		ticket->woken_ns = now;
+	return 0;
 }
 
 /* The task runs. `now` is 0 if the clock has not been read. */
-__noinline int any_pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
+__noinline int pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
 {
 	struct pause_board *board = find_board();
 	struct pause_ticket *ticket;
@@ -313,17 +345,4 @@ __noinline int any_pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
 		ticket->ran_ns = now;
 	pause->ticket = 0;
 	return 0;
-}
-
-/* The same, but it saves the call in the usual case. */
-static __always_inline void pause_ends(struct pause_timing *pause, __u32 tid, __u64 now)
-{
-	__u64 since = pause->since;
-
-	if (pause->reason != REASON_CPU || pause->ticket || !since || now < since) {
-		any_pause_ends(pause, tid, now);
-		return;
-	}
-	note_length(pause, now - since);
-	pause->since = 0;
 }

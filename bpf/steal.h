@@ -57,7 +57,7 @@ static __always_inline __u64 stolen_until(const struct cpu_state *state, __u64 c
 {
 	__s64 news = steal_news(state, clock);
 
-	if (news <= 0)
+	if (!count_steal || !RARELY(news > 0))
 		return state->last[VALUE_STOLEN];
 	return state->last[VALUE_STOLEN] + lesser(news, now - lesser(now, state->last[VALUE_NS]));
 }
@@ -66,19 +66,17 @@ static __always_inline __u64 stolen_on(__u32 cpu, __u64 clock, __u64 now)
 {
 	const struct cpu_state *state = bpf_map_lookup_elem(&states, &cpu);
 
-	return count_steal && state ? stolen_until(state, clock, now) : 0;
+	return state ? stolen_until(state, clock, now) : 0;
 }
 
 /* For a task that was woken at `then`, and has only now reached its queue. A wake-up that was slow
  * has most likely waited for the hypervisor, so the news is taken to be of the time between. */
-static __always_inline __u64 steal_clock_at(const struct task_struct *task, __u32 cpu, __u64 then)
+static __always_inline __u64 stolen_at_waking(const struct cpu_state *state, __u64 clock,
+					      __u64 then)
 {
-	const struct cpu_state *state = bpf_map_lookup_elem(&states, &cpu);
-	__u64 clock = steal_clock_of(task);
-
-	if (!count_steal || !state || steal_news(state, clock) <= 0)
-		return clock;
-	return clock - (bpf_ktime_get_ns() - then);
+	if (!count_steal || !RARELY(steal_news(state, clock) > 0))
+		return state->last[VALUE_STOLEN];
+	return stolen_until(state, clock - (bpf_ktime_get_ns() - then), then);
 }
 
 /* Call it as the open stretch ends, before VALUE_NS is advanced. */
@@ -87,7 +85,7 @@ static __always_inline void charge_steal(struct cpu_state *state, struct row *ro
 {
 	__u64 stolen;
 
-	if (!count_steal || !steal_news(state, clock))
+	if (!count_steal || !RARELY(steal_news(state, clock)))
 		return;
 	stolen = stolen_until(state, clock, now);
 	row->values[VALUE_STOLEN] += stolen - state->last[VALUE_STOLEN];

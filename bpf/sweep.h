@@ -66,10 +66,9 @@ int on_old_task(struct bpf_iter__task *context)
 	if (mask_has(&chosen_cpus, cpu) && lies_still(task) &&
 	    (sleep == TASK_RUNNING || (time_blocks && was_blocked(&first_timing, task, now)))) {
 		if (sleep == TASK_RUNNING)
-			enter_queue(
-				&first_timing.wait,
-				read_queue(cpu, throttling_of(task, 0), steal_clock_of(task), now),
-				now);
+			enter_queue(&first_timing.wait,
+				    queue_of(task, cpu, stolen_on(cpu, steal_clock_of(task), now)),
+				    now);
 		first_timing.place = list_task(task->pid, cpu, now);
 		first_timing.since = first_timing.start = now;
 	}
@@ -143,7 +142,9 @@ static __always_inline void sweep_wait(struct timing *timing, struct task_struct
 	struct sink sink = { owner_of(task), .is_sweep = true };
 	__u64 end = now - SWITCH_IN_FLIGHT_NS;
 
-	if (!copy || !state || !state->running)
+	/* The switch to a task may end a young wait without an atomic exchange; see
+	 * close_at_switch(). */
+	if (!copy || !state || !state->running || state->task == task->pid)
 		return;
 	queue.stolen = stolen_on(queue.cpu, steal_clock_of(task), end);
 	for (__u32 attempt = 0; attempt < COPY_ATTEMPTS && !holders_copy(queue.cpu); attempt++)

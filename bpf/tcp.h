@@ -15,7 +15,7 @@ static __always_inline const struct connection *connection_of(const struct sock 
 {
 	const struct connection *end = connection_at((__u64)sock);
 
-	return end && end->ports == BPF_CORE_READ(sock, __sk_common.skc_portpair) ? end : NULL;
+	return end && end->ports == PEEK(sock, __sk_common.skc_portpair) ? end : NULL;
 }
 
 __noinline int awaits_reply_at(__u64 socket)
@@ -25,19 +25,18 @@ __noinline int awaits_reply_at(__u64 socket)
 	const struct connection *end;
 	__u32 written;
 
-	if (!time_blocks || BPF_CORE_READ(sock, sk_max_ack_backlog))
+	if (!time_blocks || PEEK(sock, sk_max_ack_backlog))
 		return false;
-	if (BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_SYN_SENT)
+	if (PEEK(sock, __sk_common.skc_state) == TCP_SYN_SENT)
 		return true;
-	written = BPF_CORE_READ(tcp, write_seq);
+	written = PEEK(tcp, write_seq);
 	end = connection_of(sock);
 	if (!end)
-		return was_opened(sock) &&
-		       (written != BPF_CORE_READ(tcp, snd_una) || spoke_last(tcp));
+		return was_opened(sock) && (written != PEEK(tcp, snd_una) || spoke_last(tcp));
 	if (!end->opened)
 		return false;
 	if (end->closing)
-		return end->asked_at && !is_after(BPF_CORE_READ(tcp, rcv_nxt), end->received);
+		return end->asked_at && !is_after(PEEK(tcp, rcv_nxt), end->received);
 	return end->asked_at || written != end->sent;
 }
 
@@ -76,7 +75,7 @@ __noinline __u64 other_end_at(__u64 socket)
 	if (!peer.port)
 		return KEY_UNKNOWN;
 	/* An accepted socket has its listener's backlog, and each of its clients another port. */
-	if (BPF_CORE_READ(sock, sk_max_ack_backlog))
+	if (PEEK(sock, sk_max_ack_backlog))
 		peer.port = 0;
 	return KEY_ADDRESS + publish_address(&peer);
 }

@@ -22,6 +22,7 @@ struct timing {
 	__u32 learned_at; /* the latest slice in which it was woken by a write */
 	/* While either is set, what tells the culprits may not be of this wait or block. */
 	bool being_swept, spoiled;
+	bool reads_unix; /* a write to a unix socket has woken it at some time */
 	struct pause_timing pause;
 	struct obstacle obstacle; /* whose cause is CAUSE_NONE in a wait */
 	union {
@@ -36,14 +37,6 @@ struct {
 	__type(key, int);
 	__type(value, struct timing);
 } timings SEC(".maps");
-
-/* OPEN_LINES for each CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct open_line);
-} open_lines SEC(".maps");
 
 /* The CPUs that are counted, or will be. */
 struct cpu_mask chosen_cpus;
@@ -76,63 +69,85 @@ static __always_inline enum reason open_reason(const struct timing *timing)
 	return cause == CAUSE_NONE ? REASON_CPU : reason_of(cause);
 }
 
-/* Takes the first free place of a line, and returns it. */
-__noinline __u32 list_in_line(__u32 index, __u64 entry)
+/* Takes the first free place from the thread's own on, and returns it. */
+__noinline __u32 list_task(__u32 tid, __u32 cpu, __u64 now)
 {
-	struct open_line *line = bpf_map_lookup_elem(&open_lines, &index);
+	struct cpu_state *state = bpf_map_lookup_elem(&states, &(__u32){ cpu });
 
-	for (__u32 i = 0; line && i < OPEN_PER_LINE; i++) {
-		if (!line->entries[i]) {
-			line->entries[i] = entry;
-			return index * OPEN_PER_LINE + i;
+	for (__u32 probe = 0; state && probe < OPEN_PROBES; probe++) {
+		__u32 at = (tid * OPEN_PROBES + probe) % OPEN_PLACES;
+
+		if (!state->open[at]) {
+			state->open[at] = OPEN_ENTRY(tid, now);
+			return cpu * OPEN_PLACES + at;
 		}
 	}
 	__sync_fetch_and_add(&n_unlisted, 1);
 	return NOT_LISTED;
 }
 
-static __always_inline __u32 list_task(__u32 tid, __u32 cpu, __u64 now)
+/* The same, without a call if that place is free. */
+static __always_inline __u32 list_here(const struct here *here, __u32 tid, __u64 now)
 {
-	__u32 index = cpu * OPEN_LINES + tid % OPEN_LINES, key = index;
-	struct open_line *line = bpf_map_lookup_elem(&open_lines, &key);
+	__u32 at = tid * OPEN_PROBES % OPEN_PLACES;
 
-	if (!line || line->entries[0])
-		return list_in_line(index, OPEN_ENTRY(tid, now));
-	line->entries[0] = OPEN_ENTRY(tid, now);
-	return index * OPEN_PER_LINE;
+	if (RARELY(here->state->open[at]))
+		return list_task(tid, here->cpu, now);
+	here->state->open[at] = OPEN_ENTRY(tid, now);
+	return here->cpu * OPEN_PLACES + at;
 }
 
-static __always_inline void unlist_task(__u32 tid, __u32 place)
+static __always_inline void clear_place(struct cpu_state *state, __u32 tid, __u32 place)
 {
-	struct open_line *line =
-		bpf_map_lookup_elem(&open_lines, &(__u32){ place / OPEN_PER_LINE });
-	__u64 *entry;
+	__u64 *entry = &state->open[place % OPEN_PLACES];
 
-	if (!line) {
-		__sync_fetch_and_add(&n_unlisted, -1);
-		return;
-	}
-	entry = &line->entries[place % OPEN_PER_LINE];
 	if (OPEN_TID(*entry) == tid)
 		*entry = 0;
+}
+
+__noinline int unlist_task(__u32 tid, __u32 place)
+{
+	struct cpu_state *state = bpf_map_lookup_elem(&states, &(__u32){ place / OPEN_PLACES });
+
+	if (state)
+		clear_place(state, tid, place);
+	else
+		__sync_fetch_and_add(&n_unlisted, -1);
+	return 0;
 }
 
 /* Ends what is open, and returns since when it has yet to be charged, or 0. */
 static __always_inline __u64 close_timing(struct timing *timing, const struct task_struct *task)
 {
-	__u64 since = timing->since ? __sync_lock_test_and_set(&timing->since, 0) : 0;
+	__u64 since = RARELY(timing->since) ? __sync_lock_test_and_set(&timing->since, 0) : 0;
 
 	if (since)
 		unlist_task(task->pid, timing->place);
 	return since;
 }
 
-/* Nothing may be open, and the rest of `timing` must have been filled in. */
-static __always_inline void open_timing(struct timing *timing, const struct task_struct *task,
-					__u32 cpu, __u64 since)
+/* The same, as the task is about to run. A sweep that found the wait old enough has either done so
+ * earlier than this, or sees that the CPU is switching to the task. */
+static __always_inline __u64 close_at_switch(const struct here *here, struct timing *timing,
+					     const struct task_struct *task, __u64 now)
+{
+	__u64 since = timing->since;
+
+	if (RARELY(since != timing->start || now - since >= SWEEP_AGE_NS / 2 ||
+		   timing->place / OPEN_PLACES != here->cpu))
+		return close_timing(timing, task);
+	timing->since = 0;
+	clear_place(here->state, task->pid, timing->place);
+	return since;
+}
+
+/* Nothing may be open, and the rest of `timing` must have been filled in. `here` is the task's CPU.
+ */
+static __always_inline void open_timing(const struct here *here, struct timing *timing,
+					const struct task_struct *task, __u64 since)
 {
 	timing->switches = switches_of(task);
-	timing->place = list_task(task->pid, cpu, since);
+	timing->place = list_here(here, task->pid, since);
 	timing->spoiled = false;
 	barrier();
 	timing->since = since;
@@ -145,8 +160,8 @@ static __always_inline void forget_timing(struct timing *timing, const struct ta
 		return;
 	close_timing(timing, task);
 	timing->woken_at = 0;
-	if (sample_pauses)
-		any_pause_ends(&timing->pause, task->pid, 0);
+	if (is_looked_at(&timing->pause))
+		pause_ends(&timing->pause, task->pid, 0);
 }
 
 /* Storage is made here and for the tasks that exist already, since allocating under a run-queue

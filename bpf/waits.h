@@ -26,10 +26,9 @@ struct queue {
 	struct throttling throttling;
 };
 
-static __always_inline struct queue read_queue(__u32 cpu, struct throttling throttling,
-					       __u64 steal_clock, __u64 now)
+static __always_inline struct queue queue_of(struct task_struct *task, __u32 cpu, __u64 stolen)
 {
-	return (struct queue){ cpu, cpu, stolen_on(cpu, steal_clock, now), throttling };
+	return (struct queue){ cpu, cpu, stolen, throttling_of(task, 0) };
 }
 
 /* `since` may lie a little in the past, even before the latest change of owner. */
@@ -47,11 +46,11 @@ static __always_inline void enter_queue(struct wait *wait, struct queue queue, _
 	/* In this order, a change of owner on another CPU can only make a total too large, and then
 	 * its owner gets too little of the blame. */
 	open = open_turn(all, queue.stolen, since);
-	current = all->current;
+	current = all->current % HOLDERS;
 	barrier();
 	__builtin_memcpy(wait->held, all->held, sizeof(wait->held));
-	wait->held[current % HOLDERS] += open;
-	if (all->since > since)
+	wait->held[current] += open;
+	if (RARELY(all->since > since))
 		wait->held[all->previous % HOLDERS] -= lesser(all->since - since, all->last_turn);
 }
 
@@ -106,58 +105,68 @@ __noinline int blame_slot(struct split *split, const struct wait *wait, __u32 sl
 	return 0;
 }
 
+/* Charges all of a wait that more than one culprit may have a part in. */
+__noinline int split_wait(struct split *split, const struct wait *wait, __u64 throttled,
+			  __u64 stolen)
+{
+	const struct holders *all;
+	__u64 length;
+
+	if (!split || !wait || !(all = bpf_map_lookup_elem(&holders, &(__u32){ split->holders })))
+		return 0;
+	length = split->now - split->since;
+	split->open = open_turn(all, stolen, split->now);
+	split->left = length - throttled;
+	/* Rounded up, or a sliver would be left without a culprit. */
+	split->scale = ((split->left << 16) + length - 1) / length;
+	/* Clang may lay a loop out so that it falls through to its start, which Linux 6.1 refuses.
+	 */
+#pragma unroll
+	for (__u32 i = 0; i < HOLDERS; i++)
+		if (all->left_at[i] > split->since || i == all->current)
+			blame_slot(split, wait, i);
+	/* Last, since some of it may be late news of a time that has been charged already. */
+	if (stolen != wait->stolen)
+		blame(split, KEY_STOLEN, stolen - wait->stolen);
+	charge_lost(&split->sink, REASON_CPU, KEY_THROTTLED, throttled);
+	charge_lost(&split->sink, REASON_CPU, KEY_OTHER, split->left);
+	return 0;
+}
+
 /* Charges the time that the task has spent in its present queue. */
 static __always_inline void leave_queue(const struct here *here, struct sink sink,
 					const struct wait *wait, struct queue queue, __u64 since,
 					__u64 now)
 {
 	const struct holders *all = bpf_map_lookup_elem(&holders, &(__u32){ queue.holders });
-	__u64 throttled, stolen = queue.stolen;
 	__s64 length = (__s64)(now - since);
-	struct split split;
+	__u64 throttled;
 
 	/* A CPU that is not counted has had no turn. */
-	if (!all || !all->since || length <= 0)
+	if (RARELY(!all || !all->since || length <= 0))
 		return;
 	throttled = throttled_between(&wait->throttling, queue.throttling, length);
-	if (!throttled && stolen == wait->stolen && all->since <= since && !sink.is_sweep) {
+	if (sink.is_sweep ||
+	    RARELY(throttled || queue.stolen != wait->stolen || all->since > since))
+		split_wait(&(struct split){ sink, since, now, queue.holders }, wait, throttled,
+			   queue.stolen);
+	else
 		add_to_known_cell(here, sink.cgroup,
 				  all->owner[all->current % HOLDERS] ?: KEY_OTHER, length);
-		return;
-	}
-	split = (struct split){ sink,
-				since,
-				now,
-				queue.holders,
-				open_turn(all, stolen, now),
-				.left = length - throttled };
-	/* Rounded up, or a sliver would be left without a culprit. */
-	split.scale = ((split.left << 16) + length - 1) / length;
-	/* Clang may lay a loop out so that it falls through to its start, which Linux 6.1 refuses.
-	 */
-#pragma unroll
-	for (__u32 i = 0; i < HOLDERS; i++)
-		if (all->left_at[i] > since || i == all->current)
-			blame_slot(&split, wait, i);
-	/* Last, since some of it may be late news of a time that has been charged already. */
-	if (stolen != wait->stolen)
-		blame(&split, KEY_STOLEN, stolen - wait->stolen);
-	if (throttled)
-		charge_lost(&sink, REASON_CPU, KEY_THROTTLED, throttled);
-	if (split.left)
-		charge_lost(&sink, REASON_CPU, KEY_OTHER, split.left);
 }
 
 static __always_inline __u32 bucket_of(__u64 ns)
 {
-	__u32 power = 0;
+	__u32 power = WAIT_FIRST_POWER;
 
-	if (ns >> WAIT_LAST_POWER)
+	if (RARELY(ns >> WAIT_LAST_POWER))
 		return WAIT_BUCKETS - 1;
 	if (!(ns >> WAIT_FIRST_POWER))
 		return 0;
-	/* A binary search without branches, of which the verifier would follow each. */
-	for (__u32 step = 32; step; step /= 2)
+	/* A binary search without branches, of which the verifier would follow each. Its last two
+	 * steps are a table, with two bits for each number below 16. */
+	for (__u32 step = 16; step >= 4; step /= 2)
 		power += step & (__u32)(-(__s64)(ns >> power >> step) >> 63);
+	power += 0xffffaa50U >> (ns >> power) % 16 * 2 & 3;
 	return 1 + 2 * (power - WAIT_FIRST_POWER) + (ns >> (power - 1) & 1);
 }

@@ -56,15 +56,16 @@ static __always_inline __u64 culprit_waker(const struct obstacle *obstacle,
 	return cgroup;
 }
 
-static __always_inline void note_waker(struct timing *timing, struct task_struct *task, __u64 now)
+static __noinline void note_waker(struct timing *timing, struct task_struct *task, __u32 slice)
 {
-	struct task_struct *waker = bpf_get_current_task_btf();
 	bool is_blocked = timing->since && timing->obstacle.cause != CAUSE_NONE, writes;
+	bool is_known = timing->learned_at == slice;
 	const struct pt_regs *registers;
+	struct task_struct *waker;
 	struct here here;
 	__u32 fd;
 
-	timing->waker = 0;
+	waker = bpf_get_current_task_btf();
 	if (!waker->pid)
 		return;
 	registers = registers_of(waker);
@@ -74,64 +75,77 @@ static __always_inline void note_waker(struct timing *timing, struct task_struct
 	if (!writes || !find_here(&here))
 		return;
 	fd = argument(waker, registers, 0);
-	here.state->spoke = fd + 1;
-	/* A reader that is woken this often will give another chance. */
-	if (is_blocked || timing->learned_at == (__u32)(now >> LEARNING_SHIFT))
-		return;
-	timing->learned_at = now >> LEARNING_SHIFT;
-	if (task_state(task) & TASK_INTERRUPTIBLE && !(task->flags & PF_KTHREAD) &&
-	    !is_signalled(task) && is_task_context(waker))
-		learn_other_end(fd, owner_of(task));
+	if (!is_blocked && !is_known) {
+		timing->learned_at = slice;
+		if (!(task->flags & PF_KTHREAD) && !is_signalled(task) && is_task_context(waker) &&
+		    learn_other_end(fd, owner_of(task)))
+			timing->reads_unix = true;
+	}
+	if (timing->reads_unix || is_blocked)
+		here.state->spoke = fd + 1;
+}
+
+/* The current task, or an interrupt, is waking `task`. */
+static __always_inline void note_waking(struct timing *timing, struct task_struct *task)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	timing->woken_at = now;
+	timing->waker = 0;
+	/* A reader that is woken many times in one slice is looked at only once, unless those may
+	 * be requests on a unix socket. */
+	if (time_blocks && RARELY(timing->since || timing->reads_unix ||
+				  timing->learned_at != (__u32)(now >> LEARNING_SHIFT)))
+		note_waker(timing, task, now >> LEARNING_SHIFT);
 }
 
 /* Runs in the waker, without the run queue's lock, and perhaps before the task has left its CPU. So
- * it only takes notes. */
+ * it only takes notes. For a task of this CPU, the next tracepoint runs in the waker too. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct timing *timing = timing_of(task);
-	__u64 now = bpf_ktime_get_ns();
+	struct timing *timing =
+		task_cpu(task) == bpf_get_smp_processor_id() ? NULL : timing_of(task);
 
-	if (!timing)
-		return 0;
-	timing->woken_at = now;
-	if (time_blocks)
-		note_waker(timing, task, now);
+	if (timing)
+		note_waking(timing, task);
 	return 0;
 }
 
-/* Nothing may be open. */
-static __always_inline void begin_wait(struct timing *timing, struct task_struct *task, __u32 cpu,
-				       __u64 steal_clock, __u64 start)
+/* Nothing may be open. `here` is the task's CPU. */
+static __always_inline void begin_wait(const struct here *here, struct timing *timing,
+				       struct task_struct *task, __u64 stolen, __u64 start)
 {
 	timing->start = start;
 	timing->obstacle.cause = CAUSE_NONE;
-	enter_queue(&timing->wait, read_queue(cpu, throttling_of(task, 0), steal_clock, start),
-		    start);
-	open_timing(timing, task, cpu, start);
+	enter_queue(&timing->wait, queue_of(task, here->cpu, stolen), start);
+	open_timing(here, timing, task, start);
 }
 
 /* The current task is leaving the CPU, and its wait or block has begun if it has one. Returns
  * whether take_stack() is to be called. */
-static __always_inline bool is_drawn(struct timing *timing, __u64 cgroup, __u64 now)
+static __always_inline bool is_drawn(struct timing *timing, __u64 cgroup, bool is_hasty, __u64 now)
 {
-	return sample_pauses && timing &&
+	return timing &&
 	       pause_begins(&timing->pause, timing->since ? open_reason(timing) : PAUSE_SLEEP,
-			    cgroup, now);
+			    cgroup, now, is_hasty);
 }
 
 /* Returns as is_drawn() does. */
-static __always_inline bool begin_preemption(struct task_struct *task, __u32 cpu, __u32 spoke,
-					     __u64 now)
+static __always_inline bool begin_preemption(const struct here *here, struct task_struct *task,
+					     __u32 spoke, __u64 steal_clock, __u64 now)
 {
 	struct timing *timing = timing_of(task);
+	bool is_hasty;
 
 	if (!timing)
 		return false;
 	close_timing(timing, task);
 	timing->spoke = spoke;
-	begin_wait(timing, task, cpu, steal_clock_of(task), now);
-	return is_drawn(timing, owner_of(task), now);
+	begin_wait(here, timing, task, stolen_until(here->state, steal_clock, now), now);
+	is_hasty = is_preempted_hastily(&timing->pause);
+	return sample_pauses && !is_passed_over(is_hasty, now) &&
+	       is_drawn(timing, here->state->owner, is_hasty, now);
 }
 
 /* The wait begins at the waking, and so includes the time that an idle CPU took to get here. */
@@ -139,7 +153,7 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 {
 	bool is_current = timing->switches == switches_of(task);
 	__u64 start, since;
-	struct here here;
+	struct here there;
 
 	/* A task that is woken before it has left its CPU does not wait. One that was preempted on
 	 * its way to sleep is waiting already. */
@@ -147,16 +161,19 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 	if (BPF_CORE_READ_BITFIELD(task, on_cpu) ||
 	    (timing->since && is_current && timing->obstacle.cause == CAUSE_NONE))
 		return;
-	start = timing->woken_at ?: bpf_ktime_get_ns();
+	if (!timing->woken_at)
+		note_waking(timing, task);
+	start = timing->woken_at;
 	since = close_timing(timing, task);
-	if (time_blocks && since && is_current && find_here(&here)) {
-		end_block(&here, timing, task, since, start);
+	if (time_blocks && RARELY(since) && is_current) {
+		end_block(timing, task, since, start);
 		start = since > start ? since : start;
 	}
-	if (sample_pauses)
+	if (is_looked_at(&timing->pause))
 		pause_turns_to_wait(&timing->pause, task->pid, start);
-	begin_wait(timing, task, task_cpu(task), steal_clock_at(task, task_cpu(task), start),
-		   start);
+	if (find_cpu(&there, task_cpu(task)))
+		begin_wait(&there, timing, task,
+			   stolen_at_waking(there.state, steal_clock_of(task), start), start);
 }
 
 SEC("tp_btf/sched_wakeup")
@@ -175,24 +192,22 @@ SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
 	struct timing *timing = timing_of(task);
+	__u64 now = bpf_ktime_get_ns();
+	struct here there;
 
-	if (!timing || timing->since)
-		return 0;
-	begin_wait(timing, task, task_cpu(task), steal_clock_of(task), bpf_ktime_get_ns());
-	if (sample_pauses)
-		pause_turns_to_wait(&timing->pause, task->pid, timing->start);
+	if (timing && !timing->since && find_cpu(&there, task_cpu(task)))
+		begin_wait(&there, timing, task,
+			   stolen_until(there.state, steal_clock_of(task), now), now);
 	return 0;
 }
 
 static __always_inline void charge_wait(const struct here *here, const struct timing *timing,
-					struct task_struct *task, __u64 victim, __u64 since,
-					__u64 now)
+					struct task_struct *task, __u64 victim, __u64 stolen,
+					__u64 since, __u64 now)
 {
-	if (!is_unsure(timing))
+	if (!RARELY(is_unsure(timing)))
 		leave_queue(here, (struct sink){ victim }, &timing->wait,
-			    read_queue(timing->wait.cpu, throttling_of(task, 0),
-				       steal_clock_of(task), now),
-			    since, now);
+			    queue_of(task, timing->wait.cpu, stolen), since, now);
 	else if (now > since)
 		add_to_cell(victim, KEY_OTHER, now - since);
 }
@@ -200,14 +215,14 @@ static __always_inline void charge_wait(const struct here *here, const struct ti
 static __always_inline void restore_spoke(const struct here *here, struct timing *timing,
 					  const struct task_struct *task)
 {
-	if (time_blocks && timing->spoke && !has_answer(task, timing->spoke - 1))
+	if (time_blocks && RARELY(timing->spoke) && !has_answer(task, timing->spoke - 1))
 		here->state->spoke = timing->spoke;
 	timing->spoke = 0;
 }
 
 /* The task is about to run. It is still blocked if the kernel has hidden its wake-up. */
 static __always_inline void resume(const struct here *here, struct task_struct *task, __u64 victim,
-				   __u64 now)
+				   __u64 steal_clock, __u64 now)
 {
 	struct timing *timing = timing_of(task);
 	__u64 since;
@@ -216,17 +231,19 @@ static __always_inline void resume(const struct here *here, struct task_struct *
 		bank_summary(here)->untimed_waits++;
 		return;
 	}
-	if (sample_pauses)
+	if (is_looked_at(&timing->pause))
 		pause_ends(&timing->pause, task->pid, now);
-	since = close_timing(timing, task);
+	here->state->sleeps_hastily = timing->pause.sleeps_hastily;
+	since = close_at_switch(here, timing, task, now);
 	if (since < here->state->started_at || timing->switches != switches_of(task))
 		since = 0;
 	if (since && timing->obstacle.cause == CAUSE_NONE) {
-		charge_wait(here, timing, task, victim, since, now);
+		charge_wait(here, timing, task, victim, stolen_until(here->state, steal_clock, now),
+			    since, now);
 		add_to_known_cell(here, victim, KEY_FIRST_BUCKET + bucket_of(now - timing->start),
 				  1);
-	} else if (time_blocks && since) {
-		end_block(here, timing, task, since, timing->woken_at ?: now);
+	} else if (time_blocks && RARELY(since)) {
+		end_block(timing, task, since, timing->woken_at ?: now);
 		bank_summary(here)->untimed_waits++;
 	}
 	restore_spoke(here, timing, task);
@@ -242,6 +259,8 @@ int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 	struct here here;
 	__u64 now, since;
 
+	if (timing && task_state(task) == TASK_WAKING && !timing->woken_at)
+		note_waking(timing, task);
 	if (!timing || !timing->since || timing->obstacle.cause != CAUSE_NONE ||
 	    timing->switches != switches_of(task) || !find_here(&here))
 		return 0;
@@ -249,9 +268,12 @@ int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 	since = __sync_lock_test_and_set(&timing->since, now);
 	source = bpf_map_lookup_elem(&states, &(__u32){ timing->wait.cpu });
 	if (here.state->running && source && since && since >= source->started_at)
-		charge_wait(&here, timing, task, owner_of(task), since, now);
+		charge_wait(&here, timing, task, owner_of(task),
+			    stolen_until(source, steal_clock_of(task), now), since, now);
 	enter_queue(&timing->wait,
-		    read_queue(cpu, throttling_on(task, cpu), steal_clock_on(cpu), now), now);
+		    (struct queue){ cpu, cpu, stolen_on(cpu, steal_clock_on(cpu), now),
+				    throttling_on(task, cpu) },
+		    now);
 	timing->spoiled = false;
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* The memory that the accounting programs and user space share. Include the __u64 family first. */
 #pragma once
 
+#include "cgprofd/blocked.h"
 #include "cgprofd/reasons.h"
 
 #define MAX_EVENTS 32
@@ -61,13 +62,14 @@ struct bank_summary {
 struct cpu_state {
 	__u64 owner; /* of the open stretch */
 	__u64 switches, voluntary, involuntary;
-	__u32 row;     /* the owner's, in the current bank */
-	__u32 epoch;   /* counts the flushes, and selects the bank */
-	__u32 running; /* set by FLUSH_START; user space clears it for an offline CPU */
-	__u32 busy;    /* a program that can be interrupted is changing this state */
-	__u32 task;    /* the pid that the latest switch led to */
-	__u32 process; /* that task's */
-	__u32 spoke;   /* one more than the descriptor on which it has woken someone, or 0 */
+	__u32 row;	      /* the owner's, in the current bank */
+	__u32 epoch;	      /* counts the flushes, and selects the bank */
+	__u32 running;	      /* set by FLUSH_START; user space clears it for an offline CPU */
+	__u32 busy;	      /* a program that can be interrupted is changing this state */
+	__u32 task;	      /* the pid that the latest switch led to */
+	__u32 process;	      /* that task's */
+	__u32 spoke;	      /* one more than the descriptor on which it has woken someone, or 0 */
+	__u32 sleeps_hastily; /* that task's, which saves looking its storage up */
 	__u64 started_at;
 	/* Another CPU writes these when it moves the running task: when, and from which owner. */
 	__u64 moved_ns, moved_from;
@@ -77,8 +79,9 @@ struct cpu_state {
 	__u64 events[MAX_VALUES + 1]; /* the kernel's, by value; 0 if the CPU has none */
 	/* At the latest flush: the readings, and what time_missed() gave. */
 	__u64 flushed[MAX_VALUES], missed[MAX_VALUES];
-	__u64 run_queue;  /* the kernel's address of it */
-	__u32 event_mask; /* user space sets a bit for each event that this CPU counts */
+	__u64 run_queue;	 /* the kernel's address of it */
+	__u32 event_mask;	 /* user space sets a bit for each event that this CPU counts */
+	__u64 open[OPEN_PLACES]; /* the list of open waits and blocks */
 } __attribute__((aligned(64)));
 
 enum flush_command {

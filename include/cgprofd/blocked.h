@@ -31,14 +31,9 @@ struct preempt_layout {
 
 /* Each CPU lists the tasks that began a wait or a block there, until that ends. An entry is 0, or
  * has the thread's id and the time. The list only says whom a sweep should visit. */
-#define OPEN_LINE_BITS 6
-#define OPEN_LINES (1U << OPEN_LINE_BITS)
-#define OPEN_PER_LINE 8
+#define OPEN_PLACES 512
+#define OPEN_PROBES 8
 #define OPEN_TIME_SHIFT 20
-
-struct open_line {
-	__u64 entries[OPEN_PER_LINE];
-};
 
 #define OPEN_ENTRY(tid, now) ((now) >> OPEN_TIME_SHIFT << 32 | (__u32)(tid))
 #define OPEN_TID(entry) ((__u32)(entry))

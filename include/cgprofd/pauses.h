@@ -56,7 +56,7 @@ struct pause_ticket {
 	__u32 last_ns[2];
 	__u32 number; /* modulo TICKETS, its place; never 0 */
 	__u32 chance; /* with which the thread was to be drawn as it left the CPU */
-	__u8 hits;    /* how often it was drawn, which may be twice */
+	__u8 hits;    /* for how many pauses with that chance it stands */
 	__u8 reason;  /* of the block or sleep */
 	__u8 held;    /* by the daemon, so that its place is not given out again */
 	__u8 lost;    /* the thread has run unseen */

@@ -45,7 +45,6 @@ static void configure_waits(const struct accounting *accounting)
 	bpf->bss->chosen_cpus = loader_mask(&accounting->chosen);
 	bpf_map__set_autocreate(bpf->maps.timings, waits);
 	bpf_map__set_max_entries(bpf->maps.holders, waits ? n_cpus + 1 : 1);
-	bpf_map__set_max_entries(bpf->maps.open_lines, waits ? n_cpus * OPEN_LINES : 1);
 	bpf_map__set_max_entries(bpf->maps.cells, waits ? 2 * n_cpus * BANK_CELLS : 1);
 	bpf_map__set_max_entries(bpf->maps.reserve_cells, waits ? RESERVE_CELLS : 1);
 	for (size_t i = 0; i < LENGTH(programs); i++)
@@ -80,9 +79,6 @@ static int map_arrays(struct accounting *accounting)
 	if (r < 0)
 		return r;
 	r = mapped_array_open(&accounting->rows, bpf->maps.rows);
-	if (r < 0)
-		return r;
-	r = mapped_array_open(&accounting->sweeper.lines, bpf->maps.open_lines);
 	if (r < 0)
 		return r;
 	return mapped_array_open(&accounting->cells, bpf->maps.cells);
@@ -189,7 +185,6 @@ void accounting_free(struct accounting *accounting)
 	mapped_array_close(&accounting->states);
 	mapped_array_close(&accounting->rows);
 	mapped_array_close(&accounting->cells);
-	mapped_array_close(&accounting->sweeper.lines);
 	accounting_bpf__destroy(accounting->bpf);
 	buffer_release(&accounting->early_spills);
 	free(accounting);

@@ -41,7 +41,6 @@ struct cpu {
 typedef ARRAY(__u64 *) entry_list;
 
 struct sweeper {
-	struct mapped_array lines;
 	ARRAY(struct cell) cells; /* that await collection */
 	_Atomic size_t n_tasks;	  /* at the latest visit to all */
 	uint64_t second;	  /* of the wall clock, in which the latest was due */

@@ -74,16 +74,18 @@ static int visit_one(struct accounting *accounting, __u64 *entry)
 
 entry_list accounting_find_old(const struct accounting *accounting, uint64_t age_ns)
 {
-	__u64 *entries = mapped_array_at(&accounting->sweeper.lines, 0);
-	size_t count = (size_t)accounting->n_cpus * OPEN_LINES * OPEN_PER_LINE;
 	uint64_t now = now_ns();
 	entry_list old = {};
 
-	for (__u64 *entry = entries; entry < entries + count; entry++) {
-		__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
+	for (int cpu = 0; cpu < accounting->n_cpus; cpu++) {
+		__u64 *entries = state_of(accounting, cpu)->open;
 
-		if (seen && OPEN_AGE_NS(seen, now) >= age_ns)
-			PUSH(old, entry);
+		for (__u64 *entry = entries; entry < entries + OPEN_PLACES; entry++) {
+			__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
+
+			if (seen && OPEN_AGE_NS(seen, now) >= age_ns)
+				PUSH(old, entry);
+		}
 	}
 	return old;
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from lab import BUILD, LAST_CPU, WORK, eventually, status_of
-from victims import await_stop, in_one_wait, rounds
+from victims import await_stop, in_one_wait, pinned, rounds
 
 # A sweep leaves out what is younger, and the last millisecond of a wait.
 SWEEP_AGE = 20e6
@@ -107,6 +108,19 @@ def test_otherwise_it_is_unknown_until_its_release(lab, daemon):
                "vfork": "other", "unread_request": "peer"}
     for scene in [Scene(lab, name) for name in reasons]:
         assert_blocked(daemon, scene, reasons[scene.name], "unknown", scene.culprit.path)
+
+
+@pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
+@pytest.mark.parametrize("victim_cpu", [0, LAST_CPU], ids=["slept_there", "moved_there"])
+def test_a_culprit_that_wakes_its_victim_on_another_cpu(lab, daemon, victim_cpu):
+    """Such a wake-up may end in an interrupt of that CPU. A task that may no longer run where it slept moves as
+    it is woken."""
+    with pinned({0}):
+        scene = Scene(lab, "semop")
+    scene.await_sleep()
+    os.sched_setaffinity(scene.pid, {victim_cpu})
+    os.sched_setaffinity(int(scene.culprit.file("cgroup.procs").read_text()), {LAST_CPU - victim_cpu})
+    assert_blocked(daemon, scene, "lock", "unknown", scene.culprit.path)
 
 
 def test_a_process_is_to_blame_for_its_own_mutex(lab, daemon):
