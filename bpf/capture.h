@@ -194,7 +194,8 @@ static __always_inline bool send(void *context, void *record, __u64 size)
 /* Samples the current task. If its process is new to the reader, or has mapped more code, the
  * reader is woken at once to open its files while it lives. It forgets idle processes, hence the
  * time. */
-static __always_inline bool sample_current(void *context, enum sample_kind kind, __u64 weight)
+static __always_inline bool sample_current(void *context, enum sample_kind kind, __u64 weight,
+					   bool may_wake)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -214,6 +215,8 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 	barrier_var(size);
 	if (size > sizeof(*sample) || !send(context, sample, size))
 		return false;
+	if (!may_wake)
+		return true;
 	mark = sample->stack_start + (sample->cgroup << 44) + ((__u64)sample->pid << 22) +
 	       task->mm->exec_vm + *strayed_slot(task) +
 	       (sample->time_ns >> (partly_watched ? TRUST_SHIFT : 34) << 56);

@@ -125,7 +125,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	    !is_chosen(prev))
 		return 0;
 	weight = draw();
-	if (weight && mark_asleep(tid) && !sample_current(ctx, SAMPLE_ASLEEP, weight))
+	if (weight && mark_asleep(tid) && !sample_current(ctx, SAMPLE_ASLEEP, weight, true))
 		bpf_map_delete_elem(&asleep, &tid);
 	return 0;
 }

@@ -35,8 +35,9 @@ int on_drawn_pause(void *context)
 		return 0;
 	number = board->drawn[bpf_get_smp_processor_id() % (MASK_WORDS * 64)];
 	reason = board->tickets[number % TICKETS].reason;
-	if (!sample_current(context, reason == REASON_CPU ? SAMPLE_RUNNABLE : SAMPLE_ASLEEP,
-			    number))
+	/* A pause that is sure to be taken is either long, or mostly too brief to be kept. */
+	if (!sample_current(context, reason == REASON_CPU ? SAMPLE_RUNNABLE : SAMPLE_ASLEEP, number,
+			    board->tickets[number % TICKETS].chance != CERTAIN))
 		count_lost_pause(board, reason);
 	board->tickets[number % TICKETS].taken_ns = bpf_ktime_get_ns();
 	return 0;

@@ -75,7 +75,7 @@ SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
 	if ((__u32)bpf_get_current_pid_tgid() &&
-	    !sample_current(context, SAMPLE_ON_CPU, context->sample_period))
+	    !sample_current(context, SAMPLE_ON_CPU, context->sample_period, true))
 		note_missed(1);
 	count_skipped(context);
 	return 0;

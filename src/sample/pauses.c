@@ -285,14 +285,17 @@ static struct pause *begin(struct pauses *pauses, const struct open_pause *open)
 	return pause;
 }
 
-static void unwind(struct pause *pause, struct pause_ticket *ticket,
-		   const struct raw_sample *sample)
+static void hold_ticket(struct pause *pause, struct pause_ticket *ticket)
 {
-	struct pauses *pauses = pause->pauses;
-
 	ticket->held = true;
 	pause->open.ticket = ticket->number;
 	pause->chance = (double)ticket->chance / CERTAIN;
+}
+
+static void unwind(struct pause *pause, const struct raw_sample *sample)
+{
+	struct pauses *pauses = pause->pauses;
+
 	pause->state = STACK_UNWINDING;
 	pauses->options.unwind(pauses->options.context, pause, sample, &pauses->stacks);
 }
@@ -310,7 +313,11 @@ void pauses_take_drawn(struct pauses *pauses, const struct raw_sample *sample)
 	pause = begin(pauses, &(struct open_pause){ ticket->began_ns, sample->cgroup, sample->tid,
 						    ticket->reason });
 	pause->hits = ticket->hits;
-	unwind(pause, ticket, sample);
+	hold_ticket(pause, ticket);
+	read_ticket(pause);
+	/* Most brief pauses come to nothing, and must not cost the parsing of their programs. */
+	if (!pause->ended || pause->shares.count)
+		unwind(pause, sample);
 }
 
 /* What has cut a stack, such as a slow file, may pass. So it is taken again, ever more rarely. */
@@ -498,7 +505,8 @@ void pauses_take_fetched(struct pause *pause, const struct raw_sample *sample, u
 			end(pause);
 		return;
 	}
-	unwind(pause, ticket, sample);
+	hold_ticket(pause, ticket);
+	unwind(pause, sample);
 }
 
 void pauses_fail_fetch(struct pause *pause)
