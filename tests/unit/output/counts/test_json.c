@@ -67,8 +67,13 @@ static void assert_round_trip(struct snapshot *taken)
 	assert_int_equal(json_read(text, strlen(text), &copy, &error), 0);
 	assert_sums(copy);
 	assert_int_equal(copy->n_rows, snapshot->n_rows);
-	assert_memory_equal(copy->usages, snapshot->usages,
-			    sizeof(uint64_t) * 3 * copy->header.schema.width * copy->n_rows);
+	for (int i = 0; i < copy->n_rows; i++) {
+		size_t size = sizeof(uint64_t) * copy->header.schema.width;
+
+		assert_memory_equal(copy->rows[i].self, snapshot->rows[i].self, size);
+		assert_memory_equal(copy->rows[i].departed, snapshot->rows[i].departed, size);
+		assert_memory_equal(copy->rows[i].total, snapshot->rows[i].total, size);
+	}
 	again = written(json_write, copy);
 	assert_string_equal(again, text);
 }
