@@ -440,7 +440,7 @@ TEST(each_origin_keeps_its_total_its_heaviest_stacks_and_its_own_functions)
 	uint64_t totals[ORIGINS] = {}, whole[ORIGINS] = {};
 	AUTO_PAST *past = NULL;
 
-	for (size_t i = 0; i < LENGTH(origins) * RARE; i++)
+	for (int i = 0; i < (int)LENGTH(origins) * RARE; i++)
 		add_of_origin(samples, origins[i / RARE], i % RARE,
 			      weight_of(origins[i / RARE], i % RARE));
 	FOR_EACH(sample, samples->all)
