@@ -268,7 +268,7 @@ static int start(struct daemon *daemon, struct error *error)
 	r = secrets_read(&options->secrets, is_service(), &daemon->secrets, error);
 	if (r < 0)
 		return r;
-	r = counting.cpus ? cpus_confine(counting.cpus, error) : 0;
+	r = counting.cpus ? cpus_confine(counting.cpus, error) : cpus_spare_isolated(error);
 	if (r < 0)
 		return r;
 	r = loop_new(&services->loop, &services->mailbox, error);

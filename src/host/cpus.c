@@ -50,15 +50,31 @@ int cpus_check_exist(const cpu_set_t *cpus, struct error *error)
 		    present_text);
 }
 
-/* A narrower affinity that the process was started with stays in force. */
-int cpus_confine(const cpu_set_t *cpus, struct error *error)
+/* To merge a process's pages into a huge one, the kernel interrupts every CPU. */
+static int avoid_huge_pages(struct error *error)
 {
-	cpu_set_t allowed, both;
-
-	/* To merge a process's pages into a huge one, the kernel interrupts every CPU. */
 	if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
 		return fail(error, errno,
 			    "cannot do without huge pages, as --cpus must: %m; allow prctl");
+	return 0;
+}
+
+int cpus_spare_isolated(struct error *error)
+{
+	cpu_set_t isolated;
+
+	cpus_isolated(&isolated);
+	return CPU_COUNT(&isolated) ? avoid_huge_pages(error) : 0;
+}
+
+/* A narrower affinity that the process was started with stays in force. */
+int cpus_confine(const cpu_set_t *cpus, struct error *error)
+{
+	int r = avoid_huge_pages(error);
+	cpu_set_t allowed, both;
+
+	if (r < 0)
+		return r;
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
 		return fail(error, errno, "cannot tell which CPUs this process may use: %m");
 	CPU_AND(&both, &allowed, cpus);
