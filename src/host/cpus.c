@@ -55,7 +55,7 @@ static int avoid_huge_pages(struct error *error)
 {
 	if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
 		return fail(error, errno,
-			    "cannot do without huge pages, as --cpus must: %m; allow prctl");
+			    "cannot turn off huge pages, which interrupt CPUs: %m; allow prctl");
 	return 0;
 }
 
