@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lab import BUILD, eventually, run, stop
@@ -58,6 +58,16 @@ class HeldDisk:
 
     def writes_in_flight(self):
         return int(Path(f"/sys/dev/block/{self.number}/inflight").read_text().split()[1])
+
+    def await_write(self):
+        """Returns once a write has got as far as it can. Its task sleeps earlier than that, as a kernel thread passes
+        the request on, and until then a read would overtake it."""
+        def is_stuck(task):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                return (task / "comm").read_text().startswith("kworker") and "shmem" in (task / "stack").read_text()
+
+        eventually(lambda: self.writes_in_flight() and any(map(is_stuck, Path("/proc").glob("[0-9]*"))),
+                   f"a write to reach {self.device}", pause=0.002)
 
     def mount(self):
         """An ext4 with a journal, which does nothing of its own accord."""

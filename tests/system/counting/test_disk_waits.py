@@ -68,6 +68,8 @@ def queue_up(disk, *actors):
     with disk.held():
         for actor in actors:
             actor.get_stuck()
+            if actor is actors[0]:
+                disk.await_write()
     for actor in actors:
         actor.finish()
 
@@ -96,6 +98,7 @@ def test_a_wait_is_divided_by_the_work_of_that_disk(lab, daemon, disk, turns):
         began = time.monotonic_ns()
         with disk.held():
             neighbour.get_stuck()
+            disk.await_write()
             victim.get_stuck()
             stuck = time.monotonic_ns()
             bystander.act()
@@ -141,7 +144,7 @@ def test_writeback_is_of_the_cgroup_that_dirtied_the_pages(daemon, disk, turns):
         dirtier.act()
         with disk.held():
             syncer.get_stuck()
-            eventually(disk.writes_in_flight, "the writeback")
+            disk.await_write()
             victim.get_stuck()
         victim.finish()
         syncer.finish()
@@ -174,6 +177,7 @@ def test_a_wait_for_the_journal_is_for_its_disk(daemon, disk, turns):
         neighbour, victim = actor("neighbour", "write", copy, 0, LARGE), actor("victim", "commit", table)
         with disk.held():
             neighbour.get_stuck()
+            disk.await_write()
             victim.get_stuck("jbd2_log_wait_commit")
         victim.finish()
         neighbour.finish()
