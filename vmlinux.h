@@ -337,6 +337,14 @@ struct thread_info {
 	__u64 preempt_count; /* arm64 */
 };
 
+struct __call_single_node {
+	unsigned int u_flags;
+};
+
+struct __call_single_data {
+	struct __call_single_node node;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct sched_entity se;
@@ -358,6 +366,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct thread_struct thread;
 	int on_cpu;
+	struct __call_single_node wake_entry;
 	unsigned long nvcsw, nivcsw;
 	struct {
 		__u64 read_bytes, write_bytes; /* with CONFIG_TASK_IO_ACCOUNTING */

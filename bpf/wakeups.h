@@ -9,6 +9,14 @@
 /* Slices of 65 µs. */
 #define LEARNING_SHIFT 16
 
+#define CSD_TYPE_MASK 0xf0
+#define CSD_TYPE_TTWU 0x30
+
+#ifdef DIRECT_LOADS
+extern struct task_struct *bpf_task_from_pid(__s32 pid) __ksym;
+extern void bpf_task_release(struct task_struct *task) __ksym;
+#endif
+
 const volatile struct preempt_layout preempt_layout;
 
 /* Otherwise the current task is only the one that an interrupt has hit, or that cannot be told. */
@@ -99,8 +107,33 @@ static __always_inline void note_waking(struct timing *timing, struct task_struc
 		note_waker(timing, task, now >> LEARNING_SHIFT);
 }
 
-/* Runs in the waker, without the run queue's lock, and perhaps before the task has left its CPU. So
- * it only takes notes. For a task of this CPU, the next tracepoint runs in the waker too. */
+/* sched_wakeup runs in the waker, unless that asks the task's CPU to do the rest. This runs in the
+ * waker just then, and so costs other wake-ups nothing. It has no lock of a run queue, and the task
+ * may not have left its CPU yet, so it only takes notes. */
+SEC("tp_btf/csd_queue_cpu")
+int BPF_PROG(on_remote_waking, __u32 cpu, __u64 site, void *function,
+	     struct __call_single_data *call)
+{
+#ifdef DIRECT_LOADS
+	struct task_struct *task;
+	struct timing *timing;
+
+	if ((call->node.u_flags & CSD_TYPE_MASK) != CSD_TYPE_TTWU)
+		return 0;
+	/* The verifier would not take the address for a task's. */
+	task = (void *)call - bpf_core_field_offset(struct task_struct, wake_entry);
+	task = bpf_task_from_pid(BPF_CORE_READ(task, pid));
+	if (!task)
+		return 0;
+	timing = timing_of(task);
+	if (timing && !timing->woken_at)
+		note_waking(timing, task);
+	bpf_task_release(task);
+#endif
+	return 0;
+}
+
+/* The same before Linux 6.5, at every wake-up. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
@@ -155,14 +188,14 @@ static __always_inline void wake(struct timing *timing, struct task_struct *task
 	__u64 start, since;
 	struct here there;
 
+	if (!timing->woken_at)
+		note_waking(timing, task);
 	/* A task that is woken before it has left its CPU does not wait. One that was preempted on
 	 * its way to sleep is waiting already. */
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
 	if (BPF_CORE_READ_BITFIELD(task, on_cpu) ||
 	    (timing->since && is_current && timing->obstacle.cause == CAUSE_NONE))
 		return;
-	if (!timing->woken_at)
-		note_waking(timing, task);
 	start = timing->woken_at;
 	since = close_timing(timing, task);
 	if (time_blocks && RARELY(since) && is_current) {

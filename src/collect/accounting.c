@@ -1,3 +1,4 @@
+#include <bpf/btf.h>
 #include <errno.h>
 
 #include "base/random.h"
@@ -30,15 +31,15 @@ static void attach_to_remote_calls(struct accounting *accounting)
 	accounting->second_remote_link = attach_remote(accounting, "call_function_exit");
 }
 
-static void configure_waits(const struct accounting *accounting)
+static void configure_waits(const struct accounting *accounting, const struct btf *kernel,
+			    bool is_direct)
 {
 	struct accounting_bpf *bpf = accounting->bpf;
-	struct bpf_program *programs[] = {
-		bpf->progs.on_waking,	 bpf->progs.on_wakeup,	 bpf->progs.on_first_wakeup,
-		bpf->progs.on_migration, bpf->progs.on_new_task, bpf->progs.on_old_task,
-		bpf->progs.sweep
-	};
+	struct bpf_program *programs[] = { bpf->progs.on_wakeup,    bpf->progs.on_first_wakeup,
+					   bpf->progs.on_migration, bpf->progs.on_new_task,
+					   bpf->progs.on_old_task,  bpf->progs.sweep };
 	bool waits = accounting->plan->schema->waits;
+	bool sees_calls = is_direct && btf__find_by_name(kernel, "btf_trace_csd_queue_cpu") > 0;
 	int n_cpus = accounting->n_cpus;
 
 	bpf->rodata->time_waits = waits;
@@ -49,6 +50,8 @@ static void configure_waits(const struct accounting *accounting)
 	bpf_map__set_max_entries(bpf->maps.reserve_cells, waits ? RESERVE_CELLS : 1);
 	for (size_t i = 0; i < LENGTH(programs); i++)
 		bpf_program__set_autoload(programs[i], waits);
+	bpf_program__set_autoload(bpf->progs.on_remote_waking, waits && sees_calls);
+	bpf_program__set_autoload(bpf->progs.on_waking, waits && !sees_calls);
 	bpf->rodata->sample_pauses =
 		accounting->plan->features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
 	bpf_program__set_autoload(bpf->progs.list_pauses, bpf->rodata->sample_pauses);
@@ -57,7 +60,7 @@ static void configure_waits(const struct accounting *accounting)
 	bpf_program__set_autoload(bpf->progs.on_flock, bpf->rodata->time_blocks);
 	if (!bpf->rodata->time_blocks)
 		return;
-	bpf->rodata->preempt_layout = calls_find_preempt_layout();
+	bpf->rodata->preempt_layout = calls_find_preempt_layout(kernel);
 	calls_classify(&bpf->rodata->call_kinds);
 }
 
@@ -85,7 +88,7 @@ static int map_arrays(struct accounting *accounting)
 }
 
 /* Either object fits the one skeleton. */
-static int load_object(struct accounting *accounting, const void *(*elf_bytes)(size_t *size))
+static int load_object(struct accounting *accounting, const struct btf *kernel, bool is_direct)
 {
 	int n_values = accounting->plan->n_values, n_cpus = accounting->n_cpus, r;
 	struct accounting_bpf *bpf = NEW(struct accounting_bpf);
@@ -95,7 +98,8 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	r = accounting_bpf__create_skeleton(bpf);
 	if (r < 0)
 		return r;
-	bpf->skeleton->data = elf_bytes(&bpf->skeleton->data_sz);
+	bpf->skeleton->data = is_direct ? accounting_direct_bpf__elf_bytes(&bpf->skeleton->data_sz)
+					: accounting_bpf__elf_bytes(&bpf->skeleton->data_sz);
 	r = bpf_object__open_skeleton(bpf->skeleton, NULL);
 	if (r < 0)
 		return r;
@@ -103,8 +107,8 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 	bpf->rodata->plain_counters = accounting->plan->plain_counters;
 	bpf->rodata->n_cpus = n_cpus;
 	bpf->rodata->count_steal = accounting->plan->features & FEATURE_BIT(FEATURE_STEAL);
-	configure_waits(accounting);
-	r = accounting_configure_disks(accounting);
+	configure_waits(accounting, kernel, is_direct);
+	r = accounting_configure_disks(accounting, kernel);
 	if (r < 0)
 		return r;
 	bpf_map__set_max_entries(bpf->maps.states, n_cpus);
@@ -119,11 +123,16 @@ static int load_object(struct accounting *accounting, const void *(*elf_bytes)(s
 
 static int load(struct accounting *accounting)
 {
-	int r = load_object(accounting, accounting_direct_bpf__elf_bytes);
+	struct btf *kernel = btf__load_vmlinux_btf();
 	struct accounting_bpf *bpf;
+	int r;
 
+	if (!kernel)
+		return -errno;
+	r = load_object(accounting, kernel, true);
 	if (r < 0)
-		r = load_object(accounting, accounting_bpf__elf_bytes);
+		r = load_object(accounting, kernel, false);
+	btf__free(kernel);
 	if (r < 0)
 		return r;
 	bpf = accounting->bpf;

@@ -71,24 +71,20 @@ static void find_controller(struct kernel_types *types, struct block_layout *lay
 	layout->has_limits = !types->lacks;
 }
 
-static int find_layout(struct block_layout *layout)
+static int find_layout(const struct btf *kernel, struct block_layout *layout)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
-	struct kernel_types types = { btf };
+	struct kernel_types types = { kernel };
 	int r;
 
-	if (!btf)
-		return -errno;
 	layout->page_bits = __builtin_ctz(getpagesize());
 	layout->bio_in_flight = 1U << constant_of(&types, "BIO_TRACE_COMPLETION");
 	layout->bio_has_parts = 1U << constant_of(&types, "BIO_CHAIN");
 	r = types.lacks ? -EINVAL : 0;
 	find_controller(&types, layout);
-	btf__free(btf);
 	return r;
 }
 
-int accounting_configure_disks(const struct accounting *accounting)
+int accounting_configure_disks(const struct accounting *accounting, const struct btf *kernel)
 {
 	struct accounting_bpf *bpf = accounting->bpf;
 	struct bpf_program *programs[] = { bpf->progs.on_bio, bpf->progs.on_request_end,
@@ -103,5 +99,5 @@ int accounting_configure_disks(const struct accounting *accounting)
 		bpf_program__set_autoload(programs[i], divides);
 	for (size_t i = 0; !divides && i < LENGTH(maps); i++)
 		bpf_map__set_max_entries(maps[i], 1);
-	return divides ? find_layout(&bpf->rodata->block_layout) : 0;
+	return divides ? find_layout(kernel, &bpf->rodata->block_layout) : 0;
 }

@@ -80,7 +80,7 @@ static inline struct row *row_of(const struct accounting *accounting, int cpu, u
 }
 
 /* Before the load. Fails if the plan has disks, and the kernel lacks what they need. */
-int accounting_configure_disks(const struct accounting *accounting);
+int accounting_configure_disks(const struct accounting *accounting, const struct btf *kernel);
 void accounting_stop_cpu(struct accounting *accounting, int cpu);
 /* Turns the values of a CPU with this `event_mask` into a usage. */
 void accounting_usage(const struct accounting *accounting, uint32_t event_mask, const __u64 *values,

@@ -1,6 +1,5 @@
 #include "collect/calls.h"
 
-#include <bpf/btf.h>
 #include <sys/syscall.h>
 
 #include "base/memory.h"
@@ -89,7 +88,7 @@ void calls_classify(struct call_kinds *kinds)
 /* Where a variable lies in each CPU's own data, or -1. Unlike /proc/kallsyms, BTF has them all. */
 static int64_t per_cpu_offset(const struct btf *btf, const char *name)
 {
-	int id = btf ? btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC) : -1;
+	int id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
 	const struct btf_type *section = id > 0 ? btf__type_by_id(btf, id) : NULL;
 
 	for (int i = 0; section && i < btf_vlen(section); i++) {
@@ -102,16 +101,14 @@ static int64_t per_cpu_offset(const struct btf *btf, const char *name)
 	return -1;
 }
 
-struct preempt_layout calls_find_preempt_layout(void)
+struct preempt_layout calls_find_preempt_layout(const struct btf *btf)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
 	int64_t run_queue = per_cpu_offset(btf, "runqueues"), hot = per_cpu_offset(btf, "pcpu_hot");
 	/* From Linux 6.2 to 6.14 it follows the pointer to the current task, in a struct. */
 	int64_t count =
 		hot >= 0 ? hot + (int)sizeof(void *) : per_cpu_offset(btf, "__preempt_count");
 	bool is_newer = per_cpu_offset(btf, "local_interrupt_disable_state") >= 0;
 
-	btf__free(btf);
 	return (struct preempt_layout){ run_queue >= 0 && count >= 0 ? count - run_queue : 0,
 					is_newer ? NEWER_INTERRUPT_BITS : INTERRUPT_BITS };
 }

@@ -200,8 +200,10 @@ class TestCulprits:
 
     def test_no_waits_loads_and_shows_nothing_of_them(self, lab, daemon):
         without = lab.daemon("--no-waits", "--sample-hz", 0)
-        of_waits = {"on_waking", "on_wakeup", "on_first_wakeup", "on_migration", "on_new_task", "on_old_task", "sweep"}
-        assert of_waits <= program_names(daemon) and not of_waits & program_names(without)
+        of_waits = {"on_wakeup", "on_first_wakeup", "on_migration", "on_new_task", "on_old_task", "sweep"}
+        of_wakers = {"on_waking", "on_remote_waking"}
+        assert of_waits <= program_names(daemon) and len(of_wakers & program_names(daemon)) == 1
+        assert not (of_waits | of_wakers) & program_names(without)
         assert "wait_ns" not in without.snapshot().document["system"]
         assert not any("wait_seconds" in series for series in without.metrics())
         assert "--no-waits" in without.client("blame", "/", status=1).stderr
