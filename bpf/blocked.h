@@ -122,9 +122,9 @@ __noinline int begin_block(const struct obstacle *obstacle, __u64 now)
 		return 0;
 	}
 	close_timing(timing, task);
+	timing->obstacle = *obstacle;
 	if (is_for_disks(obstacle->cause) && !disk_begin(task, &timing->disk, obstacle->cause, now))
 		return 0;
-	timing->obstacle = *obstacle;
 	/* A server that reads a request wakes its client, which goes back to sleep. */
 	if (obstacle->cause == CAUSE_UNIX_REPLY)
 		timing->spoke = obstacle->fd + 1;

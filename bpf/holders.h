@@ -50,7 +50,7 @@ struct holders {
 	__u64 since;  /* the latest change of owner */
 	__u64 stolen; /* the CPU's VALUE_STOLEN at that time */
 	__u64 last_turn;
-	__u32 current, previous;
+	__u32 current, previous, before_previous;
 	__u32 n_arrivals;
 	__u32 changes;	     /* odd during one */
 	__u64 held[HOLDERS]; /* without the open turn, and without what was stolen */
@@ -228,6 +228,7 @@ static __always_inline void holders_hand_over(__u32 cpu, struct task_struct *tas
 	slot = all->current % HOLDERS;
 	all->changes++;
 	barrier();
+	all->before_previous = all->previous;
 	all->previous = slot;
 	all->last_turn = now - all->since - (stolen - all->stolen);
 	all->held[slot] += all->last_turn;

@@ -99,13 +99,9 @@ __noinline int has_open(__u64 task_address, __u64 file)
 	struct file **files = BPF_CORE_READ(table, fd);
 	__u32 count = BPF_CORE_READ(table, max_fds);
 
-	for (__u32 fd = 0; fd < MAX_SEARCHED_FDS && fd < count; fd++) {
-		__u64 each;
-
-		bpf_probe_read_kernel(&each, sizeof(each), files + fd);
-		if (each == file)
+	for (__u32 fd = 0; fd < MAX_SEARCHED_FDS && fd < count; fd++)
+		if (word_at((__u64)(files + fd)) == file)
 			return true;
-	}
 	return false;
 }
 

@@ -61,6 +61,7 @@ int on_old_task(struct bpf_iter__task *context)
 	if (timing_of(task))
 		return 0;
 	first_timing.since = 0;
+	first_timing.wait.changes = NO_COPY;
 	first_timing.switches = switches_of(task);
 	first_timing.obstacle.cause = CAUSE_NONE;
 	if (mask_has(&chosen_cpus, cpu) && lies_still(task) &&
@@ -68,7 +69,7 @@ int on_old_task(struct bpf_iter__task *context)
 		if (sleep == TASK_RUNNING)
 			enter_queue(&first_timing.wait,
 				    queue_of(task, cpu, stolen_on(cpu, steal_clock_of(task), now)),
-				    now);
+				    now, false);
 		first_timing.place = list_task(task->pid, cpu, now);
 		first_timing.since = first_timing.start = now;
 	}
@@ -159,7 +160,7 @@ static __always_inline void sweep_wait(struct timing *timing, struct task_struct
 		leave_queue(NULL, sink, &timing->wait, queue, since, end);
 	if (!claim(timing, since, end))
 		return;
-	enter_queue(&timing->wait, queue, end);
+	enter_queue(&timing->wait, queue, end, false);
 	release(timing, end);
 }
 

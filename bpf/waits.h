@@ -10,10 +10,13 @@
 #include "steal.h"
 #include "throttling.h"
 
+#define NO_COPY 1
+
 /* The state of a task's present queue, when its wait was last charged. */
 struct wait {
 	struct throttling throttling;
 	__u32 cpu;
+	__u32 changes; /* the holders', as `held` was copied; odd if that cannot be built on */
 	__u64 stolen;
 	__u64 held[HOLDERS];
 };
@@ -31,16 +34,35 @@ static __always_inline struct queue queue_of(struct task_struct *task, __u32 cpu
 	return (struct queue){ cpu, cpu, stolen, throttling_of(task, 0) };
 }
 
-/* `since` may lie a little in the past, even before the latest change of owner. */
-static __always_inline void enter_queue(struct wait *wait, struct queue queue, __u64 since)
+/* A task often waits again on a CPU that has only passed to it and back. Then few totals differ
+ * from its last copy. Returns whether that copy is now up to date. */
+static __always_inline bool refresh_totals(struct wait *wait, const volatile struct holders *all,
+					   __u32 changes)
+{
+	__u32 slots[] = { all->current, all->previous, all->before_previous };
+
+	/* Each change counts twice. */
+	if ((changes | wait->changes) % 2 || changes - wait->changes > 4)
+		return false;
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(slots) / sizeof(*slots); i++)
+		wait->held[slots[i] % HOLDERS] = all->held[slots[i] % HOLDERS];
+	return all->changes == changes;
+}
+
+/* `since` may lie a little in the past, even before the latest change of owner. `is_sole` says that
+ * nothing else has written to `wait` since the last call, or does so now. */
+static __always_inline void enter_queue(struct wait *wait, struct queue queue, __u64 since,
+					bool is_sole)
 {
 	struct holders *all = bpf_map_lookup_elem(&holders, &(__u32){ queue.holders });
-	__u32 current;
+	__u32 current, changes;
 	__u64 open;
 
 	if (!all)
 		return;
-	wait->cpu = queue.cpu;
+	changes = *(volatile __u32 *)&all->changes;
+	barrier();
 	wait->throttling = queue.throttling;
 	wait->stolen = queue.stolen;
 	/* In this order, a change of owner on another CPU can only make a total too large, and then
@@ -48,10 +70,15 @@ static __always_inline void enter_queue(struct wait *wait, struct queue queue, _
 	open = open_turn(all, queue.stolen, since);
 	current = all->current % HOLDERS;
 	barrier();
-	__builtin_memcpy(wait->held, all->held, sizeof(wait->held));
+	if (!is_sole || wait->cpu != queue.cpu || !refresh_totals(wait, all, changes))
+		__builtin_memcpy(wait->held, all->held, sizeof(wait->held));
+	wait->cpu = queue.cpu;
+	wait->changes = is_sole ? changes : NO_COPY;
 	wait->held[current] += open;
-	if (RARELY(all->since > since))
+	if (RARELY(all->since > since)) {
 		wait->held[all->previous % HOLDERS] -= lesser(all->since - since, all->last_turn);
+		wait->changes = NO_COPY;
+	}
 }
 
 /* A wait that is being split. */

@@ -149,9 +149,12 @@ int BPF_PROG(on_waking, struct task_struct *task)
 static __always_inline void begin_wait(const struct here *here, struct timing *timing,
 				       struct task_struct *task, __u64 stolen, __u64 start)
 {
+	/* A block may have used the same memory. */
+	bool is_sole = timing->obstacle.cause == CAUSE_NONE && !is_unsure(timing);
+
 	timing->start = start;
 	timing->obstacle.cause = CAUSE_NONE;
-	enter_queue(&timing->wait, queue_of(task, here->cpu, stolen), start);
+	enter_queue(&timing->wait, queue_of(task, here->cpu, stolen), start, is_sole);
 	open_timing(here, timing, task, start);
 }
 
@@ -306,7 +309,7 @@ int BPF_PROG(on_migration, struct task_struct *task, int cpu)
 	enter_queue(&timing->wait,
 		    (struct queue){ cpu, cpu, stolen_on(cpu, steal_clock_on(cpu), now),
 				    throttling_on(task, cpu) },
-		    now);
+		    now, false);
 	timing->spoiled = false;
 	return 0;
 }

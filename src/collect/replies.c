@@ -104,10 +104,7 @@ void replies_flush(struct replies *replies, bool in_full)
 
 struct address endpoint_address(const struct endpoint *endpoint)
 {
-	struct address address = { .port = (uint16_t)endpoint->port };
-
-	memcpy(address.ip, endpoint->address, sizeof(address.ip));
-	return address;
+	return address_make(endpoint->address, sizeof(endpoint->address), (uint16_t)endpoint->port);
 }
 
 static void charge(const struct reply_tally *tally, struct tree *tree, uint64_t *system)

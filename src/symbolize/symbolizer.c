@@ -1,7 +1,6 @@
 #include "symbolize/symbolizer.h"
 
-#include <sys/random.h>
-
+#include "base/random.h"
 #include "base/text.h"
 #include "cgprofd/losses.h"
 #include "symbolize/deferred.h"
@@ -400,11 +399,7 @@ void symbolizer_run(struct symbolizer *symbolizer)
  * The upper half of the range is room to count in. */
 static uint64_t first_serial(void)
 {
-	uint64_t bits;
-
-	if (getrandom(&bits, sizeof(bits), GRND_INSECURE) != sizeof(bits))
-		bits = clock_ns(CLOCK_REALTIME);
-	return bits % (UINT64_C(1) << (SERIAL_BITS - 1));
+	return random_number() % (UINT64_C(1) << (SERIAL_BITS - 1));
 }
 
 int symbolizer_new(const struct symbolizer_options *options, struct symbolizer **result,
