@@ -110,7 +110,9 @@ static __always_inline void ask(struct connection *end, __u64 socket, __u64 at)
 	if (end->uncharged_at && at > end->asked_at + OVERDUE_NS)
 		end->loose = true;
 	end->asked_at = at;
-	end->uncharged_at = at;
+	/* A sweep may have charged beyond that, if the request is noticed late. */
+	if (at > end->uncharged_at)
+		end->uncharged_at = at;
 	if (!end->watched && is_proven(end))
 		watch(end, socket);
 }
