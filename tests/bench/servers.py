@@ -53,10 +53,10 @@ def hooks_of(daemon):
 
 def warmed_up(process):
     """A new daemon is busy until it has read the programs' files."""
-    for _ in range(5):
+    for _ in range(10):
         before = cpu_seconds(process.pid)
         time.sleep(TURN)
-        if cpu_seconds(process.pid) - before < 0.03:
+        if cpu_seconds(process.pid) - before < 0.005:
             break
     return process
 
