@@ -7,7 +7,7 @@ const struct feature_info feature_table[] = {
 			      FEATURE_BIT(FEATURE_WAITS), BLOCKED_COLUMNS },
 	[FEATURE_DISKS] = { "disks", "the wait for a disk is divided among those who filled it",
 			    "disks", "not finding who fills the disks",
-			    FEATURE_BIT(FEATURE_BLOCKED) },
+			    FEATURE_BIT(FEATURE_BLOCKED), IO_COLUMNS },
 	[FEATURE_BLOCKED_STACKS] = { "stacks", "blocked and waiting threads can be sampled",
 				     "blocked stacks", "not sampling blocked stacks",
 				     FEATURE_BIT(FEATURE_BLOCKED) },

@@ -62,6 +62,17 @@
 	ADDS_UP(COLUMN_STOLEN_NS, "stolen_ns", UNIT_NANOSECONDS, \
 		"The part of the CPU time that a hypervisor took", \
 		.metric = "stolen_seconds", .sparse = true) \
+	ADDS_UP(COLUMN_READ_BYTES, "read_bytes", UNIT_BYTES, "Bytes read from disks", \
+		.metric = "read_bytes", .sparse = true) \
+	ADDS_UP(COLUMN_WRITTEN_BYTES, "written_bytes", UNIT_BYTES, "Bytes written to disks", \
+		.metric = "written_bytes", .sparse = true) \
+	ADDS_UP(COLUMN_READS, "reads", UNIT_COUNT, "Requests that read from a disk", \
+		.metric = "reads", .sparse = true) \
+	ADDS_UP(COLUMN_WRITES, "writes", UNIT_COUNT, "Requests that wrote to a disk", \
+		.metric = "writes", .sparse = true) \
+	ADDS_UP(COLUMN_IO_NS, "io_ns", UNIT_NANOSECONDS, \
+		"The time that those reads and writes took", \
+		.metric = "io_seconds", .sparse = true) \
 	FROM_KERNEL(COLUMN_QUOTA_US, "cpu_max.quota_us", UNIT_MICROSECONDS, \
 		"The CPU time that is allowed in a period", .over_time = TIME_LAST, .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_PERIOD_US, "cpu_max.period_us", UNIT_MICROSECONDS, \
@@ -71,7 +82,21 @@
 	FROM_KERNEL(COLUMN_THROTTLED_PERIODS, "cpu_max.throttled_periods", UNIT_COUNT, \
 		"The periods in which a quota ran out", .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_THROTTLED_US, "cpu_max.throttled_us", UNIT_MICROSECONDS, \
-		"The time for which a quota had run out", .csv = CSV_NONE)
+		"The time for which a quota had run out", .csv = CSV_NONE) \
+	FROM_KERNEL(COLUMN_MEMORY_BYTES, "memory.bytes", UNIT_BYTES, \
+		"Memory in use", .over_time = TIME_LAST) \
+	FROM_KERNEL(COLUMN_PEAK_BYTES, "memory.peak_bytes", UNIT_BYTES, \
+		"The most memory that was in use", .over_time = TIME_MOST) \
+	FROM_KERNEL(COLUMN_LIMIT_BYTES, "memory.limit_bytes", UNIT_BYTES, \
+		"The nearest limit on memory", .over_time = TIME_LAST) \
+	FROM_KERNEL(COLUMN_ANON_BYTES, "memory.anon_bytes", UNIT_BYTES, \
+		"Anonymous memory", .over_time = TIME_LAST) \
+	FROM_KERNEL(COLUMN_CACHE_BYTES, "memory.cache_bytes", UNIT_BYTES, \
+		"Memory that caches files", .over_time = TIME_LAST) \
+	FROM_KERNEL(COLUMN_SWAP_BYTES, "memory.swap_bytes", UNIT_BYTES, \
+		"Swap in use", .over_time = TIME_LAST) \
+	FROM_KERNEL(COLUMN_REFAULTS, "memory.refaults", UNIT_COUNT, \
+		"Evicted pages that were read again")
 /* clang-format on */
 
 /* An event's columns, from its first. Only an event in a group has more than the count. */
@@ -107,6 +132,8 @@ typedef uint64_t column_set;
 #define BLOCKED_COLUMNS \
 	(COLUMN_BIT(COLUMN_BLOCKED_OTHER_NS + 1) - COLUMN_BIT(COLUMN_BLOCKED_DISK_NS))
 #define REPLY_COLUMNS (COLUMN_BIT(COLUMN_REPLIES) | COLUMN_BIT(COLUMN_REPLY_NS))
+#define IO_COLUMNS (COLUMN_BIT(COLUMN_IO_NS + 1) - COLUMN_BIT(COLUMN_READ_BYTES))
+#define MEMORY_COLUMNS (COLUMN_BIT(COLUMN_REFAULTS + 1) - COLUMN_BIT(COLUMN_MEMORY_BYTES))
 _Static_assert(N_COLUMNS < 64, "a column_set needs more bits");
 
 enum column_unit {
