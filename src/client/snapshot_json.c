@@ -508,6 +508,7 @@ static bool read_step(void *context, const struct json *object)
 				 << i;
 	get_usage(reader, object, "total", schema, step.total);
 	get_waits(reader, object, &step.waits);
+	get_readings(reader, object, &step.readings);
 	PUSH(reader->timeline->steps, step);
 	return !reader->malformed;
 }

@@ -27,7 +27,8 @@ struct mark {
 	char *process; /* its name, and never its command line */
 	int signal;
 	char *file; /* the new program's */
-	/* The limit that was hit or changed, such as "memory.max". A kill without one was the host's.
+	/* The limit that was hit or changed, such as "memory.max". A kill without one was the
+	 * host's.
 	 */
 	char *limit;
 	struct path *limit_cgroup;

@@ -14,6 +14,9 @@ struct timeline_step {
 	column_set absent; /* the columns that were not measured */
 	uint64_t stalled_ns;
 	uint64_t host_busy_ns, host_unattributed_ns; /* of CPU time */
+	/* The selected cgroup's, or NULL. A column that it lacks was not measured, or is a limit
+	 * that was not set. Of several cgroups, it has only the columns that add up across them. */
+	struct readings *readings;
 };
 
 struct timeline {
