@@ -63,16 +63,18 @@
 		"The part of the CPU time that a hypervisor took", \
 		.metric = "stolen_seconds", .sparse = true) \
 	ADDS_UP(COLUMN_READ_BYTES, "read_bytes", UNIT_BYTES, "Bytes read from disks", \
-		.metric = "read_bytes", .sparse = true) \
+		.metric = "read_bytes", .own_metric = true, .sparse = true, \
+		.page = { "Read", "from disks" }) \
 	ADDS_UP(COLUMN_WRITTEN_BYTES, "written_bytes", UNIT_BYTES, "Bytes written to disks", \
-		.metric = "written_bytes", .sparse = true) \
+		.metric = "written_bytes", .own_metric = true, .sparse = true, \
+		.page = { "Written", "to disks" }) \
 	ADDS_UP(COLUMN_READS, "reads", UNIT_COUNT, "Requests that read from a disk", \
-		.metric = "reads", .sparse = true) \
+		.metric = "reads", .own_metric = true, .sparse = true) \
 	ADDS_UP(COLUMN_WRITES, "writes", UNIT_COUNT, "Requests that wrote to a disk", \
-		.metric = "writes", .sparse = true) \
+		.metric = "writes", .own_metric = true, .sparse = true) \
 	ADDS_UP(COLUMN_IO_NS, "io_ns", UNIT_NANOSECONDS, \
 		"The time that those reads and writes took", \
-		.metric = "io_seconds", .sparse = true) \
+		.metric = "io_seconds", .own_metric = true, .sparse = true) \
 	FROM_KERNEL(COLUMN_QUOTA_US, "cpu_max.quota_us", UNIT_MICROSECONDS, \
 		"The CPU time that is allowed in a period", .over_time = TIME_LAST, .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_PERIOD_US, "cpu_max.period_us", UNIT_MICROSECONDS, \
@@ -84,19 +86,21 @@
 	FROM_KERNEL(COLUMN_THROTTLED_US, "cpu_max.throttled_us", UNIT_MICROSECONDS, \
 		"The time for which a quota had run out", .csv = CSV_NONE) \
 	FROM_KERNEL(COLUMN_MEMORY_BYTES, "memory.bytes", UNIT_BYTES, \
-		"Memory in use", .over_time = TIME_LAST) \
+		"Memory in use", .over_time = TIME_LAST, .metric = "memory_bytes") \
 	FROM_KERNEL(COLUMN_PEAK_BYTES, "memory.peak_bytes", UNIT_BYTES, \
-		"The most memory that was in use", .over_time = TIME_MOST) \
+		"The most memory that was in use", .over_time = TIME_MOST, \
+		.metric = "memory_peak_bytes") \
 	FROM_KERNEL(COLUMN_LIMIT_BYTES, "memory.limit_bytes", UNIT_BYTES, \
-		"The nearest limit on memory", .over_time = TIME_LAST) \
+		"The nearest limit on memory", .over_time = TIME_LAST, \
+		.metric = "memory_limit_bytes") \
 	FROM_KERNEL(COLUMN_ANON_BYTES, "memory.anon_bytes", UNIT_BYTES, \
-		"Anonymous memory", .over_time = TIME_LAST) \
+		"Anonymous memory", .over_time = TIME_LAST, .metric = "memory_anon_bytes") \
 	FROM_KERNEL(COLUMN_CACHE_BYTES, "memory.cache_bytes", UNIT_BYTES, \
-		"Memory that caches files", .over_time = TIME_LAST) \
+		"Memory that caches files", .over_time = TIME_LAST, .metric = "memory_cache_bytes") \
 	FROM_KERNEL(COLUMN_SWAP_BYTES, "memory.swap_bytes", UNIT_BYTES, \
-		"Swap in use", .over_time = TIME_LAST) \
+		"Swap in use", .over_time = TIME_LAST, .metric = "memory_swap_bytes") \
 	FROM_KERNEL(COLUMN_REFAULTS, "memory.refaults", UNIT_COUNT, \
-		"Evicted pages that were read again")
+		"Evicted pages that were read again", .metric = "memory_refaults")
 /* clang-format on */
 
 /* An event's columns, from its first. Only an event in a group has more than the count. */
