@@ -202,7 +202,9 @@ def test_throttling_ipc_gaps_and_losses_of_an_old_history(lab, page):
     page.visit(Web(lab, "--history", ROOT / "tests/data/history-v3/export-of-two-runs", "api").address)
     assert page.text("h1") == "A host whose name was not recorded" and not page.evaluate("live.checkVisibility()")
     assert "for 10 s in all" in page.text("#chart-notes") and "detail was lost" in page.text("#chart-notes")
-    assert page.evaluate("[...plot.querySelectorAll('canvas')].every(each => each.checkVisibility())")
+    assert page.evaluate("[...plot.querySelectorAll('canvas')].filter(each => !each.checkVisibility())"
+                         ".map(each => each.id)") == ["chart-read_bytes", "chart-written_bytes"]
+    assert page.text("#plot").count("not measured in this window") == 2
     assert figures(page, "api.service")[3:] == ["0.035", "0.005", "2.00"]
     assert ["a CPU quota", "14.3%", "100 ms"] in page.rows("culprits")
     assert figures(page.drag_over(0.7, 0.9), "api.service")[3:] == ["0.035", "0.005"]
