@@ -35,6 +35,18 @@ struct human human_count(double count)
 	return scaled(count, prefixes);
 }
 
+/* Only nothing is 0, also in a rate. */
+struct human human_bytes(double bytes)
+{
+	static const struct prefix prefixes[] = { { "B", 1024 },   { "KiB", 1024 }, { "MiB", 1024 },
+						  { "GiB", 1024 }, { "TiB", 1024 }, { "PiB", 1024 },
+						  { "EiB", 0 } };
+
+	if (bytes < 1)
+		return bytes > 0 ? (struct human){ "<1B" } : (struct human){ "0" };
+	return scaled(bytes, prefixes);
+}
+
 /* Only nothing is 0. */
 struct human human_rate(double rate)
 {
