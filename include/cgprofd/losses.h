@@ -56,6 +56,12 @@ enum harm {
 	  "there were too many TCP connections to follow another", NULL) \
 	X(LOSS_DISK_OWNER_LOST, "disk_owner_lost", HARM_COUNTS, \
 	  "there were too many disks or requests to follow, so a culprit is unknown", NULL) \
+	X(LOSS_TOO_MANY_DISKS, "too_many_disks", HARM_COUNTS, \
+	  "a disk's use is left out, as there were too many disks to list", NULL) \
+	X(LOSS_MARK_DROPPED, "mark_dropped", HARM_NONE, \
+	  "too much happened at once to look at all of it, so marks may be missing", NULL) \
+	X(LOSS_MARK_FOLDED, "mark_folded", HARM_NONE, \
+	  "there were too many marks to keep the details of each", NULL) \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
 	  "the daemon stalled", "see that it gets CPU time, and that nothing stops it") \
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \

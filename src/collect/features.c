@@ -15,6 +15,11 @@ const struct feature_info feature_table[] = {
 			      .columns = REPLY_COLUMNS },
 	[FEATURE_STEAL] = { "steal", "the time that a hypervisor takes is counted", "steal time",
 			    .columns = COLUMN_BIT(COLUMN_STOLEN_NS) },
+	[FEATURE_MARKS] = { "marks", "kills, crashes, restarts and new programs are noticed",
+			    "marks", "not recording marks" },
+	[FEATURE_LIMIT_MARKS] = { "limits", "changes of cpu.max, memory.max and io.max are noticed",
+				  "changes of limits", "not noticing changes of limits",
+				  FEATURE_BIT(FEATURE_MARKS) },
 };
 
 const char *features_name(feature_set features)

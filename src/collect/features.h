@@ -12,6 +12,8 @@ enum feature {
 	FEATURE_BLOCKED_STACKS, /* only the hooks, with which the daemon samples them */
 	FEATURE_REPLIES,
 	FEATURE_STEAL,
+	FEATURE_MARKS,
+	FEATURE_LIMIT_MARKS,
 	N_FEATURES,
 };
 

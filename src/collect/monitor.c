@@ -101,7 +101,7 @@ static feature_set wanted_features(const struct monitor_options *options)
 
 	wanted &= ~(!options->waits << FEATURE_WAITS | !options->blocked << FEATURE_BLOCKED |
 		    options->no_stacks << FEATURE_BLOCKED_STACKS |
-		    !options->replies << FEATURE_REPLIES);
+		    !options->replies << FEATURE_REPLIES | !options->marks << FEATURE_MARKS);
 	for (int feature = 0; feature < N_FEATURES; feature++)
 		if (feature_table[feature].needs & ~wanted)
 			wanted &= ~FEATURE_BIT(feature);
@@ -255,6 +255,20 @@ struct snapshot *monitor_snapshot(struct monitor *monitor)
 {
 	monitor_collect(monitor);
 	return tree_snapshot(monitor->tree, &monitor->header);
+}
+
+mark_list monitor_take_marks(struct monitor *monitor)
+{
+	return (mark_list){};
+}
+
+unsigned monitor_mark_kinds(const struct monitor *monitor)
+{
+	if (!(monitor->plan.features & FEATURE_BIT(FEATURE_MARKS)))
+		return 0;
+	if (!(monitor->plan.features & FEATURE_BIT(FEATURE_LIMIT_MARKS)))
+		return ALL_MARK_KINDS & ~(1U << MARK_LIMIT_CHANGE);
+	return ALL_MARK_KINDS;
 }
 
 struct tree *monitor_tree(struct monitor *monitor)

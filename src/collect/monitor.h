@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "collect/features.h"
+#include "counts/marks.h"
 #include "counts/series.h"
 #include "host/pause_hooks.h"
 #include "perf/events.h"
@@ -19,6 +20,7 @@ struct monitor_options {
 	bool waits;			 /* if the kernel can time them */
 	bool blocked, replies;		 /* likewise; the first needs `waits` */
 	bool no_stacks;			 /* leaves out the hooks for sampling blocked stacks */
+	bool marks;			 /* somebody will take them */
 	bool steps;			 /* as for the tree */
 	bool nameless;			 /* likewise */
 	uint64_t retain_ns;
@@ -41,6 +43,11 @@ void monitor_tick(struct monitor *monitor);
 struct snapshot *monitor_snapshot(struct monitor *monitor);
 /* What series_view() needs beside a snapshot. Take it before the next collection. */
 struct series_capture *monitor_capture(struct monitor *monitor);
+/* The marks that were noticed since the last call, in no order. Call it after each tick, and
+ * release the result. A mark may come some seconds after its time. */
+mark_list monitor_take_marks(struct monitor *monitor);
+/* A bit for each kind of mark that is looked for. */
+unsigned monitor_mark_kinds(const struct monitor *monitor);
 
 /* These two are as of the last collection. */
 struct tree *monitor_tree(struct monitor *monitor);
