@@ -12,5 +12,10 @@ enum reason {
 	REASON_OTHER,
 	/* A limit is shown as a part of another reason. Its culprit is the cgroup that has it. */
 	REASON_IO_MAX,
+	REASON_MEMORY_MAX,
+	REASON_MEMORY_HIGH,
+	/* So are these. Their culprits grew below a limit that they share with the victim. */
+	REASON_GROWTH_AT_MAX,
+	REASON_GROWTH_AT_HIGH,
 	N_REASONS,
 };

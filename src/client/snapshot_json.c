@@ -315,6 +315,16 @@ static enum reason find_reason(const char *name, bool is_limit)
 	return reason;
 }
 
+/* The part of `reason` that has the culprits of this shortage, or else `reason` itself. */
+static enum reason find_shortage(enum reason reason, const char *shortage)
+{
+	for (enum reason part = reason; part < N_REASONS; part++)
+		if (reason_shown(part) == reason && reason_table[part].shortage &&
+		    streq(shortage, reason_table[part].shortage))
+			return part;
+	return reason;
+}
+
 static void get_blocker(struct reader *reader, const struct json *item, struct waits **waits)
 {
 	struct culprit culprit = get_culprit(reader, item, "blocked_ns");
@@ -323,6 +333,7 @@ static void get_blocker(struct reader *reader, const struct json *item, struct w
 	culprit.reason = find_reason(json_get_string(item, "reason"), false);
 	if (culprit.reason == N_REASONS)
 		return;
+	culprit.reason = find_shortage(culprit.reason, json_get_string(item, "shortage"));
 	if (limit != N_REASONS) {
 		culprit.reason = limit;
 		culprit.kind = culprit.path ? CULPRIT_CGROUP : CULPRIT_UNKNOWN;

@@ -29,7 +29,8 @@ static uint64_t add_addresses(struct ranking *ranking, const peer_list *peers, u
 			continue;
 		add_blocker(ranking,
 			    &(struct blocker){ REASON_PEER, CULPRIT_ADDRESS,
-					       .address = &peer->address, .blocked_ns = part_ns });
+					       .address = &peer->address, .blocked_ns = part_ns,
+					       .part = REASON_PEER });
 		left_ns -= part_ns;
 	}
 	return left_ns;
@@ -39,7 +40,8 @@ static void add_reason(struct ranking *ranking, const struct waits *waits, enum 
 {
 	const struct blocker like = { reason_shown(reason), CULPRIT_OTHER,
 				      reason_table[reason].is_limit ? reason_table[reason].name
-								    : NULL };
+								    : NULL,
+				      .part = reason };
 	struct blocker other = like;
 	struct culprit ranked[MAX_RANKED];
 	int count = waits_rank(waits, reason, ranked);
@@ -54,7 +56,7 @@ static void add_reason(struct ranking *ranking, const struct waits *waits, enum 
 			add_blocker(ranking,
 				    &(struct blocker){ like.reason, culprit->kind, like.limit,
 						       culprit->path, culprit->descendants, NULL,
-						       culprit->wait_ns });
+						       culprit->wait_ns, reason });
 	}
 	add_blocker(ranking, &other);
 }
@@ -66,6 +68,7 @@ static int largest_blocker_first(const void *left, const void *right)
 	int order = COMPARE(b->blocked_ns, a->blocked_ns) ?: COMPARE(a->reason, b->reason);
 
 	order = order ?: strcmp(a->limit ?: "", b->limit ?: "") ?: COMPARE(a->kind, b->kind);
+	order = order ?: COMPARE(a->part, b->part);
 	if (!order && a->path && b->path)
 		order = strcmp(a->path->text, b->path->text)
 				?: COMPARE(a->descendants, b->descendants);

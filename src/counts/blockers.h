@@ -12,6 +12,7 @@ struct blocker {
 	bool descendants;	       /* as in a culprit */
 	const struct address *address; /* for CULPRIT_ADDRESS, and otherwise NULL */
 	uint64_t blocked_ns;
+	enum reason part; /* under which it is counted: `reason`, or a part of that */
 };
 
 #define MAX_BLOCKERS ((N_REASONS - 1) * MAX_RANKED + MAX_PEERS)
@@ -21,6 +22,17 @@ struct blocker {
 int waits_rank_blockers(const struct waits *waits, struct blocker ranked[MAX_BLOCKERS]);
 /* "limit", or else the name of its kind. */
 const char *blocker_kind_name(const struct blocker *blocker);
+
+static inline const char *blocker_shortage(const struct blocker *blocker)
+{
+	return culprit_shortage(blocker->part, blocker->kind);
+}
+
+/* Nobody is seen to cause a shortage of memory. Its culprits are worked out from readings. */
+static inline bool blocker_is_inferred(const struct blocker *blocker)
+{
+	return blocker->reason == REASON_MEMORY && (blocker->limit || blocker_shortage(blocker));
+}
 
 /* Lists the peers whose replies were timed, by that time, largest first, and returns their number.
  * They are borrowed. `waits` may be NULL. */

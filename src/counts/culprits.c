@@ -3,12 +3,18 @@
 const struct reason_info reason_table[] = {
 	[REASON_CPU] = { "cpu", COLUMN_WAIT_NS },
 	[REASON_DISK] = { "disk", COLUMN_BLOCKED_DISK_NS },
-	[REASON_MEMORY] = { "memory", COLUMN_BLOCKED_MEMORY_NS },
+	[REASON_MEMORY] = { "memory", COLUMN_BLOCKED_MEMORY_NS, .shortage = "host" },
 	[REASON_LOCK] = { "lock", COLUMN_BLOCKED_LOCK_NS },
 	[REASON_PEER] = { "peer", COLUMN_BLOCKED_PEER_NS },
 	[REASON_STOPPED] = { "stopped", COLUMN_BLOCKED_STOPPED_NS },
 	[REASON_OTHER] = { "other", COLUMN_BLOCKED_OTHER_NS },
 	[REASON_IO_MAX] = { "io.max", COLUMN_BLOCKED_DISK_NS, .is_limit = true },
+	[REASON_MEMORY_MAX] = { "memory.max", COLUMN_BLOCKED_MEMORY_NS, .is_limit = true },
+	[REASON_MEMORY_HIGH] = { "memory.high", COLUMN_BLOCKED_MEMORY_NS, .is_limit = true },
+	[REASON_GROWTH_AT_MAX] = { "growth.max", COLUMN_BLOCKED_MEMORY_NS,
+				   .shortage = "memory.max" },
+	[REASON_GROWTH_AT_HIGH] = { "growth.high", COLUMN_BLOCKED_MEMORY_NS,
+				    .shortage = "memory.high" },
 };
 
 const char *const culprit_kind_names[] = { "cgroup", "idle",	"throttled", "other", "unknown",

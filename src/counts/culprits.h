@@ -17,8 +17,9 @@
 
 struct reason_info {
 	const char *name;
-	enum column column; /* that its time is counted in */
-	bool is_limit;	    /* so it is shown as a part of the reason whose column it shares */
+	enum column column;   /* that its time is counted in */
+	bool is_limit;	      /* so it is shown as a part of the reason whose column it shares */
+	const char *shortage; /* where memory ran out, if its culprits are cgroups that grew */
 };
 
 /* The history stores their names, so a new one needs no new version. */
@@ -38,7 +39,7 @@ enum culprit_kind {
 extern const struct reason_info reason_table[N_REASONS];
 extern const char *const culprit_kind_names[CULPRIT_KINDS];
 
-/* A limit is shown as a part of the first reason that has its column. */
+/* A reason is shown as a part of the first one that has its column. */
 static inline enum reason reason_shown(enum reason reason)
 {
 	enum reason shown = 0;
@@ -46,6 +47,13 @@ static inline enum reason reason_shown(enum reason reason)
 	while (reason_table[shown].column != reason_table[reason].column)
 		shown++;
 	return shown;
+}
+
+/* Where memory ran out, for time that is blamed on growth. NULL for all other time. */
+static inline const char *culprit_shortage(enum reason reason, enum culprit_kind kind)
+{
+	return reason != REASON_MEMORY || kind == CULPRIT_CGROUP ? reason_table[reason].shortage
+								 : NULL;
 }
 
 /* Adds lost time to the columns of a usage that count it. */

@@ -57,13 +57,10 @@ static void rank_blockers(const struct waits *waits, struct ranked *ranked)
 	ranked->count = waits_rank_blockers(waits, blockers);
 	for (size_t i = 0; i < ranked->count; i++) {
 		const struct blocker *blocker = &blockers[i];
-		enum reason reason = blocker->reason;
 
-		while (blocker->limit && !streq(reason_table[reason].name, blocker->limit))
-			reason++;
 		ranked->items[i] = (struct portion){
 			{ blocker->path, blocker->blocked_ns, blocker->kind, blocker->descendants,
-			  reason },
+			  blocker->part },
 			blocker->address ? *blocker->address : (struct address){},
 		};
 	}

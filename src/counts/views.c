@@ -251,7 +251,7 @@ static void blame_the_rest(struct snapshot_row *row)
 	waits_add(known, &(struct culprit){ NULL, throttled, CULPRIT_THROTTLED });
 	waits_add(known, &(struct culprit){ NULL, rest - throttled, CULPRIT_OTHER });
 	for (enum reason reason = REASON_CPU + 1; reason < N_REASONS; reason++) {
-		if (reason_table[reason].is_limit)
+		if (reason_shown(reason) != reason)
 			continue;
 		rest = row->total[reason_table[reason].column];
 		for (enum reason part = reason; *known && part < N_REASONS; part++)

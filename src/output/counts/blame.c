@@ -211,6 +211,16 @@ static void put_waits(struct buffer *out, const struct snapshot *snapshot,
 		put_quotas(out, snapshot, victim);
 }
 
+static void put_grower(struct buffer *out, const struct blocker *blocker)
+{
+	put_cgroup(out, blocker->path, blocker->descendants);
+	if (blocker->part == REASON_MEMORY)
+		buffer_puts(out, " (inferred: grew while the host was short)");
+	else
+		buffer_printf(out, " (inferred: grew below a common %s)",
+			      blocker_shortage(blocker));
+}
+
 static void put_blocker(struct buffer *out, const struct blocker *blocker,
 			const struct path *victim)
 {
@@ -221,6 +231,9 @@ static void put_blocker(struct buffer *out, const struct blocker *blocker,
 			put_cgroup(out, blocker->path, blocker->descendants);
 		else
 			buffer_puts(out, "a cgroup that is not known");
+		buffer_puts(out, blocker_is_inferred(blocker) ? " (inferred)" : "");
+	} else if (blocker->path && blocker_shortage(blocker)) {
+		put_grower(out, blocker);
 	} else if (blocker->address) {
 		buffer_puts(out, address_text(blocker->address).text);
 	} else {

@@ -82,6 +82,19 @@ static void follow(const struct adviser *adviser, const struct path *suspect)
 			false);
 }
 
+static void advise_on_growth(const struct adviser *adviser, const struct path *grower)
+{
+	if (is_left_out(grower->text))
+		ask_who_was_left_out(adviser);
+	else if (is_not_in_file(adviser, grower))
+		suggest(adviser,
+			"The first cgroup is not in this file. On its host, see what made it grow",
+			"profile --memory", grower, true);
+	else
+		suggest(adviser, "The first cgroup probably took the memory. See what made it grow",
+			"profile --memory", grower, false);
+}
+
 static void advise_on_blocked(const struct adviser *adviser, const struct waits *waits)
 {
 	enum column column = usage_largest(adviser->row->total, BLOCKED_COLUMNS);
@@ -90,8 +103,14 @@ static void advise_on_blocked(const struct adviser *adviser, const struct waits 
 	struct blocker ranked[MAX_BLOCKERS];
 	int count = waits_rank_blockers(waits, ranked);
 
-	if (count && ranked->limit)
+	if (count && ranked->limit && blocker_is_inferred(ranked))
+		purpose = xprintf(
+			"That %s is probably too low. Raise it, or see where it was blocked",
+			ranked->limit);
+	else if (count && ranked->limit)
 		purpose = xprintf("Raise that %s, or see where it was blocked", ranked->limit);
+	else if (count && ranked->path && blocker_shortage(ranked))
+		advise_on_growth(adviser, ranked->path);
 	else if (count && (ranked->reason == REASON_PEER || ranked->reason == REASON_LOCK))
 		follow(adviser, ranked->path);
 	suggest(adviser, purpose ?: "See where it was blocked", command, adviser->row->path, false);

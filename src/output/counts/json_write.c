@@ -213,6 +213,10 @@ static void put_blockers(struct buffer *out, const struct waits *waits)
 		json_put_string(out, "kind", blocker_kind_name(blocker));
 		if (blocker->limit)
 			json_put_string(out, "limit", blocker->limit);
+		if (blocker_shortage(blocker))
+			json_put_string(out, "shortage", blocker_shortage(blocker));
+		if (blocker_is_inferred(blocker))
+			json_put_bool(out, "inferred", true);
 		if (blocker->address)
 			json_put_string(out, "address", address_text(blocker->address).text);
 		put_culprit_path(out, blocker->path, blocker->descendants);

@@ -30,12 +30,15 @@ static void add_fitted(struct buffer *out, struct buffer *name, int width)
 			MIN(text_width(buffer_text(&printable)), width));
 }
 
-/* An address is of no use in part, and tells the reason by itself, as the freezer does. */
+/* An address is of no use in part, and tells the reason by itself, as the freezer and a limit
+ * on memory do. A question mark follows a culprit that is inferred. */
 static void add_blocker(struct buffer *out, const struct blocker *blocker,
 			const struct path *victim, int width)
 {
 	const char *reason = reason_table[blocker->reason].name;
-	int left = width - text_width(reason) - text_width(": "), needed = NARROWEST_NAME;
+	bool is_inferred = blocker_is_inferred(blocker);
+	int room = MAX(width - is_inferred, 0), needed = NARROWEST_NAME;
+	int left = room - text_width(reason) - text_width(": ");
 	AUTO_BUFFER struct buffer name = {};
 
 	if (blocker->limit)
@@ -46,11 +49,14 @@ static void add_blocker(struct buffer *out, const struct blocker *blocker,
 		add_name(&name,
 			 &(struct culprit){ blocker->path, 0, blocker->kind, blocker->descendants },
 			 victim);
-	if (blocker->address || blocker->kind == CULPRIT_FREEZER || blocker->kind == CULPRIT_SIGNAL)
+	if (blocker->address || blocker->kind == CULPRIT_FREEZER ||
+	    blocker->kind == CULPRIT_SIGNAL || (blocker->limit && is_inferred))
 		needed = text_width(buffer_text(&name));
 	if (left >= needed)
 		buffer_printf(out, "%s: ", reason);
-	add_fitted(out, &name, left >= needed ? left : width);
+	add_fitted(out, &name, left >= needed ? left : room);
+	if (is_inferred && width)
+		buffer_putc(out, '?');
 }
 
 static uint64_t add_blocked(struct buffer *out, const struct snapshot_row *row, enum column column,

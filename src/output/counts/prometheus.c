@@ -111,10 +111,13 @@ static void put_who(struct buffer *out, const char *role, const struct portion *
 {
 	const struct culprit *culprit = &portion->culprit;
 	const struct reason_info *reason = &reason_table[culprit->reason];
+	const char *shortage = culprit_shortage(culprit->reason, culprit->kind);
 
 	put_label(out, "kind", reason->is_limit ? "limit" : culprit_kind_names[culprit->kind]);
 	if (reason->is_limit)
 		put_label(out, "limit", reason->name);
+	if (shortage)
+		put_label(out, "shortage", shortage);
 	if (culprit->path)
 		put_label(out, role, culprit->path->text);
 	if (culprit->descendants)
@@ -165,7 +168,8 @@ static const struct victim_family {
 	  "The own wait of the cgroups that wait most, by culprit.", TOPIC_WAITS,
 	  COLUMN_BIT(COLUMN_WAIT_NS), put_culprits },
 	{ "cgroup_blocked_by_seconds_total", "counter",
-	  "The own blocked time of the cgroups that are blocked most, by reason and culprit.",
+	  "The own blocked time of the cgroups that are blocked most, by reason and culprit. "
+	  "The culprits for memory are inferred.",
 	  TOPIC_BLOCKS, BLOCKED_COLUMNS, put_culprits },
 	{ "cgroup_peer_replies_total", "counter",
 	  "The replies that a cgroup got from a peer, for those that wait most for replies.",

@@ -181,7 +181,7 @@ void assert_culprits_add_up(const struct waits *waits, const uint64_t *usage)
 		blamed[blockers[n].reason] += blockers[n].blocked_ns;
 	}
 	for (enum reason reason = 0; reason < N_REASONS; reason++)
-		assert_int_equal(blamed[reason], reason_table[reason].is_limit
+		assert_int_equal(blamed[reason], reason_shown(reason) != reason
 							 ? 0
 							 : usage[reason_table[reason].column]);
 }
