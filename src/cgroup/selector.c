@@ -196,3 +196,13 @@ bool selector_includes(const struct selector *selector, const char *path)
 	}
 	return false;
 }
+
+bool selector_is_below(const struct selector *selector, const char *path)
+{
+	if (selector->match == MATCH_GLOB)
+		return path_is_within(selector->spelling.glob, path);
+	for (uint32_t id = 0; id < interner_count(&selector->chosen); id++)
+		if (path_is_within(interner_key(&selector->chosen, id), path))
+			return true;
+	return false;
+}

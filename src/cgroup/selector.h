@@ -43,3 +43,6 @@ bool selector_chose(const struct selector *selector, const char *path);
 /* Whether `path` is one that was chosen, or lies below one. A glob also takes paths that were
  * never offered. */
 bool selector_includes(const struct selector *selector, const char *path);
+/* Whether one that was chosen is `path`, or lies below it. Of a glob, only the part before the
+ * first wildcard counts. */
+bool selector_is_below(const struct selector *selector, const char *path);

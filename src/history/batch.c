@@ -11,6 +11,8 @@ struct batch batch_copy(const struct batch *batch)
 		PUSH(copy.steps, step_ref(*step));
 	FOR_EACH(set, batch->sets)
 		PUSH(copy.sets, samples_ref(*set));
+	copy.marks =
+		(struct marks_content){ batch->marks.noticed, mark_list_copy(&batch->marks.marks) };
 	return copy;
 }
 
@@ -22,6 +24,7 @@ void batch_release(struct batch *batch)
 		samples_unref(*set);
 	free(batch->steps.items);
 	free(batch->sets.items);
+	marks_content_release(&batch->marks);
 }
 
 void batch_add_step(struct batch *batch, struct step *step)
@@ -105,4 +108,16 @@ void batch_pack_stacks(const struct batch *batch, struct dictionary *dictionary,
 		reach_to(&info.reach, &loss->time_ns);
 	PUSH(*blocks, stacks_encoder_pack(&encoder, &info, &batch->sampling, MILLISECOND));
 	pack_names(batch, blocks);
+}
+
+/* Readers copy a batch while it is packed, so this must not change it. */
+uint64_t batch_pack_marks(const struct batch *batch, size_t room, block_list *blocks)
+{
+	const struct block_info info = { BLOCK_MARKS, 0, batch->run.id, batch->span, batch->span };
+	AUTO(marks_content_release) struct marks_content content = { batch->marks.noticed };
+
+	if (!content.noticed || batch->span.from_ns == batch->span.to_ns)
+		return 0;
+	content.marks = mark_list_copy(&batch->marks.marks);
+	return (*PUSH(*blocks, marks_block_pack(&info, &content, room)))->n_shortened;
 }

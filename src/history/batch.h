@@ -1,7 +1,8 @@
-/* A few seconds of steps and samples as they came, on their way into blocks. */
+/* A few seconds of steps, samples and marks as they came, on their way into blocks. */
 #pragma once
 
 #include "counts/step.h"
+#include "history/marks_block.h"
 #include "history/run_clock.h"
 #include "history/stacks_block.h"
 
@@ -14,6 +15,7 @@ struct batch {
 	ARRAY(struct step *) steps;
 	ARRAY(struct samples *) sets; /* with monotonic times */
 	size_t steps_memory, sets_memory;
+	struct marks_content marks;
 };
 
 /* With references of its own. */
@@ -28,3 +30,5 @@ void batch_add_samples(struct batch *batch, struct samples *samples);
 void batch_pack_counts(const struct batch *batch, block_list *blocks);
 void batch_pack_stacks(const struct batch *batch, struct dictionary *dictionary,
 		       block_list *blocks);
+/* Returns how many marks lost their details, to fit in `room` bytes. */
+uint64_t batch_pack_marks(const struct batch *batch, size_t room, block_list *blocks);

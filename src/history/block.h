@@ -20,6 +20,7 @@ enum block_kind {
 	BLOCK_COUNTS,
 	BLOCK_STACKS,
 	BLOCK_NAMES, /* of generated code, which came after its samples */
+	BLOCK_MARKS,
 	BLOCK_KINDS,
 };
 
@@ -64,7 +65,7 @@ struct block {
 	struct block_info info;
 	struct block_file *file;	 /* NULL if it is in memory */
 	uint64_t place;			 /* in the file: a row, or an offset */
-	uint64_t n_samples, n_shortened; /* known only in memory; the second, by thinning */
+	uint64_t n_samples, n_shortened; /* only in memory; the second counts what lost detail */
 	/* Of stacks, the last piece that they need; of a piece, the one before. It may be NULL. */
 	struct block *dictionary;
 	size_t size; /* packed */

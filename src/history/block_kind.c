@@ -27,4 +27,13 @@ const struct kind_traits block_kinds[BLOCK_KINDS] = {
 		.step_ns = { 1, 1, 1, 1 },
 		.block_ns = { 5 * SECOND, MINUTE, 10 * MINUTE, HOUR },
 	},
+	[BLOCK_MARKS] = {
+		.name = "marks",
+		.contents = "marks",
+		.budget = BLOCK_MARKS,
+		.memory = 8 << 20,
+		.add_up = marks_add_up,
+		.step_ns = { 1, 1, 1, 1 },
+		.block_ns = { 5 * SECOND, MINUTE, 10 * MINUTE, HOUR },
+	},
 };

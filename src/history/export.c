@@ -2,6 +2,7 @@
 
 #include "history/export_file.h"
 #include "history/past_counts.h"
+#include "history/past_marks.h"
 #include "history/past_stacks.h"
 
 /* Past this, the stacks that follow get a new dictionary. */
@@ -181,11 +182,27 @@ static bool put_names(struct export *export, struct buffer *out)
 	return true;
 }
 
+static bool put_marks(struct export *export, struct buffer *out)
+{
+	AUTO(marks_content_release) struct marks_content content = {};
+	const struct past_block *block = walk_next_marks(&export->walk, &content);
+	struct block_info info;
+
+	if (!block)
+		return false;
+	info = block->block->info;
+	info.reach = info.span = clipped(block->span, export->walk.wanted, block->shift_ns);
+	if (content.marks.count || info.span.from_ns < info.span.to_ns)
+		put_new_block(out, marks_block_pack(&info, &content, MAX_BLOCK_SIZE));
+	return true;
+}
+
 /* Each appends what the window and the scope leave of its kind's next block, or returns false. */
 static bool (*const put_next[])(struct export *export, struct buffer *out) = {
 	[BLOCK_COUNTS] = put_counts,
 	[BLOCK_STACKS] = put_stacks,
 	[BLOCK_NAMES] = put_names,
+	[BLOCK_MARKS] = put_marks,
 };
 
 _Static_assert(LENGTH(put_next) == BLOCK_KINDS, "an export holds every kind");
@@ -215,7 +232,9 @@ bool export_next(struct export *export, struct buffer *out)
 		put_end(export, out);
 		return false;
 	}
-	wanted = past_stacks_span(export->past, &export->window, FINEST_STEP);
+	wanted = export->kind == BLOCK_MARKS
+			 ? window_span(&export->window)
+			 : past_stacks_span(export->past, &export->window, FINEST_STEP);
 	export->walk = (struct walk){ export->past, export->kind, wanted, FINEST_STEP };
 	return true;
 }

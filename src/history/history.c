@@ -1,3 +1,4 @@
+#include "cgprofd/losses.h"
 #include "history/history_private.h"
 #include "history/thinning.h"
 
@@ -66,6 +67,11 @@ static void renew_dictionary(struct history *history, uint64_t time_ns)
 	history->dictionary_period = period;
 }
 
+static size_t room_for_marks(const struct history *history)
+{
+	return marks_block_room(history->storer ? history->options.store.size : UINT64_MAX, 0);
+}
+
 static void pack_oldest(void *context)
 {
 	struct history *history = context;
@@ -78,6 +84,8 @@ static void pack_oldest(void *context)
 	batch_pack_counts(&batch, &blocks);
 	renew_dictionary(history, batch.span.from_ns);
 	batch_pack_stacks(&batch, &history->dictionary, &blocks);
+	history->losses[LOSS_MARK_FOLDED] +=
+		batch_pack_marks(&batch, room_for_marks(history), &blocks);
 	thin_in_memory(history, batch.span.from_ns);
 
 	pthread_mutex_lock(&history->lock);
@@ -103,9 +111,11 @@ static void seal(struct history *history)
 	if (!open->steps.count)
 		return;
 	PUSH(history->sealed, *open);
-	*open = (struct batch){
-		open->run, { open->span.to_ns, open->span.to_ns }, open->sampled, open->sampling
-	};
+	*open = (struct batch){ open->run,
+				{ open->span.to_ns, open->span.to_ns },
+				open->sampled,
+				open->sampling,
+				.marks.noticed = open->marks.noticed };
 	workers_submit(history->packer, pack_oldest, NULL, history);
 }
 
@@ -169,6 +179,20 @@ void history_add_samples(struct history *history, struct samples *samples)
 	pthread_mutex_lock(&history->lock);
 	batch_add_samples(&history->open, samples);
 	pthread_mutex_unlock(&history->lock);
+}
+
+void history_add_marks(struct history *history, unsigned noticed, mark_list *marks)
+{
+	pthread_mutex_lock(&history->lock);
+	history->open.marks.noticed = noticed;
+	FOR_EACH(mark, *marks) {
+		/* What happened just before the clock was set to 1970 would be earlier than any. */
+		mark->first_ns = MAX((int64_t)mark->first_ns, (int64_t)STEP_SLACK_NS);
+		mark->last_ns = MAX((int64_t)mark->last_ns, (int64_t)mark->first_ns);
+		history->losses[LOSS_MARK_FOLDED] += marks_add(&history->open.marks.marks, mark);
+	}
+	pthread_mutex_unlock(&history->lock);
+	marks->count = 0;
 }
 
 /* Once a census has expired, idle cgroups are unknown up to the next. Each period goes into the
@@ -249,6 +273,7 @@ struct past *history_past(struct history *history, const struct present *present
 		batch_pack_counts(batch, &blocks);
 		if (present->wall_ns)
 			batch_pack_stacks(batch, &dictionary, &blocks);
+		batch_pack_marks(batch, room_for_marks(history), &blocks);
 		batch_release(batch);
 	}
 	free(batches.items);

@@ -26,6 +26,8 @@ void history_begin_sampling(struct history *history, const struct sampling *samp
 			    uint64_t wall_ns);
 void history_add_step(struct history *history, struct step *step);
 void history_add_samples(struct history *history, struct samples *samples);
+/* Says which kinds are being looked for, and takes the marks out of the list. They may be late. */
+void history_add_marks(struct history *history, unsigned noticed, mark_list *marks);
 /* How often every cgroup should be listed. */
 uint64_t history_census_ns(const struct history *history);
 /* Returns once both threads have nothing left to do. */

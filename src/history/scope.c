@@ -38,6 +38,12 @@ static enum holding holding_of_other(const struct scope *scope, const char *path
 	return id == NOT_INTERNED ? HOLD_NOTHING : scope->holdings.items[id];
 }
 
+bool scope_holds_tasks(const struct scope *scope, const char *path)
+{
+	return selector_includes(scope->subject, path) ||
+	       holding_of_other(scope, path) >= HOLD_TASKS;
+}
+
 void scope_keep_samples(const struct scope *scope, struct samples *samples)
 {
 	AUTO_FREE bool *held = NULL;
@@ -46,12 +52,8 @@ void scope_keep_samples(const struct scope *scope, struct samples *samples)
 	if (!scope)
 		return;
 	held = xcalloc(interner_count(&samples->tasks) + 1, sizeof(*held));
-	for (uint32_t id = 0; id < interner_count(&samples->tasks); id++) {
-		const char *path = samples_task(samples, id).cgroup;
-
-		held[id] = selector_includes(scope->subject, path) ||
-			   holding_of_other(scope, path) >= HOLD_TASKS;
-	}
+	for (uint32_t id = 0; id < interner_count(&samples->tasks); id++)
+		held[id] = scope_holds_tasks(scope, samples_task(samples, id).cgroup);
 	samples->all.count = 0;
 	for (size_t i = 0; i < count; i++)
 		if (held[samples->all.items[i].task])

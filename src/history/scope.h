@@ -26,6 +26,8 @@ DEFINE_CLEANUP(struct scope *, scope_free)
 /* Holds at least so much of a cgroup. */
 void scope_add(struct scope *scope, const char *path, enum holding holding);
 
+/* Whether it holds at least the cgroup's own tasks. */
+bool scope_holds_tasks(const struct scope *scope, const char *path);
 /* Drops the samples of all other cgroups. The tables of the set keep their texts, so it is only for
  * copying samples from. Does nothing if `scope` is NULL. */
 void scope_keep_samples(const struct scope *scope, struct samples *samples);

@@ -285,7 +285,8 @@ static int thin(struct store *store, block_list *unthinned, size_t count, uint64
 		return r;
 	if (r == -EFBIG)
 		give_up(store, first, "the sum takes more than --history-size allows; raise it");
-	store->losses[LOSS_CUT_THINNED_OUT] += sum->n_shortened;
+	store->losses[sum->info.kind == BLOCK_MARKS ? LOSS_MARK_FOLDED : LOSS_CUT_THINNED_OUT] +=
+		sum->n_shortened;
 	mark_thinned(unthinned, &sum->info);
 	return 1;
 }

@@ -50,4 +50,4 @@ static inline struct block_info thinning_info(const struct thinning *thinning, s
 /* Returns how many blocks the sum has, or the failure to read the first. */
 typedef int thinning_function(struct thinning *thinning, struct block **sum, struct error *error);
 
-thinning_function counts_add_up, stacks_add_up, names_add_up;
+thinning_function counts_add_up, stacks_add_up, names_add_up, marks_add_up;

@@ -132,7 +132,7 @@ static void assert_no_other_entries(struct past *past, struct block *last, int p
 
 static void assert_no_other_stacks(struct past *past, int path)
 {
-	for (enum block_kind kind = BLOCK_STACKS; kind < BLOCK_KINDS; kind++) {
+	for (enum block_kind kind = BLOCK_STACKS; kind <= BLOCK_NAMES; kind++) {
 		AUTO(walked_samples_release) struct walked_samples walked = {};
 		struct walk walk = { past, kind, { 0, UINT64_MAX } };
 
