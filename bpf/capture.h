@@ -161,6 +161,8 @@ static __always_inline void capture(struct scratch *scratch, struct task_struct 
 	sample->stack_start = sample->record_size = sample->stack_size = 0;
 	sample->recipe.runtime = RUNTIME_NONE;
 	bpf_probe_read_kernel_str(sample->comm, sizeof(sample->comm), task->comm);
+	if (sample->kind == SAMPLE_SMALL_GROWTH)
+		return;
 	/* The workers of io_uring and vhost are threads of a process, but never run its code. */
 	if (!mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return;
@@ -181,25 +183,33 @@ static __always_inline void capture(struct scratch *scratch, struct task_struct 
 	copy_stack(&capture, max_chunks);
 }
 
-static __always_inline bool send(void *context, void *record, __u64 size)
+static __always_inline bool try_to_send(void *context, void *record, __u64 size)
 {
-	if (size > sizeof(struct raw_sample) ||
-	    bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, record, size)) {
-		__sync_fetch_and_add(&dropped, 1);
-		return false;
-	}
-	return true;
+	return size <= sizeof(struct raw_sample) &&
+	       !bpf_perf_event_output(context, &samples, BPF_F_CURRENT_CPU, record, size);
 }
 
-/* Samples the current task. If its process is new to the reader, or has mapped more code, the
- * reader is woken at once to open its files while it lives. It forgets idle processes, hence the
- * time. */
-static __always_inline bool sample_current(void *context, enum sample_kind kind, __u64 weight,
-					   bool may_wake)
+static __always_inline bool count_drop(bool sent)
+{
+	if (!sent)
+		__sync_fetch_and_add(&dropped, 1);
+	return sent;
+}
+
+static __always_inline bool send(void *context, void *record, __u64 size)
+{
+	return count_drop(try_to_send(context, record, size));
+}
+
+/* Samples the current task, in the scratch with that index. If its process is new to the reader, or
+ * has mapped more code, the reader is woken at once to open its files while it lives. It forgets
+ * idle processes, hence the time. */
+static __always_inline bool sample_in(void *context, __u32 index, enum sample_kind kind,
+				      __u64 weight, bool may_wake)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &index);
 	struct raw_sample *sample;
 	__u64 mark, *slot, size;
 
@@ -210,10 +220,12 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 	sample->weight = weight;
 	sample->cgroup = bpf_get_current_cgroup_id();
 	capture(scratch, task, NULL, MAX_STACK_COPY / STACK_CHUNK,
-		bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
+		kind >= SAMPLE_GROWTH
+			? 0
+			: bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0));
 	size = SAMPLE_SIZE(sample);
 	barrier_var(size);
-	if (size > sizeof(*sample) || !send(context, sample, size))
+	if (!try_to_send(context, sample, size))
 		return false;
 	if (!may_wake)
 		return true;
@@ -225,4 +237,10 @@ static __always_inline bool sample_current(void *context, enum sample_kind kind,
 		bpf_perf_event_output(context, &alarms, BPF_F_CURRENT_CPU, &cpu, sizeof(cpu));
 	*slot = mark;
 	return true;
+}
+
+static __always_inline bool sample_current(void *context, enum sample_kind kind, __u64 weight,
+					   bool may_wake)
+{
+	return count_drop(sample_in(context, bpf_get_smp_processor_id(), kind, weight, may_wake));
 }

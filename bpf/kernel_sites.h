@@ -1,15 +1,15 @@
 /* Tells by the kernel's own functions why a task sleeps. That takes about a microsecond, so it is
- * the last resort. The name of each return address is looked up once. */
+ * the last resort. */
 #pragma once
 
 #include "obstacle.h"
 
 #define SITE_FRAMES 12
-#define SITE_BITS 10
-#define SITE_NAME_SIZE 28
+#define SITE_UNDECIDED CAUSE_UNDECIDED
+#define SITES_ARE_USED time_blocks
 
 struct site_rule {
-	char prefix[SITE_NAME_SIZE];
+	char prefix[28];
 	enum cause cause;
 };
 
@@ -55,67 +55,4 @@ static const volatile struct site_rule site_rules[] = {
 	{ "handle_userfault", CAUSE_OTHER },
 };
 
-struct site_frames {
-	__u64 addresses[SITE_FRAMES];
-	char name[SITE_NAME_SIZE];
-};
-
-/* An iterator can be preempted, so it has one of its own. */
-enum {
-	FRAMES_OF_SWITCH,
-	FRAMES_OF_ITERATOR,
-	FRAMES_USERS
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, FRAMES_USERS);
-	__type(key, __u32);
-	__type(value, struct site_frames);
-} site_frames SEC(".maps");
-
-/* An address with its cause in place of its top byte, so that one store writes both. */
-static __u64 known_sites[1 << SITE_BITS];
-
-__noinline int site_matches(const struct site_frames *frames, __u32 rule)
-{
-	if (!frames || rule >= sizeof(site_rules) / sizeof(*site_rules))
-		return false;
-	for (__u32 i = 0; i < SITE_NAME_SIZE && site_rules[rule].prefix[i]; i++)
-		if (site_rules[rule].prefix[i] != frames->name[i])
-			return false;
-	return true;
-}
-
-__noinline int cause_at(struct site_frames *frames, __u64 address)
-{
-	__u64 *slot = &known_sites[hash_bits(address, SITE_BITS) % (1 << SITE_BITS)], known = *slot;
-	enum cause cause = CAUSE_UNDECIDED;
-
-	if (!frames || !time_blocks || !(known << 8 ^ address << 8))
-		return (int)(known >> 56);
-	if (bpf_snprintf(frames->name, sizeof(frames->name), "%ps", &address, sizeof(address)) < 0)
-		return cause;
-	for (__u32 rule = 0; rule < sizeof(site_rules) / sizeof(*site_rules); rule++) {
-		if (site_matches(frames, rule)) {
-			cause = site_rules[rule].cause;
-			break;
-		}
-	}
-	*slot = address << 8 >> 8 | (__u64)cause << 56;
-	return cause;
-}
-
-/* `size` is that of the addresses which the user's frames have, or an error. */
-__noinline int cause_in_frames(__u32 user, long size, enum cause otherwise)
-{
-	struct site_frames *frames = bpf_map_lookup_elem(&site_frames, &user);
-
-	for (long i = 0; frames && i < SITE_FRAMES && i * (long)sizeof(__u64) < size; i++) {
-		enum cause cause = cause_at(frames, frames->addresses[i]);
-
-		if (cause != CAUSE_UNDECIDED)
-			return cause;
-	}
-	return otherwise;
-}
+#include "site_lookup.h"

@@ -1,4 +1,5 @@
 #include "capture.h"
+#include "growth.h"
 
 #include "cgprofd/missed.h"
 
@@ -32,12 +33,12 @@ const volatile __u64 skid;
 
 /* For each CPU, the time or the count at which its event overflows next; 0 if that is unknown. */
 __u64 due[MASK_WORDS * 64];
-__u64 skipped;
-__u32 missed[MISSED_SLOTS];
+__u64 skipped, growth_lost;
+__u32 missed[MISSED_SLOTS], growth_missed[MISSED_SLOTS];
 
-static __always_inline void note_missed(__u32 count)
+static __always_inline void note_missed(__u32 *ring, __u32 count)
 {
-	__sync_fetch_and_add(&missed[(bpf_ktime_get_ns() >> MISSED_SLOT_SHIFT) % MISSED_SLOTS],
+	__sync_fetch_and_add(&ring[(bpf_ktime_get_ns() >> MISSED_SLOT_SHIFT) % MISSED_SLOTS],
 			     count);
 }
 
@@ -64,7 +65,7 @@ static __always_inline void count_skipped(struct bpf_perf_event_data *context)
 		__u32 count = (reached - *next + period / 2) / period;
 
 		__sync_fetch_and_add(&skipped, count);
-		note_missed(count);
+		note_missed(missed, count);
 	}
 	*next = reached + ahead;
 }
@@ -76,7 +77,20 @@ int on_sample(struct bpf_perf_event_data *context)
 {
 	if ((__u32)bpf_get_current_pid_tgid() &&
 	    !sample_current(context, SAMPLE_ON_CPU, context->sample_period, true))
-		note_missed(1);
+		note_missed(missed, 1);
 	count_skipped(context);
+	return 0;
+}
+
+/* With typed arguments, some verifiers would take it for granted that there is a page. */
+SEC("raw_tp/mm_page_alloc")
+int BPF_PROG(on_page_alloc, __u64 page, __u32 order, __u32 flags)
+{
+	__u64 weight = draw_pages(page, order, flags);
+
+	if (RARELY(weight) && !sample_growth(ctx, weight)) {
+		__sync_fetch_and_add(&growth_lost, 1);
+		note_missed(growth_missed, 1);
+	}
 	return 0;
 }

@@ -80,6 +80,9 @@ enum harm {
 	X(LOSS_BLOCKED_SAMPLE_LOST, "blocked_sample_lost", HARM_SAMPLES, \
 	  "the stack of a blocked, waiting or sleeping thread could not be taken", \
 	  "give the daemon more CPU time, and look for a hung file system") \
+	X(LOSS_MEMORY_SAMPLE_LOST, "memory_sample_lost", HARM_SAMPLES, \
+	  "the daemon was behind, and had no room for a sample of new memory", \
+	  "give the daemon more CPU time") \
 	X(LOSS_SAMPLE_EVICTED, "sample_evicted", HARM_GAP, \
 	  "old stacks did not fit in memory", "raise --profile-memory") \
 	X(LOSS_MAPPING_RECORD_DROPPED, "mapping_record_dropped", HARM_FRAMES, \

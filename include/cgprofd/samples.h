@@ -20,6 +20,9 @@ enum sample_kind {
 	SAMPLE_ASLEEP,
 	SAMPLE_RESUMED,	 /* ends after `tid` */
 	SAMPLE_RUNNABLE, /* off its CPU, and perhaps preempted at any instruction */
+	/* It took new memory. Neither has kernel frames, and the second has no stack at all. */
+	SAMPLE_GROWTH,
+	SAMPLE_SMALL_GROWTH,
 };
 
 struct raw_sample {
@@ -28,7 +31,7 @@ struct raw_sample {
 	__u32 tid;
 	__u32 pid, ns_pid;
 	__u64 cgroup;
-	/* The event's period, how many sleeps this one stands for, or a pause's ticket. */
+	/* The event's period, how many sleeps this one stands for, a pause's ticket, or bytes. */
 	__u64 weight;
 	/* The address space's start_stack and end_code, which an exec changes. 0 without user
 	 * stack. */

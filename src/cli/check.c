@@ -231,14 +231,15 @@ static void check_sampling(struct checklist *list, const struct daemon_options *
 	const struct sampler_options *sampler = &options->recorder.sampler;
 	AUTO_FREE char *spared = NULL;
 	struct sampled_cpus cpus;
-	struct error error;
+	struct error error, growth_problem;
 	int r = sampler_choose_cpus(sampler, daemon_cpus(options), &cpus, &error);
 
 	if (r == 0)
-		r = trial_on_cpu(sampler, daemon_cpus(options), &cpus, &error);
+		r = trial_on_cpu(sampler, daemon_cpus(options), &cpus, &growth_problem, &error);
 	if (r < 0) {
 		say(list, VERDICT_WARN, "sampling", "%s", error.text);
 		check_blocked_stacks(list, false);
+		say(list, VERDICT_WARN, "growth", "not tried, as it needs sampling");
 		say(list, VERDICT_WARN, "off-CPU", "not tried, as it needs sampling");
 		return;
 	}
@@ -252,6 +253,8 @@ static void check_sampling(struct checklist *list, const struct daemon_options *
 		say(list, VERDICT_OK, "sampling", "works");
 	check_kernel_names(list);
 	check_blocked_stacks(list, true);
+	check_feature(list, "growth", *growth_problem.text ? growth_problem.text : NULL,
+		      "the stacks that take new memory can be sampled");
 	check(list, "off-CPU", trial_off_cpu, VERDICT_WARN, "the programs load");
 }
 

@@ -146,7 +146,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 			    .replies = true,
 			    .retain_ns = 5 * MINUTE,
 			    .metrics_depth = ANY_DEPTH,
-			    .recorder = { .sampler.hz = DEFAULT_SAMPLE_HZ,
+			    .recorder = { .sampler = { .hz = DEFAULT_SAMPLE_HZ, .growth = true },
 					  .history = { { .size = 1 << 30, .keep_ns = 30 * DAY },
 						       64 << 20 } } },
 		.depth = ANY_DEPTH,
@@ -188,6 +188,10 @@ void options_parse(struct options *options, enum command command, int argc, char
 	if (options->hide_culprits && (options->whole_host || !options->cgroup))
 		usage_error("--hide-culprits is for a file of one cgroup; %s",
 			    options->whole_host ? "leave out --whole-host" : "name that cgroup");
+	/* Its own daemon loads only what the client asks about. */
+	if (!(command & (COMMAND_DAEMON | COMMAND_CHECK)))
+		options->daemon.recorder.sampler.growth =
+			options->origins == ORIGIN_BIT(ORIGIN_GROWTH);
 	/* A ranking is a table, also in a pipe. */
 	if (options->ranked && !options->format && ends_with(options->output ?: ".txt", ".txt"))
 		options->format = "text";

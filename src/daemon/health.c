@@ -56,6 +56,10 @@ void health_serve(const struct services *services, const struct recorder *record
 		if (feature == FEATURE_BLOCKED_STACKS && !health.feature_problem)
 			health.feature_problem = recorder_pause_problem(recorder);
 	}
+	if (!health.feature_problem) {
+		health.omission = GROWTH_OMISSION;
+		health.feature_problem = recorder_growth_problem(recorder);
+	}
 	answer_at_once(route, request, &health);
 	step_unref(lately.counts);
 }

@@ -190,6 +190,13 @@ static int check_origins(const struct recorder *recorder, struct query_job *job)
 {
 	const struct sampler_options *sampler = &recorder->options->sampler;
 
+	if (job->query.origins == ORIGIN_BIT(ORIGIN_GROWTH) &&
+	    (!sampler->growth || recorder_growth_problem(recorder)))
+		return fail(&job->error, ENOENT, "the daemon is " GROWTH_OMISSION ": %s",
+			    recorder_growth_problem(recorder)
+				    ?: "start it without --no-memory-profile");
+	if (!(job->query.origins & NOT_RUNNING_ORIGINS))
+		return 0;
 	if (recorder_pause_problem(recorder))
 		return fail(&job->error, ENOENT, "the daemon takes no blocked stacks: %s",
 			    recorder_pause_problem(recorder));
@@ -214,8 +221,7 @@ static int admit(struct queries *queries, struct query_job *job)
 	if (is_profile(&job->query) && !recorder->intake &&
 	    (job->query.ahead_ns || !recorder->options->history.store.directory))
 		return fail(&job->error, EAGAIN, "%s", recorder->problem.text);
-	if (job->query.ahead_ns && job->query.origins & NOT_RUNNING_ORIGINS &&
-	    check_origins(recorder, job) < 0)
+	if (job->query.ahead_ns && check_origins(recorder, job) < 0)
 		return -ENOENT;
 	queries_cancel(queries, false);
 	for (const struct pending_query *other = queries->pending; other; other = other->next) {

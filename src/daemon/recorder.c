@@ -42,10 +42,13 @@ static void on_samples(void *context, struct samples *samples)
 	uint64_t kept = 0;
 
 	recorder_name_cgroups(recorder, samples);
-	FOR_EACH(sample, samples->all)
-		kept += samples_origin(samples, sample->task) == ORIGIN_CPU;
+	FOR_EACH(sample, samples->all) {
+		enum origin origin = samples_origin(samples, sample->task);
+
+		kept += origin == ORIGIN_CPU;
+		recorder->kept_pauses += !!(ORIGIN_BIT(origin) & NOT_RUNNING_ORIGINS);
+	}
 	recorder->kept_samples += kept;
-	recorder->kept_pauses += samples->all.count - kept;
 	recorder->latest.kept_samples += kept;
 	FOR_EACH(loss, samples->lost)
 		if (loss->origin == ORIGIN_CPU)
@@ -102,6 +105,10 @@ static void record_sampling(struct recorder *recorder)
 			 recorder_pause_problem(recorder));
 	else if (recorder->has_pause_hooks)
 		sampling.origins |= NOT_RUNNING_ORIGINS;
+	if (recorder_growth_problem(recorder))
+		log_line(GROWTH_OMISSION ": %s", recorder_growth_problem(recorder));
+	else if (sampler->growth)
+		sampling.origins |= ORIGIN_BIT(ORIGIN_GROWTH);
 	if (sampler->on_event && sampler->event.source != SOURCE_CLOCK)
 		snprintf(sampling.event, sizeof(sampling.event), "%s", sampler->event.name);
 	history_begin_sampling(recorder->history, &sampling,
@@ -329,6 +336,11 @@ void recorder_tick(struct recorder *recorder)
 const char *recorder_pause_problem(const struct recorder *recorder)
 {
 	return recorder->intake ? intake_pause_problem(recorder->intake) : NULL;
+}
+
+const char *recorder_growth_problem(const struct recorder *recorder)
+{
+	return recorder->intake ? intake_growth_problem(recorder->intake) : NULL;
 }
 
 const char *recorder_problem(const struct recorder *recorder)

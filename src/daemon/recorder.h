@@ -9,6 +9,8 @@
 #include "history/history.h"
 #include "sample/intake.h"
 
+#define GROWTH_OMISSION "not sampling memory"
+
 /* What was recorded, and lost, in some seconds. */
 struct lately {
 	struct step *counts; /* only its header counts */
@@ -57,5 +59,7 @@ struct lately recorder_lately(const struct recorder *recorder);
 void recorder_name_cgroups(struct recorder *recorder, struct samples *samples);
 /* Why blocked stacks are not being sampled although the monitor has hooks for them, or NULL. */
 const char *recorder_pause_problem(const struct recorder *recorder);
+/* Likewise for the growth of memory, unless that is switched off. */
+const char *recorder_growth_problem(const struct recorder *recorder);
 /* Why stacks are not being sampled and named as they should, or NULL. */
 const char *recorder_problem(const struct recorder *recorder);

@@ -272,8 +272,11 @@ static void describe_losses(struct past *past, struct profile *profile, struct l
 	}
 	loss->spread = share_of_whole(all_ns - overlaps->doubled_ns, profile->duration_ns);
 	loss->of_subtree = header.filtered;
-	loss->cause = lossy->origin == ORIGIN_CPU ? losses_cause_of_samples(&header)
-						  : LOSS_BLOCKED_SAMPLE_LOST;
+	if (lossy->origin == ORIGIN_CPU)
+		loss->cause = losses_cause_of_samples(&header);
+	else
+		loss->cause = lossy->origin == ORIGIN_GROWTH ? LOSS_MEMORY_SAMPLE_LOST
+							     : LOSS_BLOCKED_SAMPLE_LOST;
 }
 
 static bool has_both_causes(struct past *past, struct span lossy)

@@ -50,9 +50,17 @@
 #define SCRIPT_BUILT_IN "node: <frozen <internal: "
 #define SCRIPT_TOPS "<module> <main> {main} "
 
+#define ALLOCATOR_FILES "libjemalloc libtcmalloc libmimalloc "
+#define ALLOCATOR_PREFIXES "__rust_alloc __rust_realloc "
+#define ALLOCATOR_FUNCTIONS \
+	"aligned_alloc palloc palloc0 repalloc memset memcpy memmove bzero strcpy strdup strndup "
+/* Such as those of xmalloc and je_malloc. */
+#define ALLOCATOR_ENDINGS "malloc calloc realloc mallocx rallocx memalign "
+
 enum match {
 	WHOLE,
 	PREFIX,
+	SUFFIX,
 	ANYWHERE,
 };
 
@@ -62,10 +70,11 @@ static bool has(const char *list, const char *text, enum match match)
 
 	for (const char *end; (end = strchr(list, ' ')); list = end + 1) {
 		size_t size = end - list;
+		const char *start = match == SUFFIX ? text + length - MIN(size, length) : text;
 
 		if (match == ANYWHERE
 			    ? memmem(text, length, list, size) != NULL
-			    : strncmp(text, list, size) == 0 && (match == PREFIX || size == length))
+			    : strncmp(start, list, size) == 0 && (match != WHOLE || size == length))
 			return true;
 	}
 	return false;
@@ -124,4 +133,15 @@ enum frame_rank frame_rank(const struct frame *frame)
 			       ? RANK_SCHEDULER
 			       : RANK_KERNEL;
 	return frame->flags & FRAME_SCRIPT ? rank_script(frame, name) : rank_native(frame, name);
+}
+
+bool frame_is_allocator(const struct frame *frame)
+{
+	const char *name = frame->function ?: "";
+
+	if (frame->kind != FRAME_USER || frame->flags & FRAME_SCRIPT)
+		return false;
+	return has(ALLOCATOR_FILES, frame_basename(frame), PREFIX) ||
+	       has(ALLOCATOR_PREFIXES, name, PREFIX) || has(ALLOCATOR_FUNCTIONS, name, WHOLE) ||
+	       has(ALLOCATOR_ENDINGS, name, SUFFIX) || after_prefix(name, "operator new");
 }

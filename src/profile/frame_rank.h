@@ -21,3 +21,5 @@ enum frame_rank {
 };
 
 enum frame_rank frame_rank(const struct frame *frame);
+/* Whether it is a way into an allocator, or fills or copies memory for its caller. */
+bool frame_is_allocator(const struct frame *frame);

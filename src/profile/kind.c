@@ -69,6 +69,28 @@ static const struct profile_kind kinds[] = {
 		.when_missing = "no stacks for wall time were recorded",
 		THREADS_TIME,
 	},
+	{
+		.name = "memory",
+		.type = "alloc_space",
+		.unit = "bytes",
+		.origins = ORIGIN_BIT(ORIGIN_GROWTH),
+		.is_memory = true,
+		.weight_unit = 1,
+		.title = "Memory growth",
+		.sample = "sample",
+		.amount = "of new memory",
+		.total = "of new memory",
+		.rate_unit = "a second",
+		.rate_title = "PER SEC",
+		.function_title = "FIRST TOUCHED IN FUNCTION",
+		.top_title = "MOSTLY TOUCHED IN",
+		.share_is = "new memory is",
+		.caveat =
+			"this is memory as it was first touched, not what is still held: it cannot "
+			"see what was freed since, or what the allocator used again",
+		.when_empty = "memory grew little or not at all, so try a longer window",
+		.when_missing = "no stacks of memory growth were recorded",
+	},
 };
 
 /* The event gives the name and the title. */

@@ -7,11 +7,11 @@
 #include "profile/origin.h"
 
 struct profile_kind {
-	/* pprof's type and unit. Beside the CPU's, a name is also the parameter that asks for it.
-	 */
-	const char *name, *unit;
-	unsigned origins; /* all that it can have */
-	bool is_time;	  /* so the unit is nanoseconds */
+	const char *name;	 /* beside the CPU's, it is also the parameter that asks for it */
+	const char *type, *unit; /* pprof's; the type is NULL if it is the name */
+	unsigned origins;	 /* all that it can have */
+	bool is_time;		 /* so the unit is nanoseconds */
+	bool is_memory;		 /* so it is bytes, and tables rank the caller of the allocator */
 	/* Folded stacks and tables weigh a stack by its value in these units, or with 0 by its
 	 * number of samples. */
 	uint64_t weight_unit;
@@ -27,9 +27,19 @@ struct profile_kind {
 	const char *function_title, *top_title; /* of the columns of functions */
 	const char *origin_title;		/* of the column of origins, if there are several */
 	const char *share_is;			/* follows "12% of the" */
+	const char *caveat;			/* a note under every answer; or NULL */
 	const char *when_empty;
 	const char *when_missing; /* of a gap */
 };
+
+/* The only frame of a process that has not grown enough for its stacks to be taken. */
+#define SMALL_GROWTH_MARK "[small growth]"
+
+/* Whether tables rank another frame than the innermost. */
+static inline bool kind_ranks_callers(const struct profile_kind *kind)
+{
+	return kind->asleep || kind->is_memory;
+}
 
 /* No origins stand for the CPU's, as in a query. NULL if no profile has those together. */
 const struct profile_kind *kind_of_origins(unsigned origins);

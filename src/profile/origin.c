@@ -2,8 +2,9 @@
 
 #include "counts/culprits.h"
 
-const char *const origin_names[ORIGINS] = { "running", "off-CPU", "waiting", "asleep",	"disk",
-					    "memory",  "lock",	  "peer",    "stopped", "other" };
+const char *const origin_names[ORIGINS] = { "running", "off-CPU", "waiting", "asleep",
+					    "disk",    "memory",  "lock",    "peer",
+					    "stopped", "other",	  "growth" };
 
 enum origin origin_of_reason(enum reason reason)
 {

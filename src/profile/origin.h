@@ -17,6 +17,7 @@ enum origin {
 	ORIGIN_PEER,
 	ORIGIN_STOPPED,
 	ORIGIN_OTHER,
+	ORIGIN_GROWTH, /* it took new memory, and the value is in bytes */
 	ORIGINS,
 };
 

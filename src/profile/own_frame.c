@@ -1,9 +1,11 @@
 #include "profile/own_frame.h"
 
+#define IS_ALLOCATOR 0x80
+
 struct own_frames own_frames_of(const struct profile *profile)
 {
-	return (struct own_frames){ &profile->sums->stacks, profile,
-				    profile_kind(profile)->asleep };
+	return (struct own_frames){ &profile->sums->stacks, profile, profile_kind(profile)->asleep,
+				    profile_kind(profile)->is_memory };
 }
 
 struct own_frames own_frames_of_sleepers(const struct stacks *stacks)
@@ -21,7 +23,7 @@ static struct frame frame_of(const struct own_frames *own, uint32_t id)
 	return own->profile ? profile_frame(own->profile, id) : stacks_frame(own->stacks, id);
 }
 
-enum frame_rank own_frames_rank(struct own_frames *own, uint32_t id)
+static uint8_t look_up(struct own_frames *own, uint32_t id)
 {
 	if (!own->ranks)
 		own->ranks = xcalloc(interner_count(&own->stacks->frames), sizeof(*own->ranks));
@@ -29,8 +31,15 @@ enum frame_rank own_frames_rank(struct own_frames *own, uint32_t id)
 		struct frame frame = frame_of(own, id);
 
 		own->ranks[id] = 1 + frame_rank(&frame);
+		if (own->allocating && frame_is_allocator(&frame))
+			own->ranks[id] |= IS_ALLOCATOR;
 	}
-	return own->ranks[id] - 1;
+	return own->ranks[id];
+}
+
+enum frame_rank own_frames_rank(struct own_frames *own, uint32_t id)
+{
+	return (look_up(own, id) & ~IS_ALLOCATOR) - 1;
 }
 
 /* The innermost of the frames with the highest rank, from `first` on. */
@@ -69,7 +78,19 @@ static size_t sleeping_frame(struct own_frames *own, struct stack stack)
 	return best;
 }
 
+/* An allocator that is linked statically looks like the user's code, but for the way into it. */
+static size_t allocating_frame(struct own_frames *own, struct stack stack)
+{
+	size_t depth = 1;
+
+	while (depth < stack.depth && !(look_up(own, stack.frames[depth]) & IS_ALLOCATOR))
+		depth++;
+	return most_telling(own, (struct stack){ stack.frames, depth }, 0);
+}
+
 size_t own_frame(struct own_frames *own, struct stack stack)
 {
+	if (own->allocating)
+		return allocating_frame(own, stack);
 	return own->asleep ? sleeping_frame(own, stack) : stack.depth - 1;
 }

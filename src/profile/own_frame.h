@@ -1,5 +1,5 @@
 /* Finds the frame whose own time a sample counts as. Where tasks run, that is the innermost frame.
- * Where they sleep, it is the function of the user's that led there. */
+ * Where they sleep or take memory, it is the function of the user's that led there. */
 #pragma once
 
 #include "profile/frame_rank.h"
@@ -8,8 +8,8 @@
 struct own_frames {
 	const struct stacks *stacks;   /* it must not get more frames meanwhile */
 	const struct profile *profile; /* for its late names; or NULL */
-	bool asleep;
-	uint8_t *ranks; /* each plus one, by the frame */
+	bool asleep, allocating;
+	uint8_t *ranks; /* each plus one, by the frame; perhaps with a flag */
 };
 
 struct own_frames own_frames_of(const struct profile *profile);

@@ -359,8 +359,8 @@ void profile_add(struct profile *profile, const struct samples *samples,
 	size_t passes = count_passes(profile, samples);
 
 	addition.copier.omit = profile->omit;
-	if (profile_kind(profile)->asleep)
-		addition.own = own_frames_of_sleepers(&samples->stacks);
+	addition.own = (struct own_frames){ &samples->stacks, NULL, profile_kind(profile)->asleep,
+					    profile_kind(profile)->is_memory };
 	for (uint32_t id = 0; id < interner_count(&samples->tasks); id++)
 		if (!(profile->origins & ORIGIN_BIT(samples_origin(samples, id))))
 			tasks[id] = OTHER_ORIGIN;

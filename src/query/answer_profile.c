@@ -132,7 +132,9 @@ static int fail_as_unrecorded(const struct profile *profile, struct error *error
 {
 	const char *cause = "";
 
-	if (profile->unsampled_ns)
+	if (profile->unsampled_ns && profile_kind(profile)->is_memory)
+		cause = ", as the daemon did not sample memory";
+	else if (profile->unsampled_ns)
 		cause = ", as the daemon took only those of running tasks";
 	else if (profile->on_event_ns)
 		cause = ", as the daemon had --sample-event";
@@ -248,8 +250,8 @@ static void read_history(struct answer *answer, const struct window *window,
 	answer_read_profile(answer, window, profile);
 	note_profile_window(answer, window, profile);
 	note_sampling_problem(answer->past, profile);
-	if (answer->query->origins && !profile->sums->all.count && profile->duration_ns &&
-	    !profile->view.own && !profile->view.pid)
+	if (answer->query->origins & NOT_RUNNING_ORIGINS && !profile->sums->all.count &&
+	    profile->duration_ns && !profile->view.own && !profile->view.pid)
 		read_counted(answer, profile);
 }
 

@@ -50,6 +50,7 @@ static const struct parameter {
 	{ "off_cpu", TYPE_KIND, FIELD(origins) },
 	{ "blocked", TYPE_KIND, FIELD(origins) },
 	{ "wall", TYPE_KIND, FIELD(origins) },
+	{ "memory", TYPE_KIND, FIELD(origins) },
 	{ "own", TYPE_FLAG, FIELD(view.own) },
 	{ "pid", TYPE_PID, FIELD(view.pid) },
 	{ "by", TYPE_GROUPING, FIELD(view.by) },

@@ -65,13 +65,13 @@ static void on_symbolized(void *context, const struct sample *sample)
 	copy->time_ns -= copy->time_ns % MILLISECOND;
 }
 
-static void on_cpu_sample(void *context, const struct raw_sample *sample)
+static void on_sample(void *context, const struct raw_sample *sample)
 {
+	enum origin origin = sample->kind == SAMPLE_ON_CPU ? ORIGIN_CPU : ORIGIN_GROWTH;
 	struct intake *intake = context;
 
-	symbolizer_submit(
-		intake->symbolizer, sample,
-		(struct sample_sink){ &intake->batch, on_symbolized, intake, ORIGIN_CPU });
+	symbolizer_submit(intake->symbolizer, sample,
+			  (struct sample_sink){ &intake->batch, on_symbolized, intake, origin });
 }
 
 static void on_process(void *context, const struct process_event *event)
@@ -287,7 +287,7 @@ static int start(struct intake *intake, struct error *error)
 	if (r < 0 || !intake->inbox)
 		return feed_fail(error, r < 0 ? -r : EMFILE);
 	r = sampler_new(intake->feed, intake->options.sampler, &intake->options.cpus->sampled,
-			on_cpu_sample, intake, &intake->sampler, error);
+			on_sample, intake, &intake->sampler, error);
 	if (r < 0)
 		return r;
 	if (intake->options.pause_hooks)
@@ -394,6 +394,11 @@ const char *intake_problem(const struct intake *intake)
 const char *intake_pause_problem(const struct intake *intake)
 {
 	return *intake->pause_problem.text ? intake->pause_problem.text : NULL;
+}
+
+const char *intake_growth_problem(const struct intake *intake)
+{
+	return sampler_growth_problem(intake->sampler);
 }
 
 int intake_recipes(const struct intake *intake)

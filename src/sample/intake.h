@@ -48,6 +48,8 @@ void intake_add_losses(const struct intake *intake, uint64_t losses[]);
 const char *intake_problem(const struct intake *intake);
 /* Why pauses are not sampled although there are hooks; or NULL. */
 const char *intake_pause_problem(const struct intake *intake);
+/* Likewise for the growth of memory. */
+const char *intake_growth_problem(const struct intake *intake);
 /* For off_cpu_load(). */
 int intake_recipes(const struct intake *intake);
 void intake_helpers(const struct intake *intake, struct helper_process helpers[N_HELPERS]);

@@ -23,8 +23,8 @@ static void spread_evenly(struct missed_reader *reader, const volatile uint32_t 
 		uint64_t count = all * (i + 1) / MISSED_SLOTS - all * i / MISSED_SLOTS;
 
 		if (count)
-			PUSH(samples->lost,
-			     ((struct sample_loss){ reader->read_at + i * step_ns, count }));
+			PUSH(samples->lost, ((struct sample_loss){ reader->read_at + i * step_ns,
+								   count, reader->origin }));
 	}
 }
 
@@ -41,7 +41,7 @@ void missed_read(struct missed_reader *reader, const volatile uint32_t ring[MISS
 			uint64_t from_ns = MAX(slot * SLOT_NS, reader->read_at);
 			uint64_t to_ns = MIN((slot + 1) * SLOT_NS, now);
 			struct sample_loss loss = { (from_ns + to_ns) / 2,
-						    take_slot(reader, ring, slot) };
+						    take_slot(reader, ring, slot), reader->origin };
 
 			if (loss.count)
 				PUSH(samples->lost, loss);

@@ -8,6 +8,7 @@
 struct missed_reader {
 	uint64_t read_at; /* set it to the time at which sampling began */
 	uint32_t seen[MISSED_SLOTS];
+	enum origin origin; /* of the samples */
 };
 
 /* Adds what was lost since the last call to `samples`, at the times at which it was lost. */

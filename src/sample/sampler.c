@@ -3,12 +3,14 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "cgprofd/losses.h"
 #include "host/cpus.h"
 #include "host/deadlock.h"
 #include "sample/channel.h"
 #include "sample/missed.h"
 
+#include "cgprofd/growth.h"
 #include "sampler.skel.h"
 
 /* At low rates. At higher ones, a buffer grows to have room for 60 ms of the largest samples. */
@@ -25,7 +27,8 @@ struct sampler {
 	bool proven[MAX_CORE_PMUS]; /* by encoding: some CPU of that type has been sampled */
 	struct sampler_bpf *bpf;
 	struct channel *channel;
-	struct missed_reader missed;
+	struct missed_reader missed, growth_missed;
+	struct error growth_problem;
 	int n_cpus;
 	struct bpf_link *links[];
 };
@@ -160,7 +163,23 @@ const char *sampler_problem(const struct sampler *sampler)
 	return "no CPU is being sampled; check that those of --sample-cpus are online";
 }
 
-static int load(struct sampler *sampler)
+const char *sampler_growth_problem(const struct sampler *sampler)
+{
+	return *sampler->growth_problem.text ? sampler->growth_problem.text : NULL;
+}
+
+static void prepare_growth(struct sampler *sampler)
+{
+	struct sampler_bpf *bpf = sampler->bpf;
+
+	bpf_map__set_max_entries(bpf->maps.scratches, 2 * sampler->n_cpus);
+	bpf->rodata->first_growth_scratch = sampler->n_cpus;
+	bpf->rodata->page_shift = __builtin_ctz(getpagesize());
+	bpf->rodata->growth_seed = random_number();
+	bpf->bss->growth_rates = growth_rates_make(sampler->options->hz, CPU_COUNT(sampler->cpus));
+}
+
+static int load(struct sampler *sampler, bool growth)
 {
 	struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
 	int r;
@@ -173,8 +192,23 @@ static int load(struct sampler *sampler)
 	if (sampler->options->on_event && sampler->options->event.hardware)
 		bpf->rodata->skid = HARDWARE_SKID;
 	bpf_program__set_autoload(bpf->progs.on_migration, feed_watched(sampler->feed));
+	bpf_program__set_autoload(bpf->progs.on_page_alloc, growth);
+	if (growth)
+		prepare_growth(sampler);
 	r = sampler_bpf__load(bpf);
 	return r < 0 ? r : sampler_bpf__attach(bpf);
+}
+
+/* A kernel that cannot sample growth loses only that. */
+static int load_what_works(struct sampler *sampler)
+{
+	int r = load(sampler, sampler->options->growth);
+
+	if (r == 0 || !sampler->options->growth)
+		return r;
+	loader_fail(&sampler->growth_problem, -r, "memory profiles");
+	sampler_bpf__destroy(TAKE(sampler->bpf));
+	return load(sampler, false);
 }
 
 static int open_channel(struct sampler *sampler, struct channel_options channel)
@@ -199,12 +233,13 @@ static int start(struct sampler *sampler, struct channel_options channel, struct
 
 	if (r < 0)
 		return r;
-	r = load(sampler);
+	r = load_what_works(sampler);
 	if (r < 0)
 		return loader_fail(error, -r, "sampling");
 	r = open_channel(sampler, channel);
 	if (r < 0)
 		return feed_fail(error, -r);
+	sampler->bpf->bss->growth_cpus = loader_mask(sampler->cpus);
 	r = attach_to(sampler, *sampler->cpus);
 	if (r < 0)
 		return fail(
@@ -226,7 +261,8 @@ int sampler_new(struct feed *feed, const struct sampler_options *options, const 
 	sampler->options = options;
 	sampler->cpus = cpus;
 	sampler->n_cpus = n_cpus;
-	sampler->missed.read_at = now_ns();
+	sampler->missed.read_at = sampler->growth_missed.read_at = now_ns();
+	sampler->growth_missed.origin = ORIGIN_GROWTH;
 	r = start(sampler, (struct channel_options){ .sample = take, .context = context }, error);
 	if (r < 0)
 		sampler_free(sampler);
@@ -260,6 +296,7 @@ void sampler_set_recipe(struct sampler *sampler, const struct recipe_key *key,
 void sampler_take_lost(struct sampler *sampler, struct samples *samples)
 {
 	missed_read(&sampler->missed, sampler->bpf->bss->missed, now_ns(), samples);
+	missed_read(&sampler->growth_missed, sampler->bpf->bss->growth_missed, now_ns(), samples);
 }
 
 void sampler_add_losses(const struct sampler *sampler, uint64_t losses[])
@@ -268,4 +305,6 @@ void sampler_add_losses(const struct sampler *sampler, uint64_t losses[])
 		__atomic_load_n(&sampler->bpf->bss->dropped, __ATOMIC_RELAXED);
 	losses[LOSS_SAMPLE_SKIPPED] +=
 		__atomic_load_n(&sampler->bpf->bss->skipped, __ATOMIC_RELAXED);
+	losses[LOSS_MEMORY_SAMPLE_LOST] +=
+		__atomic_load_n(&sampler->bpf->bss->growth_lost, __ATOMIC_RELAXED);
 }

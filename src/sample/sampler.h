@@ -1,5 +1,6 @@
 /* The sampler takes the stacks of running tasks all the time, by a perf event on each CPU that runs
- * a BPF program. */
+ * a BPF program. Another program takes those of tasks that make memory grow, into the same buffers.
+ */
 #pragma once
 
 #include <sched.h>
@@ -21,6 +22,7 @@ struct sampler_options {
 	bool chosen_cpus; /* otherwise all that may be used, but for the isolated ones */
 	cpu_set_t cpus;
 	bool forced; /* even on a kernel that it can deadlock */
+	bool growth; /* also samples the growth of memory */
 };
 
 /* The CPUs on which each kind of sampling runs. */
@@ -45,6 +47,8 @@ void sampler_reopen(struct sampler *sampler);
 void sampler_retry(struct sampler *sampler);
 /* Why some CPU that could be sampled is not, as static text; or NULL. */
 const char *sampler_problem(const struct sampler *sampler);
+/* Why growth is not sampled although that was asked for; or NULL. */
+const char *sampler_growth_problem(const struct sampler *sampler);
 void sampler_set_recipe(struct sampler *sampler, const struct recipe_key *key,
 			const struct recipe *recipe);
 /* The map of recipes, for other BPF objects to share. */

@@ -15,7 +15,7 @@ static void ignore(void *context, const struct raw_sample *sample)
 }
 
 int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
-		 const struct sampled_cpus *cpus, struct error *error)
+		 const struct sampled_cpus *cpus, struct error *growth_problem, struct error *error)
 {
 	AUTO(feed_free) struct feed *feed = NULL;
 	AUTO(sampler_free) struct sampler *sampler = NULL;
@@ -29,6 +29,7 @@ int trial_on_cpu(const struct sampler_options *options, const cpu_set_t *usable,
 	r = sampler_new(feed, options, &cpus->sampled, ignore, NULL, &sampler, error);
 	if (r < 0)
 		return r;
+	error_set(growth_problem, "%s", sampler_growth_problem(sampler) ?: "");
 	return sampler_problem(sampler) ? fail(error, EIO, "%s", sampler_problem(sampler)) : 0;
 }
 

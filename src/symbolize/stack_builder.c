@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cgprofd/losses.h"
+#include "profile/kind.h"
 
 static const struct {
 	const char *mark;
@@ -186,6 +187,8 @@ uint32_t build_stack(struct stack_parts parts, struct stacks *stacks, _Atomic ui
 		add_user_frames(&builder, &parts);
 	if (parts.cut != CUT_NONE)
 		add_cut(&builder, parts.cut);
+	if (parts.sample->kind == SAMPLE_SMALL_GROWTH)
+		add(&builder, &(struct frame){ SMALL_GROWTH_MARK, .kind = FRAME_CUT });
 	buffer_release(&builder.function);
 	buffer_release(&builder.source);
 	return stacks_add(stacks, (struct stack){ builder.frames + builder.first,

@@ -22,6 +22,12 @@ export function durationText(us) {
 /** @param {number} count */
 export const countText = count => count.toLocaleString("en");
 
+/** @param {number} bytes */
+export function bytesText(bytes) {
+  const power = Math.min(Math.max(Math.floor(Math.log2(bytes * 1.025) / 10), 0), 6);
+  return `${Number((bytes / 1024 ** power).toPrecision(3))} ${power ? `${"KMGTPE"[power - 1]}i` : ""}B`;
+}
+
 /** @param {number} cpus */
 export function cpusText(cpus) {
   if (cpus > 0 && cpus < 0.0005) return "<0.001";

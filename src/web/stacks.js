@@ -1,6 +1,6 @@
 // A profile, and the samples of it that are being looked at.
 import { spanOf } from "./counts.js";
-import { baseName, countText, cpusText, durationText } from "./format.js";
+import { baseName, bytesText, countText, cpusText, durationText } from "./format.js";
 import { languageOf } from "./languages.js";
 /** @import { StackSlice, WireStacks } from "./wire.js" */
 
@@ -201,6 +201,7 @@ export class Samples {
 
   /** @param {number} rate */
   rateText(rate) {
+    if (this.stacks.wire.origin.isMemory) return bytesText(rate);
     return this.stacks.wire.origin.isTime ? cpusText(rate) : rate.toLocaleString("en", { notation: "compact" });
   }
 

@@ -46,7 +46,7 @@
 
 /**
  * @typedef {object} WireStacks
- * @property {{title: string, isTime: boolean, rateUnit: string, amount: string}} origin as in src/profile/kind.h
+ * @property {{title: string, isTime: boolean, isMemory: boolean, rateUnit: string, amount: string}} origin as in kind.h
  * @property {number} period the value of a sample, or 0
  * @property {string} by
  * @property {string} selection

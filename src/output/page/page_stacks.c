@@ -177,6 +177,7 @@ static void put_origin(const struct profile *profile, struct buffer *out)
 	json_open_object(out, "origin");
 	json_put_string(out, "title", profile->event ?: origin->title);
 	json_put_bool(out, "isTime", origin->is_time);
+	json_put_bool(out, "isMemory", origin->is_memory);
 	json_put_string(out, "rateUnit", origin->rate_unit);
 	json_put_string(out, "amount", origin->amount ?: "");
 	json_close_object(out);
@@ -194,7 +195,7 @@ void page_write_stacks(struct profile *profile, size_t most_nodes, struct buffer
 	json_put_string(out, "notes", buffer_text(&profile->notes));
 	put_tasks(&writer);
 	put_nodes(&writer.graph, out);
-	if (profile_kind(profile)->asleep)
+	if (kind_ranks_callers(profile_kind(profile)))
 		put_own_levels(&writer.graph, out);
 	put_slices(&writer);
 	json_close_object(out);

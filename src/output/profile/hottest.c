@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "output/human.h"
 #include "output/profile/format.h"
 #include "output/profile/function_cell.h"
 #include "output/profile/rankings.h"
@@ -9,6 +10,7 @@
 
 #define FUNCTION_COLUMNS 44
 #define FILE_COLUMNS 20
+#define BYTES_COLUMNS 8
 
 #define NO_STACK UINT32_MAX
 
@@ -92,7 +94,7 @@ static void count(struct ranking *ranking, const struct sample *sum)
 	for (size_t i = 0; i <= last; i++) {
 		/* The marks and the start of each thread would fill the table, once for each
 		 * origin. */
-		if (kind->origin_title && i < last &&
+		if ((kind->origin_title || kind->is_memory) && i < last &&
 		    own_frames_rank(&ranking->own, stack.frames[i]) <= RANK_C_LIBRARY)
 			continue;
 		add_weight(row_of(ranking, stack.frames[i], sum, place), sum, weight, i == last);
@@ -125,15 +127,20 @@ static void keep_hottest(struct ranking *ranking)
 	ranking->rows.count = MIN(ranking->rows.count, MAX_ROWS);
 }
 
-/* They share what the column of origins takes. */
+static int extra_columns(const struct profile *profile)
+{
+	return profile_kind(profile)->is_memory ? BYTES_COLUMNS : ranking_origin_columns(profile);
+}
+
+/* They share what the column of origins or of bytes takes. */
 static int function_columns(const struct profile *profile)
 {
-	return FUNCTION_COLUMNS - ranking_origin_columns(profile) / 2;
+	return FUNCTION_COLUMNS - extra_columns(profile) / 2;
 }
 
 static int file_columns(const struct profile *profile)
 {
-	return FILE_COLUMNS - ranking_origin_columns(profile) / 2;
+	return FILE_COLUMNS - extra_columns(profile) / 2;
 }
 
 static void add_row(struct buffer *out, const struct profile *profile, const struct row *row,
@@ -143,6 +150,9 @@ static void add_row(struct buffer *out, const struct profile *profile, const str
 	AUTO_BUFFER struct buffer name = {};
 
 	function_cell_add(&name, &frame, function_columns(profile));
+	if (profile_kind(profile)->is_memory)
+		buffer_printf(out, "%*s ", BYTES_COLUMNS - 1,
+			      row->self ? human_bytes((double)row->self).text : "");
 	buffer_printf(out, "%5.1f %6.1f ", 100.0 * (double)row->self / (double)whole,
 		      100.0 * (double)row->total / (double)whole);
 	ranking_add_origin(out, profile, origin_names[row->origin]);
@@ -167,6 +177,8 @@ static void add_functions(struct buffer *out, const struct profile *profile)
 		whole += row->self;
 	keep_hottest(&ranking);
 	ranking_add_heading(out, profile);
+	if (profile_kind(profile)->is_memory)
+		buffer_printf(out, "%*s ", BYTES_COLUMNS - 1, "SELF");
 	buffer_puts(out, "SELF% TOTAL% ");
 	ranking_add_origin(out, profile, profile_kind(profile)->origin_title);
 	buffer_printf(out, " %-*s FILE\n", function_columns(profile),

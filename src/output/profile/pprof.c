@@ -278,7 +278,7 @@ static void put_sample(struct encoder *encoder, const struct sample *sum)
 
 static void put_header(struct encoder *encoder, struct profile *profile)
 {
-	const char *type = profile->event ?: profile_kind(profile)->name;
+	const char *type = profile->event ?: profile_kind(profile)->type ?: profile_kind(profile)->name;
 	const char *unit = profile_kind(profile)->unit;
 	AUTO_FREE char *notes = xstrdup(buffer_text(&profile->notes));
 	char *rest = notes;

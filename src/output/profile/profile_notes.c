@@ -80,6 +80,31 @@ static void add_hints(struct profile *profile)
 			buffer_printf(&profile->notes, "some %s\n", hints[hint].text);
 }
 
+static bool is_small_growth(const struct profile *profile, struct stack stack)
+{
+	struct frame first =
+		stack.depth ? profile_frame(profile, stack.frames[0]) : (struct frame){};
+
+	return first.kind == FRAME_CUT && streq(first.function ?: "", SMALL_GROWTH_MARK);
+}
+
+static void add_small_growth_note(struct profile *profile)
+{
+	uint64_t small = 0, all = 0;
+
+	FOR_EACH(sum, profile->sums->all) {
+		all += sum->value;
+		small += is_small_growth(profile, profile_stack(profile, sum)) ? sum->value : 0;
+	}
+	if (small)
+		buffer_printf(
+			&profile->notes,
+			"%s is " SMALL_GROWTH_MARK
+			", the first few MiB of each process, which get no stacks; --by process "
+			"tells whose they are\n",
+			human_share(share_of_whole(small, all)).text);
+}
+
 static void add_cut_note(struct profile *profile)
 {
 	uint32_t n_frames = interner_count(&profile->sums->stacks.frames), commonest = 0;
@@ -91,7 +116,8 @@ static void add_cut_note(struct profile *profile)
 		struct stack stack = profile_stack(profile, sum);
 
 		all += sum->count;
-		if (!stack.depth || profile_frame(profile, stack.frames[0]).kind != FRAME_CUT)
+		if (!stack.depth || profile_frame(profile, stack.frames[0]).kind != FRAME_CUT ||
+		    is_small_growth(profile, stack))
 			continue;
 		cut += sum->count;
 		by_mark[stack.frames[0]] += sum->count;
@@ -216,7 +242,14 @@ static void add_empty_note(struct profile *profile)
 
 void profile_add_gap_causes(struct buffer *out, const struct profile *profile)
 {
-	if (profile->unsampled_ns)
+	if (profile->unsampled_ns && profile_kind(profile)->is_memory)
+		buffer_printf(
+			out,
+			"for %s, the daemon did not sample memory: it was an older release, or "
+			"had --no-memory-profile, or its kernel lacked something, which 'cgprofd "
+			"check' tells\n",
+			human_duration(profile->unsampled_ns).text);
+	else if (profile->unsampled_ns)
 		buffer_printf(
 			out,
 			"for %s, the daemon took only the stacks of running tasks: it was an older "
@@ -235,6 +268,8 @@ void profile_add_notes(struct profile *profile)
 {
 	struct buffer *notes = &profile->notes;
 
+	if (profile_kind(profile)->caveat && profile->duration_ns)
+		buffer_printf(notes, "%s\n", profile_kind(profile)->caveat);
 	if (profile->mixed_events)
 		buffer_printf(notes,
 			      "the daemon sampled on different events in this window, and all but "
@@ -260,7 +295,10 @@ void profile_add_notes(struct profile *profile)
 			      "the profile is too large, so %" PRIu64 " samples have only their "
 			      "%s frame; choose a smaller cgroup or window\n",
 			      profile->shortened,
-			      profile_kind(profile)->asleep ? "most telling" : "innermost");
+			      kind_ranks_callers(profile_kind(profile)) ? "most telling"
+									: "innermost");
+	if (profile_kind(profile)->is_memory)
+		add_small_growth_note(profile);
 	add_hints(profile);
 	runtime_notes_add(profile);
 	add_unread_note(profile);

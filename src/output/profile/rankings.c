@@ -12,7 +12,8 @@
 #include "profile/functions.h"
 
 #define NAME_COLUMNS 42
-#define FUNCTION_COLUMNS 23
+#define FUNCTION_AND_RATE_COLUMNS 30
+#define CHANGE_COLUMNS 61 /* three rates and a function */
 #define COMM_COLUMNS 15
 #define ID_COLUMNS 7
 #define ORIGIN_COLUMNS 7
@@ -82,12 +83,17 @@ static void add_shares(struct buffer *out, const struct profile *profile, uint64
 	buffer_putc(out, '\n');
 }
 
+static struct human human_value(const struct profile_kind *kind, double value)
+{
+	return kind->is_memory ? human_bytes(value) : human_count(value);
+}
+
 void ranking_add_heading(struct buffer *out, const struct profile *profile)
 {
 	const struct profile_kind *kind = profile_kind(profile);
 	struct weight all = weight_of(profile, SIDE_NOW);
 	struct human total =
-		kind->is_time ? human_duration(all.value) : human_count((double)all.value);
+		kind->is_time ? human_duration(all.value) : human_value(kind, (double)all.value);
 
 	buffer_printf(out, "%" PRIu64 " %s%s in %s", all.count, kind->sample,
 		      all.count == 1 ? "" : "s", human_duration(profile->duration_ns).text);
@@ -114,14 +120,20 @@ static double rate_of(const struct profile *profile, uint64_t value, enum side s
 	       (double)MAX(duration_ns, 1);
 }
 
+static int rate_columns(const struct profile *profile)
+{
+	return profile_kind(profile)->is_memory ? 8 : 7;
+}
+
 static void add_rate(struct buffer *out, const struct profile *profile, const char *sign,
 		     double rate)
 {
-	AUTO_FREE char *text = !profile_kind(profile)->is_time || rate >= 100
-				       ? xprintf("%s%s", sign, human_count(rate).text)
-				       : xprintf("%s%.3f", sign, rate);
+	AUTO_FREE char *text =
+		!profile_kind(profile)->is_time || rate >= 100
+			? xprintf("%s%s", sign, human_value(profile_kind(profile), rate).text)
+			: xprintf("%s%.3f", sign, rate);
 
-	buffer_printf(out, "%7s", text);
+	buffer_printf(out, "%*s", rate_columns(profile), text);
 }
 
 static int largest_first(const void *left, const void *right)
@@ -197,7 +209,7 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 		PUSH(rows, ((struct row){ group, .key = (double)group->weights[SIDE_NOW].value }));
 	SORT(rows, largest_first);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "    %% %7s", profile_kind(profile)->rate_title);
+	buffer_printf(out, "    %% %*s", rate_columns(profile), profile_kind(profile)->rate_title);
 	add_group_title(out, profile->view.by);
 	buffer_printf(out, " %s\n", profile_kind(profile)->top_title);
 	for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++) {
@@ -210,7 +222,8 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 		add_rate(out, profile, "",
 			 rate_of(profile, group->weights[SIDE_NOW].value, SIDE_NOW));
 		add_group(out, group, profile);
-		add_function(out, functions_hottest(&functions), FUNCTION_COLUMNS);
+		add_function(out, functions_hottest(&functions),
+			     FUNCTION_AND_RATE_COLUMNS - rate_columns(profile));
 		ranking_end_row(out);
 	}
 	add_rest(out, rows.count);
@@ -218,7 +231,7 @@ void ranking_add_groups(struct buffer *out, const struct profile *profile)
 
 static int changed_function_columns(const struct profile *profile)
 {
-	return NAME_COLUMNS - 2 - ranking_origin_columns(profile);
+	return CHANGE_COLUMNS - 3 * rate_columns(profile) - ranking_origin_columns(profile);
 }
 
 static double change_of(const struct profile *profile, const struct row *row)
@@ -289,18 +302,20 @@ void ranking_add_changes(struct buffer *out, const struct profile *profile)
 	const struct weight whole[SIDES] = { weight_of(profile, SIDE_NOW),
 					     weight_of(profile, SIDE_BEFORE) };
 	AUTO_FREE row_list rows = {};
+	int width = rate_columns(profile);
 	bool noise = false;
 
 	list_changes(&rows, profile, &groups, &functions);
 	ranking_add_heading(out, profile);
-	buffer_printf(out, "%7s %7s%7s ", "CHANGE", "BEFORE",
+	buffer_printf(out, "%*s %*s%*s ", width, "CHANGE", width, "BEFORE", width,
 		      profile_kind(profile)->asleep ? "NOW" : profile_kind(profile)->rate_title);
 	if (by) {
 		add_group_title(out, by);
 	} else {
 		ranking_add_origin(out, profile, profile_kind(profile)->origin_title);
 		buffer_printf(out, " %-*s FILE", changed_function_columns(profile),
-			      "FUNCTION, BY ITS OWN TIME");
+			      profile_kind(profile)->is_memory ? "FUNCTION, BY ITS OWN GROWTH"
+							       : "FUNCTION, BY ITS OWN TIME");
 	}
 	ranking_end_row(out);
 	for (size_t i = 0; i < MIN(rows.count, MAX_ROWS); i++)
