@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "counts/views.h"
+#include "output/counts/absence.h"
 #include "output/counts/stream.h"
 #include "output/counts/table.h"
 
@@ -22,12 +23,15 @@ static stream_writer *const writers[] = { NULL, json_write, csv_write, prometheu
 static int print_table(const struct snapshot *snapshot, const struct options *options,
 		       struct error *error)
 {
-	struct table_options table = { .width = terminal_width(), .colour = terminal_has_colour() };
+	struct table_options table = { .width = terminal_width(),
+				       .colour = terminal_has_colour(),
+				       .set = options->columns };
 	AUTO_BUFFER struct buffer out = {};
 	struct fields fields;
 	int hidden, r;
 
 	fields_list(&fields, &snapshot->header);
+	fields.set = table.set;
 	table.sort = fields_default_sort(&fields);
 	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
 		usage_error("--sort: %s", error->text);
@@ -37,7 +41,9 @@ static int print_table(const struct snapshot *snapshot, const struct options *op
 			time_span(snapshot->header.started_ns, snapshot->header.time_ns).text);
 	buffer_printf(&out, "Over %s, ", human_duration(snapshot->header.elapsed_ns).text);
 	table_add_load(&out, &snapshot->header);
-	buffer_puts(&out, ". 100% is one CPU; rows include descendants.\n");
+	buffer_puts(&out, table.set == FIGURES_USUAL
+				  ? ". 100% is one CPU; rows include descendants.\n"
+				  : ". Rows include descendants.\n");
 	hidden = table_write(snapshot, &table, &out);
 	r = terminal_print_styled(&out, error);
 	if (hidden)
@@ -95,6 +101,9 @@ int dump_run(struct options *options, struct error *error)
 	if (options->sort && format != FORMAT_TABLE)
 		usage_error("--sort orders the table; leave it out with --format %s",
 			    format_names[format]);
+	if (options->columns != FIGURES_USUAL && format != FORMAT_TABLE)
+		usage_error("--columns is for the table; --format %s has all columns without it",
+			    format_names[format]);
 	r = ask_open(&client, options, error);
 	if (r < 0)
 		return r;
@@ -116,6 +125,8 @@ int dump_run(struct options *options, struct error *error)
 	if (format == FORMAT_TABLE || format == FORMAT_CSV ||
 	    (shown->header.gaps && format == FORMAT_PROMETHEUS))
 		table_add_notes(&notes, &shown->header);
+	if (format == FORMAT_TABLE || format == FORMAT_CSV)
+		absence_note_of_snapshot(&notes, shown, options->columns);
 	log_lines(buffer_text(&notes));
 	return r;
 }

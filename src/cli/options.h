@@ -4,6 +4,7 @@
 #include "cli/usage.h"
 #include "client/naming/naming.h"
 #include "daemon/options.h"
+#include "output/counts/figures.h"
 
 #define DEFAULT_HISTORY "/var/lib/cgprofd"
 
@@ -33,6 +34,7 @@ struct options {
 	struct typed_window typed_window;
 	struct window window;
 	uint64_t depth, duration_ns, step_ns, against_ns;
+	enum figure_set columns;
 	struct profile_view view;
 	bool ranked;	  /* by --by */
 	unsigned origins; /* as in a query */

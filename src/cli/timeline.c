@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "client/snapshot_json.h"
 #include "output/advice.h"
+#include "output/counts/absence.h"
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"
 
@@ -27,7 +28,8 @@ static void add_advice(const struct timeline *timeline, const struct client *cli
 			   &worst->span);
 }
 
-static int print_table(struct reply *reply, const struct client *client, struct error *error)
+static int print_table(struct reply *reply, const struct client *client, enum figure_set set,
+		       struct error *error)
 {
 	AUTO(timeline_free) struct timeline *timeline = NULL;
 	AUTO_BUFFER struct buffer out = {};
@@ -35,9 +37,11 @@ static int print_table(struct reply *reply, const struct client *client, struct 
 
 	if (r != 0)
 		return r;
-	timeline_table_write(timeline, terminal_width(), terminal_has_colour(), &out);
-	add_advice(timeline, client, &out);
+	timeline_table_write(timeline, set, terminal_width(), terminal_has_colour(), &out);
+	if (set == FIGURES_USUAL)
+		add_advice(timeline, client, &out);
 	table_add_loss_notes(&reply->notes, &timeline->header);
+	absence_note_of_timeline(&reply->notes, timeline, set);
 	return terminal_print_styled(&out, error);
 }
 
@@ -49,14 +53,18 @@ int timeline_run(struct options *options, struct error *error)
 				     .step_ns = options->step_ns };
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
-	int r = ask_open(&client, options, error);
+	int r;
 
+	if (options->columns != FIGURES_USUAL && !streq(format, "table"))
+		usage_error("--columns is for the table; --format %s has all columns without it",
+			    format);
+	r = ask_open(&client, options, error);
 	if (r == 0)
 		r = ask_past(&client, options, query, &reply, error);
 	if (r < 0)
 		return r;
 	if (streq(format, "table"))
-		r = print_table(&reply, &client, error);
+		r = print_table(&reply, &client, options->columns, error);
 	else
 		r = terminal_print(&reply.body, error);
 	log_lines(buffer_text(&reply.notes));

@@ -18,6 +18,7 @@
 #include "host/own_cost.h"
 #include "host/share.h"
 #include "http/port.h"
+#include "output/counts/absence.h"
 #include "output/counts/table.h"
 #include "query/access.h"
 #include "query/query.h"
@@ -321,6 +322,8 @@ static void announce(struct daemon *daemon)
 	AUTO_BUFFER struct buffer notes = {};
 
 	table_add_notes(&notes, &snapshot->header);
+	if (snapshot->header.schema.absent & COLUMN_BIT(COLUMN_MEMORY_BYTES))
+		absence_note_of_snapshot(&notes, snapshot, FIGURES_USUAL);
 	log_lines(buffer_text(&notes));
 	if (daemon->options->recorder.sampler.hz && *snapshot->header.profiling)
 		log_line("not profiling: %s", recorder_problem(&daemon->recorder));

@@ -5,10 +5,11 @@
 
 #include "base/wall_time.h"
 #include "http/version.h"
+#include "output/counts/absence.h"
 #include "output/counts/table.h"
 #include "output/human.h"
 
-/* After this many windows, notes about events are left to the help. */
+/* After this many windows, notes about events and absent figures are left to the help. */
 #define WINDOWS_WITH_EVENT_NOTES 5
 
 /* With the meanings of the columns and a note, they fit in 24 lines. */
@@ -16,12 +17,12 @@ static const char keys[] =
 	"Arrows j k move, as do PgUp PgDn Home End;  - + Left Right fold;  * folds all\n"
 	"Enter      culprits, peers, processes, functions; Esc goes back\n"
 	"F3 / F4 \\  filter by name; Enter keeps it, Esc clears it\n"
-	"F6 > <     sort by the next or previous column;  I inverts\n"
-	"P W B R N  sort by CPU%, wait, blocked time, reply time or name\n"
+	"Tab        the columns of memory, of block IO, and the usual ones\n"
+	"F6 > <     sort by the next or previous column;  I inverts;  N sorts by name\n"
+	"P W B R    sort by CPU%, wait, blocked time or reply time;  M memory;  D IO\n"
 	"[ ] { }    a window back or forward, or over a gap; ten, and at least a minute\n"
 	"( )        shorter or longer windows: 1s 10s 1m 10m 1h\n"
-	"t          go to a time, like 03:10 or 5m ago\n"
-	"L          back to live; with --history, to the latest\n"
+	"t          go to a time, like 03:10 or 5m ago;  L back to live, or the latest\n"
 	"F1 h ?     this help;  Z p Space pause;  F10 q quit\n";
 
 /* Stored steps are whole seconds, so decimals would be noise. */
@@ -89,11 +90,15 @@ void caption_add_note(struct buffer *out, const struct top *top)
 	AUTO_BUFFER struct buffer notes = {};
 	size_t length;
 
+	if (top->set != FIGURES_USUAL)
+		absence_note_of_snapshot(&notes, top->shown, top->set);
 	table_add_loss_notes(&notes, header);
 	buffer_puts(&notes, top->notes ?: "");
 	add_inexact_events(&notes, header);
-	if (!notes.size && top->windows <= WINDOWS_WITH_EVENT_NOTES)
+	if (!notes.size && top->windows <= WINDOWS_WITH_EVENT_NOTES) {
 		table_add_event_notes(&notes, header);
+		absence_note_of_snapshot(&notes, top->shown, top->set);
+	}
 	length = strcspn(buffer_text(&notes), "\n");
 	buffer_add(out, notes.data, length);
 	if (length + 1 < notes.size)
@@ -128,8 +133,8 @@ static void add_keys(struct buffer *out, const struct top *top, bool more)
 		add_time_keys(out, top);
 		buffer_puts(out, "  q Quit");
 	} else {
-		buffer_puts(out, "F1 Help  Enter Details  F4 Filter  F6 Sort  -/+ Fold  [ Past  "
-				 "Z Pause  F10 Quit");
+		buffer_puts(out, "F1 Help  Enter Details  Tab Mem/IO  F4 Filter  F6 Sort  -/+ Fold "
+				 " [ Past  q Quit");
 	}
 }
 
@@ -162,12 +167,15 @@ static void add_meanings(struct buffer *out, const struct fields *fields)
 		"Figures are for one window of time, and include descendants. 100% is one CPU.\n");
 	for (const struct field *field = fields->items; field < fields->items + fields->count;
 	     field++)
-		if (field->figure.help && !field->figure.after_events)
+		if (field->figure.help && !field->figure.after_events &&
+		    figure_is_in(&field->figure, fields->set))
 			buffer_printf(out, "%-11s%s\n", field->title, field->figure.help);
-	buffer_puts(
-		out,
-		"DELAYED BY Who held the CPU most; or what blocked it more, as REASON: WHO\n"
-		"IPC, MPKI  Instructions per cycle; cache misses per thousand instructions\n\n");
+	if (fields->set == FIGURES_USUAL)
+		buffer_puts(out, "DELAYED BY Who held the CPU most; or what blocked it more, as "
+				 "REASON: WHO\n"
+				 "IPC, MPKI  Instructions per cycle; cache misses per thousand "
+				 "instructions\n");
+	buffer_putc(out, '\n');
 }
 
 /* The notes on a window of the past qualify its figures, so they go above the keys. */
@@ -179,6 +187,7 @@ void caption_add_help(struct buffer *out, const struct top *top)
 	buffer_puts(&notes, top->notes ?: "");
 	if (!top_shows_gap(top))
 		table_add_event_notes(&notes, &top->shown->header);
+	absence_note_of_snapshot(&notes, top->shown, top->set);
 	if (top_shows_past(top) && notes.size)
 		buffer_printf(out, "%s\n", buffer_text(&notes));
 	add_meanings(out, &top->fields);

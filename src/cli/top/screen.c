@@ -109,7 +109,7 @@ static struct layout lay_out(struct top *top)
 	struct layout layout = { COLS };
 	int spare;
 
-	if (top->shown->header.schema.waits && COLS >= 70)
+	if (top->shown->header.schema.waits && top->set == FIGURES_USUAL && COLS >= 70)
 		layout.culprit_width = MAX(CULPRIT_WIDTH, COLS / 6);
 	layout.name_width -= layout.culprit_width;
 	fields_fit(&top->fields, top_sort_field(top), GAP, NARROWEST_NAME, &layout.name_width);
@@ -139,19 +139,19 @@ static void mark_order(const struct top *top, const struct layout *layout, int y
 
 /* Without a usage, the line has the titles. */
 static void put_row(const struct top *top, const struct layout *layout, int y, attr_t style,
-		    const char *name, const uint64_t *usage, const char *culprit)
+		    const char *name, struct figure_inputs inputs, const char *culprit)
 {
 	AUTO_BUFFER struct buffer text = {};
 
 	text_add_fitted(&text, name, layout->name_width);
 	for (int i = 1; i < top->fields.count; i++)
-		field_add_cell(&text, &top->fields, i, GAP, usage);
+		field_add_cell(&text, &top->fields, i, GAP, inputs);
 	if (layout->culprit_width) {
 		buffer_puts(&text, "  ");
 		text_add_fitted(&text, culprit, layout->culprit_width - 2);
 	}
 	put_line(y, style, buffer_text(&text));
-	if (!usage)
+	if (!inputs.usage)
 		mark_order(top, layout, y);
 }
 
@@ -165,7 +165,9 @@ static void draw_summary(const struct top *top, int y)
 	buffer_printf(&line, "  %d cgroups", top->shown->n_rows);
 	if (header->unattributed[COLUMN_CPU_NS])
 		buffer_printf(&line, "  unattributed %s%%",
-			      field_text(&top->fields, CPU_FIELD, header->unattributed).text);
+			      field_text(&top->fields, CPU_FIELD,
+					 (struct figure_inputs){ header->unattributed })
+				      .text);
 	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
 		      top->paused ? "  PAUSED" : "");
 	put_line(y, A_BOLD, buffer_text(&line));
@@ -200,8 +202,8 @@ static void draw_tree(struct top *top, struct area area)
 	top->first_line = MIN(top->first_line, MIN(top->cursor, MAX(count - page, 0)));
 	top->first_line = MAX(top->first_line, top->cursor - page + 1);
 	draw_summary(top, area.top);
-	put_row(top, &layout, y - 1, A_REVERSE | COLOR_PAIR(PAIR_BAR), "CGROUP", NULL,
-		"DELAYED BY");
+	put_row(top, &layout, y - 1, A_REVERSE | COLOR_PAIR(PAIR_BAR), "CGROUP",
+		(struct figure_inputs){}, "DELAYED BY");
 	for (int i = top->first_line; i < MIN(count, top->first_line + page); i++) {
 		const struct outline_line *line = &top->outline.lines.items[i];
 		const struct snapshot_row *row = &top->shown->rows[line->row];
@@ -217,7 +219,7 @@ static void draw_tree(struct top *top, struct area area)
 					 layout.culprit_width - 2);
 		put_row(top, &layout, y + i - top->first_line,
 			i == top->cursor ? A_REVERSE | COLOR_PAIR(PAIR_CURSOR) : style,
-			buffer_text(&name), row->total, buffer_text(&culprit));
+			buffer_text(&name), row_inputs(row), buffer_text(&culprit));
 	}
 	if (!count)
 		draw_no_rows(top, (struct area){ y, area.bottom });

@@ -76,8 +76,10 @@ void top_update(struct top *top, struct snapshot *window, const char *notes)
 	else
 		top->shown = view_select(top->whole, top->selector, ANY_DEPTH, false);
 	fields_list(&top->fields, &top->shown->header);
-	/* CPU time would repeat CPU%, and be taken for the running total of top(1). */
+	/* These sums would repeat their rates, and be taken for running totals, as in top(1). */
 	fields_remove(&top->fields, COLUMN_CPU_NS);
+	fields_remove(&top->fields, COLUMN_READ_BYTES);
+	fields_remove(&top->fields, COLUMN_WRITTEN_BYTES);
 	top->filled |= fields_filled(top->shown);
 	top_arrange(top);
 }
@@ -126,6 +128,7 @@ void top_arrange(struct top *top)
 	const char *filter = buffer_text(&top->filter);
 	AUTO_FREE bool *omitted = xcalloc(shown->n_rows, sizeof(bool));
 
+	top->fields.set = top->set;
 	fields_hide_empty(&top->fields, top->filled, top_sort_field(top));
 	free(top->collapsed_rows);
 	top->collapsed_rows = xcalloc(shown->n_rows, sizeof(bool));

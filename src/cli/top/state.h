@@ -27,6 +27,7 @@ struct top {
 	struct snapshot *whole, *shown; /* the window on the screen by path, and -G's part */
 	char *notes;			/* that came with that window, or NULL */
 	struct fields fields;
+	enum figure_set set;
 	column_set filled; /* in any window so far, so that no field comes and goes */
 	struct outline outline;
 	bool *collapsed_rows;

@@ -60,9 +60,19 @@ static void sort_by(struct top *top, const char *key)
 
 static void sort_by_neighbour(struct top *top, int step)
 {
-	int count = top->fields.count;
+	int count = top->fields.count, next = top_sort_field(top);
 
-	sort_by(top, top->fields.items[(top_sort_field(top) + step + count) % count].key);
+	do
+		next = (next + step + count) % count;
+	while (next && !figure_is_in(&top->fields.items[next].figure, top->set));
+	sort_by(top, top->fields.items[next].key);
+}
+
+/* No field has an empty key, so the rows take the set's own order. */
+static void show_next_set(struct top *top)
+{
+	top->set = (top->set + 1) % FIGURE_SETS;
+	sort_by(top, "");
 }
 
 /* By how many lines a key moves the cursor. */
@@ -132,6 +142,15 @@ static void press_in_tree(struct top *top, struct fetcher *fetcher, int key)
 		break;
 	case 'R':
 		sort_by(top, "reply");
+		break;
+	case 'M':
+		sort_by(top, "memory");
+		break;
+	case 'D':
+		sort_by(top, "io");
+		break;
+	case '\t':
+		show_next_set(top);
 		break;
 	case 'N':
 		sort_by(top, "name");
@@ -278,7 +297,7 @@ static int begin_in_past(struct top *top, const struct client *client,
 int top_run(struct options *options, struct error *error)
 {
 	AUTO(client_close) struct client client = {};
-	AUTO(top_release) struct top top = { .sort = DEFAULT_ORDER, .cgroup = options->cgroup };
+	AUTO(top_release) struct top top = { .set = options->columns, .cgroup = options->cgroup };
 	struct fetcher *fetcher;
 	int r;
 

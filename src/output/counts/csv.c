@@ -118,7 +118,7 @@ static void end_line(struct buffer *out, bool of_timeline, const struct late_fig
 	for (size_t i = 0; i < LENGTH(columns_by_age); i++) {
 		int column = columns_by_age[i];
 		bool adds_up = column_table[column].over_tree == TREE_ADDS_UP;
-		int n_fields = adds_up + !of_timeline;
+		int n_fields = 1 + (adds_up && !of_timeline);
 
 		for (int own = 0; column_table[column].csv == CSV_LATE && own < n_fields; own++)
 			if (!figures)
@@ -213,6 +213,7 @@ static void put_step(struct buffer *out, const struct schema *schema, struct spa
 	}
 	end_line(out, true,
 		 &(struct late_figures){ step ? schema_columns(&known) : 0, total,
+					 .readings = step ? step->readings : NULL,
 					 .waits = step ? step->waits : NULL });
 }
 

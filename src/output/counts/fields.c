@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 
-#define VALUE_WIDTH 6
+/* What is left of a name if the most important figures need its room. */
+#define SHORTENED_NAME 21
 #define WIDEST_TITLE 24
 
 static void add(struct fields *fields, struct field field)
@@ -84,6 +85,7 @@ void fields_remove(struct fields *fields, enum column column)
 
 	for (int i = 0; i < fields->count; i++)
 		if (fields->items[i].kind != FIELD_FIGURE ||
+		    fields->items[i].figure.kind != FIGURE_SUM ||
 		    fields->items[i].figure.columns != COLUMN_BIT(column))
 			fields->items[kept++] = fields->items[i];
 	fields->count = kept;
@@ -116,7 +118,10 @@ int fields_find(const struct fields *fields, const char *name, struct error *err
 int fields_default_sort(const struct fields *fields)
 {
 	struct error ignored;
-	int found = fields_find(fields, DEFAULT_ORDER, &ignored);
+	int found = fields_find(fields,
+				fields->set == FIGURES_USUAL ? DEFAULT_ORDER
+							     : figure_set_names[fields->set],
+				&ignored);
 
 	return found < 0 ? CPU_FIELD : found;
 }
@@ -142,9 +147,10 @@ static uint64_t measured_ns(const struct fields *fields, const struct field *fie
 	return header_measured_ns(fields->header, figure_column(&field->figure));
 }
 
-double field_value(const struct fields *fields, int index, const uint64_t *usage)
+double field_value(const struct fields *fields, int index, struct figure_inputs inputs)
 {
 	const struct field *field = &fields->items[index];
+	const uint64_t *usage = inputs.usage;
 	uint64_t count;
 	double ratio;
 
@@ -160,21 +166,21 @@ double field_value(const struct fields *fields, int index, const uint64_t *usage
 			return -1;
 		return field->kind == FIELD_MPKI ? 1000 * ratio : ratio;
 	case FIELD_FIGURE:
-		return figure_value(&field->figure, usage, measured_ns(fields, field));
+		return figure_value(&field->figure, inputs, measured_ns(fields, field));
 	default:
 		return -1;
 	}
 }
 
-struct human field_text(const struct fields *fields, int index, const uint64_t *usage)
+struct human field_text(const struct fields *fields, int index, struct figure_inputs inputs)
 {
 	const struct field *field = &fields->items[index];
-	double value = field_value(fields, index, usage);
+	double value = field_value(fields, index, inputs);
 	int decimals = field->kind == FIELD_IPC ? 2 : 1;
 	struct human human = { "-" };
 
 	if (field->kind == FIELD_FIGURE)
-		return figure_text(&field->figure, usage, measured_ns(fields, field));
+		return figure_text(&field->figure, inputs, measured_ns(fields, field));
 	if (value < 0)
 		return human;
 	if (field->kind == FIELD_EVENT && field->event->role == ROLE_CLOCK)
@@ -188,12 +194,9 @@ struct human field_text(const struct fields *fields, int index, const uint64_t *
 int field_width(const struct fields *fields, int index)
 {
 	const struct field *field = &fields->items[index];
-	int width = MAX(text_width(field->title ?: ""), VALUE_WIDTH);
+	int width = MAX(text_width(field->title ?: ""),
+			field->kind == FIELD_FIGURE ? figure_width(&field->figure) : VALUE_WIDTH);
 
-	for (int column = 0; field->figure.kind == FIGURE_LARGEST && column < COLUMN_EVENTS;
-	     column++)
-		if (field->figure.columns & COLUMN_BIT(column))
-			width = MAX(width, text_width(column_member(column)));
 	return MIN(width, WIDEST_TITLE);
 }
 
@@ -202,8 +205,8 @@ column_set fields_filled(const struct snapshot *snapshot)
 	column_set filled = 0;
 
 	for (int i = 0; i < snapshot->n_rows; i++)
-		if (snapshot->rows[i].parent == NO_ROW)
-			filled |= usage_filled(snapshot->rows[i].total);
+		if (snapshot->rows[i].parent == NO_ROW || snapshot->rows[i].readings)
+			filled |= inputs_filled(row_inputs(&snapshot->rows[i]));
 	return filled;
 }
 
@@ -211,9 +214,10 @@ void fields_hide_empty(struct fields *fields, column_set filled, int sort)
 {
 	for (int i = 1; i < fields->count; i++) {
 		struct field *field = &fields->items[i];
+		bool wanted = figure_is_in(&field->figure, fields->set) &&
+			      !figure_is_empty(&field->figure, filled);
 
-		field->empty =
-			!field->title || (i != sort && figure_is_empty(&field->figure, filled));
+		field->empty = !field->title || (i != sort && !wanted);
 		field->hidden = field->empty;
 	}
 }
@@ -234,28 +238,29 @@ static bool show(struct fields *fields, int index, int gap, int least, int *widt
 
 int fields_fit(struct fields *fields, int sort, int gap, int narrowest_name, int *width)
 {
-	int hidden = 0;
+	int hidden = 0, shortened = MIN(narrowest_name, SHORTENED_NAME);
 
 	for (int i = 1; i < fields->count; i++)
 		fields->items[i].hidden = true;
 	show(fields, CPU_FIELD, gap, INT32_MIN, width);
-	show(fields, sort, gap, narrowest_name, width);
+	show(fields, sort, gap, shortened, width);
 	for (int importance = IMPORTANCE_HIGH; importance <= IMPORTANCE_LOW; importance++)
 		for (int i = 1; i < fields->count; i++) {
 			const struct field *field = &fields->items[i];
+			int least = importance == IMPORTANCE_HIGH ? shortened : narrowest_name;
 
 			if (field->figure.importance == importance && !field->empty)
 				hidden += hidden ? field->hidden
-						 : !show(fields, i, gap, narrowest_name, width);
+						 : !show(fields, i, gap, least, width);
 		}
 	return hidden;
 }
 
 void field_add_cell(struct buffer *out, const struct fields *fields, int index, int gap,
-		    const uint64_t *usage)
+		    struct figure_inputs inputs)
 {
-	struct human value = usage ? field_text(fields, index, usage) : (struct human){};
-	const char *text = usage ? value.text : fields->items[index].title ?: "";
+	struct human value = inputs.usage ? field_text(fields, index, inputs) : (struct human){};
+	const char *text = inputs.usage ? value.text : fields->items[index].title ?: "";
 	int width = field_width(fields, index), used = MIN(text_width(text), width);
 
 	if (fields->items[index].hidden)

@@ -27,6 +27,7 @@ struct field {
 /* The first is the name, which has no value. */
 struct fields {
 	const struct snapshot_header *header;
+	enum figure_set set; /* that is shown; the caller may change it */
 	int count;
 	struct field items[4 + MAX_FIGURES + MAX_EVENTS];
 };
@@ -35,12 +36,14 @@ struct fields {
 
 /* Lists the fields that were measured. They borrow from `header`. */
 void fields_list(struct fields *fields, const struct snapshot_header *header);
+/* Removes the field of a column's sum. */
 void fields_remove(struct fields *fields, enum column column);
 /* The columns in which some row has something. */
 column_set fields_filled(const struct snapshot *snapshot);
-/* Hides the sparse fields that have none of the `filled` columns, but for that of the order. */
+/* Hides the fields of other sets, and the sparse ones that have none of the `filled` columns, but
+ * for that of the order. */
 void fields_hide_empty(struct fields *fields, column_set filled, int sort);
-/* The field of the usual order. */
+/* The field of the set's own order. */
 int fields_default_sort(const struct fields *fields);
 /* The lost time whose culprits go with an order: that which it sorts by, or else all. */
 column_set fields_lost_columns(const struct fields *fields, int sort);
@@ -49,15 +52,15 @@ bool field_is_in_order(const struct fields *fields, int index, int sort);
 /* Returns the index of a field, or -ENOENT. */
 int fields_find(const struct fields *fields, const char *name, struct error *error);
 /* Negative where it is unknown. */
-double field_value(const struct fields *fields, int index, const uint64_t *usage);
-struct human field_text(const struct fields *fields, int index, const uint64_t *usage);
+double field_value(const struct fields *fields, int index, struct figure_inputs inputs);
+struct human field_text(const struct fields *fields, int index, struct figure_inputs inputs);
 int field_width(const struct fields *fields, int index);
 
 /* Hides the fields that do not fit in `*width`, returns their number, and leaves the name's share
- * there. The name keeps at least `narrowest_name`, unless the first figure needs some of that. The
- * field that the rows are sorted by is the last to be hidden. */
+ * there. The name keeps at least `narrowest_name`, unless the most important figures need some of
+ * that. The field that the rows are sorted by is the last to be hidden. */
 int fields_fit(struct fields *fields, int sort, int gap, int narrowest_name, int *width);
 /* Unless the field is hidden, appends a gap and a right-aligned figure; without a usage, the title.
  */
 void field_add_cell(struct buffer *out, const struct fields *fields, int index, int gap,
-		    const uint64_t *usage);
+		    struct figure_inputs inputs);

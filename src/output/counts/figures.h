@@ -1,4 +1,4 @@
-/* What the tables show of a usage: each column that has a title, and what is derived from columns.
+/* What the tables show of a cgroup: each column that has a title, and what is derived from columns.
  * top, --dump's table and the timeline's all work from this list. */
 #pragma once
 
@@ -8,7 +8,8 @@
 enum figure_kind {
 	FIGURE_SUM,	/* of its columns */
 	FIGURE_RATE,	/* that sum for each second */
-	FIGURE_MEAN,	/* that sum divided by the column `per` */
+	FIGURE_MEAN,	/* that sum divided by that of the columns `per` */
+	FIGURE_PERCENT, /* the same, where both have one unit */
 	FIGURE_LARGEST, /* the name of the largest of its columns */
 };
 
@@ -19,20 +20,48 @@ enum importance {
 	IMPORTANCE_LOW,
 };
 
+/* No terminal has room for all figures, so a table shows one set of them. */
+enum figure_set {
+	FIGURES_USUAL,
+	FIGURES_MEMORY,
+	FIGURES_IO,
+	FIGURE_SETS,
+};
+
+/* As --columns takes them, followed by NULL. */
+extern const char *const figure_set_names[FIGURE_SETS + 1];
+
 struct figure {
 	const char *name; /* by which it is sorted, as it is by its title */
 	const char *help;
 	enum figure_kind kind;
 	column_set columns; /* all of one unit */
-	enum column per;
+	column_set per;
 	const char *unended; /* stands for the mean of a sum that grew while `per` did not */
 	const char *title, *timeline_title; /* as for a column */
 	enum importance importance;
 	bool after_events;
 	bool sparse; /* it takes no room while all rows have nothing in its columns */
+	enum figure_set set;
+	/* It has its set's name and gives the set's order, and stands for it among the usual ones.
+	 */
+	bool leads;
 };
 
-#define MAX_FIGURES (COLUMN_EVENTS + 8)
+/* The columns of a row or a step. */
+struct figure_inputs {
+	const uint64_t *usage;
+	const struct readings *readings; /* may be NULL */
+};
+
+static inline struct figure_inputs row_inputs(const struct snapshot_row *row)
+{
+	return (struct figure_inputs){ row->total, row->readings };
+}
+
+/* The width of most figures. */
+#define VALUE_WIDTH 6
+#define MAX_FIGURES (N_COLUMNS + 24)
 /* The largest double that a uint64_t can hold. */
 #define LONGEST_NS 0x1.fffffffffffffp63
 
@@ -46,7 +75,9 @@ struct figure {
 
 /* Lists them in the order of their columns, and returns their number. */
 int figures_list(struct figure figures[MAX_FIGURES]);
-/* Whether all that it is made of is among the `measured` columns. */
+bool figure_is_in(const struct figure *figure, enum figure_set set);
+/* Whether all that it needs of a usage is among the `measured` columns. Readings are measured
+ * cgroup by cgroup, so a figure that lacks one merely has no value there. */
 bool figure_is_measured(const struct figure *figure, column_set measured);
 /* Whether it is sparse, and nothing that it is made of is among the `filled` columns. */
 bool figure_is_empty(const struct figure *figure, column_set filled);
@@ -55,10 +86,16 @@ uint64_t figure_unit_ns(const struct figure *figure);
 /* The first of its columns. */
 enum column figure_column(const struct figure *figure);
 
-/* Both are for a usage that was measured for `measured_ns`. A value is negative if there is none.
+/* The columns that are above 0, but for those of events. */
+column_set inputs_filled(struct figure_inputs inputs);
+
+/* Both are for inputs that were measured for `measured_ns`. A value is negative if there is none.
  */
-double figure_value(const struct figure *figure, const uint64_t *usage, uint64_t measured_ns);
-struct human figure_text(const struct figure *figure, const uint64_t *usage, uint64_t measured_ns);
+double figure_value(const struct figure *figure, struct figure_inputs inputs, uint64_t measured_ns);
+struct human figure_text(const struct figure *figure, struct figure_inputs inputs,
+			 uint64_t measured_ns);
+/* The room that its texts need. */
+int figure_width(const struct figure *figure);
 
 /* For how long a column that was measured at all was on. */
 uint64_t header_measured_ns(const struct snapshot_header *header, enum column column);

@@ -35,6 +35,12 @@ static void put_columns(struct buffer *out, column_set columns, int first, const
 		json_close_object(out);
 }
 
+static void put_readings(struct buffer *out, const struct readings *readings)
+{
+	if (readings)
+		put_columns(out, readings->present, COLUMN_READINGS, readings->values);
+}
+
 static void put_usage(struct buffer *out, const char *key, const struct schema *schema,
 		      const uint64_t *usage)
 {
@@ -282,8 +288,7 @@ static void put_row(struct buffer *out, const struct schema *schema, const struc
 		put_waits(out, schema, row->departed_waits);
 		json_close_object(out);
 	}
-	if (row->readings)
-		put_columns(out, row->readings->present, COLUMN_READINGS, row->readings->values);
+	put_readings(out, row->readings);
 	json_close_object(out);
 }
 
@@ -333,6 +338,7 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 		timeline_step_schema(step, &schema);
 		put_usage(out, "total", &schema, step->total);
 		put_waits(out, &schema, step->waits);
+		put_readings(out, step->readings);
 		json_close_object(out);
 	}
 	buffer_puts(out, "\n]}\n");

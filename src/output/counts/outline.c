@@ -30,7 +30,8 @@ static int link_sorted(const struct snapshot *snapshot, const struct outline_opt
 	for (int i = 0; i < count; i++) {
 		const struct snapshot_row *row = &snapshot->rows[i];
 		double value =
-			options->sort ? field_value(options->fields, options->sort, row->total) : 0;
+			options->sort ? field_value(options->fields, options->sort, row_inputs(row))
+				      : 0;
 
 		ranked[i] = (struct ranked_row){ i, value, row->path->text };
 		first_child[i] = NO_ROW;

@@ -20,13 +20,13 @@ struct table {
 
 /* Without a usage, the line has the titles. */
 static void put_line(const struct table *table, const char *style, const char *name,
-		     const uint64_t *usage, const char *culprit)
+		     struct figure_inputs inputs, const char *culprit)
 {
 	if (table->colour)
 		buffer_printf(table->out, "\033[%sm", style);
 	text_add_fitted(table->out, name, table->name_width);
 	for (int i = 1; i < table->fields.count; i++)
-		field_add_cell(table->out, &table->fields, i, table->gap, usage);
+		field_add_cell(table->out, &table->fields, i, table->gap, inputs);
 	if (table->culprit_width && *culprit)
 		buffer_printf(table->out, "%*s%s", WIDE_GAP, "", culprit);
 	buffer_puts(table->out, table->colour ? "\033[0m\n" : "\n");
@@ -54,42 +54,56 @@ static void fit(struct table *table, int sort, int width)
 		table->culprit_width += left - table->name_width;
 }
 
+/* The rows that are no cgroups have no readings. */
+static void put_host(const struct table *table, const struct snapshot_header *header)
+{
+	const uint64_t *unattributed = header->unattributed;
+	bool usual = table->fields.set == FIGURES_USUAL;
+	uint64_t busy[MAX_WIDTH] = {};
+
+	usage_add(busy, header->system, header->schema.width);
+	usage_subtract(busy, header->idle, header->schema.width);
+	if (usual) {
+		put_line(table, "36", "busy", (struct figure_inputs){ busy }, "");
+		put_line(table, "36", "idle", (struct figure_inputs){ header->idle }, "");
+	}
+	if (usual ? unattributed[COLUMN_CPU_NS]
+		  : table->fields.set == FIGURES_IO && usage_sum(unattributed, IO_COLUMNS))
+		put_line(table, "33", "unattributed", (struct figure_inputs){ unattributed }, "");
+}
+
 int table_write(const struct snapshot *snapshot, const struct table_options *options,
 		struct buffer *out)
 {
 	const struct snapshot_header *header = &snapshot->header;
+	bool has_culprits = header->schema.waits && options->set == FIGURES_USUAL;
 	struct table table = { .out = out,
 			       .gap = WIDE_GAP,
 			       .colour = options->colour,
-			       .culprit_width =
-				       header->schema.waits ? (int)strlen(CULPRIT_TITLE) : 0,
+			       .culprit_width = has_culprits ? (int)strlen(CULPRIT_TITLE) : 0,
 			       .name_width = (int)strlen("unattributed") };
 	AUTO(outline_release) struct outline outline = {};
 	AUTO_BUFFER struct buffer name = {}, culprit = {};
-	uint64_t busy[MAX_WIDTH] = {};
 	column_set lost;
 
-	usage_add(busy, header->system, header->schema.width);
-	usage_subtract(busy, header->idle, header->schema.width);
 	fields_list(&table.fields, header);
+	table.fields.set = options->set;
 	fields_hide_empty(&table.fields, fields_filled(snapshot), options->sort);
 	lost = fields_lost_columns(&table.fields, options->sort);
 	outline_make(&outline, snapshot, &(struct outline_options){ &table.fields, options->sort });
 	FOR_EACH(line, outline.lines) {
 		name.size = culprit.size = 0;
 		outline_add_name(&name, snapshot, line);
-		main_culprit_add(&culprit, &snapshot->rows[line->row], lost, INT32_MAX);
+		if (has_culprits)
+			main_culprit_add(&culprit, &snapshot->rows[line->row], lost, INT32_MAX);
 		table.culprit_width = MAX(table.culprit_width, text_width(buffer_text(&culprit)));
 		table.name_width = MAX(table.name_width, text_width(buffer_text(&name)));
 	}
 	if (options->width)
 		fit(&table, options->sort, options->width);
 
-	put_line(&table, "1", table.fields.items[0].title, NULL, CULPRIT_TITLE);
-	put_line(&table, "36", "busy", busy, "");
-	put_line(&table, "36", "idle", header->idle, "");
-	if (header->unattributed[COLUMN_CPU_NS])
-		put_line(&table, "33", "unattributed", header->unattributed, "");
+	put_line(&table, "1", table.fields.items[0].title, (struct figure_inputs){}, CULPRIT_TITLE);
+	put_host(&table, header);
 	FOR_EACH(line, outline.lines) {
 		const struct snapshot_row *row = &snapshot->rows[line->row];
 
@@ -97,10 +111,10 @@ int table_write(const struct snapshot *snapshot, const struct table_options *opt
 		outline_add_name(&name, snapshot, line);
 		if (table.culprit_width)
 			main_culprit_add(&culprit, row, lost, table.culprit_width);
-		put_line(&table, row->removed ? "2" : "0", buffer_text(&name), row->total,
+		put_line(&table, row->removed ? "2" : "0", buffer_text(&name), row_inputs(row),
 			 buffer_text(&culprit));
 	}
-	return table.n_hidden + (header->schema.waits && !table.culprit_width);
+	return table.n_hidden + (has_culprits && !table.culprit_width);
 }
 
 void table_add_load(struct buffer *out, const struct snapshot_header *header)

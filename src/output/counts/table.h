@@ -7,6 +7,7 @@ struct table_options {
 	int sort;  /* a field */
 	int width; /* of the terminal; 0 for no limit */
 	bool colour;
+	enum figure_set set;
 };
 
 /* The snapshot needs its total waits. Returns how many fields did not fit. */

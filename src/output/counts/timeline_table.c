@@ -11,11 +11,12 @@
 #define NARROW_BARS 24
 #define WIDE_BARS 40
 #define WIDE_FROM 110
-/* Bars give way to a culprit of this width, down to the narrowest. */
+/* Bars give way to a culprit of this width, down to the narrowest. They go if even those would cut
+ * the culprit to less than its narrowest. */
 #define CULPRIT_WIDTH 17
+#define NARROWEST_CULPRIT 14
 #define NARROWEST_BAR 3
 #define TIME_WIDTH 8
-#define FIGURE_WIDTH 6
 /* A culprit's share, with the spaces around it. */
 #define SHARE_WIDTH 7
 /* In CPUs. Without it, a cgroup that does next to nothing would have full bars. */
@@ -25,26 +26,45 @@
 
 struct shown_figure {
 	struct figure figure;
-	double scale; /* the CPUs or threads that fill its bar; 0 if it has none */
+	double scale; /* the CPUs, threads or bytes that fill its bar; 0 if it has none */
 };
 
 struct layout {
 	struct buffer *out;
 	struct path *subject;
+	enum figure_set set;
 	struct shown_figure figures[MAX_FIGURES], *end;
-	int bar_width, culprit_width;
-	double scale; /* of all bars but those that need more */
+	int bar_width, culprit_width; /* each is 0 or less if there is no room for it */
+	double scale;		      /* of all bars of time but those that need more */
 	bool colour;
 	uint64_t long_ns; /* the length of the rows since the last mark; 0 if they are usual */
 	char day[64];	  /* of the row above, with its zone */
 };
 
-/* A time is given in CPUs or threads, and gets a bar. Any other sum is given for each second. */
-static double rate_of(const struct timeline_step *step, column_set columns)
+static struct figure_inputs step_inputs(const struct timeline_step *step)
 {
-	return (double)usage_sum(step->total, columns) *
-	       (double)(column_unit_ns(__builtin_ctzll(columns)) ?: SECOND) /
-	       (double)MAX(step->elapsed_ns, 1);
+	return (struct figure_inputs){ step->total, step->readings };
+}
+
+/* A sum of times is given in CPUs or threads. */
+static bool is_time(const struct figure *figure)
+{
+	return figure->kind == FIGURE_SUM && figure_unit_ns(figure);
+}
+
+static double rate_of(const struct timeline_step *step, column_set times)
+{
+	return (double)usage_sum(step->total, times) *
+	       (double)column_unit_ns(__builtin_ctzll(times)) / (double)MAX(step->elapsed_ns, 1);
+}
+
+/* Negative if the step has none. */
+static double value_of(const struct figure *figure, const struct timeline_step *step)
+{
+	if (!figure_is_measured(figure, ~step->absent))
+		return -1;
+	return is_time(figure) ? rate_of(step, figure->columns)
+			       : figure_value(figure, step_inputs(step), step->elapsed_ns);
 }
 
 const struct timeline_step *timeline_worst_step(const struct timeline *timeline)
@@ -73,34 +93,39 @@ static void put_time(struct layout *layout, uint64_t time_ns)
 	buffer_puts(layout->out, clock);
 }
 
-static int figure_width(const struct shown_figure *shown)
+static int cell_width(const struct shown_figure *shown)
 {
-	return MAX(text_width(shown->figure.timeline_title), FIGURE_WIDTH);
+	return MAX(text_width(shown->figure.timeline_title), figure_width(&shown->figure));
 }
 
-static void put_text(const struct layout *layout, const struct shown_figure *shown,
-		     const char *text)
+/* CPU time is green, any other time, which is time lost, is red, and bytes are cyan. */
+static void put_cell(const struct layout *layout, const struct shown_figure *shown,
+		     const char *text, double value)
 {
-	buffer_printf(layout->out, " %*s%*s", figure_width(shown), text,
-		      shown->scale > 0 ? 1 + layout->bar_width : 0, "");
-}
+	bool coloured = layout->colour && value >= 0;
 
-/* CPU time is green, and any other time, which is time lost, is red. */
-static void put_bar(const struct layout *layout, const struct shown_figure *shown, double cpus)
-{
-	int length = (int)(layout->bar_width * MIN(cpus / shown->scale, 1) + 0.5);
-
-	if (cpus < 9999.99)
-		buffer_printf(layout->out, " %*.*f ", figure_width(shown), cpus < 99.999,
-			      100 * cpus);
-	else
-		buffer_printf(layout->out, " %*s ", figure_width(shown),
-			      human_count(100 * cpus).text);
-	if (layout->colour)
+	buffer_printf(layout->out, " %*s", cell_width(shown), text);
+	if (shown->scale <= 0 || layout->bar_width <= 0)
+		return;
+	buffer_putc(layout->out, ' ');
+	if (coloured && !is_time(&shown->figure))
+		buffer_puts(layout->out, "\033[36m");
+	else if (coloured)
 		buffer_printf(layout->out, "\033[%sm",
 			      figure_column(&shown->figure) == COLUMN_CPU_NS ? "32" : "31");
-	buffer_printf(layout->out, "%-*.*s%s", layout->bar_width, length, BAR,
-		      layout->colour ? "\033[0m" : "");
+	buffer_printf(layout->out, "%-*.*s%s", layout->bar_width,
+		      (int)(layout->bar_width * MIN(MAX(value, 0) / shown->scale, 1) + 0.5), BAR,
+		      coloured ? "\033[0m" : "");
+}
+
+static struct human percent_text(double cpus)
+{
+	struct human human;
+
+	if (cpus >= 9999.99)
+		return human_count(100 * cpus);
+	snprintf(human.text, sizeof(human.text), "%.*f", cpus < 99.999, 100 * cpus);
+	return human;
 }
 
 static void put_culprit(const struct layout *layout, const struct timeline_step *step)
@@ -127,16 +152,14 @@ static void put_step(struct layout *layout, const struct timeline_step *step)
 	put_time(layout, step->span.from_ns);
 	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++) {
 		const struct figure *figure = &shown->figure;
+		double value = value_of(figure, step);
+		struct human text = { "-" };
 
-		if (!figure_is_measured(figure, ~step->absent))
-			put_text(layout, shown, "-");
-		else if (shown->scale > 0)
-			put_bar(layout, shown, rate_of(step, figure->columns));
-		else if (figure->kind == FIGURE_SUM)
-			put_text(layout, shown, human_count(rate_of(step, figure->columns)).text);
-		else
-			put_text(layout, shown,
-				 figure_text(figure, step->total, step->elapsed_ns).text);
+		if (value >= 0)
+			text = is_time(figure)
+				       ? percent_text(value)
+				       : figure_text(figure, step_inputs(step), step->elapsed_ns);
+		put_cell(layout, shown, text.text, value);
 	}
 	put_culprit(layout, step);
 	while (out->data[out->size - 1] == ' ')
@@ -173,26 +196,54 @@ static void put_gap(struct layout *layout, const struct span *gap)
 		      human_duration(gap->to_ns - gap->from_ns).text);
 }
 
+static void put_scales(const struct layout *layout)
+{
+	struct buffer *out = layout->out;
+	bool bars = layout->bar_width > 0;
+
+	if (layout->set != FIGURES_USUAL) {
+		if (bars && layout->figures->scale > 0)
+			buffer_printf(out, " A full bar is %s.",
+				      human_bytes(layout->figures->scale).text);
+	} else if (bars) {
+		buffer_printf(out, " 100%% is one CPU; a full bar is %.0f%%.", 100 * layout->scale);
+		for (const struct shown_figure *shown = layout->figures; shown < layout->end;
+		     shown++)
+			if (shown->scale > layout->scale)
+				buffer_printf(out,
+					      "\nIn %s, 100%% is one thread; a full bar is %.0f%%.",
+					      shown->figure.timeline_title, 100 * shown->scale);
+	} else {
+		buffer_puts(out, " 100% is one CPU or thread.");
+	}
+	buffer_putc(out, '\n');
+}
+
 static void put_heading(const struct layout *layout, const struct timeline *timeline)
 {
 	struct buffer *out = layout->out;
 
 	text_add_printable(out, timeline->name ?: timeline->cgroup);
-	buffer_printf(out, "\n%s. 100%% is one CPU; a full bar is %.0f%%.\n",
-		      time_span(timeline->header.started_ns, timeline->header.time_ns).text,
-		      100 * layout->scale);
-	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
-		if (shown->scale > layout->scale)
-			buffer_printf(out, "In %s, 100%% is one thread; a full bar is %.0f%%.\n",
-				      shown->figure.timeline_title, 100 * shown->scale);
+	buffer_printf(out, "\n%s.",
+		      time_span(timeline->header.started_ns, timeline->header.time_ns).text);
+	put_scales(layout);
 	buffer_printf(out, "%s%-*s", layout->colour ? "\033[1m" : "", TIME_WIDTH, "TIME");
 	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
-		put_text(layout, shown, shown->figure.timeline_title);
+		put_cell(layout, shown, shown->figure.timeline_title, -1);
 	buffer_printf(out, "%s%s\n", layout->culprit_width > 0 ? "  DELAYED BY" : "",
 		      layout->colour ? "\033[0m" : "");
 }
 
-/* A figure has a place if some step has something to show in it. */
+/* Any sum but a time is given for each second. A level, such as the memory in use, is no sum. */
+static struct figure for_each_second(struct figure figure)
+{
+	if (figure.kind == FIGURE_SUM && !is_time(&figure) &&
+	    column_table[figure_column(&figure)].over_time == TIME_SUM)
+		figure.kind = FIGURE_RATE;
+	return figure;
+}
+
+/* A figure has a place if some step has something to show in it, or if it leads the chosen set. */
 static void choose_figures(struct layout *layout, const struct timeline *timeline)
 {
 	struct figure figures[MAX_FIGURES];
@@ -200,13 +251,16 @@ static void choose_figures(struct layout *layout, const struct timeline *timelin
 
 	layout->end = layout->figures;
 	for (const struct figure *figure = figures; figure < figures + count; figure++) {
-		bool shown = !timeline->steps.count && !figure->sparse;
+		bool shown = (!timeline->steps.count && !figure->sparse) ||
+			     (figure->leads && figure->set == layout->set);
 
+		if (!figure->timeline_title || !figure_is_in(figure, layout->set))
+			continue;
 		FOR_EACH(step, timeline->steps)
 			shown |= figure_is_measured(figure, ~step->absent) &&
-				 !figure_is_empty(figure, usage_filled(step->total));
-		if (shown && figure->timeline_title)
-			*layout->end++ = (struct shown_figure){ *figure };
+				 !figure_is_empty(figure, inputs_filled(step_inputs(step)));
+		if (shown)
+			*layout->end++ = (struct shown_figure){ for_each_second(*figure) };
 	}
 }
 
@@ -217,7 +271,7 @@ static int scale_bars(struct layout *layout, const struct timeline *timeline)
 	int bars = 0;
 
 	for (struct shown_figure *shown = layout->figures; shown < layout->end; shown++) {
-		if (shown->figure.kind != FIGURE_SUM || !figure_unit_ns(&shown->figure))
+		if (!is_time(&shown->figure))
 			continue;
 		bars++;
 		shown->scale = SMALLEST_SCALE;
@@ -232,27 +286,52 @@ static int scale_bars(struct layout *layout, const struct timeline *timeline)
 	return bars;
 }
 
-/* The culprit gets the width that is left. */
-static void lay_out(struct layout *layout, const struct timeline *timeline, int width)
+/* The culprit gets the width that is `left` by the figures and their bars. */
+static void lay_out_times(struct layout *layout, const struct timeline *timeline, int width,
+			  int left)
 {
-	int bars, left = (width ?: INT32_MAX) - TIME_WIDTH - SHARE_WIDTH;
+	int bars = scale_bars(layout, timeline);
 
-	choose_figures(layout, timeline);
-	bars = scale_bars(layout, timeline);
-	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
-		left -= 1 + figure_width(shown) + (shown->scale > 0);
+	left -= SHARE_WIDTH;
 	layout->bar_width =
-		MIN(width >= WIDE_FROM ? WIDE_BARS : NARROW_BARS, left - CULPRIT_WIDTH) /
+		MIN(width >= WIDE_FROM ? WIDE_BARS : NARROW_BARS, left - bars - CULPRIT_WIDTH) /
 		MAX(bars, 2);
 	layout->bar_width = MAX(layout->bar_width, NARROWEST_BAR);
-	layout->culprit_width = left - bars * layout->bar_width;
+	layout->culprit_width = left - bars * (1 + layout->bar_width);
+	if (layout->culprit_width < NARROWEST_CULPRIT) {
+		layout->bar_width = 0;
+		layout->culprit_width = left;
+	}
 }
 
-void timeline_table_write(const struct timeline *timeline, int width, bool colour,
-			  struct buffer *out)
+/* The other sets have no culprit, and one bar, for the figure that leads them. */
+static void lay_out_bytes(struct layout *layout, const struct timeline *timeline, int left)
+{
+	struct shown_figure *first = layout->figures;
+
+	FOR_EACH(step, timeline->steps)
+		first->scale = MAX(first->scale, value_of(&first->figure, step));
+	layout->bar_width = left > NARROWEST_BAR ? MIN(left - 1, (int)strlen(BAR)) : 0;
+}
+
+static void lay_out(struct layout *layout, const struct timeline *timeline, int width)
+{
+	int left = (width ?: INT32_MAX) - TIME_WIDTH;
+
+	choose_figures(layout, timeline);
+	for (const struct shown_figure *shown = layout->figures; shown < layout->end; shown++)
+		left -= 1 + cell_width(shown);
+	if (layout->set == FIGURES_USUAL)
+		lay_out_times(layout, timeline, width, left);
+	else
+		lay_out_bytes(layout, timeline, left);
+}
+
+void timeline_table_write(const struct timeline *timeline, enum figure_set set, int width,
+			  bool colour, struct buffer *out)
 {
 	AUTO(path_unref) struct path *subject = path_new(timeline->cgroup);
-	struct layout layout = { out, subject, .scale = SMALLEST_SCALE, .colour = colour };
+	struct layout layout = { out, subject, set, .scale = SMALLEST_SCALE, .colour = colour };
 	const span_list *gaps = &timeline->header.gaps->spans;
 	size_t gap = 0;
 

@@ -322,7 +322,7 @@ static const char *table_of(struct past *past, int from, int to)
 		;
 	assert_int_equal(json_read_timeline(buffer_text(&json), json.size, &read, &error), 0);
 	table.size = 0;
-	timeline_table_write(read, 0, false, &table);
+	timeline_table_write(read, FIGURES_USUAL, 0, false, &table);
 	return buffer_text(&table);
 }
 

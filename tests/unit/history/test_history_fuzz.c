@@ -70,7 +70,8 @@ static void write_timeline(const struct timeline *timeline)
 	AUTO_BUFFER struct buffer out = written_timeline(
 		random_below(2) ? json_write_timeline : csv_write_timeline, timeline);
 
-	timeline_table_write(timeline, 80, false, &out);
+	for (enum figure_set set = 0; set < FIGURE_SETS; set++)
+		timeline_table_write(timeline, set, 80, false, &out);
 }
 
 static void write_report(struct past *past, struct span span)

@@ -4,6 +4,11 @@
 #include "output/counts/table.h"
 #include "shop.h"
 
+static struct figure_inputs only(const uint64_t *usage)
+{
+	return (struct figure_inputs){ usage };
+}
+
 static char *table(enum scaling_mode mode, struct table_options options)
 {
 	AUTO_SNAPSHOT *measured = hostile_snapshot(mode), *snapshot = view_total_waits(measured);
@@ -87,7 +92,7 @@ TEST(each_column_with_a_title_is_a_field_unless_it_was_not_measured)
 		fields_list(&fields, &header);
 		index = fields_find(&fields, info->title, &error);
 		assert_true(index > 0 && fields.items[index].figure.columns == COLUMN_BIT(column));
-		assert_string_equal(field_text(&fields, index, usage).text,
+		assert_string_equal(field_text(&fields, index, only(usage)).text,
 				    column_unit_ns(column) ? "12.0ms" : "12.0k");
 		header.schema.absent = COLUMN_BIT(column);
 		fields_list(&fields, &header);
@@ -231,9 +236,9 @@ TEST(a_rate_is_of_the_time_in_which_it_was_measured)
 
 	fields_list(&fields, &header);
 	rate = fields_find(&fields, "replies", &error);
-	assert_string_equal(field_text(&fields, rate, usage).text, "2.5");
+	assert_string_equal(field_text(&fields, rate, only(usage)).text, "2.5");
 	header.measured_ns[COLUMN_REPLIES] = 0;
-	assert_string_equal(field_text(&fields, rate, usage).text, "<0.1");
+	assert_string_equal(field_text(&fields, rate, only(usage)).text, "<0.1");
 }
 
 TEST(a_server_that_leaves_requests_open_has_the_slowest_replies)
@@ -247,8 +252,9 @@ TEST(a_server_that_leaves_requests_open_has_the_slowest_replies)
 
 	fields_list(&fields, &header);
 	mean = fields_find(&fields, "reply", &error);
-	assert_string_equal(field_text(&fields, mean, stalled).text, "stall");
-	assert_true(field_value(&fields, mean, stalled) > field_value(&fields, mean, slow));
+	assert_string_equal(field_text(&fields, mean, only(stalled)).text, "stall");
+	assert_true(field_value(&fields, mean, only(stalled)) >
+		    field_value(&fields, mean, only(slow)));
 }
 
 TEST(an_address_stays_whole_at_the_cost_of_its_reason)
@@ -289,9 +295,9 @@ TEST(an_unknown_figure_is_a_dash)
 	fields_list(&fields, &shared->header);
 	ipc = fields_find(&fields, "IPC", &error);
 	assert_true(ipc > 0);
-	assert_string_equal(field_text(&fields, CPU_FIELD, shared->rows->total).text, "35.0");
-	assert_string_equal(field_text(&fields, ipc, shared->rows->total).text, "2.00");
-	assert_string_equal(field_text(&fields, ipc, starved->rows->total).text, "-");
+	assert_string_equal(field_text(&fields, CPU_FIELD, row_inputs(shared->rows)).text, "35.0");
+	assert_string_equal(field_text(&fields, ipc, row_inputs(shared->rows)).text, "2.00");
+	assert_string_equal(field_text(&fields, ipc, row_inputs(starved->rows)).text, "-");
 	assert_int_equal(fields_find(&fields, "bus-cycles", &error), -ENOENT);
 	assert_contains(error.text, "page-faults");
 }

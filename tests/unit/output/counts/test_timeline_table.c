@@ -21,7 +21,7 @@ static char *table_of(enum column column, int width)
 	struct buffer out = {};
 
 	totals[0][column] = column_unit_ns(column) ? SECOND / 4 / column_unit_ns(column) : 250;
-	timeline_table_write(&timeline, width, false, &out);
+	timeline_table_write(&timeline, FIGURES_USUAL, width, false, &out);
 	return buffer_text(&out);
 }
 
@@ -77,7 +77,7 @@ static char *shop_timeline(const char *const *paths, column_set absent, int widt
 	if (csv)
 		csv_write_timeline(&timeline, &(struct cursor){}, &out);
 	else
-		timeline_table_write(&timeline, width, false, &out);
+		timeline_table_write(&timeline, FIGURES_USUAL, width, false, &out);
 	return buffer_text(&out);
 }
 
