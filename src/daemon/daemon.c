@@ -254,6 +254,7 @@ static int start(struct daemon *daemon, struct error *error)
 		.blocked = options->blocked,
 		.replies = options->replies,
 		.no_stacks = !options->recorder.sampler.hz,
+		.marks = true,
 		.steps = true,
 		.nameless = true,
 		.retain_ns = options->retain_ns,

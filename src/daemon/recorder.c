@@ -203,6 +203,20 @@ struct lately recorder_lately(const struct recorder *recorder)
 	return sum;
 }
 
+/* The metrics need only their counts. */
+static void take_marks(struct recorder *recorder)
+{
+	AUTO(mark_list_release) mark_list marks = monitor_take_marks(monitor_of(recorder));
+
+	FOR_EACH(mark, marks) {
+		struct mark counted = mark_copy(mark);
+
+		mark_drop_details(&counted);
+		marks_add(&recorder->services->unscraped_marks, &counted);
+	}
+	history_add_marks(recorder->history, monitor_mark_kinds(monitor_of(recorder)), &marks);
+}
+
 static void end_step(struct recorder *recorder)
 {
 	struct span span = run_clock_end_step(&recorder->clock, collected_at(recorder));
@@ -211,6 +225,7 @@ static void end_step(struct recorder *recorder)
 
 	recorder->services->losses[LOSS_STALLED_SECONDS] += stalled_seconds(recorder);
 	recorder->step_began_at = collected_at(recorder);
+	take_marks(recorder);
 	step = make_step(recorder, span, tree_take_step);
 	add_to_lately(recorder, step);
 	history_add_step(recorder->history, step);
@@ -221,6 +236,7 @@ static void end_step(struct recorder *recorder)
 struct step *recorder_peek(struct recorder *recorder)
 {
 	monitor_collect(monitor_of(recorder));
+	take_marks(recorder);
 	/* A question that has waited for the end of a stall can come before the timer. */
 	if (stalled_seconds(recorder))
 		end_step(recorder);
@@ -287,6 +303,7 @@ void recorder_release(struct recorder *recorder)
 	*recorder->problem.text = '\0';
 	monitor_collect(monitor_of(recorder));
 	end_step(recorder);
+	mark_list_release(&recorder->services->unscraped_marks);
 	step_unref(TAKE(recorder->earlier.counts));
 	step_unref(TAKE(recorder->latest.counts));
 	pthread_rwlock_wrlock(&recorder->closing);
@@ -325,6 +342,7 @@ void recorder_tick(struct recorder *recorder)
 	uint64_t cpu_starts = monitor_cpu_starts(monitor_of(recorder));
 
 	recorder_follow_clock(recorder);
+	take_marks(recorder);
 	if (run_clock_step_is_over(&recorder->clock, collected_at(recorder)))
 		end_step(recorder);
 	if (recorder->intake && cpu_starts != recorder->cpu_starts)

@@ -14,5 +14,6 @@ struct services {
 	struct http *http;
 	struct port *port; /* NULL without --listen */
 	struct collector *collector;
+	mark_list unscraped_marks;	     /* from the recorder, for the next scrape */
 	_Atomic uint64_t losses[LOSS_COUNT]; /* other than those of counting */
 };
