@@ -21,6 +21,9 @@ VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"][
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # Two clocks stand in for a PMU, and make one instruction per cycle.
 EVENTS = "software/config=0,name=cycles/,software/config=1,name=instructions/"
+HOST_SERIES = {"host_pressure_seconds_total": 0.25, "host_memory_available_bytes": 1, "host_memory_bytes": 4,
+               "disk_busy_seconds_total": 0.5, "disk_read_seconds_total": 1, "disk_write_seconds_total": 3,
+               "disk_reads_total": 10, "disk_writes_total": 6}
 PODS = {"shop/cart": ["app", "proxy"], "batch/report": ["job"]}
 # The server joins the first cgroup, and its client the second. A socket belongs to the cgroup that made it.
 TALK = """
@@ -182,7 +185,9 @@ def test_every_query_runs_over_a_range_of_all_hosts(fleet):
         "query_range", query=substitute(target["expr"]), start=fleet.time - 10, end=fleet.time, step=1)["result"]}
         for title, target in TARGETS.items()}
     assert drawn.pop("Throttling") == set()
-    del drawn["Losses"]
+    del drawn["Losses"], drawn["Disk request times"]
+    assert drawn.pop("Host memory") == {str(fleet.node), str(fleet.plain)}
+    assert drawn.pop("Host pressure") and drawn.pop("Busiest disks")
     # The ten largest pairs may all be on one host.
     assert drawn.pop("Who delays whom")
     # Not every kernel counts steal time.
@@ -288,6 +293,7 @@ def test_every_panel_has_a_line_at_the_usual_scrape_intervals(tmp_path, interval
                for scope, labels in (("own", ""), ("peer", ',kind="address"'))),
              *(of_host(f"{name}_seconds_total", rising) for name in ("system_cpu", "system_stolen", "system_wait")),
              series("cpu_quota_cores", "/db", "1+0x40"),
+             *(of_host(name, rising) for name in HOST_SERIES),
              {"series": 'cgprofd_losses_total{instance="a",cause="late_move"}', "values": rising}]
     check_given(tmp_path, interval, given, *(
         {"expr": f"count({shortest_query(title)})", "eval_time": "8m40s", "exp_samples": [{"labels": "{}", "value": 1}]}
@@ -312,6 +318,15 @@ def test_throttling_and_ipc_of_given_series(tmp_path, skewed):
             given.append(series("info", cgroup, "1+0x9", ',namespace="shop",pod="cart",pod_uid="1"'))
     check_given(tmp_path, "1m", given, expect("Throttling", **{"shop/cart": 0.75, "/db": 0.25}),
                 expect("Instructions per cycle", **({} if skewed else {"shop/cart": 1.5, "/db": 0.5})))
+
+
+def test_the_host_of_given_series(tmp_path):
+    given = [of_host(name, f"0+{60 * amount}x9" if name.endswith("_total") else f"{amount}+0x9",
+                     ',disk="sda"' if "disk" in name else ',resource="io",kind="full"' * ("pressure" in name))
+             for name, amount in HOST_SERIES.items()]
+    check_given(tmp_path, "1m", given, expect_lines("Host pressure", ('resource="io",kind="full"', 0.25)),
+                expect_lines("Host memory", ("", 0.75)), expect_lines("Busiest disks", ('disk="sda"', 0.5)),
+                expect_lines("Disk request times", ('disk="sda"', 0.25)))
 
 
 def test_limits_addresses_and_steal_of_given_series(tmp_path):
