@@ -269,7 +269,10 @@ struct bio {
 struct request {
 	struct request_queue *q;
 	__u32 cmd_flags;
-	struct bio *bio;
+	unsigned int __data_len;
+	struct bio *bio, *biotail;
+	__u64 start_time_ns;
+	void *end_io;
 };
 
 struct pid_namespace {

@@ -3,23 +3,22 @@
 
 #include "connections.h"
 
-/* A tally that has had nothing for so long makes room. */
-#define TALLY_IDLE_NS (2 * OVERDUE_NS)
+#define TALLY struct reply_tally
 
-struct kept_tally {
-	struct reply_tally tally;
-	__u64 drained_at, used_at; /* only the drain writes these */
-};
+static __always_inline bool take_sums(struct reply_tally *copy, struct reply_tally *tally)
+{
+	*copy = *tally;
+	copy->replies = __sync_lock_test_and_set(&tally->replies, 0);
+	copy->reply_ns = __sync_lock_test_and_set(&tally->reply_ns, 0);
+	return copy->replies || copy->reply_ns;
+}
 
-/* Both by a hash of the CPU and of what the tally is of. They are two, so that many peers take no
- * room from cgroups. User space sizes them and `losses` by the number of CPUs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct kept_tally));
-} peer_tallies SEC(".maps"), cgroup_tallies SEC(".maps");
+#include "tallies.h"
 
+/* They are two, so that many peers take no room from cgroups. */
+struct tally_map peer_tallies SEC(".maps"), cgroup_tallies SEC(".maps");
+
+/* One for each CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -30,12 +29,6 @@ struct {
 /* Random, so that nobody can choose addresses whose hashes collide. */
 const volatile __u64 seed;
 
-/* Whether there may be any tallies. User space clears it before a drain. */
-bool has_tallies;
-struct reply_tally drained[DRAIN_BATCH];
-/* On the stack, the verifier would follow it through every turn of the loop. */
-static __u64 n_drained;
-
 #define COUNT_LOSS(field, amount)                                                \
 	do {                                                                     \
 		__u32 cpu_ = bpf_get_smp_processor_id();                         \
@@ -44,13 +37,6 @@ static __u64 n_drained;
 		if (lost)                                                        \
 			__sync_fetch_and_add(&lost->field, amount);              \
 	} while (0)
-
-/* Writes only a change, so that the CPUs share the flag's cache line in peace. */
-static __always_inline void raise_flag(bool *flag)
-{
-	if (!*(volatile bool *)flag)
-		*flag = true;
-}
 
 static __always_inline bool add_to_tally(void *map, const struct connection *end,
 					 enum tally_kind kind, __u64 replies, __u64 ns)
@@ -66,13 +52,10 @@ static __always_inline bool add_to_tally(void *map, const struct connection *end
 
 		if (kind == TALLY_AWAITED)
 			first.tally.peer = end->peer;
-		bpf_map_update_elem(map, &key, &first, BPF_NOEXIST);
-		kept = bpf_map_lookup_elem(map, &key);
+		kept = begin_tally(map, &key, &first);
 		if (!kept)
 			return false;
-		raise_flag(&has_tallies);
 	}
-	/* Atomic because the drain takes them from another CPU. */
 	__sync_fetch_and_add(&kept->tally.reply_ns, ns);
 	__sync_fetch_and_add(&kept->tally.replies, replies);
 	return true;
@@ -93,39 +76,7 @@ static __noinline void charge(const struct connection *end, __u64 replies, __u64
 	}
 }
 
-static long drain_tally(void *map, __u64 *key, struct kept_tally *kept, const __u64 *now)
-{
-	__u64 count = n_drained;
-	struct reply_tally *copy;
-
-	if (count >= DRAIN_BATCH) {
-		raise_flag(&has_tallies);
-		return 1;
-	}
-	if (kept->drained_at == *now) {
-		raise_flag(&has_tallies);
-		return 0;
-	}
-	kept->drained_at = *now;
-	copy = &drained[count];
-	*copy = kept->tally;
-	copy->replies = __sync_lock_test_and_set(&kept->tally.replies, 0);
-	copy->reply_ns = __sync_lock_test_and_set(&kept->tally.reply_ns, 0);
-	if (copy->replies || copy->reply_ns) {
-		n_drained = count + 1;
-		kept->used_at = *now;
-	} else if (!kept->used_at) {
-		kept->used_at = *now;
-	} else if (*now - kept->used_at > TALLY_IDLE_NS) {
-		bpf_map_delete_elem(map, key);
-		return 0;
-	}
-	raise_flag(&has_tallies);
-	return 0;
-}
-
-/* Moves tallies to `drained`, and returns their number. If that is full, user space calls again
- * with the same time. */
+/* Returns how many tallies it has moved to `drained`. */
 SEC("raw_tp")
 int BPF_PROG(drain_replies, __u64 now)
 {

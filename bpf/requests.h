@@ -8,6 +8,7 @@
 #include "descriptors.h"
 #include "fillers.h"
 #include "io_limits.h"
+#include "io_tallies.h"
 
 #define DIRTIER_BITS 14
 #define OWN_BIOS 8
@@ -297,25 +298,47 @@ int BPF_PROG(on_bio, struct bio *bio)
 	return 0;
 }
 
-/* A flush itself has no bio, but each request that asked for it then ends with no bytes. A part of
- * a bio that was split has no note, and points to the whole. */
+/* A part of a bio that was split has no note, and points to the whole. */
+static __always_inline const struct bio_note *note_of_part(__u64 bio)
+{
+	return note_of(bio) ?: note_of((__u64)BPF_CORE_READ((struct bio *)bio, bi_private));
+}
+
+/* Whose IO a request is, given the note of its first bio. What the kernel's threads do for nobody
+ * in particular is the root's, as their CPU time is. Without the io controller, the kernel may
+ * merge several cgroups' bios. */
+static __always_inline __u64 payer_of(const struct request *request, const struct bio_note *first)
+{
+	__u64 bio = (__u64)BPF_CORE_READ(request, biotail);
+	const struct bio_note *last = !first || first->bio == bio ? first : note_of_part(bio);
+
+	if (!first || (last && last->owner.key != first->owner.key))
+		return OWNER_NONE;
+	return first->owner.key == KEY_UNKNOWN ? OWNER_ROOT : first->owner.key & ~KEY_DESCENDANTS;
+}
+
+/* A flush itself has no bio, but each request that asked for it then ends with no bytes. */
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_request_end, struct request *request, int status, unsigned int size)
 {
 	__u64 bio = (__u64)BPF_CORE_READ(request, bio);
-	__u32 work = work_of(request->cmd_flags & REQ_OP_MASK, size);
+	__u32 operation = request->cmd_flags & REQ_OP_MASK;
 	const struct bio_notes *notes = notes_for(bio);
 	struct filler owner = { KEY_UNKNOWN };
 	const struct bio_note *note;
+	bool has_room = true;
 	__u32 device;
 
 	if (!bio || !notes)
 		return 0;
-	note = note_of(bio) ?: note_of((__u64)BPF_CORE_READ((struct bio *)bio, bi_private));
+	note = note_of_part(bio);
 	if (note)
 		owner = note->owner;
+	/* Multipath passes a copy of each request on, which has a callback and no note. */
+	if (size && operation <= REQ_OP_WRITE && (note || !BPF_CORE_READ(request, end_io)))
+		has_room = count_io(request, payer_of(request, note), operation, size);
 	device = note ? note->device : device_of(BPF_CORE_READ(request, q, disk));
-	if ((device && !fill_disk(device, owner, work)) ||
+	if ((device && !fill_disk(device, owner, work_of(operation, size))) || !has_room ||
 	    (!note && notes->ways[1].displaced_another))
 		__sync_fetch_and_add(&n_unowned_requests, 1);
 	return 0;

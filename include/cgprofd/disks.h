@@ -1,6 +1,20 @@
 /* What the programs for disks and user space share. Include the __u64 family first. */
 #pragma once
 
+enum io_sum {
+	IO_READ_BYTES,
+	IO_WRITTEN_BYTES,
+	IO_READS,
+	IO_WRITES,
+	IO_NS,
+	IO_SUMS,
+};
+
+struct io_tally {
+	__u64 owner;
+	__u64 sums[IO_SUMS];
+};
+
 /* What libbpf cannot relocate: the values of an enum without a name, and the fields of structs that
  * a kernel may lack. */
 struct block_layout {

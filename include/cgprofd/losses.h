@@ -62,6 +62,9 @@ enum harm {
 	  "too much happened at once to look at all of it, so marks may be missing", NULL) \
 	X(LOSS_MARK_FOLDED, "mark_folded", HARM_NONE, \
 	  "there were too many marks to keep the details of each", NULL) \
+	X(LOSS_REQUEST_UNCOUNTED, "request_uncounted", HARM_COUNTS, \
+	  "the kernel hid the end of a request to a disk, or did not time it", \
+	  "see that the disk's queue/iostats is 1") \
 	X(LOSS_STALLED_SECONDS, "stalled_seconds", HARM_STEPS, \
 	  "the daemon stalled", "see that it gets CPU time, and that nothing stops it") \
 	X(LOSS_HISTORY_FOLDED, "history_folded", HARM_COUNTS, \

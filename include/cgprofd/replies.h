@@ -2,12 +2,10 @@
 #pragma once
 
 #include "cgprofd/hash.h"
+#include "cgprofd/tallies.h"
 
 #define MAX_CONNECTIONS (1 << 17)
 #define MAX_WATCHED (1 << 15)
-#define MIN_TALLIES 4096
-#define TALLIES_PER_CPU 512
-#define DRAIN_BATCH 512
 #define ADDRESS_SLOTS 2048
 #define ADDRESS_CHOICES 2
 

@@ -196,6 +196,7 @@ void accounting_free(struct accounting *accounting)
 	mapped_array_close(&accounting->cells);
 	accounting_bpf__destroy(accounting->bpf);
 	buffer_release(&accounting->early_spills);
+	free(accounting->io.items);
 	free(accounting);
 }
 

@@ -181,8 +181,7 @@ void accounting_collect(struct accounting *accounting, struct tree *tree, uint64
 	accounting->system = system;
 	accounting_collect_swept(accounting);
 	collect_spills(accounting);
-	accounting->losses[LOSS_DISK_OWNER_LOST] +=
-		__atomic_exchange_n(&accounting->bpf->bss->n_unowned_requests, 0, __ATOMIC_RELAXED);
+	accounting_collect_io(accounting);
 	for (int index = 0; index < accounting->n_cpus; index++) {
 		struct cpu *cpu = &accounting->cpus[index];
 

@@ -160,6 +160,7 @@ void accounting_flush(struct accounting *accounting, bool in_full)
 		else if (retry && CPU_ISSET(index, &accounting->chosen))
 			start_cpu(accounting, index);
 	}
+	accounting_flush_io(accounting);
 	if (now >= accounting->probation_ends_at && !accounting->bpf->bss->hides_switches)
 		bpf_link__destroy(TAKE(accounting->bpf->links.after_switch));
 }

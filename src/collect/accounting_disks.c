@@ -88,12 +88,15 @@ int accounting_configure_disks(const struct accounting *accounting, const struct
 {
 	struct accounting_bpf *bpf = accounting->bpf;
 	struct bpf_program *programs[] = { bpf->progs.on_bio, bpf->progs.on_request_end,
-					   bpf->progs.on_dirty_folio, bpf->progs.on_dirty_pause };
+					   bpf->progs.on_dirty_folio, bpf->progs.on_dirty_pause,
+					   bpf->progs.drain_io };
 	struct bpf_map *maps[] = { bpf->maps.disks, bpf->maps.volumes, bpf->maps.bio_notes,
-				   bpf->maps.dirtiers };
+				   bpf->maps.dirtiers, bpf->maps.io_tallies };
 	bool divides = accounting->plan->features & FEATURE_BIT(FEATURE_DISKS);
 
 	bpf->rodata->divide_disks = divides;
+	bpf_map__set_max_entries(bpf->maps.io_tallies,
+				 MAX(MIN_TALLIES, accounting->n_cpus * TALLIES_PER_CPU));
 	bpf_map__set_autocreate(bpf->maps.task_ios, divides);
 	for (size_t i = 0; i < LENGTH(programs); i++)
 		bpf_program__set_autoload(programs[i], divides);

@@ -54,6 +54,8 @@ struct accounting {
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
 	struct sweeper sweeper;
+	ARRAY(struct io_tally) io; /* that await collection */
+	uint64_t n_skipped_requests;
 	struct grace grace;
 	struct bpf_link *second_remote_link;
 	struct ring_buffer *spills;
@@ -88,6 +90,8 @@ void accounting_usage(const struct accounting *accounting, uint32_t event_mask, 
 /* Adds it to the tree, and to the system's figures. */
 void accounting_charge_cell(struct accounting *accounting, const struct cell *cell);
 void accounting_collect_reserve(struct accounting *accounting);
+void accounting_flush_io(struct accounting *accounting);
+void accounting_collect_io(struct accounting *accounting);
 void accounting_collect_swept(struct accounting *accounting);
 int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator);
 /* These two are for any thread. The entries are those of the list of open waits and blocks. */

@@ -71,20 +71,6 @@ int replies_connections_fd(const struct replies *replies)
 	return bpf_map__fd(replies->bpf->maps.connections);
 }
 
-/* Returns the program's result, or 0 if it did not run. `pending` is cleared for the program to set
- * again. */
-static uint32_t run(const struct bpf_program *program, bool *pending, __u64 now)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &now, .ctx_size_in = sizeof(now));
-
-	if (!__atomic_exchange_n(pending, false, __ATOMIC_SEQ_CST))
-		return 0;
-	if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0)
-		return options.retval;
-	*pending = true;
-	return 0;
-}
-
 void replies_flush(struct replies *replies, bool in_full)
 {
 	struct replies_bpf *bpf = replies->bpf;
@@ -94,9 +80,9 @@ void replies_flush(struct replies *replies, bool in_full)
 	if (!in_full && now - replies->flushed_at < FLUSH_INTERVAL_NS)
 		return;
 	replies->flushed_at = now;
-	run(bpf->progs.sweep_requests, &bpf->bss->has_watched, now);
+	program_run_if(&bpf->bss->has_watched, bpf->progs.sweep_requests, now);
 	do {
-		count = run(bpf->progs.drain_replies, &bpf->bss->has_tallies, now);
+		count = program_run_if(&bpf->bss->has_tallies, bpf->progs.drain_replies, now);
 		for (uint32_t i = 0; i < count; i++)
 			PUSH(replies->taken, bpf->bss->drained[i]);
 	} while (count == DRAIN_BATCH);

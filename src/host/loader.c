@@ -70,6 +70,19 @@ ssize_t task_iterator_read(int fd, void *to, size_t size)
 	return got < 0 ? -errno : got;
 }
 
+uint32_t program_run_if(bool *pending, const struct bpf_program *program, __u64 argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
+		    .ctx_size_in = sizeof(argument));
+
+	if (!__atomic_exchange_n(pending, false, __ATOMIC_SEQ_CST))
+		return 0;
+	if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0)
+		return options.retval;
+	*pending = true;
+	return 0;
+}
+
 int mapped_array_open(struct mapped_array *array, const struct bpf_map *map)
 {
 	size_t stride = bpf_map__value_size(map), size = stride * bpf_map__max_entries(map);

@@ -22,6 +22,10 @@ int task_iterator_open(const struct bpf_program *program, uint32_t tid);
 /* Returns the size, 0 at the end, or a negative errno. */
 ssize_t task_iterator_read(int fd, void *to, size_t size);
 
+/* Runs a program with one argument, and returns its result, or 0 if it did not run. `pending` is
+ * cleared for BPF to set again. */
+uint32_t program_run_if(bool *pending, const struct bpf_program *program, __u64 argument);
+
 /* An array map's values in this process's memory. Reading them takes no system call, which
  * matters as the kernel drops samples during any BPF map system call. */
 struct mapped_array {

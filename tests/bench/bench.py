@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from accuracy import accuracy
+from block_io import block_io
 from go_frames import go
 from guests import collection, estimates, instructions
 from java_frames import java
@@ -31,7 +32,7 @@ from switches import growth, inside, reads, switch
 PARTS = (switch, reads, inside, instructions, growth, collection, estimates, idle, scrape, readers, profiler, compiling,
          standing, containers, blocked, forks, names, go, python, java, node, node_losses, ruby, php, recording, month,
          tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, stalls, memory_stalls, sleepers,
-         redis, postgres, causes, incident)
+         redis, postgres, block_io, causes, incident)
 
 
 def main():

@@ -1,0 +1,95 @@
+"""Each cgroup's block IO. A kernel may hide a request's end, so a test repeats its round until nothing is missing.
+No round may have too much."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from held_disk import PAGE, Actor, HeldDisk
+from lab import eventually
+
+LARGE = 256 << 10
+FIELDS = "reads", "read_bytes", "writes", "written_bytes"
+
+
+@pytest.fixture(scope="module")
+def daemon(shared_lab):
+    return shared_lab.daemon("--sample-hz", 0)
+
+
+def kernels_figures(disk):
+    # The kernel may count a request only after it has woken the task.
+    eventually(lambda: not disk.requests_in_flight(), "the last request")
+    numbers = [int(word) for word in Path(f"/sys/dev/block/{disk.number}/stat").read_text().split()]
+    return numbers[0], numbers[2] * 512, numbers[4], numbers[6] * 512
+
+
+def grown(start, end, actor, fields=FIELDS):
+    return [end.count(actor.cgroup, field) - start.count(actor.cgroup, field) for field in fields]
+
+
+def is_whole(counted, true):
+    assert all(part <= whole for part, whole in zip(counted, true)), f"{counted} is more than {true}"
+    return counted == true
+
+
+def test_requests_and_bytes_are_the_disks_own_and_go_to_who_asked(lab, daemon):
+    disk, size = HeldDisk(lab), 8 << 20
+    reader = Actor(lab, lab.cgroup("reader"), "read", disk.device)
+    writer = Actor(lab, lab.cgroup("writer"), "write", disk.device, 0, size)
+
+    def whole_round():
+        start, before = daemon.snapshot(), kernels_figures(disk)
+        for actor in reader, writer, reader:
+            actor.act()
+        reads, read_bytes, writes, written = (now - then for now, then in zip(kernels_figures(disk), before))
+        assert (reads, read_bytes, written) == (2, 2 * PAGE, size) and writes > 1
+        end = daemon.snapshot()
+        return is_whole(grown(start, end, reader) + grown(start, end, writer),
+                        [reads, read_bytes, 0, 0, 0, 0, writes, written])
+
+    eventually(whole_round, "a round with every request")
+
+
+def test_a_request_takes_as_long_as_the_disk_holds_it(lab, daemon):
+    disk = HeldDisk(lab)
+    writer = Actor(lab, lab.cgroup("held"), "write", disk.device)
+
+    def whole_round():
+        start, began = daemon.snapshot(), time.monotonic_ns()
+        with disk.held():
+            writer.get_stuck()
+            disk.await_write()
+            held = time.monotonic_ns()
+            assert grown(start, daemon.snapshot(), writer, ["writes", "io_ns"]) == [0, 0]
+            least = time.monotonic_ns() - held
+        writer.finish()
+        most = time.monotonic_ns() - began
+        writes, io_ns = grown(start, daemon.snapshot(), writer, ["writes", "io_ns"])
+        assert (writes, io_ns) == (0, 0) or writes == 1 and least <= io_ns <= most
+        return writes
+
+    eventually(whole_round, "a round with the request")
+
+
+def test_writeback_is_counted_for_who_dirtied_the_pages(lab, daemon):
+    (file := HeldDisk(lab).mount() / "file").write_bytes(b"x" * LARGE)
+    opened = lab.enter_context(file.open())
+    dirtier = Actor(lab, lab.cgroup("dirtier"), "dirty", file, 0, LARGE)
+    os.fsync(opened.fileno())
+
+    def whole_round():
+        start = daemon.snapshot()
+        dirtier.act()
+        os.fsync(opened.fileno())
+        return is_whole(grown(start, daemon.snapshot(), dirtier, ["written_bytes"]), [LARGE])
+
+    eventually(whole_round, "a round with all the pages")
+
+
+@pytest.mark.host_only
+def test_without_the_programs_for_disks_the_figures_are_absent(lab):
+    system = lab.daemon("--sample-hz", 0, "--no-blocked").snapshot().document["system"]
+    assert "cpu_ns" in system and not {*FIELDS, "io_ns"} & set(system)
