@@ -42,6 +42,22 @@ enum perf_event_state {
 	PERF_EVENT_STATE_ACTIVE,
 };
 
+enum cgroup_subsys_id {
+	memory_cgrp_id,
+};
+
+enum memcg_memory_event {
+	MEMCG_HIGH,
+	MEMCG_MAX,
+};
+
+enum node_stat_item {
+	WORKINGSET_REFAULT_ANON,
+	WORKINGSET_REFAULT_FILE,
+	NR_FILE_PAGES,
+	NR_SWAPCACHE, /* with CONFIG_SWAP */
+};
+
 enum pageflags {
 	PG_locked,
 	PG_writeback,
@@ -98,15 +114,26 @@ struct cpumask {
 struct kernfs_node {
 	__u64 id;
 	const char *name;
+	void *priv;
+};
+
+struct kernfs_root {
+	struct {
+		struct {
+			void *xa_head;
+		} idr_rt;
+	} ino_idr;
 };
 
 struct cgroup_root {
+	struct kernfs_root *kf_root;
 	int hierarchy_id;
 };
 
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
+	unsigned int flags;
 	int nr_populated_csets; /* in kernels whose struct cgroup lacks it */
 };
 
@@ -118,6 +145,31 @@ struct cgroup {
 	int nr_populated_csets;
 	struct cgroup *dom_cgrp;
 	int nr_threaded_children;
+	__u32 subtree_control;
+	struct cgroup_subsys_state *subsys[1];
+};
+
+/* These three need CONFIG_MEMCG, so only a program that is loaded with that may use them. */
+struct page_counter {
+	struct {
+		__s64 counter;
+	} usage;
+	__s64 watermark;
+	unsigned long high, max;
+	struct page_counter *parent;
+};
+
+struct memcg_vmstats {
+	long state[1];
+};
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css;
+	struct page_counter memory, swap;
+	struct memcg_vmstats *vmstats;
+	struct {
+		__s64 counter;
+	} memory_events_local[1];
 };
 
 struct css_set {
