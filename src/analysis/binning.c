@@ -15,7 +15,11 @@ void binning_begin(struct binning *binning, struct past *past, const struct wind
 		   uint64_t stored_step_ns)
 {
 	binning->window = *window;
-	binning->steps = (struct steps){ binning->selector, .usage_only = !binning->most_culprits };
+	binning->steps = (struct steps){ binning->selector, .usage_only = !binning->most_culprits,
+					 .no_readings = !binning->with_readings,
+					 .with_idle = binning->with_readings };
+	if (binning->with_readings)
+		binning->selected = selected_readings_new();
 	binning->sum = step_new(NULL);
 	binning->whole = step_new(NULL);
 	steps_begin(&binning->steps, past, window, stored_step_ns);
@@ -28,6 +32,8 @@ void binning_release(struct binning *binning)
 	step_unref(binning->whole);
 	cgroup_copier_release(&binning->copier);
 	free(binning->culprits.items);
+	selected_readings_free(binning->selected);
+	readings_unref(binning->readings);
 	peers_release(&binning->peers);
 }
 
@@ -48,6 +54,8 @@ static void add_step(struct binning *binning, const struct step *step)
 	const uint64_t *folds = &binning->sum->header.losses[LOSS_HISTORY_FOLDED];
 	uint64_t stored_folds;
 
+	if (binning->selected)
+		selected_readings_add(binning->selected, &binning->steps, step);
 	if (binning->flat)
 		step_add_flat(binning->sum, step);
 	else
@@ -102,6 +110,9 @@ const struct snapshot_header *binning_next(struct binning *binning)
 	if (!first)
 		return NULL;
 	prepare_rows(binning, add_up_bin(binning, first));
+	readings_unref(TAKE(binning->readings));
+	if (binning->selected)
+		binning->readings = selected_readings_take(binning->selected);
 	return &binning->sum->header;
 }
 

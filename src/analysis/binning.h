@@ -3,7 +3,7 @@
  * its rule over time. Only one bin is in memory at once. */
 #pragma once
 
-#include "history/past_counts.h"
+#include "analysis/selected_readings.h"
 
 /* In place of the id of a cgroup for whose name there was no room. */
 #define NO_ROOM_FOR_NAME UINT32_MAX
@@ -33,6 +33,7 @@ struct binning {
 	bool cpu_only;	    /* the culprits of blocked time are left out, and so are their names */
 	bool flat;	    /* all cgroups are added up into the root's row */
 	bool with_removals; /* a cgroup that was idle has a row if it was removed */
+	bool with_readings; /* for a flat one; otherwise no readings are read */
 	/* A bin ends where the time plus `offset_ns` reaches a multiple of `bin_ns`, at each of the
 	 * `cuts`, and at a gap. With a `bin_ns` of 0, the whole window is one bin. */
 	uint64_t bin_ns, offset_ns;
@@ -51,7 +52,9 @@ struct binning {
 	const struct past_block *copied_from; /* the block of that table, if it is a stored one */
 	culprit_list culprits;
 	peer_list peers;
-	bool folded; /* some bin took more than `bin_memory` */
+	struct selected_readings *selected;
+	const struct readings *readings; /* of the selection in this bin, or NULL */
+	bool folded;			 /* some bin took more than `bin_memory` */
 };
 
 /* `stored_step_ns` says which stored steps to read, as for a walk. */

@@ -85,6 +85,7 @@ static void add_step(struct builder *builder, struct binning *binning,
 			step.absent |= COLUMN_BIT(column);
 	for (int i = 0; i < schema->n_events; i++)
 		step.measured |= (uint32_t)(schema->events[i].measured_ns != 0) << i;
+	readings_keep(&step.readings, binning->readings);
 	widen_totals(builder->timeline, schema->width);
 	PUSH(builder->timeline->steps, step);
 }
@@ -110,6 +111,7 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 				   .bin_memory = BIN_MEMORY,
 				   .most_culprits = MAX_CULPRITS,
 				   .flat = true,
+				   .with_readings = true,
 				   .offset_ns = zone_at(recorded.to_ns) };
 
 	cgroup_table_init(&builder.culprits);

@@ -385,12 +385,14 @@ static void get_waits(struct reader *reader, const struct json *object, struct w
 	}
 }
 
-static void get_readings(struct reader *reader, const struct json *object, struct readings **sum)
+static void get_readings(struct reader *reader, const struct json *object,
+			 const struct readings **place)
 {
-	struct readings readings = {};
+	uint64_t values[N_READINGS];
+	column_set present = get_columns(reader, object, COLUMN_READINGS, N_COLUMNS, values);
+	const struct readings readings = readings_from(present, values);
 
-	readings.present = get_columns(reader, object, COLUMN_READINGS, N_COLUMNS, readings.values);
-	readings_add(sum, &readings);
+	readings_keep_any(place, &readings);
 }
 
 static bool read_row(void *context, const struct json *object)

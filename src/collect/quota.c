@@ -3,7 +3,6 @@
 #include <libcgroup.h>
 
 #define READS_PER_CALL 32
-#define QUOTA_COLUMNS (COLUMN_BIT(COLUMN_THROTTLED_US + 1) - COLUMN_BIT(COLUMN_QUOTA_US))
 
 static void read_statistics(const char *path, struct readings *quota)
 {

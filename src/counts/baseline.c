@@ -1,16 +1,17 @@
 #include "counts/baseline.h"
 
-static void drop_waits(struct baseline *baseline)
+static void drop_rows(struct baseline *baseline)
 {
 	for (int i = 0; i < baseline->count; i++) {
 		waits_unref(baseline->items[i].waits);
 		waits_unref(baseline->items[i].departed_waits);
+		readings_unref(baseline->items[i].readings);
 	}
 }
 
 void baseline_release(struct baseline *baseline)
 {
-	drop_waits(baseline);
+	drop_rows(baseline);
 	free(baseline->items);
 	free(baseline->totals);
 	*baseline = (struct baseline){};
@@ -20,7 +21,7 @@ void baseline_set(struct baseline *baseline, const struct snapshot *snapshot)
 {
 	size_t width = snapshot->header.schema.width;
 
-	drop_waits(baseline);
+	drop_rows(baseline);
 	baseline->count = snapshot->n_rows;
 	baseline->items = xrealloc(baseline->items, baseline->count, sizeof(*baseline->items));
 	baseline->totals = xrealloc(baseline->totals, baseline->count, width * sizeof(uint64_t));
@@ -30,6 +31,7 @@ void baseline_set(struct baseline *baseline, const struct snapshot *snapshot)
 		baseline->items[i] =
 			(struct baseline_row){ row->id, row->parent, waits_ref(row->waits),
 					       waits_ref(row->departed_waits) };
+		readings_keep(&baseline->items[i].readings, row->readings);
 		memcpy(baseline->totals + i * width, row->total, width * sizeof(uint64_t));
 	}
 }
@@ -78,6 +80,7 @@ static int find_grown(const struct baseline *baseline, const struct snapshot *sn
 
 		grown[i] = grown[i] || at == NO_ROW || row->waits != baseline->items[at].waits ||
 			   row->departed_waits != baseline->items[at].departed_waits ||
+			   row->readings != baseline->items[at].readings ||
 			   memcmp(row->total, baseline->totals + at * width,
 				  width * sizeof(uint64_t)) != 0;
 		if (grown[i] && row->parent != NO_ROW)
@@ -101,6 +104,7 @@ struct snapshot *baseline_growth(struct baseline *baseline, const struct snapsho
 		const struct snapshot_row *row = &snapshot->rows[i];
 		AUTO(waits_unref) struct waits *of_departed = NULL;
 		struct snapshot_row *copy;
+		struct readings since;
 		int at = earlier[i];
 
 		if (!grown[i])
@@ -120,6 +124,9 @@ struct snapshot *baseline_growth(struct baseline *baseline, const struct snapsho
 		of_departed = waits_since(row->departed_waits,
 					  at == NO_ROW ? NULL : baseline->items[at].departed_waits);
 		waits_merge(&copy->waits, of_departed);
+		since = readings_since(row->readings,
+				       at == NO_ROW ? NULL : baseline->items[at].readings);
+		readings_keep_any(&copy->readings, &since);
 	}
 	return growth;
 }

@@ -10,6 +10,7 @@ struct baseline {
 		uint64_t id;
 		int parent;
 		struct waits *waits, *departed_waits;
+		const struct readings *readings;
 	} * items;
 	uint64_t *totals;
 	int count;

@@ -17,6 +17,12 @@ struct births {
 	uint64_t events[MAX_EVENTS], columns[COLUMN_EVENTS];
 };
 
+/* An account's figures when its series began again. */
+struct start {
+	struct readings readings;
+	uint64_t usage[];
+};
+
 /* A cgroup's place among the victims of one topic. */
 struct standing {
 	struct delays *delays;
@@ -31,14 +37,14 @@ struct account {
 	struct series_life life;
 	uint64_t listed;       /* the last scrape that had a cgroup there */
 	uint64_t born_at;      /* the last of its `births` */
-	uint64_t *start;       /* `usage` when it began again; NULL if it began once, from zero */
+	struct start *start;   /* NULL if it began once, from zero */
 	struct births *births; /* for self and for total; NULL while no scraper needs them */
 	column_set sparse[2];  /* the sparse columns that have series, in self and in total */
 	struct standing standings[N_TOPICS];
 	struct waits *growth; /* during a scrape */
 	bool removed;
-	struct readings *readings;   /* the latest */
-	struct account *prev, *next; /* if it has ended */
+	const struct readings *readings; /* the latest, but with sums that never fall */
+	struct account *prev, *next;	 /* if it has ended */
 	UT_hash_handle hh;
 	uint64_t usage[]; /* self, then total */
 };
@@ -75,7 +81,7 @@ static void account_free(struct account *account)
 		delays_free(account->standings[topic].delays);
 	free(account->start);
 	free(account->births);
-	free(account->readings);
+	readings_unref(account->readings);
 	free(account);
 }
 
@@ -115,7 +121,9 @@ static struct account *account_of(struct ledger *ledger, const struct snapshot_r
 		DL_DELETE(ledger->ended, account);
 		ledger->n_ended--;
 		free(account->start);
-		account->start = xmemdup(account->usage, size);
+		account->start = xcalloc(1, sizeof(*account->start) + size);
+		account->start->readings = readings_select(account->readings, readings_sums());
+		memcpy(account->start->usage, account->usage, size);
 	} else {
 		account = xcalloc(1, sizeof(*account) + size);
 		account->path = path_ref(row->path);
@@ -199,6 +207,39 @@ static void note_first_counts_of_host(struct ledger *ledger, const struct snapsh
 				ledger->first_counted[scope][i] = ledger->time.scrape;
 }
 
+/* Takes all but the sums, which only add_readings() raises. */
+static void list_readings(struct account *account, const struct readings *listed)
+{
+	struct readings readings = readings_select(listed, ~readings_sums());
+
+	for (column_set left = readings_sums(); left; left &= left - 1) {
+		int column = __builtin_ctzll(left);
+
+		if (readings_have(listed, column) || readings_have(account->readings, column))
+			readings_set(&readings, column, readings_get(account->readings, column));
+	}
+	readings_keep_any(&account->readings,
+			  readings_equal(&readings, listed) ? listed : &readings);
+}
+
+static void add_readings(const struct ledger *ledger, struct account *account,
+			 const struct readings *growth)
+{
+	struct readings readings = readings_select(account->readings, ~(column_set)0);
+
+	for (column_set left = growth ? growth->present & readings_sums() : 0; left;
+	     left &= left - 1) {
+		int column = __builtin_ctzll(left);
+		uint64_t amount = readings_get(growth, column);
+
+		readings_set(&readings, column, readings_get(&readings, column) + amount);
+		if (amount && column_table[column].metric)
+			account->life.changed = ledger->time.scrape;
+	}
+	readings_keep_any(&account->readings,
+			  readings_equal(&readings, growth) ? growth : &readings);
+}
+
 static void list_rows(struct ledger *ledger, const struct snapshot *listed)
 {
 	for (int i = 0; i < listed->n_rows; i++) {
@@ -213,8 +254,7 @@ static void list_rows(struct ledger *ledger, const struct snapshot *listed)
 		}
 		account->listed = ledger->time.scrape;
 		account->removed = row->removed;
-		free(TAKE(account->readings));
-		readings_add(&account->readings, row->readings);
+		list_readings(account, row->readings);
 	}
 }
 
@@ -226,10 +266,12 @@ static void add_rows(struct ledger *ledger, const struct snapshot *growth)
 		const struct snapshot_row *row = &growth->rows[i];
 
 		PATH_TABLE_GET(ledger->accounts, row->path, owners[i]);
-		if (owners[i] && owners[i]->life.shown)
+		if (owners[i] && owners[i]->life.shown) {
 			add_usage(ledger, owners[i], 1, row->total);
-		else
+			add_readings(ledger, owners[i], row->readings);
+		} else {
 			owners[i] = row->parent == NO_ROW ? NULL : owners[row->parent];
+		}
 		if (!owners[i])
 			continue;
 		add_usage(ledger, owners[i], 0, row->self);
@@ -337,6 +379,7 @@ static void close_account(struct ledger *ledger, struct account *account)
 		ledger->n_removed += account->removed;
 		return;
 	}
+	readings_end_levels(&account->readings);
 	if (is_victim || !life_try_end(&account->life, time)) {
 		ledger->n_removed++;
 		return;
@@ -428,11 +471,26 @@ int ledger_scrape(struct ledger *ledger, struct snapshot *snapshot,
 	return r;
 }
 
+/* As for a usage, the first sample of a sum is where its series began. */
+static void view_readings(struct snapshot_row *row, const struct account *account, bool first)
+{
+	const struct readings *start = account->start ? &account->start->readings : NULL;
+	struct readings readings = readings_select(account->readings, ~(column_set)0);
+
+	for (column_set left = first ? readings.present & readings_sums() : 0; left;
+	     left &= left - 1)
+		readings_set(&readings, __builtin_ctzll(left),
+			     readings_get(start, __builtin_ctzll(left)));
+	readings_keep(&row->readings,
+		      readings_equal(&readings, account->readings) ? account->readings : &readings);
+}
+
 static void add_view(struct snapshot *view, const struct account *account, uint64_t had)
 {
 	const struct schema *schema = &view->header.schema;
 	struct snapshot_row *row = snapshot_add(view, 0, account->latest, NO_ROW);
-	const uint64_t *usage = had < account->life.begun ? account->start : account->usage;
+	const uint64_t *start = account->start ? account->start->usage : NULL;
+	const uint64_t *usage = had < account->life.begun ? start : account->usage;
 
 	if (usage) {
 		usage_add(row->self, usage, schema->width);
@@ -444,7 +502,7 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 	}
 	row->sparse_in_self = account->sparse[0];
 	row->sparse_in_total = account->sparse[1];
-	readings_add(&row->readings, account->readings);
+	view_readings(row, account, had < account->life.begun);
 }
 
 static struct victims *view_victims(const struct ledger *ledger, uint64_t had, bool addresses)

@@ -28,7 +28,7 @@ static void release_contents(struct snapshot *snapshot)
 		waits_unref(snapshot->rows[i].waits);
 		waits_unref(snapshot->rows[i].departed_waits);
 		waits_unref(snapshot->rows[i].total_waits);
-		free(snapshot->rows[i].readings);
+		readings_unref(snapshot->rows[i].readings);
 		if (snapshot->rows[i].departed != no_usage)
 			free((void *)snapshot->rows[i].departed);
 	}

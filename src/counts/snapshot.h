@@ -23,7 +23,7 @@ struct snapshot_row {
 	const uint64_t *departed;	      /* no_usage until snapshot_departed() is called */
 	struct waits *waits, *departed_waits; /* of self, and of departed */
 	struct waits *total_waits;	      /* only after view_total_waits() */
-	struct readings *readings;
+	const struct readings *readings;
 	/* Only from a ledger: the sparse columns that have series, which are 0 while new. */
 	column_set sparse_in_self, sparse_in_total;
 };

@@ -39,7 +39,7 @@ void step_unref(struct step *step)
 	FOR_EACH(row, step->rows) {
 		tally_free(row->self);
 		tally_free(row->departed);
-		free(row->readings);
+		readings_unref(row->readings);
 	}
 	free(step->rows.items);
 	cgroup_table_release(&step->cgroups);
@@ -50,7 +50,8 @@ void step_unref(struct step *step)
 size_t step_memory(const struct step *step)
 {
 	return sizeof(*step) + cgroup_table_memory(&step->cgroups) +
-	       step->rows.count * sizeof(struct step_row) + step->rows_memory;
+	       step->rows.count * sizeof(struct step_row) + step->rows_memory +
+	       step->readings_memory;
 }
 
 static void tally_clear(struct tally *tally, size_t size)
@@ -66,6 +67,7 @@ void step_clear(struct step *step)
 	struct snapshot_header *header = &step->header;
 	size_t size = header->schema.width * sizeof(uint64_t);
 
+	step->readings_memory = 0;
 	header->started_ns = header->time_ns = header->elapsed_ns = 0;
 	memset(header->measured_ns, 0, sizeof(header->measured_ns));
 	memset(header->system, 0, size);
@@ -80,7 +82,7 @@ void step_clear(struct step *step)
 		row->listed = row->removed = false;
 		tally_clear(row->self, size);
 		tally_clear(row->departed, size);
-		free(TAKE(row->readings));
+		readings_unref(TAKE(row->readings));
 	}
 }
 
@@ -136,4 +138,20 @@ void step_add_peer(struct step *step, struct tally *tally, const struct peer *pe
 
 	peers_add(&tally->peers, peer, most);
 	step->rows_memory += (tally->peers.capacity - capacity) * sizeof(*peer);
+}
+
+void step_add_readings(struct step *step, uint32_t cgroup, const struct readings *later)
+{
+	const struct readings **sum = &step_row(step, cgroup)->readings;
+	size_t before = readings_memory(*sum);
+
+	readings_add(sum, later);
+	step->readings_memory += readings_memory(*sum) - before;
+}
+
+void step_end_levels(struct step *sum)
+{
+	for (uint32_t id = 0; id < sum->rows.count; id++)
+		if (sum->rows.items[id].readings)
+			step_add_readings(sum, id, &(struct readings){});
 }

@@ -14,7 +14,8 @@ struct step_row {
 	bool listed;  /* the cgroup existed; otherwise it may be only an ancestor, or a culprit */
 	bool removed; /* at the end */
 	struct tally *self, *departed; /* NULL if nothing was ever charged */
-	struct readings *readings;     /* the sums among them have their growth alone */
+	/* NULL if they are as they were before the step. The sums have their growth alone. */
+	const struct readings *readings;
 };
 
 struct step {
@@ -22,7 +23,7 @@ struct step {
 	struct snapshot_header header; /* `started_ns` and `time_ns` are the ends */
 	struct cgroup_table cgroups;
 	ARRAY(struct step_row) rows; /* by the cgroups' ids; the last ones may have none */
-	size_t rows_memory;
+	size_t rows_memory, readings_memory;
 	bool too_many_events; /* so some were left out */
 };
 
@@ -50,12 +51,23 @@ void step_bound_waits(const struct step *step, struct tally *tally);
 void step_add_wait(struct step *step, struct tally *tally, uint32_t key, uint64_t amount);
 /* `most` is as for peers_add(). */
 void step_add_peer(struct step *step, struct tally *tally, const struct peer *peer, size_t most);
+/* Adds to a row the readings of a later time. */
+void step_add_readings(struct step *step, uint32_t cgroup, const struct readings *later);
+/* For a sum that is followed by a time of which not all changes are known. */
+void step_end_levels(struct step *sum);
+
+/* Whether step_shrink() took rows away, and with them what became of those cgroups' levels. */
+static inline bool step_was_shrunk(const struct step *step)
+{
+	return step->header.losses[LOSS_HISTORY_FOLDED];
+}
 
 /* Adds a later step: all of it; all but its rows; or with its rows summed into the root's. */
 void step_add(struct step *sum, const struct step *part);
 void step_add_header(struct step *sum, const struct step *part);
 void step_add_flat(struct step *sum, const struct step *part);
-/* Lists the cgroups of a later step, or those that an earlier one left alive. Adds no figure.
+/* Lists the cgroups of a later step, or those that an earlier one left alive. Of figures it takes
+ * only levels: a later step's replace those of `sum`, and an earlier one's hold where it has none.
  */
 void step_add_names(struct step *sum, const struct step *part, bool earlier);
 

@@ -127,7 +127,7 @@ struct snapshot *step_snapshot(struct step *sum)
 		if (from->departed)
 			row->departed_waits = take_tally(sum, from->departed,
 							 snapshot_departed(snapshot, row), paths);
-		readings_add(&row->readings, from->readings);
+		readings_keep_any(&row->readings, from->readings);
 	}
 	snapshot_add_up(snapshot);
 	for (uint32_t id = 0; id < n_cgroups; id++)

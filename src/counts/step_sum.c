@@ -208,7 +208,7 @@ static void add_rows(struct addition *addition)
 			continue;
 		}
 		step_row(addition->sum, cgroup)->removed = row->removed;
-		readings_add(&step_row(addition->sum, cgroup)->readings, row->readings);
+		step_add_readings(addition->sum, cgroup, row->readings);
 	}
 }
 
@@ -216,6 +216,8 @@ void step_add(struct step *sum, const struct step *part)
 {
 	AUTO(addition_release) struct addition addition = addition_make(sum, part);
 
+	if (step_was_shrunk(part))
+		step_end_levels(sum);
 	add_header(&addition);
 	add_rows(&addition);
 }
@@ -266,6 +268,19 @@ void step_add_flat(struct step *sum, const struct step *part)
 	}
 }
 
+static void keep_levels(struct step *sum, uint32_t cgroup, const struct readings *readings)
+{
+	const struct readings **place = &step_row(sum, cgroup)->readings;
+	struct readings same;
+
+	if (!readings)
+		return;
+	same = readings_unchanged(readings);
+	sum->readings_memory -= readings_memory(*place);
+	readings_keep_any(place, readings_equal(&same, readings) ? readings : &same);
+	sum->readings_memory += readings_memory(*place);
+}
+
 void step_add_names(struct step *sum, const struct step *part, bool earlier)
 {
 	AUTO(addition_release) struct addition addition = addition_make(sum, part);
@@ -277,10 +292,10 @@ void step_add_names(struct step *sum, const struct step *part, bool earlier)
 		if (!row->listed || (earlier && row->removed))
 			continue;
 		cgroup = cgroup_copier_id(&addition.copier, id);
-		if (earlier)
-			step_row(sum, cgroup);
-		else
+		if (!earlier)
 			step_row(sum, cgroup)->removed = row->removed;
+		if (!earlier || !step_row(sum, cgroup)->readings)
+			keep_levels(sum, cgroup, row->readings);
 	}
 }
 
@@ -332,6 +347,9 @@ static struct standing *rank(const struct step *step)
 		const struct step_row *row = &step->rows.items[id];
 
 		all[id].alive = row->listed && !row->removed;
+		all[id].memory += readings_memory(row->readings);
+		/* A byte counts as a nanosecond, so that an idle cgroup with gigabytes stays. */
+		all[id].weight += (double)readings_get(row->readings, COLUMN_PEAK_BYTES);
 		weigh(all, id, row->self, step->header.schema.width);
 		weigh(all, id, row->departed, step->header.schema.width);
 	}
@@ -378,7 +396,7 @@ void step_shrink(struct step *step, size_t budget)
 	old->header.gaps = NULL;
 	cgroup_table_init(&step->cgroups);
 	step->rows = (typeof(step->rows)){};
-	step->rows_memory = 0;
+	step->rows_memory = step->readings_memory = 0;
 	addition = addition_make(step, old);
 	addition.heirs = heirs;
 	for (int column = 0; column < MAX_WIDTH; column++)

@@ -8,7 +8,7 @@ void timeline_free(struct timeline *timeline)
 		return;
 	FOR_EACH(step, timeline->steps) {
 		free(step->total);
-		free(step->readings);
+		readings_unref(step->readings);
 		waits_unref(step->waits);
 	}
 	free(timeline->steps.items);

@@ -16,7 +16,7 @@ struct timeline_step {
 	uint64_t host_busy_ns, host_unattributed_ns; /* of CPU time */
 	/* The selected cgroup's, or NULL. A column that it lacks was not measured, or is a limit
 	 * that was not set. Of several cgroups, it has only the columns that add up across them. */
-	struct readings *readings;
+	const struct readings *readings;
 };
 
 struct timeline {

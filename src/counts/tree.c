@@ -12,8 +12,8 @@ static void cgroup_free(struct cgroup *cgroup)
 	waits_unref(cgroup->departed_waits);
 	free(cgroup->departed);
 	free(cgroup->pending);
-	free(cgroup->read);
-	free(cgroup->readings);
+	readings_unref(cgroup->readings);
+	readings_unref(cgroup->sums_before);
 	free(cgroup);
 }
 
@@ -93,6 +93,7 @@ static struct cgroup *insert(struct tree *tree, uint64_t id, struct path *path,
 	cgroup->id = id;
 	cgroup->listed = list_path(tree, path);
 	cgroup->listed->alive++;
+	cgroup->listed->newest = cgroup;
 	cgroup->parent = parent;
 	cgroup->seen = true;
 	HASH_ADD_BYHASHVALUE(hh, tree->cgroups, id, sizeof(id), hash_of(id), cgroup);
@@ -108,6 +109,7 @@ struct tree *tree_new(const struct schema *schema, uint64_t root_id,
 	struct tree *tree = NEW(struct tree);
 
 	tree->schema = schema;
+	tree->last_old_id = root_id;
 	tree->options = *options;
 	tree->options.max_cgroups = options->max_cgroups ?: MAX_CGROUPS;
 	tree->losses = losses;
@@ -132,6 +134,9 @@ void tree_free(struct tree *tree)
 		path_unref(tree->departed[i].path);
 	step_unref(tree->step);
 	culprit_sorter_release(&tree->sorter);
+	FOR_EACH(peaks, tree->watches)
+		peaks_unref(*peaks);
+	free(tree->watches.items);
 	free(tree->lineage.items);
 	free(tree->charged.items);
 	free(tree->throttled.items);
@@ -146,6 +151,8 @@ bool tree_add(struct tree *tree, uint64_t id, uint64_t parent_id, const char *na
 	struct cgroup *cgroup = tree_find(tree, id), *parent = tree_find(tree, parent_id);
 	const struct tree_observer *observer = &tree->options.observer;
 
+	if (!tree->was_walked)
+		tree->last_old_id = MAX(tree->last_old_id, id);
 	if (cgroup)
 		return cgroup->seen = true;
 	if (!parent || parent->removed || tree_find_departed(tree, id))
@@ -178,6 +185,7 @@ static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 	DL_APPEND(tree->removed, cgroup);
 	tree->n_removed++;
 	cgroup->listed->alive--;
+	tree_end_levels(tree, cgroup);
 	if (tree->step)
 		tree_step_list(tree, cgroup);
 }
@@ -195,6 +203,7 @@ void tree_begin_walk(struct tree *tree)
 
 void tree_end_walk(struct tree *tree, uint64_t now)
 {
+	tree->was_walked = true;
 	for (struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
 		for (struct cgroup *gone = cgroup; gone->parent && !gone->seen;
 		     gone = gone->parent) {
@@ -233,6 +242,8 @@ static void depart(struct tree *tree, struct cgroup *cgroup)
 	path_unref(gone->path);
 	*gone = (struct departed_cgroup){ cgroup->id, cgroup->parent->id,
 					  path_ref(departure.path) };
+	if (cgroup->listed->newest == cgroup)
+		cgroup->listed->newest = NULL;
 	unlist_path(tree, cgroup->listed);
 	DL_DELETE(tree->removed, cgroup);
 	tree->n_removed--;

@@ -2,6 +2,7 @@
  * has landed is ever taken away, which is what keeps the sums exact. */
 #pragma once
 
+#include "counts/peaks.h"
 #include "counts/scaling.h"
 #include "counts/step.h"
 
@@ -70,9 +71,12 @@ void tree_add_peer(struct tree *tree, uint64_t victim, const struct address *add
 		   uint64_t other, const struct peer_figures *figures);
 void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint64_t count);
 /* Takes what the kernel says at present of a cgroup, in the `asked` columns. Those of them that
- * `now` lacks have ceased to exist. */
+ * `now` lacks have ceased to exist. A sum is the kernel's running total, and a peak is the most
+ * since the last call. Levels hold until the next call, or the cgroup's removal. */
 void tree_set_readings(struct tree *tree, uint64_t id, column_set asked,
 		       const struct readings *now);
+/* They follow the tree until they are stopped or released. */
+struct peaks *tree_watch_peaks(struct tree *tree);
 /* Takes the cgroups that have been throttled, and their ancestors, in turn. Each waits for
  * tree_follow_quota(), and then comes again if it has a quota, or else when it is throttled. */
 size_t tree_take_throttled(struct tree *tree, uint64_t *ids, size_t most);
@@ -107,5 +111,5 @@ struct snapshot *tree_snapshot(struct tree *tree, const struct snapshot_header *
 struct step *tree_take_step(struct tree *tree, const struct snapshot_header *header);
 /* A copy of the same, which leaves the step open. */
 struct step *tree_peek_step(struct tree *tree, const struct snapshot_header *header);
-/* Lists every cgroup in the open step, the idle ones too. */
+/* Lists every cgroup in the open step with its levels, the idle ones too. */
 void tree_list_all(struct tree *tree);

@@ -178,36 +178,6 @@ void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint6
 			       FIRST_BUCKET_KEY + MIN(bucket, WAIT_BUCKETS - 1), count);
 }
 
-/* What the kernel had summed before the first reading belongs to no time that is known. A step gets
- * readings only if they have changed. */
-void tree_set_readings(struct tree *tree, uint64_t id, column_set asked, const struct readings *now)
-{
-	struct cgroup *cgroup = tree_find(tree, id);
-	struct readings growth = *now;
-	bool changed = false;
-
-	if (!cgroup)
-		return;
-	for (int column = COLUMN_READINGS; column < N_COLUMNS; column++) {
-		uint64_t value = readings_get(now, column),
-			 old = readings_get(cgroup->read, column);
-		bool first = !readings_have(cgroup->read, column);
-
-		if (!readings_have(now, column))
-			continue;
-		changed |= first || value != old;
-		if (column_table[column].over_time == TIME_SUM)
-			readings_set(&growth, column, first ? 0 : value - MIN(value, old));
-	}
-	readings_forget(cgroup->read, asked);
-	readings_add(&cgroup->read, now);
-	readings_forget(cgroup->readings, asked & ~now->present);
-	readings_add(&cgroup->readings, &growth);
-	if (tree->step && changed)
-		readings_add(&step_row(tree->step, tree_step_list(tree, cgroup))->readings,
-			     &growth);
-}
-
 void tree_follow_quota(struct tree *tree, uint64_t id, bool has_quota)
 {
 	struct cgroup *cgroup = tree_find(tree, id);

@@ -1,6 +1,6 @@
 /* What the tree's files share: tree.c has its structure and the cgroups' lifetimes, tree_charges.c
- * what is added to them, tree_names.c their names, and tree_snapshot.c and tree_step.c the
- * copies that others see. */
+ * what is added to them, tree_readings.c what the kernel says of them, tree_names.c their names,
+ * and tree_snapshot.c and tree_step.c the copies that others see. */
 #pragma once
 
 #include "base/hash.h"
@@ -12,9 +12,10 @@
 struct listed_path {
 	struct path *path;
 	int cgroups, alive;
-	uint64_t step;	      /* the latest that has the path */
-	uint32_t step_id;     /* in that one */
-	struct tally *recent; /* its own there, or NULL */
+	struct cgroup *newest; /* NULL if it has departed */
+	uint64_t step;	       /* the latest that has the path */
+	uint32_t step_id;      /* in that one */
+	struct tally *recent;  /* its own there, or NULL */
 	UT_hash_handle hh;
 };
 
@@ -29,8 +30,8 @@ struct cgroup {
 	bool removed, seen, charged, throttled, renamed;
 	uint64_t *departed, *pending; /* usages, made on first use */
 	struct waits *waits, *departed_waits;
-	struct readings *read; /* the kernel's latest, whose sums cover the cgroup's whole life */
-	struct readings *readings; /* of the time since the first */
+	const struct readings *readings;    /* of the time since the first */
+	const struct readings *sums_before; /* what the kernel's sums have beyond those */
 	UT_hash_handle hh;
 	uint64_t self[];
 };
@@ -53,6 +54,10 @@ struct tree {
 	size_t path_bytes;
 	size_t n_peers; /* in all lists but the step's */
 	bool has_groups;
+	/* Ids rise, so a cgroup with a higher one than the first walk met was made since. */
+	bool was_walked;
+	uint64_t last_old_id;
+	ARRAY(struct peaks *) watches;
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
 	id_list nameless;
@@ -89,10 +94,14 @@ void tree_expire(struct tree *tree, uint64_t now);
 /* Adds idle and unattributed. */
 void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header);
 
+/* For a cgroup that has just been marked as removed. */
+void tree_end_levels(struct tree *tree, struct cgroup *cgroup);
+
 void tree_begin_step(struct tree *tree);
 /* These need an open step. The first two return the cgroup's id in it. */
 uint32_t tree_step_id(struct tree *tree, struct cgroup *cgroup);
 uint32_t tree_step_list(struct tree *tree, struct cgroup *cgroup);
+void tree_step_list_levels(struct tree *tree, struct cgroup *cgroup);
 struct tally *tree_step_find_tally(struct tree *tree, struct cgroup *cgroup, bool departed);
 /* Sorts a full list of the open step, and leaves as much room as it then takes. */
 void tree_step_make_room(struct tree *tree, struct cgroup *cgroup, struct tally *tally);

@@ -65,7 +65,7 @@ void tree_list_all(struct tree *tree)
 {
 	for (struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
 		if (!cgroup->removed)
-			tree_step_list(tree, cgroup);
+			tree_step_list_levels(tree, cgroup);
 }
 
 void tree_begin_step(struct tree *tree)

@@ -76,11 +76,13 @@ static struct snapshot *subtract(const struct snapshot *before, const struct sna
 		copy = add_like(view, row, parent);
 		usage_add(copy->self, row->self, width);
 		usage_add(copy->total, row->total, width);
-		readings_add(&copy->readings, row->readings);
+		readings_keep(&copy->readings, row->readings);
 		if (old) {
+			const struct readings since = readings_since(row->readings, old->readings);
+
 			usage_subtract(copy->self, old->self, width);
 			usage_subtract(copy->total, old->total, width);
-			readings_subtract(copy->readings, old->readings);
+			readings_keep_any(&copy->readings, &since);
 		}
 		copy->waits = waits_since(row->waits, old ? old->waits : NULL);
 		copy->departed_waits =

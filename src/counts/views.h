@@ -5,7 +5,8 @@
 #include "counts/row_index.h"
 
 /* What happened between two unfiltered snapshots of one tree. Removed cgroups that had no part in
- * it are left out, unless they were removed less than `linger_ns` before its start, or later. */
+ * it are left out, unless they were removed less than `linger_ns` before its start, or later.
+ * Most peaks of memory are unknown until peaks_apply() gives them. */
 struct snapshot *view_window(const struct snapshot *before, const struct snapshot *after,
 			     uint64_t linger_ns);
 /* The same between two snapshots with one row for each path, whose ids do not matter. A path whose

@@ -125,6 +125,7 @@ static bool has_room_for(const struct scrapes *scrapes, const struct snapshot *b
 	for (const struct scrape *window = scrapes->windows; window; window = window->next) {
 		if (window->answer.live != previous && window->answer.live != before)
 			size += snapshot_size(window->answer.live);
+		size += peaks_memory(window->answer.peaks);
 		previous = window->answer.live;
 	}
 	return size <= budget;
@@ -179,6 +180,19 @@ static void on_batch(void *context)
 	scrapes_dispatch(scrapes);
 }
 
+/* A window's peaks are watched from its first snapshot to its second. */
+static void watch_peaks(struct scrape *scrape, struct tree *tree)
+{
+	struct answer *answer = &scrape->answer;
+
+	if (answer->live) {
+		answer->peaks->stopped = true;
+	} else if (scrape->query.ahead_ns) {
+		peaks_unref(answer->peaks);
+		answer->peaks = tree_watch_peaks(tree);
+	}
+}
+
 void scrapes_dispatch(struct scrapes *scrapes)
 {
 	uint64_t start = now_ns();
@@ -193,6 +207,8 @@ void scrapes_dispatch(struct scrapes *scrapes)
 				       .ledgers = &scrapes->ledgers, .busy_ns = &scrapes->busy_ns,
 				       .alone = !batch->members->next };
 	batch->shared.capture = monitor_capture(collector_monitor(scrapes->services->collector));
+	for (struct scrape *each = batch->members; each; each = each->next)
+		watch_peaks(each, monitor_tree(collector_monitor(scrapes->services->collector)));
 	scrapes->busy = true;
 	scrapes->busy_ns += now_ns() - start;
 	workers_submit(scrapes->services->reply_workers, run_batch, on_batch, batch);

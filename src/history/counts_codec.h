@@ -52,8 +52,11 @@ struct counts_decoder {
 	uint32_t n_cgroups;
 	size_t steps_left;
 	struct span left;
-	bool partial;	 /* the block itself leaves cgroups out */
-	bool usage_only; /* tallies may lack their waits; set it after the init */
+	bool partial; /* the block itself leaves cgroups out */
+	/* Set these after the init. */
+	bool usage_only; /* tallies may lack their waits */
+	bool no_readings;
+	bool readings_only; /* rows may lack their tallies */
 };
 
 /* Rows that a decided `selector`, if any, does not include are skipped. */

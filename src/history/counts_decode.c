@@ -416,10 +416,12 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 static void get_readings(struct counts_decoder *decoder, struct reader *in, uint32_t id)
 {
 	uint64_t mask = get_mask(decoder, in, decoder->layout.of_readings);
-	struct readings readings = { known_columns(&decoder->layout, mask) };
+	uint64_t values[N_READINGS];
+	struct readings readings;
 
-	get_values(&decoder->layout, in, mask, COLUMN_READINGS, readings.values);
-	readings_add(&step_row(decoder->step, id)->readings, &readings);
+	get_values(&decoder->layout, in, mask, COLUMN_READINGS, values);
+	readings = readings_from(known_columns(&decoder->layout, mask), values);
+	step_add_readings(decoder->step, id, &readings);
 }
 
 static void get_row(struct counts_decoder *decoder, struct reader *body, bool figures)
@@ -434,6 +436,10 @@ static void get_row(struct counts_decoder *decoder, struct reader *body, bool fi
 	if (id < step->rows.count && step->rows.items[id].listed)
 		reader_fail(&in);
 	step_row(step, id)->removed = flags & ROW_REMOVED;
+	if (decoder->no_readings)
+		flags &= ~(uint64_t)ROW_HAS_READINGS;
+	if (decoder->readings_only && !(flags & ROW_HAS_READINGS))
+		figures = false;
 	if (figures && flags & ROW_HAS_SELF)
 		get_tally(decoder, &in, step_tally(step, id, false),
 			  !(flags & (ROW_HAS_DEPARTED | ROW_HAS_READINGS)));

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/wall_time.h"
+#include "cgroup/left_out.h"
 
 /* Each goes through all blocks. It takes a clock that was set back for two runs to need one. */
 #define MAX_REPLAYS 32
@@ -61,11 +62,17 @@ static struct step *decode_step(struct steps *steps)
 	if (!steps->decoder.step)
 		begin_decoding(steps);
 	steps->decoder.usage_only = steps->usage_only;
+	steps->decoder.no_readings = steps->no_readings;
+	steps->decoder.readings_only = steps->readings_only;
 	step = counts_decoder_next(&steps->decoder, steps->walk.wanted, !steps->names_only);
 	if (step) {
 		if (steps->walk.past->scope)
 			block_scope_apply(&steps->in_scope, step);
 		span_list_add(&steps->measured, step_span(step));
+		steps->follows_on = steps->run == steps->block->block->info.run &&
+				    steps->reached_ns == step->header.started_ns;
+		steps->run = steps->block->block->info.run;
+		steps->reached_ns = step->header.time_ns;
 	} else if (steps->decoder.in.failed) {
 		block_refuse(steps->block->block, &error);
 		past_note_failure(steps->walk.past, steps->block->block, &error);
@@ -73,14 +80,51 @@ static struct step *decode_step(struct steps *steps)
 	return step;
 }
 
-/* A coarse step may end after `until_ns`, and then whoever went in it may have been there still. */
-static void replay_step(struct step *earlier, struct step *step, uint64_t until_ns)
+/* Who was there at `until_ns`, and with what levels. */
+struct replay {
+	struct step *earlier;
+	uint64_t reached_ns, until_ns;
+};
+
+/* A coarse step may end too late. Then whoever went in it may have been there still, and a level
+ * that changed in it is unknown. */
+static void replay_step(struct replay *replay, struct step *step)
 {
-	if (step->header.time_ns > until_ns)
+	if (step->header.started_ns != replay->reached_ns || step_was_shrunk(step))
+		step_end_levels(replay->earlier);
+	if (step->header.time_ns > replay->until_ns) {
+		step_end_levels(step);
 		FOR_EACH(row, step->rows)
 			row->removed = false;
-	step_add_names(earlier, step, false);
-	step_shrink(earlier, STEP_MEMORY / 2);
+	}
+	replay->reached_ns = step->header.time_ns;
+	step_add_names(replay->earlier, step, false);
+	step_shrink(replay->earlier, STEP_MEMORY / 2);
+}
+
+/* Stops before a step that ends too late, unless that is the first, as finer ones may be left of
+ * its time alone. Returns whether it got to the end. */
+static bool replay_from(struct replay *replay, const struct steps *steps, uint64_t from_ns)
+{
+	AUTO(steps_release)
+	struct steps earlier = { steps->selector,
+				 .names_only = steps->names_only || steps->no_readings,
+				 .readings_only = true };
+
+	earlier.walk = (struct walk){ steps->walk.past,
+				      BLOCK_COUNTS,
+				      { from_ns, replay->until_ns },
+				      .only_run = steps->run };
+	while (from_ns < replay->until_ns && steps_next_block(&earlier)) {
+		for (struct step *step; (step = decode_step(&earlier));) {
+			if (step->header.time_ns > replay->until_ns &&
+			    replay->reached_ns > from_ns &&
+			    step->header.started_ns == replay->reached_ns)
+				return false;
+			replay_step(replay, step);
+		}
+	}
+	return true;
 }
 
 /* The step's own labels are the later ones. */
@@ -101,20 +145,19 @@ static void list_survivors(struct step *step, const struct step *earlier)
 static void add_idle(struct steps *steps, struct step *step)
 {
 	AUTO(step_unref) struct step *earlier = step_new(NULL);
-	AUTO(steps_release) struct steps replay = { steps->selector, .names_only = true };
 	struct past *past = steps->walk.past;
 	struct buffer plain = past->reader.plain;
 	uint64_t start_ns = step->header.started_ns;
 	uint64_t since_census_ns = (start_ns - steps->block->shift_ns) % CENSUS_PERIOD_NS;
+	struct replay replay = { earlier, .until_ns = start_ns };
 
 	past->reader.plain = (struct buffer){};
-	replay.walk = (struct walk){ past,
-				     BLOCK_COUNTS,
-				     { start_ns - MIN(start_ns, since_census_ns), start_ns },
-				     .only_run = steps->block->block->info.run };
-	while (since_census_ns && steps_next_block(&replay))
-		for (struct step *each; (each = decode_step(&replay));)
-			replay_step(earlier, each, start_ns);
+	if (!replay_from(&replay, steps, start_ns - MIN(start_ns, since_census_ns)))
+		for (int tier = 0; tier < N_TIERS; tier++)
+			if (replay_from(&replay, steps, replay.reached_ns))
+				break;
+	if (replay.reached_ns < start_ns || step_was_shrunk(step))
+		step_end_levels(earlier);
 	buffer_release(&past->reader.plain);
 	past->reader.plain = plain;
 	list_survivors(step, earlier);
@@ -139,6 +182,27 @@ const struct step *steps_next(struct steps *steps)
 			return step;
 	} while (steps_next_block(steps));
 	return NULL;
+}
+
+bool steps_is_top(const struct steps *steps, uint32_t cgroup)
+{
+	const struct counts_decoder *decoder = &steps->decoder;
+	const struct cgroup_table *cgroups = &decoder->step->cgroups;
+	uint32_t parent = cgroup_table_parent(cgroups, cgroup);
+	AUTO_BUFFER struct buffer text = {};
+
+	if (cgroup == ROOT_CGROUP)
+		return true;
+	if (parent == ROOT_CGROUP ? decoder->partial || steps->walk.past->scope
+				  : cgroup_table_is_partial(cgroups, parent))
+		return true;
+	if (!steps->selector)
+		return false;
+	/* Idle cgroups were added to the block's. */
+	if (parent >= decoder->n_cgroups)
+		return !selector_includes(steps->selector,
+					  cgroup_table_text(cgroups, parent, &text));
+	return !decoder->selected[parent];
 }
 
 void steps_finish(struct steps *steps, const struct window *window, struct step *sum)
@@ -203,6 +267,8 @@ struct snapshot *past_snapshot(struct past *past, const struct window *window)
 			forget_who_is_alive(sum);
 			in_last_run = true;
 		}
+		if (!steps.follows_on)
+			step_end_levels(sum);
 		step_add(sum, step);
 		step_shrink(sum, WINDOW_MEMORY);
 	}

@@ -10,9 +10,11 @@
 
 /* Goes through a window's steps, run by run. Set the options, and the rest by steps_begin(). */
 struct steps {
-	const struct selector *selector; /* decided; NULL for all cgroups */
-	bool names_only, usage_only;
-	bool with_idle; /* the first step also lists the cgroups that were there, and idle */
+	const struct selector *selector;			 /* decided; NULL for all cgroups */
+	bool names_only, usage_only, no_readings, readings_only; /* as for a decoder */
+	/* The first step also lists the cgroups that were there and idle, and gives all their
+	 * levels. */
+	bool with_idle;
 
 	struct walk walk;
 	const struct past_block *block;
@@ -21,6 +23,9 @@ struct steps {
 	bool needs_idle;
 	int replays;
 	span_list measured;
+	uint64_t run, reached_ns; /* of the latest step */
+	/* It began where the one before ended, in one run. Otherwise no earlier level holds. */
+	bool follows_on;
 };
 
 /* `step_ns` is as for a walk. */
@@ -33,6 +38,9 @@ const struct step *steps_next(struct steps *steps);
 /* The same in two loops. */
 bool steps_next_block(struct steps *steps);
 const struct step *steps_next_in_block(struct steps *steps);
+/* Whether a listed cgroup of the latest step is one whose readings no selected ancestor's include.
+ */
+bool steps_is_top(const struct steps *steps, uint32_t cgroup);
 
 /* Gives the sum of all steps its ends, its gaps and its events' statuses. */
 void steps_finish(struct steps *steps, const struct window *window, struct step *sum);

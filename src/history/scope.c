@@ -189,6 +189,14 @@ static void drop_tally(const struct step *step, struct tally *tally)
 	memset(tally->usage, 0, step->header.schema.width * sizeof(*tally->usage));
 }
 
+/* The kernel's other figures for a cgroup include those of descendants that are not held. */
+static void drop_readings(struct step_row *row)
+{
+	const struct readings quota = readings_select(row->readings, QUOTA_COLUMNS);
+
+	readings_keep_any(&row->readings, &quota);
+}
+
 void block_scope_apply(struct block_scope *block, struct step *step)
 {
 	for (uint32_t id = 0; id < step->rows.count; id++) {
@@ -198,8 +206,10 @@ void block_scope_apply(struct block_scope *block, struct step *step)
 			continue;
 		if (block->cgroups[id].holding < HOLD_TASKS)
 			drop_tally(step, row->self);
-		if (block->cgroups[id].holding < HOLD_SUBTREE)
+		if (block->cgroups[id].holding < HOLD_SUBTREE) {
 			drop_tally(step, row->departed);
+			drop_readings(row);
+		}
 		fold_culprits(block, row->self);
 		fold_culprits(block, row->departed);
 		fold_peers(block, row->self, block->cgroups[id].holding == HOLD_SUBTREE);

@@ -6,6 +6,7 @@
 #include "analysis/explain/findings.h"
 #include "base/wall_time.h"
 #include "cgroup/left_out.h"
+#include "counts/peaks.h"
 #include "history/past_cgroups.h"
 #include "history/past_counts.h"
 #include "output/gap_notes.h"
@@ -15,6 +16,7 @@ void answer_release(struct answer *answer)
 	past_free(TAKE(answer->past));
 	selector_free(TAKE(answer->selector));
 	profile_free(TAKE(answer->trace));
+	peaks_unref(TAKE(answer->peaks));
 	snapshot_unref(TAKE(answer->live));
 	if (answer->body)
 		answer->body->destroy(TAKE(answer->body));

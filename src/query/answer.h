@@ -12,6 +12,7 @@
 #define FILE_HOLDS "this file holds "
 
 struct findings;
+struct peaks;
 
 /* An answer owns all but what it points to as const, and the batch. */
 struct answer {
@@ -22,6 +23,7 @@ struct answer {
 	bool decided, of_directory;
 	struct profile *trace;	     /* the sums of a traced origin, which the past does not have */
 	struct snapshot *live;	     /* the cgroups as the query began, or NULL */
+	struct peaks *peaks;	     /* for a scrape of a window: those since `live` */
 	struct scrape_batch *batch;  /* for a scrape */
 	struct scraper_id scraper;   /* likewise */
 	bool addresses;		     /* likewise: its client may see those of tenants' peers */

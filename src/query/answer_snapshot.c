@@ -1,4 +1,5 @@
 /* /v1/snapshot and /metrics, of the past and of the present. */
+#include "counts/peaks.h"
 #include "counts/views.h"
 #include "history/past_counts.h"
 #include "query/answer_private.h"
@@ -8,12 +9,21 @@
 #define PROMETHEUS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define OPENMETRICS_TYPE "application/openmetrics-text; version=1.0.0; charset=utf-8"
 
+static struct snapshot *live_window(const struct answer *answer)
+{
+	struct snapshot *window =
+		view_window(answer->live, answer->batch->snapshot, answer->query->linger_ns);
+
+	peaks_apply(answer->peaks, window);
+	return window;
+}
+
 static struct snapshot *whole_snapshot(const struct answer *answer, const struct window *window)
 {
 	if (answer->past)
 		return past_snapshot(answer->past, window);
 	if (answer->live)
-		return view_window(answer->live, answer->batch->snapshot, answer->query->linger_ns);
+		return live_window(answer);
 	return snapshot_ref(answer->batch->snapshot);
 }
 

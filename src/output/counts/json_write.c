@@ -14,8 +14,8 @@ static bool has_column(const struct event_info *event, enum event_column column,
 	       (column != EVENT_ESTIMATE || usage_value(event, usage, &ignored));
 }
 
-/* Writes the `columns`, whose values lie side by side from that of the column `first`. */
-static void put_columns(struct buffer *out, column_set columns, int first, const uint64_t *values)
+/* `values` has a place for every column, or with `packed` only for the `columns`. */
+static void put_columns(struct buffer *out, column_set columns, bool packed, const uint64_t *values)
 {
 	const char *previous = "";
 
@@ -28,7 +28,7 @@ static void put_columns(struct buffer *out, column_set columns, int first, const
 			json_close_object(out);
 		if (!same_object && dot)
 			json_open_object(out, strndupa(name, dot - name));
-		json_put_count(out, dot ? dot + 1 : name, values[column - first]);
+		json_put_count(out, dot ? dot + 1 : name, packed ? *values++ : values[column]);
 		previous = name;
 	}
 	if (strchr(previous, '.'))
@@ -38,7 +38,7 @@ static void put_columns(struct buffer *out, column_set columns, int first, const
 static void put_readings(struct buffer *out, const struct readings *readings)
 {
 	if (readings)
-		put_columns(out, readings->present, COLUMN_READINGS, readings->values);
+		put_columns(out, readings->present, true, readings->values);
 }
 
 static void put_usage(struct buffer *out, const char *key, const struct schema *schema,
@@ -47,7 +47,7 @@ static void put_usage(struct buffer *out, const char *key, const struct schema *
 	int columns = EVENT_ESTIMATE + 1;
 
 	json_open_object(out, key);
-	put_columns(out, schema_columns(schema), 0, usage);
+	put_columns(out, schema_columns(schema), false, usage);
 	for (int column = 0; column < columns; column++) {
 		json_open_object(out, event_column_info(column)->name);
 		for (const struct event_info *event = schema->events;
@@ -72,7 +72,7 @@ static void put_partly_measured(struct buffer *out, const struct snapshot_header
 	if (!columns)
 		return;
 	json_open_object(out, "partly_measured_ns");
-	put_columns(out, columns, 0, header->measured_ns);
+	put_columns(out, columns, false, header->measured_ns);
 	json_close_object(out);
 }
 

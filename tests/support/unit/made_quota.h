@@ -5,6 +5,4 @@
 
 #define ALL_READINGS (~(column_set)0)
 /* The limit, the period, the periods, those that were throttled, and the throttled time. */
-#define MADE_QUOTA(...)                                                                         \
-	(&(struct readings){ COLUMN_BIT(COLUMN_THROTTLED_US + 1) - COLUMN_BIT(COLUMN_QUOTA_US), \
-			     { __VA_ARGS__ } })
+#define MADE_QUOTA(...) (&(struct readings){ QUOTA_COLUMNS, .values = { __VA_ARGS__ } })

@@ -170,10 +170,8 @@ TEST(a_quota_counts_only_the_periods_of_the_time_that_is_covered)
 	tree_set_readings(host->tree, 2, ALL_READINGS, MADE_QUOTA(20, 100, 9030, 805, 70150));
 	AUTO_SNAPSHOT *after = host_snapshot(host, SECOND), *window = view_window(before, after, 0);
 
-	assert_memory_equal(row_at(after, "/a")->readings, MADE_QUOTA(20, 100, 30, 5, 150),
-			    sizeof(struct readings));
-	assert_memory_equal(row_at(window, "/a")->readings, MADE_QUOTA(20, 100, 20, 1, 50),
-			    sizeof(struct readings));
+	assert_true(readings_equal(row_at(after, "/a")->readings, MADE_QUOTA(20, 100, 30, 5, 150)));
+	assert_true(readings_equal(row_at(window, "/a")->readings, MADE_QUOTA(20, 100, 20, 1, 50)));
 }
 
 TEST(a_quota_stays_with_its_own_cgroup_until_it_is_lifted)
