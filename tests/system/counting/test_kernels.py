@@ -12,7 +12,7 @@ from made_hosts import host_with
 pytestmark = pytest.mark.host_only
 two_cpus = pytest.mark.skipif(LAST_CPU == 0, reason="needs two CPUs")
 
-FEATURES = ["counting", "waits", "blocked", "disks", "replies", "sampling", "stacks", "off-CPU"]
+FEATURES = ["counting", "waits", "blocked", "disks", "replies", "sampling", "stacks", "growth", "off-CPU"]
 
 
 def kernel_with(**traits):
@@ -54,7 +54,7 @@ def test_a_kernel_that_can_deadlock_is_counted_but_not_sampled(lab):
     daemon = lab.daemon("-e", TICK, prefix=prefix, healthy=False)
     assert_counts(lab, daemon)
     lost = lost_features(prefix)
-    assert list(lost) == ["sampling", "stacks", "off-CPU"]
+    assert list(lost) == ["sampling", "stacks", "growth", "off-CPU"]
     refusals = [daemon.client("profile", *flags, status=1).stderr for flags in ([], ["--off-cpu"])]
     for text in daemon.log.read_text(), complaint(daemon), lost["sampling"], *refusals:
         assert "can deadlock Linux 6.1.27" in text and "--force-sampling" in text
@@ -99,7 +99,17 @@ def test_without_sampling_counting_works(lab):
     daemon = lab.daemon("-e", TICK, prefix=prefix, healthy=False)
     assert_counts(lab, daemon)
     assert "programs for sampling" in complaint(daemon)
-    assert list(lost_features(prefix)) == ["sampling", "stacks", "off-CPU"]
+    assert list(lost_features(prefix)) == ["sampling", "stacks", "growth", "off-CPU"]
+
+
+def test_without_growth_sampling_works(lab):
+    prefix = kernel_with(no_tracepoint="mm_page_alloc")
+    daemon = lab.daemon("--sample-hz", 499, prefix=prefix)
+    assert_samples(lab, daemon)
+    refusal = daemon.client("profile", "--memory", "--duration", "1m", status=1).stderr
+    for text in daemon.log.read_text(), daemon.get("/healthz").decode(), refusal:
+        assert "not sampling memory: cannot load the BPF programs for memory profiles" in text
+    assert list(lost_features(prefix)) == ["growth"]
 
 
 def test_without_off_cpu_sampling_works(lab):

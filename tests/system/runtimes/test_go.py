@@ -8,6 +8,7 @@ import pytest
 from folded import assert_language, lacking, profile, sampled
 from full_pipe import assert_blocked_on_output
 from go_scenes import MAIN, MIXED_REGISTERS, PROGRAMS, SCENES, STRIPPED, Stage, assert_cuts, build, debian_go, whole
+from hoarding import assert_hoards
 from lab import WORK, run
 
 MAGIC_1_18 = b"\xf0\xff\xff\xff\x00\x00"
@@ -102,3 +103,7 @@ def test_a_real_service(lab):
 
 def test_a_blocked_stack_is_recorded(lab, stripped):
     assert_blocked_on_output(lab, [stripped], rf"{MAIN}syscall\.Write[^;]*;(?:[^;]*[sS]yscall[^;]*;)+", b"plain\n")
+
+
+def test_the_function_that_takes_memory_is_ranked(lab, stripped):
+    assert_hoards(lab, [stripped], rf"{MAIN}main\.hoarding;main\.hoard;", r"main\.hoard", b"hoarding\n")

@@ -9,6 +9,7 @@ import pytest
 from damage import assert_survives_damage
 from folded import Folded
 from full_pipe import assert_blocked_on_output
+from hoarding import assert_hoards
 from java_scenes import (MODES, NATIVE, RATE, THREAD, assert_every_hold_is_there, assert_in_mode, assert_with_no_flag,
                          build, chain, command, play, start)
 from lab import CGPROFD, run
@@ -60,3 +61,7 @@ def test_names_are_in_the_history_after_the_process_and_the_daemon_have_gone(lab
 def test_a_blocked_stack_is_recorded(lab, classes):
     stack = rf"{THREAD}{chain('.blocked')}(?:(?:java|sun)\.[^;]+;)+{NATIVE}write;"
     assert_blocked_on_output(lab, command("java", classes, "blocked"), stack)
+
+
+def test_the_function_that_takes_memory_is_ranked(lab, classes):
+    assert_hoards(lab, command("java", classes, "hoarding"), THREAD + chain(".hoarding", ".hoard"), r"Scenes\.hoard")

@@ -8,6 +8,7 @@ import pytest
 from damage import assert_survives_damage
 from folded import Folded
 from full_pipe import assert_blocked_on_output
+from hoarding import assert_hoards
 from lab import CGPROFD, run
 from node_scenes import RATE, SCENES, SCRIPT, WITH_LINES, assert_stacks, chain, command, play, play_everything, stage
 
@@ -57,3 +58,8 @@ def test_names_are_in_the_history_after_the_process_and_the_daemon_have_gone(lab
 def test_a_blocked_stack_is_recorded(lab):
     stack = f"_start;.*;{chain('play')}writeSync [^;]+;.*uv_fs_write;.*write;"
     assert_blocked_on_output(lab, command("node", ".", "blocked"), stack, cwd=stage(lab))
+
+
+def test_the_function_that_takes_memory_is_ranked(lab):
+    stack = f"_start;.*;{chain('play hoarding hoard')}"
+    assert_hoards(lab, command("node", ".", "hoarding"), stack, "hoard", cwd=stage(lab))

@@ -7,6 +7,7 @@ from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking, profile
 from full_pipe import assert_blocked_on_output
+from hoarding import assert_hoards
 from interpreter import DAMAGED, NATIVE, SAMPLES, UNKNOWN, Interpreter, start_daemon, timely_part
 from lab import eventually
 from php_fpm import ask, serve
@@ -83,3 +84,7 @@ def test_php_fpm_with_opcache_and_a_new_worker_for_each_request(lab):
 
 def test_a_blocked_stack_is_recorded(lab):
     assert_blocked_on_output(lab, (*DEBIAN, SCRIPT, "blocked"), rf"{MAIN}{chain('blocked', 'waiting')}{NATIVE}write;")
+
+
+def test_the_function_that_takes_memory_is_ranked(lab):
+    assert_hoards(lab, (*DEBIAN, SCRIPT, "hoarding"), MAIN + chain("hoarding", "hoard"), r"Scenes\\hoard")

@@ -10,6 +10,7 @@ from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking, profile
 from full_pipe import assert_blocked_on_output
+from hoarding import assert_hoards
 from interpreter import NATIVE, PROGRAMS, SAMPLES, UNKNOWN, Interpreter, start_daemon, timely_part
 from lab import PATIENCE, WORK, eventually, run
 from python_scenes import ROOT, SCRIPT, assert_basics, assert_everything, chain, expected, minor_of, shared
@@ -86,3 +87,8 @@ def test_the_workers_of_gunicorn(lab):
 def test_a_blocked_stack_is_recorded(lab):
     stack = rf"{ROOT}{chain('<module>', 'blocked', 'waiting')}{NATIVE}write;"
     assert_blocked_on_output(lab, (PYTHON, SCRIPT, "blocked"), stack)
+
+
+def test_the_function_that_takes_memory_is_ranked(lab):
+    stack = ROOT + chain("<module>", "hoarding", "hoard")
+    assert_hoards(lab, (PYTHON, SCRIPT, "hoarding"), stack, "hoard")

@@ -8,6 +8,7 @@ from container_root import as_another_user, root_with
 from damage import assert_survives_damage
 from folded import assert_language, lacking
 from full_pipe import assert_blocked_on_output
+from hoarding import assert_hoards
 from interpreter import NATIVE, UNKNOWN, Interpreter, start_daemon
 from lab import run
 from ruby_scenes import DEBIAN, EXPECTED, MAIN, SCRIPT, SPIN, YJIT, assert_everything, chain
@@ -49,3 +50,7 @@ def test_an_unknown_version_has_native_frames_and_a_note(lab):
 def test_a_blocked_stack_is_recorded(lab):
     stack = rf"{MAIN}{chain('Object#blocked', 'Object#waiting')}IO#syswrite;{NATIVE}write;"
     assert_blocked_on_output(lab, (*RUBY, SCRIPT, "blocked"), stack)
+
+
+def test_the_function_that_takes_memory_is_ranked(lab):
+    assert_hoards(lab, (*RUBY, SCRIPT, "hoarding"), MAIN + chain("Object#hoarding", "Object#hoard"), "Object#hoard")

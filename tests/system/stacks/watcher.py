@@ -28,8 +28,8 @@ class Behind(Exception):
 
 class Watcher(Daemon):
     def __init__(self, lab, *flags):
-        # Blocked stacks would bring in the files and the losses of whatever else the host runs.
-        super().__init__(lab, (*ON_STORES, "--no-blocked", *flags))
+        # Other stacks would bring in the files and the losses of whatever else the host runs.
+        super().__init__(lab, (*ON_STORES, "--no-blocked", "--no-memory-profile", *flags))
         self.root, self.delays = lab.root, 0
 
     def expect(self, cgroup, pattern, *flags, count=STORES):

@@ -102,3 +102,32 @@ TEST(a_script_is_told_from_its_runtime_and_packages)
 		   SCRIPT(PHP, "Doctrine\\run", "/srv/vendor/doctrine/run.php"),
 		   SCRIPT(PHP, "PDO::query", ""));
 }
+
+static size_t allocating_index(const struct frame *const frames[])
+{
+	AUTO(samples_unref) struct samples *samples = samples_new();
+	uint32_t id = add_sample(samples, &(struct task_labels){ "/" }, frames)->stack;
+	AUTO(own_frames_release) struct own_frames own = { &samples->stacks, .allocating = true };
+
+	return own_frame(&own, stacks_get(&samples->stacks, id));
+}
+
+#define assert_allocating(index, ...) \
+	assert_int_equal(allocating_index((const struct frame *[]){ __VA_ARGS__, NULL }), index)
+
+TEST(new_memory_belongs_to_the_caller_of_the_allocator)
+{
+	assert_allocating(1, NATIVE("main", APP), NATIVE("load", APP), LIBC("__memset_avx2"));
+	assert_allocating(1, NATIVE("main", APP), NATIVE("load", APP), NATIVE("memset", APP));
+	assert_allocating(1, NATIVE("main", APP), NATIVE(NULL, APP), LIBC("calloc"));
+	assert_allocating(0, NATIVE("setCommand", APP), NATIVE("zmalloc", APP),
+			  NATIVE("je_malloc", APP), NATIVE("arena_slab_alloc", APP));
+	assert_allocating(0, NATIVE("Cart::add", APP), NATIVE("std::vector::reserve", APP),
+			  NATIVE("operator new", APP), NATIVE("Span::Carve", APP));
+	assert_allocating(0, NATIVE("load", APP), NATIVE(NULL, "/lib/libjemalloc.so.2"));
+	assert_allocating(1, GO("runtime.main", ""), GO("main.load", ""),
+			  GO("runtime.makeslice", ""), GO("runtime.mallocgc", ""));
+	assert_allocating(1, SCRIPT(PYTHON, "load", "/srv/shop.py"),
+			  SCRIPT(PYTHON, "malloc", "/srv/shop.py"), LIBC("malloc"));
+	assert_allocating(0, LIBC("malloc"));
+}

@@ -1,4 +1,5 @@
-/* Blocked and wall profiles of a made-up history, in which the daemon ran in several ways. */
+/* Blocked, wall and memory profiles of a made-up history, in which the daemon ran in several ways.
+ */
 #include "made_samples.h"
 #include "output/profile_formats.h"
 #include "plain_past.h"
@@ -7,7 +8,8 @@
 
 #define STEP_NS (10 * SECOND)
 #define CPU ORIGIN_BIT(ORIGIN_CPU)
-#define ALL (CPU | NOT_RUNNING_ORIGINS)
+#define GROWTH ORIGIN_BIT(ORIGIN_GROWTH)
+#define ALL (CPU | NOT_RUNNING_ORIGINS | GROWTH)
 #define RUN(n) ((struct span){ DAWN + (n)*MINUTE, DAWN + ((n) + 1) * MINUTE })
 
 /* Each is a run of a minute. */
@@ -51,6 +53,8 @@ static struct samples *samples_of(int run, uint64_t at_ns)
 	add(samples, ORIGIN_SLEEP, "idle", at_ns, 1, 9 * SECOND);
 	add(samples, ORIGIN_LOCK, "update", at_ns, locks, locks * SECOND / 10);
 	add(samples, ORIGIN_DISK, "save", at_ns, 7, 3 * SECOND);
+	add(samples, ORIGIN_GROWTH, "remember", at_ns, locks, locks << 21);
+	add(samples, ORIGIN_GROWTH, "parse", at_ns, 5, 5 << 19);
 	if (run == LOSSY)
 		PUSH(samples->lost, ((struct sample_loss){ at_ns, 7, ORIGIN_DISK }));
 	return samples;
@@ -217,4 +221,27 @@ TEST(a_loss_shows_only_in_the_profiles_of_its_origin)
 	assert_contains(disk.data, "the stack of a blocked, waiting or sleeping thread");
 	assert_lacks(lock.data, "lost");
 	assert_lacks(cpu.data, "lost");
+}
+
+TEST(a_memory_profile_is_in_bytes)
+{
+	RECORDED;
+	ASK(folded, RUN(USUAL), .format = "folded", .origins = GROWTH);
+	ASK(table, RUN(USUAL), .format = "text", .origins = GROWTH);
+	ASK(processes, RUN(USUAL), .format = "text", .origins = GROWTH, .view.by = BY_PROCESS);
+	ASK(changes, RUN(LOCKED), .format = "text", .origins = GROWTH,
+	    .against_ns = RUN(USUAL).from_ns);
+	ASK(without, RUN(WITHOUT), .format = "text", .origins = GROWTH);
+
+	assert_contains(folded.data, ";main;remember;poll;__schedule_[k] 62914560\n");
+	assert_contains(table.data,
+			"60 samples in 60.0s, 75.0MiB of new memory\n"
+			"   SELF SELF% TOTAL%  FIRST TOUCHED IN FUNCTION                FILE\n"
+			"60.0MiB  80.0   80.0  remember                                 app\n"
+			"15.0MiB  20.0   20.0  parse                                    app\n");
+	assert_contains(table.data, "cannot see what was freed since");
+	assert_contains(processes.data, "100.0  1.25MiB       7 app ");
+	assert_contains(changes.data, "+9.00MiB  1.00MiB 10.0MiB  remember ");
+	assert_contains(without.data, "the daemon did not sample memory");
+	assert_lacks(without.data, "grew little");
 }

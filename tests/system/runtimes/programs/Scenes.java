@@ -189,6 +189,17 @@ public class Scenes {
         System.in.read();
     }
 
+    static int hoard() {
+        return java.nio.ByteBuffer.allocateDirect(40 << 20).capacity();
+    }
+
+    static void hoarding() throws Exception {
+        while (hoard() > 0) {
+            System.gc();
+            Thread.sleep(50);
+        }
+    }
+
     static void blocked() throws Exception {
         Thread napper = new Thread(() -> {
             while (true) java.util.concurrent.locks.LockSupport.park();
@@ -211,6 +222,7 @@ public class Scenes {
                 case "deep" -> deep();
                 case "recompiled" -> recompiled();
                 case "unloaded" -> unloaded();
+                case "hoarding" -> hoarding();
                 default -> blocked();
             }
         } catch (Exception error) {

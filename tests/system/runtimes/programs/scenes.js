@@ -160,6 +160,18 @@ function blocked() {
   fs.readSync(0, Buffer.alloc(1));
 }
 
+function hoard() {
+  return Buffer.alloc(40 << 20, 1).length;
+}
+
+function hoarding() {
+  const never = new Int32Array(new SharedArrayBuffer(4));
+  while (hoard()) {
+    gc();
+    Atomics.wait(never, 0, 0, 50);
+  }
+}
+
 const scenes = {
   calls,
   dispatch,
@@ -172,6 +184,7 @@ const scenes = {
   allocating,
   threaded,
   blocked,
+  hoarding,
 };
 
 async function play() {

@@ -246,6 +246,18 @@ function waiting()
     fgets(STDIN);
 }
 
+function hoard(int $size)
+{
+    return strlen(str_repeat('x', $size));
+}
+
+function hoarding()
+{
+    while (hoard(40 << 20)) {
+        usleep(50000);
+    }
+}
+
 // With FFI, a thread that runs no PHP code sleeps too.
 function blocked()
 {

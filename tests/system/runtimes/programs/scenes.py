@@ -193,6 +193,15 @@ def napping():
         time.sleep(0.01)
 
 
+def hoard():
+    return b"x" * (40 << 20)
+
+
+def hoarding():
+    while hoard():
+        time.sleep(0.05)
+
+
 def blocked():
     waiting()
     (thread := threading.Thread(target=napping)).start()

@@ -160,6 +160,14 @@ def napping
   sleep 0.01 while true
 end
 
+def hoard
+  ("x" * (40 << 20)).clear
+end
+
+def hoarding
+  sleep 0.05 while hoard
+end
+
 def blocked
   waiting
   Thread.new { napping }.join

@@ -16,6 +16,7 @@ var scenes = map[string]func(){
 	"signalled":  signalled,
 	"faulting":   faulting,
 	"yielding":   yielding,
+	"hoarding":   hoarding,
 }
 
 // What waits in the background once the scene "blocking" has begun.
@@ -121,6 +122,20 @@ func yielding() {
 	for i := 0; i < 1000; i++ {
 		runtime.Gosched()
 	}
+}
+
+//go:noinline
+func hoard(memory []byte) {
+	for at := 0; at < len(memory); at += 4096 {
+		memory[at] = 1
+	}
+}
+
+func hoarding() {
+	memory, _ := syscall.Mmap(-1, 0, 40<<20, syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	hoard(memory)
+	syscall.Munmap(memory)
+	time.Sleep(50 * time.Millisecond)
 }
 
 //go:noinline
