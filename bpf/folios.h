@@ -2,10 +2,8 @@
  * only an address to try. */
 #pragma once
 
-#include "common.h"
+#include "xarray.h"
 
-#define XA_CHUNK_SIZE 64
-#define XA_DEEPEST 6
 /* How far from its beginning a kernel stack is searched, and how much is read at a time. */
 #define SEARCHED_STACK_WORDS 384
 #define STACK_CHUNK_WORDS 8
@@ -43,12 +41,6 @@ static __always_inline bool is_being_read(__u64 flags)
 	return (flags & (PAGE_FLAG(locked) | PAGE_FLAG(uptodate))) == PAGE_FLAG(locked);
 }
 
-/* NULL unless an entry of an xarray is a node. */
-static __always_inline struct xa_node *node_of(__u64 entry)
-{
-	return entry % 4 == 2 && (__s64)entry < 0 ? (void *)(entry - 2) : NULL;
-}
-
 static __always_inline struct xa_node *top_node(const struct address_space *mapping)
 {
 	return node_of((__u64)BPF_CORE_READ(mapping, i_pages.xa_head));
@@ -71,9 +63,7 @@ __noinline int has_evicted_pages(__u64 mapping, __u64 index)
 	if (!node || index >> BPF_CORE_READ(node, shift) >= XA_CHUNK_SIZE)
 		return false;
 	for (__u32 depth = 0; depth < XA_DEEPEST; depth++, node = next) {
-		__u64 slot = (index >> BPF_CORE_READ(node, shift)) % XA_CHUNK_SIZE;
-		__u64 entry = word_at((__u64)node + bpf_core_field_offset(node->slots) +
-				      slot * sizeof(__u64));
+		__u64 entry = slot_of(node, index >> BPF_CORE_READ(node, shift));
 
 		next = node_of(entry);
 		if (!next)

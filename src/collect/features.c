@@ -20,6 +20,8 @@ const struct feature_info feature_table[] = {
 	[FEATURE_LIMIT_MARKS] = { "limits", "changes of cpu.max, memory.max and io.max are noticed",
 				  "changes of limits", "not noticing changes of limits",
 				  FEATURE_BIT(FEATURE_MARKS) },
+	[FEATURE_MEMORY] = { "memory", "each cgroup's use, peak and limit are read", "memory",
+			     .columns = MEMORY_COLUMNS },
 };
 
 const char *features_name(feature_set features)

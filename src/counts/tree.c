@@ -97,6 +97,7 @@ static struct cgroup *insert(struct tree *tree, uint64_t id, struct path *path,
 	cgroup->parent = parent;
 	cgroup->seen = true;
 	HASH_ADD_BYHASHVALUE(hh, tree->cgroups, id, sizeof(id), hash_of(id), cgroup);
+	tree_note_activity(tree, cgroup);
 	if (tree->step)
 		tree_step_list(tree, cgroup);
 	return cgroup;
@@ -137,6 +138,7 @@ void tree_free(struct tree *tree)
 	FOR_EACH(peaks, tree->watches)
 		peaks_unref(*peaks);
 	free(tree->watches.items);
+	memory_schedule_free(tree->memory);
 	free(tree->lineage.items);
 	free(tree->charged.items);
 	free(tree->throttled.items);
@@ -247,6 +249,8 @@ static void depart(struct tree *tree, struct cgroup *cgroup)
 	unlist_path(tree, cgroup->listed);
 	DL_DELETE(tree->removed, cgroup);
 	tree->n_removed--;
+	if (tree->next_to_sweep == cgroup)
+		tree->next_to_sweep = cgroup->hh.next;
 	HASH_DEL(tree->cgroups, cgroup);
 	cgroup_free(cgroup);
 }

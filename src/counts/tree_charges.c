@@ -61,6 +61,7 @@ void tree_charge(struct tree *tree, uint64_t owner, const uint64_t *usage)
 	bool departed;
 	struct cgroup *cgroup = account_of(tree, owner, &departed);
 
+	tree_note_activity(tree, cgroup);
 	if (departed) {
 		charge_departed(tree, cgroup, usage);
 		return;

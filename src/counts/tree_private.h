@@ -28,6 +28,8 @@ struct cgroup {
 	int depth, live_children, row;
 	uint16_t n_entries; /* how many its list in the next step is likely to need */
 	bool removed, seen, charged, throttled, renamed;
+	uint8_t active_rounds;	      /* for how many more its memory is read in each */
+	uint32_t watermark;	      /* the low bits of the last that was read */
 	uint64_t *departed, *pending; /* usages, made on first use */
 	struct waits *waits, *departed_waits;
 	const struct readings *readings;    /* of the time since the first */
@@ -58,6 +60,8 @@ struct tree {
 	bool was_walked;
 	uint64_t last_old_id;
 	ARRAY(struct peaks *) watches;
+	struct memory_schedule *memory; /* NULL unless that is read */
+	struct cgroup *next_to_sweep;	/* for its memory; NULL for the first */
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
 	id_list nameless;
@@ -96,6 +100,10 @@ void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header)
 
 /* For a cgroup that has just been marked as removed. */
 void tree_end_levels(struct tree *tree, struct cgroup *cgroup);
+
+/* Has the memory of a cgroup and of its ancestors read in the next rounds. It may be NULL. */
+void tree_note_activity(struct tree *tree, struct cgroup *cgroup);
+void memory_schedule_free(struct memory_schedule *schedule);
 
 void tree_begin_step(struct tree *tree);
 /* These need an open step. The first two return the cgroup's id in it. */

@@ -1,0 +1,247 @@
+#include "counts/tree_memory.h"
+
+#include "counts/tree_private.h"
+
+#define SMALLEST_PAGE 4096
+#define PEAK COLUMN_BIT(COLUMN_PEAK_BYTES)
+#define LEVELS (MEMORY_COLUMNS & ~PEAK & ~COLUMN_BIT(COLUMN_REFAULTS))
+
+struct memory_schedule {
+	struct memory_source source;
+	bool started;	/* every cgroup has had its first reading */
+	id_list active; /* those with rounds left, in the order of their turns */
+	size_t saved_reads;
+	size_t left_to_search; /* 0 unless a search is on */
+	uint64_t root_charged;
+	/* The growth of the root, less that of the cgroups that have the controller to themselves.
+	 */
+	int64_t unexplained, unexplained_before_search;
+	uint64_t batch[MEMORY_BATCH];
+	size_t n_batched;
+};
+
+void memory_schedule_free(struct memory_schedule *schedule)
+{
+	if (schedule)
+		free(schedule->active.items);
+	free(schedule);
+}
+
+void tree_note_activity(struct tree *tree, struct cgroup *cgroup)
+{
+	if (!tree->memory || !cgroup || !cgroup->listed)
+		return;
+	for (; cgroup && cgroup->active_rounds < ACTIVE_ROUNDS; cgroup = cgroup->parent) {
+		if (!cgroup->active_rounds)
+			PUSH(tree->memory->active, cgroup->id);
+		cgroup->active_rounds = ACTIVE_ROUNDS;
+	}
+}
+
+void tree_refresh_memory(struct tree *tree, uint64_t id)
+{
+	tree_note_activity(tree, tree_find(tree, id));
+}
+
+/* A watermark that differs from the last was reached since. It falls only if the controller was
+ * turned off and on again. */
+static bool take_watermark(struct cgroup *cgroup, uint64_t bytes)
+{
+	uint32_t before = cgroup->watermark;
+
+	cgroup->watermark = (uint32_t)(bytes / SMALLEST_PAGE);
+	return bytes && cgroup->watermark != before;
+}
+
+static bool differs(const struct readings *a, const struct readings *b, column_set columns)
+{
+	for (; columns; columns &= columns - 1) {
+		int column = __builtin_ctzll(columns);
+
+		if (readings_have(a, column) != readings_have(b, column) ||
+		    readings_get(a, column) != readings_get(b, column))
+			return true;
+	}
+	return false;
+}
+
+static bool has_changed(const struct cgroup *cgroup, const struct readings *now)
+{
+	uint64_t refaults = readings_get(cgroup->readings, COLUMN_REFAULTS) +
+			    readings_get(cgroup->sums_before, COLUMN_REFAULTS);
+
+	return refaults != readings_get(now, COLUMN_REFAULTS) ||
+	       differs(cgroup->readings, now, LEVELS);
+}
+
+static void begin_search(struct tree *tree)
+{
+	tree->memory->left_to_search = HASH_COUNT(tree->cgroups);
+	tree->memory->unexplained_before_search = tree->memory->unexplained;
+}
+
+/* Notices what a reading says about cgroups that have not been read. */
+static void draw_conclusions(struct tree *tree, const struct cgroup *cgroup,
+			     const struct memory_reading *reading)
+{
+	struct memory_schedule *schedule = tree->memory;
+	uint64_t before = cgroup->parent ? readings_get(cgroup->readings, COLUMN_MEMORY_BYTES)
+					 : schedule->root_charged;
+	int64_t growth = (int64_t)(reading->charged - before);
+
+	if (!cgroup->parent) {
+		schedule->root_charged = reading->charged;
+		schedule->unexplained += growth;
+	}
+	if (!reading->hands_down)
+		schedule->unexplained -= growth;
+	else if (cgroup->readings &&
+		 differs(cgroup->readings, &reading->figures, COLUMN_BIT(COLUMN_LIMIT_BYTES)))
+		begin_search(tree);
+}
+
+static void take_reading(struct tree *tree, struct cgroup *cgroup, struct memory_reading *reading)
+{
+	bool started = tree->memory->started;
+	bool has_peak = take_watermark(cgroup, reading->watermark) && started;
+
+	draw_conclusions(tree, cgroup, reading);
+	if (has_peak)
+		readings_set(&reading->figures, COLUMN_PEAK_BYTES, reading->watermark);
+	else if (!has_changed(cgroup, &reading->figures))
+		return;
+	tree_set_readings(tree, cgroup->id, MEMORY_COLUMNS, &reading->figures);
+	if (started)
+		tree_note_activity(tree, cgroup);
+}
+
+static void read_batch(struct tree *tree)
+{
+	struct memory_schedule *schedule = tree->memory;
+	struct memory_reading readings[MEMORY_BATCH];
+
+	if (schedule->n_batched)
+		schedule->source.read(schedule->source.context, schedule->batch,
+				      schedule->n_batched, readings);
+	for (size_t i = 0; i < schedule->n_batched; i++)
+		take_reading(tree, tree_find(tree, schedule->batch[i]), &readings[i]);
+	schedule->n_batched = 0;
+}
+
+static void add_to_batch(struct tree *tree, const struct cgroup *cgroup)
+{
+	tree->memory->batch[tree->memory->n_batched++] = cgroup->id;
+	if (tree->memory->n_batched == MEMORY_BATCH)
+		read_batch(tree);
+}
+
+void tree_follow_memory(struct tree *tree, struct memory_source source)
+{
+	struct memory_schedule *schedule = tree->memory = NEW(struct memory_schedule);
+
+	schedule->source = source;
+	schedule->saved_reads = MOST_SAVED_READS;
+	for (struct cgroup *cgroup = tree->cgroups; cgroup; cgroup = cgroup->hh.next)
+		if (!cgroup->removed)
+			add_to_batch(tree, cgroup);
+	read_batch(tree);
+	schedule->unexplained = 0;
+	schedule->left_to_search = 0;
+	schedule->started = true;
+}
+
+static void read_active(struct tree *tree, int rounds_passed)
+{
+	id_list *active = &tree->memory->active;
+	size_t count = MIN(active->count, ACTIVE_READS);
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct cgroup *cgroup = tree_find(tree, active->items[i]);
+
+		if (!cgroup)
+			continue;
+		cgroup->active_rounds -= cgroup->removed ? cgroup->active_rounds : rounds_passed;
+		if (cgroup->active_rounds)
+			PUSH(*active, cgroup->id);
+		if (!cgroup->removed)
+			add_to_batch(tree, cgroup);
+	}
+	read_batch(tree);
+	active->count -= count;
+	memmove(active->items, active->items + count, active->count * sizeof(*active->items));
+}
+
+/* Goes on through the tree, past `most` cgroups at most, and reads those that are not active.
+ * Returns how many it passed, and leaves the rest of the budget in `reads`. */
+static size_t sweep(struct tree *tree, size_t most, size_t *reads)
+{
+	size_t passed = 0;
+
+	for (; passed < most && *reads; passed++) {
+		struct cgroup *cgroup = tree->next_to_sweep ?: tree->cgroups;
+
+		tree->next_to_sweep = cgroup->hh.next;
+		if (cgroup->removed || cgroup->active_rounds)
+			continue;
+		--*reads;
+		add_to_batch(tree, cgroup);
+	}
+	return passed;
+}
+
+/* A search is a quick sweep of the whole tree. */
+static void search(struct tree *tree)
+{
+	struct memory_schedule *schedule = tree->memory;
+	size_t allowed = MIN(SWEEP_READS + schedule->saved_reads, SEARCH_READS), reads = allowed;
+	size_t most = MIN(schedule->left_to_search, HASH_COUNT(tree->cgroups)), passed;
+
+	/* A reading can begin the search again, which then keeps its full length. */
+	schedule->left_to_search = 0;
+	passed = sweep(tree, most, &reads);
+	read_batch(tree);
+	schedule->left_to_search = MAX(schedule->left_to_search, most - passed);
+	schedule->saved_reads -= MAX(allowed - reads, SWEEP_READS) - SWEEP_READS;
+	/* What is still missing is that of removed cgroups, or an inner cgroup's own. */
+	if (!schedule->left_to_search &&
+	    llabs(schedule->unexplained - schedule->unexplained_before_search) < UNEXPLAINED_BYTES)
+		schedule->unexplained = 0;
+}
+
+void tree_memory_round(struct tree *tree)
+{
+	struct memory_schedule *schedule = tree->memory;
+	size_t reads = SWEEP_READS;
+
+	if (!schedule)
+		return;
+	read_active(tree, 1);
+	schedule->saved_reads = MIN(schedule->saved_reads + SWEEP_READS, MOST_SAVED_READS);
+	if (!schedule->left_to_search && llabs(schedule->unexplained) >= UNEXPLAINED_BYTES)
+		begin_search(tree);
+	if (schedule->left_to_search) {
+		search(tree);
+		return;
+	}
+	sweep(tree, HASH_COUNT(tree->cgroups), &reads);
+	read_batch(tree);
+}
+
+void tree_read_active(struct tree *tree)
+{
+	if (tree->memory)
+		read_active(tree, 0);
+}
+
+void tree_set_last_watermark(struct tree *tree, uint64_t id, uint64_t bytes)
+{
+	struct cgroup *cgroup = tree_find(tree, id);
+	struct readings peak = {};
+
+	if (!cgroup || !take_watermark(cgroup, bytes))
+		return;
+	readings_set(&peak, COLUMN_PEAK_BYTES, bytes);
+	tree_set_readings(tree, id, PEAK, &peak);
+}
