@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "analysis/binning.h"
+#include "history/past_marks.h"
 
 #define USUAL_STEPS 60
 /* For the culprits of one step, and for the paths of all. */
@@ -132,6 +133,9 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 	}
 	timeline->header = binning_finish(&binning)->header;
 	gaps_ref(timeline->header.gaps);
+	timeline->marks = past_marks(
+		past, (struct span){ timeline->header.started_ns, timeline->header.time_ns },
+		selector);
 	*result = TAKE(builder.timeline);
 	return 0;
 }

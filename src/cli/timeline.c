@@ -8,6 +8,7 @@
 #include "output/counts/absence.h"
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"
+#include "output/marks/mark_words.h"
 
 /* In threads. Less is not worth a look. */
 #define NOTABLE_LOSS 0.01
@@ -42,6 +43,7 @@ static int print_table(struct reply *reply, const struct client *client, enum fi
 		add_advice(timeline, client, &out);
 	table_add_loss_notes(&reply->notes, &timeline->header);
 	absence_note_of_timeline(&reply->notes, timeline, set);
+	marks_add_notes(&reply->notes, &timeline->marks, &timeline->header);
 	return terminal_print_styled(&out, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/json_reader.h"
+#include "client/marks_json.h"
 #include "client/snapshot_json.h"
 #include "counts/row_index.h"
 
@@ -498,6 +499,9 @@ static bool read_timeline_header(void *context, const struct json *document)
 	if (json_has(document, "name", JSON_STRING))
 		timeline->name = xstrdup(json_get_string(document, "name"));
 	timeline->step_ns = get_count(reader, document, "step_ns");
+	timeline->marks =
+		json_get_marks(document, (struct span){ json_get_time(document, "started"),
+							json_get_time(document, "time") });
 	return get_header(reader, document, STEPS_KEY, &timeline->header) && timeline->header.gaps;
 }
 

@@ -44,7 +44,8 @@ struct account {
 	struct waits *growth; /* during a scrape */
 	bool removed;
 	const struct readings *readings; /* the latest, but with sums that never fall */
-	struct account *prev, *next;	 /* if it has ended */
+	struct mark_series *marks;
+	struct account *prev, *next; /* if it has ended */
 	UT_hash_handle hh;
 	uint64_t usage[]; /* self, then total */
 };
@@ -59,6 +60,7 @@ struct ledger {
 	size_t n_removed, n_ended;		   /* the former still have series */
 	ARRAY(struct account *) victims[N_TOPICS]; /* those with delays */
 	struct delays *others[N_TOPICS];
+	struct mark_counts host_marks;
 	uint64_t first_counted[3][MAX_EVENTS]; /* of the system, idle and unattributed */
 };
 
@@ -81,6 +83,7 @@ static void account_free(struct account *account)
 		delays_free(account->standings[topic].delays);
 	free(account->start);
 	free(account->births);
+	free(account->marks);
 	readings_unref(account->readings);
 	free(account);
 }
@@ -124,6 +127,7 @@ static struct account *account_of(struct ledger *ledger, const struct snapshot_r
 		account->start = xcalloc(1, sizeof(*account->start) + size);
 		account->start->readings = readings_select(account->readings, readings_sums());
 		memcpy(account->start->usage, account->usage, size);
+		mark_series_begin(account->marks, ledger->time.scrape);
 	} else {
 		account = xcalloc(1, sizeof(*account) + size);
 		account->path = path_ref(row->path);
@@ -276,6 +280,37 @@ static void add_rows(struct ledger *ledger, const struct snapshot *growth)
 			continue;
 		add_usage(ledger, owners[i], 0, row->self);
 		waits_merge(&owners[i]->growth, row->waits);
+	}
+}
+
+/* That of the cgroup, or of its nearest ancestor that has series; or NULL. */
+static struct account *nearest_account(const struct ledger *ledger, const struct path *path)
+{
+	for (size_t length = path->length; length; length--) {
+		struct account *account;
+		uint32_t hash;
+
+		if (length > 1 && length < path->length && path->text[length] != '/')
+			continue;
+		hash = path_hash(path->text, length);
+		HASH_FIND_BYHASHVALUE(hh, ledger->accounts, path->text, length, hash, account);
+		if (account && account->life.shown)
+			return account;
+	}
+	return NULL;
+}
+
+static void add_marks(struct ledger *ledger, const struct ledger_request *request)
+{
+	ledger->host_marks.kinds = request->mark_kinds;
+	FOR_EACH(mark, request->marks) {
+		struct account *account = nearest_account(ledger, mark->cgroup);
+
+		ledger->host_marks.of[mark->kind] += mark->count;
+		if (!account)
+			continue;
+		mark_series_add(&account->marks, mark, ledger->time.scrape);
+		account->life.changed = ledger->time.scrape;
 	}
 }
 
@@ -451,6 +486,7 @@ static int advance(struct ledger *ledger, struct snapshot *snapshot,
 	}
 	ledger->time = (struct scrape_time){ last + 1, MIN(last, settled), now };
 	list_rows(ledger, listed);
+	add_marks(ledger, request);
 	enter(ledger, growth);
 	baseline_set(&ledger->baseline, snapshot);
 	ledger->header = growth->header;
@@ -500,6 +536,8 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 		hide_births(schema, &account->births[0], had, row->self);
 		hide_births(schema, &account->births[1], had, row->total);
 	}
+	if (account->marks)
+		PUSH(view->victims->marked, mark_series_view(account->marks, account->path, had));
 	row->sparse_in_self = account->sparse[0];
 	row->sparse_in_total = account->sparse[1];
 	view_readings(row, account, had < account->life.begun);
@@ -520,6 +558,7 @@ static struct victims *view_victims(const struct ledger *ledger, uint64_t had, b
 		}
 		PUSH(view->of[topic], delays_view(ledger->others[topic], others, had, addresses));
 	}
+	view->host_marks = ledger->host_marks;
 	return view;
 }
 
@@ -534,9 +573,9 @@ struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, bool add
 	for (size_t scope = 0; scope < LENGTH(usages); scope++)
 		hide_first_counts(&header->schema, ledger->first_counted[scope], had,
 				  usages[scope]);
+	view->victims = view_victims(ledger, had, addresses);
 	for (const struct account *account = ledger->accounts; account; account = account->hh.next)
 		if (account->life.shown)
 			add_view(view, account, had);
-	view->victims = view_victims(ledger, had, addresses);
 	return view;
 }

@@ -33,6 +33,8 @@ struct ledger_request {
 	struct scraper_id scraper;
 	struct selector *selector;
 	int depth;
+	mark_list marks;     /* borrowed: those that the ledger has not had yet */
+	unsigned mark_kinds; /* that are looked for */
 };
 
 /* Enters what was used up to an unfiltered snapshot, if that is not the last one again. *had is for

@@ -14,12 +14,14 @@ struct selection {
 	struct ledger *ledger;
 	uint64_t used_at;
 	bool came_back;
+	mark_list marks; /* since its last scrape */
 };
 
 static void drop(ledger_list *ledgers, struct selection *selection)
 {
 	free(selection->cgroup);
 	ledger_free(selection->ledger);
+	mark_list_release(&selection->marks);
 	*selection = ledgers->items[--ledgers->count];
 }
 
@@ -29,6 +31,15 @@ void ledgers_release(ledger_list *ledgers)
 		drop(ledgers, ledgers->items);
 	free(ledgers->items);
 	*ledgers = (ledger_list){};
+}
+
+void ledgers_add_mark(ledger_list *ledgers, const struct mark *mark)
+{
+	FOR_EACH(each, *ledgers) {
+		struct mark copy = mark_copy(mark);
+
+		marks_add(&each->marks, &copy);
+	}
 }
 
 static bool is_whole(const char *cgroup, int depth)
@@ -78,13 +89,18 @@ int ledgers_scrape(ledger_list *ledgers, const char *cgroup, struct snapshot *sn
 	struct selection *selection = find(ledgers, cgroup, request->depth);
 	AUTO(ledger_free) struct ledger *fresh = selection ? NULL : ledger_new();
 	uint64_t now = snapshot->header.taken_at;
-	int r = ledger_scrape(selection ? selection->ledger : fresh, snapshot, capture, request,
-			      had, error);
+	struct ledger_request own = *request;
+	int r;
 
+	if (selection)
+		own.marks = selection->marks;
+	r = ledger_scrape(selection ? selection->ledger : fresh, snapshot, capture, &own, had,
+			  error);
 	if (r < 0)
 		return r;
 	if (selection) {
 		selection->came_back = true;
+		mark_list_release(&selection->marks);
 	} else if (is_whole(cgroup, request->depth) || make_room(ledgers, snapshot)) {
 		selection = PUSH(*ledgers, ((struct selection){ cgroup ? xstrdup(cgroup) : NULL,
 								request->depth, TAKE(fresh) }));

@@ -12,6 +12,7 @@ void timeline_free(struct timeline *timeline)
 		waits_unref(step->waits);
 	}
 	free(timeline->steps.items);
+	window_marks_release(&timeline->marks);
 	free(timeline->cgroup);
 	free(timeline->name);
 	gaps_unref(timeline->header.gaps);

@@ -1,6 +1,7 @@
 /* A cgroup and its descendants, step by step. */
 #pragma once
 
+#include "counts/marks.h"
 #include "counts/snapshot.h"
 
 #define MAX_TIMELINE_STEPS 10000
@@ -25,6 +26,7 @@ struct timeline {
 	char *name;		       /* if that path has one; or NULL */
 	uint64_t step_ns;	       /* stored steps may be longer, and a gap ends one early */
 	ARRAY(struct timeline_step) steps;
+	struct window_marks marks;
 };
 
 void timeline_free(struct timeline *timeline);

@@ -2,11 +2,16 @@
 
 void victims_free(struct victims *victims)
 {
-	for (int topic = 0; victims && topic < N_TOPICS; topic++) {
+	if (!victims)
+		return;
+	for (int topic = 0; topic < N_TOPICS; topic++) {
 		FOR_EACH(victim, victims->of[topic])
 			victim_release(victim);
 		free(victims->of[topic].items);
 	}
+	FOR_EACH(counts, victims->marked)
+		path_unref(counts->path);
+	free(victims->marked.items);
 	free(victims);
 }
 

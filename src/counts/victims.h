@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counts/delays.h"
+#include "counts/mark_series.h"
 #include "counts/snapshot.h"
 
 /* So many have series for each topic. In a ledger's, the last stands for all the rest. */
@@ -29,6 +30,8 @@ static inline void victims_offer(struct victim_ranking *ranking, void *item, dou
 
 struct victims {
 	ARRAY(struct victim) of[N_TOPICS];
+	ARRAY(struct mark_counts) marked; /* only in a ledger's, as is the next */
+	struct mark_counts host_marks;
 };
 
 void victims_free(struct victims *victims);

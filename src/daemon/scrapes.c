@@ -31,6 +31,7 @@ struct batch {
 	struct scrapes *scrapes;
 	struct scrape *members;
 	struct scrape_batch shared;
+	mark_list marks; /* since the batch before */
 };
 
 /* A client that lies about itself can confuse only those at its own address. */
@@ -92,12 +93,25 @@ static void run_scrape(struct scrape *scrape, struct scrape_batch *shared)
 	scrape->handled = true;
 }
 
+static void count_marks(struct batch *batch)
+{
+	struct scrapes *scrapes = batch->scrapes;
+
+	FOR_EACH(mark, batch->marks) {
+		ledgers_add_mark(&scrapes->ledgers, mark);
+		marks_add(&scrapes->marks, mark);
+	}
+	mark_list_release(&batch->marks);
+	batch->shared.marks = scrapes->marks;
+}
+
 static void run_batch(void *context)
 {
 	struct batch *batch = context;
 	struct scrape_batch *shared = &batch->shared;
 	uint64_t start = now_ns();
 
+	count_marks(batch);
 	for (struct scrape *each = batch->members; each && shared->memory < BATCH_MEMORY;
 	     each = each->next)
 		run_scrape(each, shared);
@@ -196,17 +210,22 @@ static void watch_peaks(struct scrape *scrape, struct tree *tree)
 void scrapes_dispatch(struct scrapes *scrapes)
 {
 	uint64_t start = now_ns();
+	struct monitor *monitor;
 	struct batch *batch;
 
 	if (scrapes->busy || !scrapes->due)
 		return;
+	monitor = collector_monitor(scrapes->services->collector);
 	batch = NEW(struct batch);
 	*batch = (struct batch){ scrapes, TAKE(scrapes->due) };
 	batch->shared =
 		(struct scrape_batch){ scrapes->take_snapshot(scrapes->context),
 				       .ledgers = &scrapes->ledgers, .busy_ns = &scrapes->busy_ns,
 				       .alone = !batch->members->next };
-	batch->shared.capture = monitor_capture(collector_monitor(scrapes->services->collector));
+	batch->shared.capture = monitor_capture(monitor);
+	batch->shared.mark_kinds = monitor_mark_kinds(monitor);
+	batch->marks = scrapes->services->unscraped_marks;
+	scrapes->services->unscraped_marks = (mark_list){};
 	for (struct scrape *each = batch->members; each; each = each->next)
 		watch_peaks(each, monitor_tree(collector_monitor(scrapes->services->collector)));
 	scrapes->busy = true;
@@ -235,6 +254,8 @@ void scrapes_cancel(struct scrapes *scrapes, bool all)
 	cancel_in(&scrapes->windows, all);
 	if (all)
 		cancel_in(&scrapes->due, all);
-	if (all && !scrapes->busy)
+	if (all && !scrapes->busy) {
 		ledgers_release(&scrapes->ledgers);
+		mark_list_release(&scrapes->marks);
+	}
 }

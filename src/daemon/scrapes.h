@@ -13,6 +13,7 @@ struct scrapes {
 	struct scrape *due;	/* for the next snapshot */
 	struct scrape *windows; /* that have begun */
 	ledger_list ledgers;	/* the worker's while it has a batch */
+	mark_list marks;	/* likewise: all since the start, folded */
 	bool busy;		/* a worker has a batch */
 	bool stopping;
 	uint64_t count;

@@ -72,7 +72,8 @@ static int select_series(struct answer *answer, struct snapshot **view, struct e
 {
 	const struct query *query = answer->query;
 	const struct ledger_request request = { answer->scraper, answer->selector,
-						query_depth(query) };
+						query_depth(query), answer->batch->marks,
+						answer->batch->mark_kinds };
 	AUTO(ledger_free) struct ledger *fresh = query->once ? ledger_new() : NULL;
 	struct scrape_batch *batch = answer->batch;
 	const struct ledger *kept = NULL;

@@ -1,5 +1,6 @@
 #include "analysis/timeline.h"
 #include "output/loss_notes.h"
+#include "output/marks/mark_words.h"
 #include "query/answer_private.h"
 #include "query/bodies.h"
 
@@ -19,8 +20,10 @@ int answer_timeline(struct answer *answer, const struct window *window, struct e
 		free(timeline->cgroup);
 		timeline->cgroup = answer_name_of_part(answer->past, window);
 	}
-	if (csv)
+	if (csv) {
 		losses_add_notes(&answer->notes, &timeline->header);
+		marks_add_notes(&answer->notes, &timeline->marks, &timeline->header);
+	}
 	answer->body = timeline_body_new(timeline, csv);
 	return 0;
 }

@@ -16,6 +16,8 @@ struct scrape_batch {
 	struct snapshot *snapshot;
 	struct series_capture *capture;
 	ledger_list *ledgers;
+	mark_list marks;	   /* borrowed: all since the start */
+	unsigned mark_kinds;	   /* that are looked for */
 	_Atomic uint64_t *busy_ns; /* gets the time that writing the replies takes */
 	bool alone;		   /* it has one scrape, which may use up the snapshot */
 

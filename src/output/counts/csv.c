@@ -3,6 +3,7 @@
 #include "base/wall_time.h"
 #include "counts/blockers.h"
 #include "output/counts/stream.h"
+#include "output/marks/mark_lines.h"
 #include "output/quote.h"
 
 /* The columns in the order of the table's rows, which is the order in which they were added. */
@@ -78,6 +79,8 @@ struct late_figures {
 	const uint64_t *total, *self;
 	const struct readings *readings;
 	const struct waits *waits;
+	const struct timeline *timeline; /* for the marks of `span` */
+	struct span span;
 };
 
 static void put_name(struct buffer *out, const struct culprit *culprit)
@@ -131,6 +134,10 @@ static void end_line(struct buffer *out, bool of_timeline, const struct late_fig
 					  readings_get(figures->readings, column));
 		if (column == COLUMN_BLOCKED_OTHER_NS)
 			put_top_blocker(out, figures);
+		if (column == COLUMN_REFAULTS && of_timeline && figures)
+			marks_put_csv(out, figures->timeline, figures->span, !figures->measured);
+		else if (column == COLUMN_REFAULTS && of_timeline)
+			buffer_puts(out, MARK_CSV_HEADINGS);
 	}
 	buffer_putc(out, '\n');
 }
@@ -192,9 +199,10 @@ bool csv_write(const struct snapshot *snapshot, struct cursor *cursor, struct bu
 }
 
 /* Without a step, it is a gap. */
-static void put_step(struct buffer *out, const struct schema *schema, struct span span,
+static void put_step(struct buffer *out, const struct timeline *timeline, struct span span,
 		     const struct timeline_step *step)
 {
+	const struct schema *schema = &timeline->header.schema;
 	struct culprit ranked[MAX_RANKED] = {};
 	struct schema known = *schema;
 	const uint64_t *total = step ? step->total : no_usage;
@@ -214,7 +222,8 @@ static void put_step(struct buffer *out, const struct schema *schema, struct spa
 	end_line(out, true,
 		 &(struct late_figures){ step ? schema_columns(&known) : 0, total,
 					 .readings = step ? step->readings : NULL,
-					 .waits = step ? step->waits : NULL });
+					 .waits = step ? step->waits : NULL, .timeline = timeline,
+					 .span = span });
 }
 
 bool csv_write_timeline(const struct timeline *timeline, struct cursor *cursor, struct buffer *out)
@@ -236,9 +245,9 @@ bool csv_write_timeline(const struct timeline *timeline, struct cursor *cursor, 
 
 		if (cursor->gap < gaps->count &&
 		    (!step || gaps->items[cursor->gap].from_ns < step->span.from_ns)) {
-			put_step(out, schema, gaps->items[cursor->gap++], NULL);
+			put_step(out, timeline, gaps->items[cursor->gap++], NULL);
 		} else if (step) {
-			put_step(out, schema, step->span, step);
+			put_step(out, timeline, step->span, step);
 			cursor->row++;
 		} else {
 			return false;

@@ -2,6 +2,7 @@
 #include "cgroup/path_name.h"
 #include "counts/blockers.h"
 #include "output/counts/stream.h"
+#include "output/marks/json_marks.h"
 
 static bool has_column(const struct event_info *event, enum event_column column,
 		       const uint64_t *usage)
@@ -321,6 +322,7 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 		if (timeline->name)
 			json_put_string(out, "name", timeline->name);
 		json_put_count(out, "step_ns", timeline->step_ns);
+		json_put_marks(out, &timeline->marks);
 		json_open_array(out, "steps");
 	}
 	for (; (size_t)cursor->row < timeline->steps.count; cursor->row++) {

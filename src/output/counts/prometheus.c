@@ -14,6 +14,7 @@ enum section {
 	SECTION_HOST,
 	SECTION_INFO,
 	SECTION_QUOTA,
+	SECTION_MARKS,
 	SECTION_VICTIMS, /* one for each of `victim_families` */
 	SECTION_COLUMNS =
 		SECTION_VICTIMS + N_VICTIM_FAMILIES, /* two for each: with descendants, and own */
@@ -325,6 +326,46 @@ static bool write_victims(const struct snapshot *snapshot, struct writer *writer
 	return false;
 }
 
+static void put_mark_counts(struct writer *writer, const struct mark_counts *counts)
+{
+	struct buffer *out = writer->to.out;
+
+	for (int kind = 0; kind < MARK_KINDS; kind++) {
+		if (!(counts->kinds >> kind & 1))
+			continue;
+		if (counts->path)
+			buffer_putc(begin_sample(writer, counts->path), ',');
+		else
+			buffer_puts(out, "cgprofd_marks_total{");
+		buffer_printf(out, "kind=\"%s\"}", mark_kind_names[kind]);
+		metrics_put_value(out, UNIT_COUNT, counts->of[kind]);
+	}
+}
+
+static bool write_marks(const struct snapshot *snapshot, struct writer *writer, size_t enough)
+{
+	const struct victims *victims = snapshot->victims;
+	struct cursor *cursor = writer->cursor;
+
+	if (!victims || !victims->host_marks.kinds)
+		return false;
+	if (cursor->row == 0) {
+		metrics_put_family(&writer->to, "marks_total", "counter",
+				   "Kills, crashes, restarts, new programs and changed limits of "
+				   "the whole host.");
+		put_mark_counts(writer, &victims->host_marks);
+	}
+	enter_family(writer, "cgroup_own_marks_total", "counter",
+		     "Kills, crashes, restarts, new programs and changed limits of a cgroup alone; "
+		     "safe to sum.");
+	while ((size_t)cursor->row < victims->marked.count) {
+		put_mark_counts(writer, &victims->marked.items[cursor->row++]);
+		if (writer->to.out->size >= enough)
+			return true;
+	}
+	return false;
+}
+
 static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 {
 	struct cursor *cursor = writer->cursor;
@@ -338,7 +379,9 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 		bool of_victims =
 			cursor->section >= SECTION_VICTIMS && cursor->section < SECTION_COLUMNS;
 
-		if ((of_victims ? write_victims : write_rows)(snapshot, writer, enough))
+		if (cursor->section == SECTION_MARKS
+			    ? write_marks(snapshot, writer, enough)
+			    : (of_victims ? write_victims : write_rows)(snapshot, writer, enough))
 			return true;
 		cursor->row = 0;
 	}

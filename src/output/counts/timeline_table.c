@@ -4,9 +4,10 @@
 #include "base/wall_time.h"
 #include "output/counts/figures.h"
 #include "output/counts/main_culprit.h"
+#include "output/marks/mark_lines.h"
 
 #define BAR "####################"
-#define MARK "          ^ "
+#define WARNING "          ^ "
 /* The width that all bars share. */
 #define NARROW_BARS 24
 #define WIDE_BARS 40
@@ -37,8 +38,9 @@ struct layout {
 	int bar_width, culprit_width; /* each is 0 or less if there is no room for it */
 	double scale;		      /* of all bars of time but those that need more */
 	bool colour;
-	uint64_t long_ns; /* the length of the rows since the last mark; 0 if they are usual */
+	uint64_t long_ns; /* the length of the rows since a warning; 0 if they are usual */
 	char day[64];	  /* of the row above, with its zone */
+	struct mark_lines marks;
 };
 
 static struct figure_inputs step_inputs(const struct timeline_step *step)
@@ -77,13 +79,14 @@ const struct timeline_step *timeline_worst_step(const struct timeline *timeline)
 	return worst;
 }
 
-/* A line with the date comes first whenever that, or the zone, has changed. */
+/* Earlier marks come first, and a line with the date whenever that, or the zone, has changed. */
 static void put_time(struct layout *layout, uint64_t time_ns)
 {
 	time_t seconds = (time_t)(time_ns / SECOND);
 	char day[sizeof(layout->day)], clock[16];
 	struct tm local = {};
 
+	mark_lines_put(&layout->marks, time_ns, layout->out);
 	localtime_r(&seconds, &local);
 	strftime(day, sizeof(day), "%a %F %Z", &local);
 	strftime(clock, sizeof(clock), "%T", &local);
@@ -168,8 +171,8 @@ static void put_step(struct layout *layout, const struct timeline_step *step)
 }
 
 /* A line below the row, for what makes it unlike the others. */
-static void put_marks(struct layout *layout, const struct timeline *timeline,
-		      const struct timeline_step *step)
+static void put_warnings(struct layout *layout, const struct timeline *timeline,
+			 const struct timeline_step *step)
 {
 	uint64_t length_ns = step->span.to_ns - step->span.from_ns;
 	uint64_t long_ns = length_ns > timeline->step_ns * 3 / 2 + SECOND ? length_ns : 0;
@@ -177,15 +180,16 @@ static void put_marks(struct layout *layout, const struct timeline *timeline,
 	struct buffer *out = layout->out;
 
 	if (step->stalled_ns)
-		buffer_printf(out, MARK "an average over %s, as the daemon stalled for %s\n",
+		buffer_printf(out, WARNING "an average over %s, as the daemon stalled for %s\n",
 			      human_duration(length_ns).text,
 			      human_duration(step->stalled_ns).text);
 	else if (long_ns && long_ns != layout->long_ns)
-		buffer_printf(out, MARK "an average over %s, as no shorter steps are recorded\n",
+		buffer_printf(out, WARNING "an average over %s, as no shorter steps are recorded\n",
 			      human_duration(length_ns).text);
 	layout->long_ns = long_ns;
 	if (unattributed >= NOTABLE_UNATTRIBUTED && !timeline->header.subtree)
-		buffer_printf(out, MARK "may be too low: %s of the host's CPU time has no cgroup\n",
+		buffer_printf(out,
+			      WARNING "may be too low: %s of the host's CPU time has no cgroup\n",
 			      human_share(unattributed).text);
 }
 
@@ -336,13 +340,16 @@ void timeline_table_write(const struct timeline *timeline, enum figure_set set, 
 	size_t gap = 0;
 
 	lay_out(&layout, timeline, width);
+	layout.marks = mark_lines_make(timeline, width, colour);
 	put_heading(&layout, timeline);
 	FOR_EACH(step, timeline->steps) {
 		for (; gap < gaps->count && gaps->items[gap].from_ns < step->span.from_ns; gap++)
 			put_gap(&layout, &gaps->items[gap]);
 		put_step(&layout, step);
-		put_marks(&layout, timeline, step);
+		put_warnings(&layout, timeline, step);
 	}
 	for (; gap < gaps->count; gap++)
 		put_gap(&layout, &gaps->items[gap]);
+	mark_lines_finish(&layout.marks, out);
+	mark_lines_release(&layout.marks);
 }
