@@ -24,7 +24,11 @@ const struct option_spec option_table[] = {
 	{ "sort", 0, "COLUMN", COMMAND_DUMP, set_text, FIELD(sort),
 	  "sort the tree by this (default: cpu+blocked)",
 	  "Give the name of a column of the table, or an event.",
-	  .choices = "name cpu time cpu+blocked ipc mpki wait blocked reply replies switches" },
+	  .choices = "name cpu time cpu+blocked ipc mpki wait blocked reply replies memory io "
+		     "switches" },
+	{ "columns", 0, "SET", COMMAND_DUMP | COMMAND_TOP | COMMAND_TIMELINE, set_columns,
+	  FIELD(columns), "the table's columns: usual, memory or io",
+	  .choices = "usual memory io" },
 	{ "duration", 0, "DURATION", COMMAND_DUMP | COMMAND_PROFILE | COMMAND_BLAME, set_length,
 	  FIELD(duration_ns), "measure what comes next, such as 10s",
 	  "A profile may last up to 15m." },

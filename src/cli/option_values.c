@@ -216,6 +216,17 @@ int set_socket(void *field, const char *value, struct error *error)
 	return 0;
 }
 
+int set_columns(void *set, const char *value, struct error *error)
+{
+	for (enum figure_set each = 0; each < FIGURE_SETS; each++) {
+		if (strcasecmp(value, figure_set_names[each]) == 0) {
+			*(enum figure_set *)set = each;
+			return 0;
+		}
+	}
+	return fail(error, EINVAL, "there is no set '%.64s'; choose usual, memory or io", value);
+}
+
 int set_ranking(void *field, const char *value, struct error *error)
 {
 	struct options *options = field;

@@ -11,7 +11,7 @@ option_setter set_off_cpu, set_blocked, set_wall, set_growth;
 /* These take a uint64_t. A length is a duration above zero. */
 option_setter set_duration, set_length, set_step, set_time, set_depth, set_rate, set_period;
 /* These take a field of the type that they name, or the part of the options that holds several. */
-option_setter set_pid, set_address, set_stacks_memory, add_events;
+option_setter set_pid, set_address, set_stacks_memory, set_columns, add_events;
 option_setter set_cpus, add_metrics_exclusion, set_sampled_cpus, set_sampled_event;
 /* These take the whole `struct options`. */
 option_setter set_socket, set_ranking, add_debug_dir;

@@ -13,7 +13,7 @@
 #define REQUESTS (COLUMN_BIT(COLUMN_READS) | COLUMN_BIT(COLUMN_WRITES))
 #define TITLES(text) .title = (text), .timeline_title = (text)
 
-const char *const figure_set_names[] = { "usual", "memory", "io", NULL };
+const char *const figure_set_names[] = { "usual", "memory", "io" };
 
 /* They keep this order, and none stands before the first column that it is made of. */
 /* clang-format off */

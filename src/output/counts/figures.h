@@ -28,8 +28,8 @@ enum figure_set {
 	FIGURE_SETS,
 };
 
-/* As --columns takes them, followed by NULL. */
-extern const char *const figure_set_names[FIGURE_SETS + 1];
+/* As --columns takes them. */
+extern const char *const figure_set_names[FIGURE_SETS];
 
 struct figure {
 	const char *name; /* by which it is sorted, as it is by its title */
