@@ -209,3 +209,17 @@ tests:
           - exp_labels: {instance: full, severity: warning}
             exp_annotations: {summary: cgprofd on full cannot write its history; its log says why}
       - {alertname: CgprofdNotRecording, eval_time: 25m, exp_alerts: []}
+
+  - name: an OOM kill, for ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'cgprofd_cgroup_own_marks_total{cgroup="/api",kind="oom_kill"}', values: _x4 0 1+0x24}
+      - {series: 'cgprofd_cgroup_own_marks_total{cgroup="/job",kind="restart"}', values: 0+1x29}
+    alert_rule_test:
+      - alertname: CgroupOomKilled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {cgroup: /api, kind: oom_kill, severity: warning}
+            exp_annotations:
+              summary: A process of /api was killed for lack of memory; cgprofd timeline names the limit
+      - {alertname: CgroupOomKilled, eval_time: 20m, exp_alerts: []}

@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: "{{ $labels.cgroup }} waits for a CPU; cgprofd blame names the cause"
 
+      - alert: CgroupOomKilled
+        expr: increase(cgprofd_cgroup_own_marks_total{kind="oom_kill"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A process of {{ $labels.cgroup }} was killed for lack of memory; cgprofd timeline names the limit"
+
       # Blocked time and replies have no alert, since what is healthy depends on the service.
       - alert: HostCpuStolen
         expr: rate(cgprofd_system_stolen_seconds_total[5m]) / rate(cgprofd_system_cpu_seconds_total[5m]) > 0.2
