@@ -123,6 +123,7 @@ void snapshot_header_subtract(struct snapshot_header *header, const struct snaps
 	usage_subtract(header->idle, before->idle, width);
 	usage_subtract(header->unattributed, before->unattributed, width);
 	usage_subtract(header->losses, before->losses, LOSS_COUNT);
+	host_use_subtract(&header->host_use, &before->host_use);
 }
 
 size_t snapshot_size(const struct snapshot *snapshot)

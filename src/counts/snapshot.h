@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/gaps.h"
+#include "counts/host_use.h"
 #include "counts/readings.h"
 #include "counts/schema.h"
 #include "counts/waits.h"
@@ -48,6 +49,7 @@ struct snapshot_header {
 	char profiling[256];	  /* why stacks are not being sampled; empty if they are */
 	char recording[256];	  /* why the history is not being written; empty if all is well */
 	struct daemon_figures daemon;
+	struct host_use host_use;
 	/* Only a window of the past has these. It lasts from `started_ns` to `time_ns`. */
 	struct gaps *gaps;		     /* of which a snapshot holds a reference */
 	uint64_t measured_ns[COLUMN_EVENTS]; /* for how much of `elapsed_ns` each column was on */

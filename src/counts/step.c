@@ -74,6 +74,7 @@ void step_clear(struct step *step)
 	memset(header->idle, 0, size);
 	memset(header->unattributed, 0, size);
 	memset(header->losses, 0, sizeof(header->losses));
+	host_use_clear(&header->host_use);
 	for (int i = 0; i < header->schema.n_events; i++)
 		header->schema.events[i].measured_ns = 0;
 	FOR_EACH(row, step->rows) {

@@ -126,6 +126,8 @@ static void add_header(struct addition *addition)
 	add_usage(addition, sum->idle, part->idle);
 	add_usage(addition, sum->unattributed, part->unattributed);
 	usage_add(sum->losses, part->losses, LOSS_COUNT);
+	sum->losses[LOSS_TOO_MANY_DISKS] +=
+		host_use_add(&sum->host_use, &part->host_use, part->time_ns == sum->time_ns);
 	memcpy(sum->profiling, part->profiling, sizeof(sum->profiling));
 	if (*part->host)
 		memcpy(sum->host, part->host, sizeof(sum->host));

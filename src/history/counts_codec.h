@@ -15,7 +15,7 @@
 struct counts_encoder {
 	struct cgroup_table cgroups;
 	struct snapshot_header last; /* the last step's, which gives the block its events */
-	struct buffer steps;
+	struct buffer steps, host_uses;
 	struct span span;
 	size_t n_steps, memory; /* the second is more than decoding them takes */
 };
@@ -43,8 +43,8 @@ struct counts_layout {
 
 /* Its bytes are untrusted. Once they prove unsound, `in.failed` is set and no step follows. */
 struct counts_decoder {
-	struct reader in;
-	struct step *step; /* the same one for each step, so ids last for the block */
+	struct reader in, host_uses; /* the second is empty if the block has none */
+	struct step *step;	     /* the same one for each step, so ids last for the block */
 	int version;
 	struct counts_layout layout;
 	uint64_t measured; /* the bits of the layout's columns that the step's usages have */

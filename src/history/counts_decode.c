@@ -1,5 +1,6 @@
 #include "base/bit_packing.h"
 #include "history/counts_codec.h"
+#include "history/host_codec.h"
 
 /* Decoding stops at this, however well a hostile block compresses. */
 #define MAX_MEMORY (96 << 20)
@@ -173,10 +174,32 @@ static void select_cgroups(struct counts_decoder *decoder, const struct selector
 	decoder->step->header.filtered |= !decoder->selected[ROOT_CGROUP];
 }
 
+static struct reader get_part(struct reader *in)
+{
+	size_t size;
+	const char *bytes = varint_get_bytes(in, &size);
+
+	return (struct reader){ bytes, bytes + size, in->failed };
+}
+
+/* They follow the steps, where a reader that does not know them never looks. */
+static void find_host_uses(struct counts_decoder *decoder)
+{
+	struct reader rest = decoder->in;
+
+	for (size_t n = decoder->steps_left; n; n--) {
+		varint_get(&rest);
+		get_part(&rest);
+	}
+	if (rest.next < rest.end)
+		decoder->host_uses = get_part(&rest);
+}
+
 void counts_decoder_init(struct counts_decoder *decoder, struct reader content, int version,
 			 struct span span, const struct selector *selector)
 {
-	*decoder = (struct counts_decoder){ content, step_new(NULL), version, .left = span };
+	*decoder =
+		(struct counts_decoder){ content, .step = step_new(NULL), version, .left = span };
 	get_head(&decoder->in, &decoder->step->header);
 	decoder->partial = decoder->step->header.filtered;
 	if (version == 3)
@@ -186,6 +209,7 @@ void counts_decoder_init(struct counts_decoder *decoder, struct reader content, 
 	get_kinds(&decoder->in, version, &decoder->layout);
 	get_cgroups(decoder);
 	decoder->steps_left = varint_get_below(&decoder->in, MAX_BLOCK_STEPS + 1);
+	find_host_uses(decoder);
 	if (selector && !decoder->in.failed)
 		select_cgroups(decoder, selector);
 }
@@ -195,14 +219,6 @@ void counts_decoder_release(struct counts_decoder *decoder)
 	step_unref(decoder->step);
 	free(decoder->selected);
 	*decoder = (struct counts_decoder){};
-}
-
-static struct reader get_part(struct reader *in)
-{
-	size_t size;
-	const char *bytes = varint_get_bytes(in, &size);
-
-	return (struct reader){ bytes, bytes + size, in->failed };
 }
 
 /* Which of the layout's columns follow, out of those that may. In version 3 all of those do. */
@@ -451,7 +467,8 @@ static void get_row(struct counts_decoder *decoder, struct reader *body, bool fi
 		reader_fail(body);
 }
 
-static bool get_step(struct counts_decoder *decoder, struct reader body, bool figures)
+static bool get_step(struct counts_decoder *decoder, struct reader body, struct reader host_use,
+		     bool figures)
 {
 	struct snapshot_header *header = &decoder->step->header;
 
@@ -462,9 +479,11 @@ static bool get_step(struct counts_decoder *decoder, struct reader body, bool fi
 	get_usage(decoder, &body, header->idle);
 	get_usage(decoder, &body, header->unattributed);
 	get_losses(&body, header->losses);
+	if (host_use.end)
+		host_use_decode(&host_use, &header->host_use);
 	while (body.next < body.end && goes_on(decoder, &body))
 		get_row(decoder, &body, figures);
-	return !body.failed;
+	return !body.failed && !host_use.failed;
 }
 
 struct step *counts_decoder_next(struct counts_decoder *decoder, struct span window, bool figures)
@@ -476,12 +495,14 @@ struct step *counts_decoder_next(struct counts_decoder *decoder, struct span win
 		uint64_t length_ns = varint_get_below(&decoder->in, most + 1) * MILLISECOND;
 		struct span span = { left->from_ns, left->from_ns + length_ns };
 		struct reader body = get_part(&decoder->in);
+		struct reader host_use =
+			decoder->host_uses.end ? get_part(&decoder->host_uses) : (struct reader){};
 
 		decoder->steps_left--;
 		left->from_ns = span.to_ns;
 		if (length_ns && !spans_overlap(span, window))
 			continue;
-		if (!length_ns || !get_step(decoder, body, figures)) {
+		if (!length_ns || !get_step(decoder, body, host_use, figures)) {
 			reader_fail(&decoder->in);
 			break;
 		}

@@ -1,5 +1,6 @@
 #include "base/bit_packing.h"
 #include "history/counts_codec.h"
+#include "history/host_codec.h"
 
 /* One step on its way into the block. */
 struct encoding {
@@ -21,6 +22,7 @@ void counts_encoder_release(struct counts_encoder *encoder)
 {
 	cgroup_table_release(&encoder->cgroups);
 	buffer_release(&encoder->steps);
+	buffer_release(&encoder->host_uses);
 }
 
 /* A text that was cut to fit may end amid a character. */
@@ -261,6 +263,9 @@ void counts_encoder_add(struct counts_encoder *encoder, const struct step *step)
 			put_row(&encoding, id);
 	varint_put(&encoder->steps, (header->time_ns - header->started_ns) / MILLISECOND);
 	varint_put_bytes(&encoder->steps, body->data, body->size);
+	body->size = 0;
+	host_use_encode(body, &header->host_use);
+	varint_put_bytes(&encoder->host_uses, body->data, body->size);
 
 	encoder->last = *header;
 	if (!encoder->n_steps++)
@@ -300,5 +305,6 @@ struct block *counts_encoder_pack(const struct counts_encoder *encoder, uint64_t
 	put_cgroups(&content, &encoder->cgroups);
 	varint_put(&content, encoder->n_steps);
 	buffer_add(&content, encoder->steps.data, encoder->steps.size);
+	varint_put_bytes(&content, encoder->host_uses.data, encoder->host_uses.size);
 	return block_pack(&info, &content);
 }

@@ -199,6 +199,7 @@ static void drop_readings(struct step_row *row)
 
 void block_scope_apply(struct block_scope *block, struct step *step)
 {
+	host_use_drop_volumes(&step->header.host_use);
 	for (uint32_t id = 0; id < step->rows.count; id++) {
 		struct step_row *row = &step->rows.items[id];
 
