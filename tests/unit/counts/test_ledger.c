@@ -717,3 +717,50 @@ TEST(every_scraper_sees_all_that_was_used_once)
 	for (int seed = 0; seed < SEEDS; seed++)
 		run_world(seed);
 }
+
+static void give_memory(struct host *host, uint64_t id, uint64_t refaults)
+{
+	struct readings now = {};
+
+	readings_set(&now, COLUMN_MEMORY_BYTES, 4096);
+	readings_set(&now, COLUMN_REFAULTS, refaults);
+	tree_set_readings(host->tree, id, MEMORY_COLUMNS, &now);
+}
+
+TEST(a_sum_from_the_kernel_is_whole_and_never_falls_as_a_path_is_used_again)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER reader = {};
+
+	tree_end_walk(host->tree, 0);
+	scrape(host, &ledgers, &reader, SECOND);
+	for (uint64_t id = 2; id < 8; id++) {
+		host_add(host, id, ROOT, "job");
+		give_memory(host, id, 100);
+		scrape(host, &ledgers, &reader, SECOND);
+		give_memory(host, id, 110);
+		tree_remove(host->tree, id, host->now);
+		for (uint64_t n = 0; n < id; n++)
+			scrape(host, &ledgers, &reader, RETAIN / 4);
+		assert_int_equal(count_present(&reader, "cgprofd_cgroup_memory_bytes"), 0);
+	}
+	assert_int_equal(growth(&reader, "cgprofd_cgroup_memory_refaults"), 6 * 110);
+}
+
+TEST(a_cgroup_that_departs_between_two_scrapes_leaves_no_level)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER reader = {};
+
+	host_add(host, 2, ROOT, "job");
+	give_memory(host, 2, 0);
+	scrape(host, &ledgers, &reader, SECOND);
+	host_run(host, 2, MILLISECOND);
+	scrape(host, &ledgers, &reader, SECOND);
+	assert_int_equal(count_present(&reader, "cgprofd_cgroup_memory_bytes"), 1);
+	tree_remove(host->tree, 2, host->now);
+	scrape(host, &ledgers, &reader, 2 * RETAIN);
+	assert_int_equal(count_present(&reader, "cgprofd_cgroup_memory_bytes"), 0);
+}
