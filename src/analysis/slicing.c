@@ -31,6 +31,7 @@ static size_t add_slice(struct slices *slices, struct binning *binning,
 	uint64_t known_ns = bin->idle[COLUMN_CPU_NS] + slice.unattributed_ns;
 
 	memcpy(slice.measured_ns, bin->measured_ns, sizeof(slice.measured_ns));
+	slice.host_use = xmemdup(&bin->host_use, host_use_size(&bin->host_use));
 	memcpy(slice.losses, bin->losses, sizeof(slice.losses));
 	for (struct bin_row row; binning_next_row(binning, &row);) {
 		struct slice_row *kept = PUSH(
@@ -125,6 +126,7 @@ void slices_free(struct slices *slices)
 	if (!slices)
 		return;
 	FOR_EACH(slice, slices->all) {
+		free(slice->host_use);
 		free(slice->rows.items);
 		free(slice->values.items);
 		free(slice->culprits.items);

@@ -25,6 +25,7 @@ struct slice {
 	uint64_t all_cpus_ns, unattributed_ns, switches;
 	uint64_t left_out_ns; /* the CPU time of the cgroups that a file leaves out */
 	uint64_t losses[LOSS_COUNT];
+	struct host_use *host_use;    /* it has no spare room */
 	ARRAY(struct slice_row) rows; /* of the cgroups that did anything */
 	ARRAY(uint64_t) values;	      /* for each row: the columns, cycles and instructions */
 	culprit_list culprits;	      /* of each row in turn */

@@ -9,11 +9,13 @@
 /* For the culprits of one step, and for the paths of all. */
 #define BIN_MEMORY (8 << 20)
 #define PATHS_MEMORY (32 << 20)
+#define HOST_MEMORY (32 << 20)
 
 struct builder {
 	struct timeline *timeline;
 	struct cgroup_table culprits;
 	ARRAY(struct path *) paths; /* by the ids in `culprits` */
+	size_t host_memory;
 };
 
 static void builder_release(struct builder *builder)
@@ -87,6 +89,10 @@ static void add_step(struct builder *builder, struct binning *binning,
 	for (int i = 0; i < schema->n_events; i++)
 		step.measured |= (uint32_t)(schema->events[i].measured_ns != 0) << i;
 	readings_keep(&step.readings, binning->readings);
+	if (builder->timeline->of_host) {
+		step.host_use = xmemdup(&bin->host_use, host_use_size(&bin->host_use));
+		builder->host_memory += host_use_size(&bin->host_use);
+	}
 	widen_totals(builder->timeline, schema->width);
 	PUSH(builder->timeline->steps, step);
 }
@@ -100,8 +106,8 @@ static uint64_t stored_step_for(uint64_t step_ns, uint64_t zone_ns)
 	return zone_ns % longest_ns && step_ns % MINUTE == 0 ? MINUTE : step_ns;
 }
 
-int timeline_make(struct past *past, const struct window *window, const struct selector *selector,
-		  uint64_t step_ns, struct timeline **result, struct error *error)
+static int make(struct past *past, const struct window *window, const struct selector *selector,
+		bool of_host, uint64_t step_ns, struct timeline **result, struct error *error)
 {
 	struct span recorded = past_recorded(past, window_span(window));
 	AUTO(builder_release) struct builder builder = { NEW(struct timeline) };
@@ -116,6 +122,7 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 				   .offset_ns = zone_at(recorded.to_ns) };
 
 	cgroup_table_init(&builder.culprits);
+	timeline->of_host = of_host;
 	timeline->cgroup = xstrdup(selector ? selector_path(selector) : "/");
 	if (selector && !streq(selector_name(selector), timeline->cgroup))
 		timeline->name = xstrdup(selector_name(selector));
@@ -129,6 +136,10 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 				    "a timeline has at most %d steps; choose a longer step or a "
 				    "shorter window",
 				    MAX_TIMELINE_STEPS);
+		if (builder.host_memory > HOST_MEMORY)
+			return fail(error, EINVAL,
+				    "so many disks do not fit in so many steps; choose a longer "
+				    "step or a shorter window");
 		add_step(&builder, &binning, bin);
 	}
 	timeline->header = binning_finish(&binning)->header;
@@ -138,4 +149,59 @@ int timeline_make(struct past *past, const struct window *window, const struct s
 		selector);
 	*result = TAKE(builder.timeline);
 	return 0;
+}
+
+int timeline_make(struct past *past, const struct window *window, const struct selector *selector,
+		  uint64_t step_ns, struct timeline **result, struct error *error)
+{
+	return make(past, window, selector, false, step_ns, result, error);
+}
+
+static int fail_for_disk(const struct host_use *use, const char *typed, struct error *error)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	text_add_printable(&text, typed);
+	buffer_puts(&text, "' in this window");
+	for (int i = 0; i < use->n_disks; i++) {
+		buffer_puts(&text, i ? ", " : "; choose one of ");
+		text_add_printable(&text, use->disks[i].name);
+	}
+	return fail(error, ENOENT, "no request was recorded for a whole disk '%s",
+		    buffer_text(&text));
+}
+
+static int keep_one_disk(struct timeline *timeline, const char *typed, struct error *error)
+{
+	const struct host_use *whole = &timeline->header.host_use;
+	const char *name = after_prefix(typed, "/dev/") ?: typed;
+	AUTO_FREE char *volume = xprintf(MAPPER_PREFIX "%s", name);
+
+	if (host_use_find(whole, name) < 0)
+		name = volume;
+	if (host_use_find(whole, name) < 0)
+		return fail_for_disk(whole, typed, error);
+	timeline->disk = xstrdup(name);
+	FOR_EACH(step, timeline->steps) {
+		struct host_use *use = step->host_use;
+		int place = host_use_find(use, name);
+
+		use->n_disks = place >= 0;
+		if (place > 0)
+			use->disks[0] = use->disks[place];
+	}
+	return 0;
+}
+
+int timeline_make_of_host(struct past *past, const struct window *window, const char *disk,
+			  uint64_t step_ns, struct timeline **result, struct error *error)
+{
+	AUTO(timeline_free) struct timeline *timeline = NULL;
+	int r = make(past, window, NULL, true, step_ns, &timeline, error);
+
+	if (r == 0 && disk)
+		r = keep_one_disk(timeline, disk, error);
+	if (r == 0)
+		*result = TAKE(timeline);
+	return r;
 }

@@ -7,8 +7,13 @@
 #include "cli/terminal.h"
 #include "counts/views.h"
 #include "output/counts/absence.h"
+#include "output/counts/host_formats.h"
+#include "output/counts/host_text.h"
 #include "output/counts/stream.h"
 #include "output/counts/table.h"
+
+/* Below the table of cgroups. */
+#define FEW_DISKS 3
 
 enum format {
 	FORMAT_TABLE,
@@ -19,6 +24,14 @@ enum format {
 
 static const char *const format_names[] = { "table", "json", "csv", "prometheus", NULL };
 static stream_writer *const writers[] = { NULL, json_write, csv_write, prometheus_write };
+
+static void add_length(struct buffer *out, const struct snapshot_header *header)
+{
+	if (header->gaps)
+		buffer_printf(out, "%s\n", time_span(header->started_ns, header->time_ns).text);
+	buffer_printf(out, "Over %s, ", human_duration(header->elapsed_ns).text);
+	table_add_load(out, header);
+}
 
 static int print_table(const struct snapshot *snapshot, const struct options *options,
 		       struct error *error)
@@ -35,16 +48,15 @@ static int print_table(const struct snapshot *snapshot, const struct options *op
 	table.sort = fields_default_sort(&fields);
 	if (options->sort && (table.sort = fields_find(&fields, options->sort, error)) < 0)
 		usage_error("--sort: %s", error->text);
-	if (snapshot->header.gaps)
-		buffer_printf(
-			&out, "%s\n",
-			time_span(snapshot->header.started_ns, snapshot->header.time_ns).text);
-	buffer_printf(&out, "Over %s, ", human_duration(snapshot->header.elapsed_ns).text);
-	table_add_load(&out, &snapshot->header);
+	add_length(&out, &snapshot->header);
 	buffer_puts(&out, table.set == FIGURES_USUAL
 				  ? ". 100% is one CPU; rows include descendants.\n"
 				  : ". Rows include descendants.\n");
 	hidden = table_write(snapshot, &table, &out);
+	if (snapshot->header.host_use.present) {
+		buffer_putc(&out, '\n');
+		host_add_summary(&out, &snapshot->header.host_use, FEW_DISKS, table.width);
+	}
 	r = terminal_print_styled(&out, error);
 	if (hidden)
 		log_line("%d more column(s) did not fit; widen the terminal, or pipe the output",
@@ -62,6 +74,30 @@ static int print_stream(const struct snapshot *snapshot, stream_writer *write, s
 		more = write(snapshot, &cursor, &out);
 		r = terminal_print(&out, error);
 	}
+	return r;
+}
+
+static int print_host(const struct snapshot_header *header, enum format format, struct error *error)
+{
+	AUTO(snapshot_unref) struct snapshot *rowless = snapshot_new(header, 0);
+	AUTO_BUFFER struct buffer out = {}, notes = {};
+	int r;
+
+	rowless->header.filtered = true;
+	if (format == FORMAT_JSON)
+		return print_stream(rowless, json_write, error);
+	if (format == FORMAT_CSV) {
+		r = print_stream(rowless, host_csv_write, error);
+	} else {
+		add_length(&out, header);
+		buffer_puts(&out, ".\n");
+		host_add_summary(&out, &header->host_use, MAX_HOST_DISKS, terminal_width());
+		r = terminal_print(&out, error);
+		ask_add_coverage(&notes, header);
+	}
+	host_add_notes(&notes, header);
+	table_add_loss_notes(&notes, header);
+	log_lines(buffer_text(&notes));
 	return r;
 }
 
@@ -104,6 +140,8 @@ int dump_run(struct options *options, struct error *error)
 	if (options->columns != FIGURES_USUAL && format != FORMAT_TABLE)
 		usage_error("--columns is for the table; --format %s has all columns without it",
 			    format_names[format]);
+	if (options->of_host && format == FORMAT_PROMETHEUS)
+		usage_error("the metrics always have the host's figures; leave out --host");
 	r = ask_open(&client, options, error);
 	if (r < 0)
 		return r;
@@ -114,6 +152,8 @@ int dump_run(struct options *options, struct error *error)
 	/* JSON can say that all of it is a gap. */
 	if (r < 0 && !(r == -ENODATA && measured && format == FORMAT_JSON && !options->cgroup))
 		return r;
+	if (options->of_host)
+		return print_host(&measured->header, format, error);
 	shown = view_for(format, measured, selector, (int)options->depth);
 	r = writers[format] ? print_stream(shown, writers[format], error)
 			    : print_table(shown, options, error);

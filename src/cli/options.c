@@ -192,6 +192,13 @@ void options_parse(struct options *options, enum command command, int argc, char
 	if (!(command & (COMMAND_DAEMON | COMMAND_CHECK)))
 		options->daemon.recorder.sampler.growth =
 			options->origins == ORIGIN_BIT(ORIGIN_GROWTH);
+	if ((options->of_host || options->disk) && options->cgroup)
+		usage_error("%s is not about a cgroup; leave out '%s'",
+			    options->disk ? "--disk" : "--host", options->cgroup);
+	if ((options->of_host || options->disk) &&
+	    (options->columns != FIGURES_USUAL || options->sort || options->depth != ANY_DEPTH))
+		usage_error("--columns, --sort and --depth are for cgroups; leave them out with %s",
+			    options->disk ? "--disk" : "--host");
 	/* A ranking is a table, also in a pipe. */
 	if (options->ranked && !options->format && ends_with(options->output ?: ".txt", ".txt"))
 		options->format = "text";

@@ -39,6 +39,8 @@ struct options {
 	bool ranked;	  /* by --by */
 	unsigned origins; /* as in a query */
 	bool lines, interpreter;
+	bool of_host; /* its pressure, memory and disks, in place of cgroups */
+	const char *disk;
 	bool whole_host, hide_culprits;
 	struct naming_options naming;
 	ARRAY(char *) texts; /* that it owns */

@@ -6,6 +6,7 @@
 #include "client/snapshot_json.h"
 #include "output/advice.h"
 #include "output/counts/absence.h"
+#include "output/counts/host_text.h"
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"
 #include "output/marks/mark_words.h"
@@ -39,10 +40,13 @@ static int print_table(struct reply *reply, const struct client *client, enum fi
 	if (r != 0)
 		return r;
 	timeline_table_write(timeline, set, terminal_width(), terminal_has_colour(), &out);
-	if (set == FIGURES_USUAL)
+	if (set == FIGURES_USUAL && !timeline->of_host)
 		add_advice(timeline, client, &out);
 	table_add_loss_notes(&reply->notes, &timeline->header);
-	absence_note_of_timeline(&reply->notes, timeline, set);
+	if (timeline->of_host)
+		host_add_notes(&reply->notes, &timeline->header);
+	else
+		absence_note_of_timeline(&reply->notes, timeline, set);
 	marks_add_notes(&reply->notes, &timeline->marks, &timeline->header);
 	return terminal_print_styled(&out, error);
 }
@@ -50,9 +54,12 @@ static int print_table(struct reply *reply, const struct client *client, enum fi
 int timeline_run(struct options *options, struct error *error)
 {
 	const char *format = format_names[options_format(options->format ?: "table", format_names)];
-	const struct query query = { route_at("/v1/timeline"), .cgroup = options->cgroup,
+	const struct query query = { route_at("/v1/timeline"),
+				     .cgroup = options->cgroup,
 				     .format = streq(format, "csv") ? format : NULL,
-				     .step_ns = options->step_ns };
+				     .step_ns = options->step_ns,
+				     .of_host = options->of_host,
+				     .disk = options->disk };
 	AUTO(client_close) struct client client = {};
 	AUTO(reply_release) struct reply reply = {};
 	int r;

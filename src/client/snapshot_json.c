@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/json_reader.h"
+#include "client/host_json.h"
 #include "client/marks_json.h"
 #include "client/snapshot_json.h"
 #include "counts/row_index.h"
@@ -202,6 +203,7 @@ static bool get_header(struct reader *reader, const struct json *document, const
 		header->losses[loss] = get_count(reader, losses, loss_names[loss]);
 	snprintf(header->recording, sizeof(header->recording), "%s",
 		 json_get_string(document, "recording_problem"));
+	reader->malformed |= !host_json_read(document, &header->host_use);
 	header->gaps = get_gaps(reader, document);
 	if (header->gaps)
 		get_measured(reader, document, header);
@@ -498,6 +500,9 @@ static bool read_timeline_header(void *context, const struct json *document)
 	timeline->cgroup = xstrdup(json_get_string(document, "cgroup"));
 	if (json_has(document, "name", JSON_STRING))
 		timeline->name = xstrdup(json_get_string(document, "name"));
+	if (json_has(document, "disk", JSON_STRING))
+		timeline->disk = xstrdup(json_get_string(document, "disk"));
+	timeline->of_host = json_has(document, "of_host", JSON_TRUE);
 	timeline->step_ns = get_count(reader, document, "step_ns");
 	timeline->marks =
 		json_get_marks(document, (struct span){ json_get_time(document, "started"),
@@ -526,6 +531,12 @@ static bool read_step(void *context, const struct json *object)
 	get_usage(reader, object, "total", schema, step.total);
 	get_waits(reader, object, &step.waits);
 	get_readings(reader, object, &step.readings);
+	if (reader->timeline->of_host) {
+		struct host_use use;
+
+		reader->malformed |= !host_json_read(object, &use);
+		step.host_use = xmemdup(&use, host_use_size(&use));
+	}
 	PUSH(reader->timeline->steps, step);
 	return !reader->malformed;
 }

@@ -8,6 +8,7 @@ void timeline_free(struct timeline *timeline)
 		return;
 	FOR_EACH(step, timeline->steps) {
 		free(step->total);
+		free(step->host_use);
 		readings_unref(step->readings);
 		waits_unref(step->waits);
 	}
@@ -15,6 +16,7 @@ void timeline_free(struct timeline *timeline)
 	window_marks_release(&timeline->marks);
 	free(timeline->cgroup);
 	free(timeline->name);
+	free(timeline->disk);
 	gaps_unref(timeline->header.gaps);
 	free(timeline);
 }

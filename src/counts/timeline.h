@@ -14,6 +14,7 @@ struct timeline_step {
 	uint32_t measured; /* a bit for each event that was on */
 	column_set absent; /* the columns that were not measured */
 	uint64_t stalled_ns;
+	struct host_use *host_use; /* only if the timeline is `of_host`; it has no spare room */
 	uint64_t host_busy_ns, host_unattributed_ns; /* of CPU time */
 	/* The selected cgroup's, or NULL. A column that it lacks was not measured, or is a limit
 	 * that was not set. Of several cgroups, it has only the columns that add up across them. */
@@ -26,6 +27,8 @@ struct timeline {
 	char *name;		       /* if that path has one; or NULL */
 	uint64_t step_ns;	       /* stored steps may be longer, and a gap ends one early */
 	ARRAY(struct timeline_step) steps;
+	bool of_host; /* it is about the host's pressure, memory and disks */
+	char *disk;   /* the only one that its steps then have; or NULL */
 	struct window_marks marks;
 };
 

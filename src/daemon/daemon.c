@@ -173,6 +173,7 @@ static struct snapshot *take_snapshot(void *context)
 	struct snapshot *snapshot = collector_snapshot(daemon->services.collector);
 	struct snapshot_header *header = &snapshot->header;
 
+	recorder_add_host_use(&daemon->recorder, header);
 	recorder_add_status(&daemon->recorder, header);
 	own_cost_update(&daemon->cost);
 	header->daemon = (struct daemon_figures){ daemon->start_time_ns, daemon->cost.cpu_ns,

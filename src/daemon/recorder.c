@@ -125,6 +125,8 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 	r = history_new(&options->history, &recorder->history, error);
 	if (r < 0)
 		return r;
+	recorder->host_reader = host_reader_new("");
+	host_reader_update(recorder->host_reader, now_ns(), &recorder->host_use);
 	recorder->earlier.counts = step_new(NULL);
 	recorder->latest.counts = step_new(NULL);
 	recorder->step_began_at = monitor_started_at(monitor_of(recorder));
@@ -136,6 +138,13 @@ int recorder_start(struct recorder *recorder, const struct recorder_options *opt
 	if (start_sampling(recorder, usable, &recorder->problem) == 0)
 		record_sampling(recorder);
 	return 0;
+}
+
+void recorder_add_host_use(struct recorder *recorder, struct snapshot_header *header)
+{
+	recorder->services->losses[LOSS_TOO_MANY_DISKS] +=
+		host_reader_update(recorder->host_reader, now_ns(), &recorder->host_use);
+	memcpy(&header->host_use, &recorder->host_use, host_use_size(&recorder->host_use));
 }
 
 void recorder_add_status(const struct recorder *recorder, struct snapshot_header *header)
@@ -165,6 +174,7 @@ static struct step *make_step(struct recorder *recorder, struct span span,
 	struct snapshot_header header = *monitor_header(monitor_of(recorder));
 	struct step *step;
 
+	recorder_add_host_use(recorder, &header);
 	recorder_add_status(recorder, &header);
 	step = make(monitor_tree(monitor_of(recorder)), &header);
 	step->header.started_ns = span.from_ns;
@@ -304,6 +314,7 @@ void recorder_release(struct recorder *recorder)
 	monitor_collect(monitor_of(recorder));
 	end_step(recorder);
 	mark_list_release(&recorder->services->unscraped_marks);
+	host_reader_free(TAKE(recorder->host_reader));
 	step_unref(TAKE(recorder->earlier.counts));
 	step_unref(TAKE(recorder->latest.counts));
 	pthread_rwlock_wrlock(&recorder->closing);

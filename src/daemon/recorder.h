@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "collect/host_reader.h"
 #include "daemon/options.h"
 #include "daemon/services.h"
 #include "history/history.h"
@@ -31,6 +32,8 @@ struct recorder {
 	uint64_t step_began_at, cpu_starts, kept_samples;
 	uint64_t kept_pauses; /* samples of threads that were not running */
 	struct lately earlier, latest;
+	struct host_reader *host_reader;
+	struct host_use host_use; /* since the start */
 	bool disk_was_stuck, flushed;
 };
 
@@ -52,6 +55,8 @@ void recorder_tick(struct recorder *recorder);
 void recorder_follow_clock(struct recorder *recorder);
 /* Collects, and returns a copy of the step that is still open. */
 struct step *recorder_peek(struct recorder *recorder);
+/* Reads the host's pressure, memory and disks. Call it before the next, as it may count a loss. */
+void recorder_add_host_use(struct recorder *recorder, struct snapshot_header *header);
 /* Adds the losses other than those of counting, and the problems. */
 void recorder_add_status(const struct recorder *recorder, struct snapshot_header *header);
 /* The sum of the last 10 to 20 seconds. Its counts are the caller's. */

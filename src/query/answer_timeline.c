@@ -1,4 +1,5 @@
 #include "analysis/timeline.h"
+#include "output/counts/host_text.h"
 #include "output/loss_notes.h"
 #include "output/marks/mark_words.h"
 #include "query/answer_private.h"
@@ -6,14 +7,19 @@
 
 int answer_timeline(struct answer *answer, const struct window *window, struct error *error)
 {
-	bool csv = streq(query_format(answer->query), "csv");
+	const struct query *query = answer->query;
+	bool csv = streq(query_format(query), "csv");
 	struct timeline *timeline;
 	int r = answer_select(answer, window, error);
 
 	if (r < 0)
 		return r;
-	r = timeline_make(answer->past, window, answer->selector, answer->query->step_ns, &timeline,
-			  error);
+	if (query->of_host || query->disk)
+		r = timeline_make_of_host(answer->past, window, query->disk, query->step_ns,
+					  &timeline, error);
+	else
+		r = timeline_make(answer->past, window, answer->selector, query->step_ns, &timeline,
+				  error);
 	if (r < 0)
 		return r;
 	if (timeline->header.filtered && !answer->selector) {
@@ -24,6 +30,8 @@ int answer_timeline(struct answer *answer, const struct window *window, struct e
 		losses_add_notes(&answer->notes, &timeline->header);
 		marks_add_notes(&answer->notes, &timeline->marks, &timeline->header);
 	}
+	if (csv && timeline->of_host)
+		host_add_notes(&answer->notes, &timeline->header);
 	answer->body = timeline_body_new(timeline, csv);
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "query/bodies.h"
 
+#include "output/counts/host_formats.h"
+
 #include <malloc.h>
 
 #include "history/export.h"
@@ -72,12 +74,15 @@ struct body *timeline_body_new(struct timeline *timeline, bool csv)
 
 	FOR_EACH(step, timeline->steps)
 		size += sizeof(*step) + timeline->header.schema.width * sizeof(*step->total) +
-			waits_memory(step->waits);
+			waits_memory(step->waits) +
+			(step->host_use ? host_use_size(step->host_use) : 0);
 	*self = (struct timeline_body){ { timeline_next, timeline_destroy,
 					  csv ? "text/csv; charset=utf-8" : "application/json",
 					  size, .bulky = size >= BULKY_SIZE },
 					timeline,
-					csv ? csv_write_timeline : json_write_timeline };
+					!csv		    ? json_write_timeline
+					: timeline->of_host ? host_csv_write_timeline
+							    : csv_write_timeline };
 	return &self->body;
 }
 

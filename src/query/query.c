@@ -44,6 +44,8 @@ static const struct parameter {
 	{ "once", TYPE_FLAG, FIELD(once), .only_present = true },
 	{ "depth", TYPE_DEPTH, FIELD(levels) },
 	{ "step", TYPE_STEP, FIELD(step_ns) },
+	{ "host", TYPE_FLAG, FIELD(of_host) },
+	{ "disk", TYPE_TEXT, FIELD(disk) },
 	{ "lines", TYPE_FLAG, FIELD(lines) },
 	{ "interpreter", TYPE_FLAG, FIELD(interpreter) },
 	{ "dated", TYPE_FLAG, FIELD(dated) },
@@ -183,6 +185,9 @@ static int check_parameters(const struct query *query, struct error *error)
 	if (query->view.own && !query->cgroup)
 		return fail(error, EINVAL,
 			    "own= needs a cgroup; give cgroup=/ for the root's own tasks");
+	if ((query->of_host || query->disk) && query->cgroup)
+		return fail(error, EINVAL, "%s= is not about a cgroup; leave out cgroup=",
+			    query->disk ? "disk" : "host");
 	if (query->against_until_ns && query->against_until_ns <= query->against_ns)
 		return fail(error, EINVAL, "against_until= must be later than against=");
 	if (query->against_ns && query->present)

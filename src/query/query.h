@@ -21,6 +21,8 @@ struct query {
 	uint64_t ahead_ns;	 /* the length of such a window */
 	uint64_t linger_ns;	 /* as for view_window() */
 	uint64_t levels;	 /* depth= plus one */
+	bool of_host;		 /* a timeline is of the host's pressure, memory and disks */
+	const char *disk;	 /* or of this one disk */
 	uint64_t step_ns;	 /* of a timeline */
 	bool once, openmetrics;	 /* of metrics: for no scraper's series, and by the Accept header */
 	bool lines, interpreter; /* of a profile: source lines, and the runtimes' own frames */

@@ -25,7 +25,7 @@ const struct route routes[] = {
 	},
 	{
 		.path = "/v1/timeline",
-		.parameters = { "cgroup", "step" },
+		.parameters = { "cgroup", "step", "host", "disk" },
 		.formats = { "json", "csv" },
 		.answer = answer_timeline,
 	},

@@ -125,11 +125,12 @@ export class Charts {
 
   #notes() {
     const { span, slices, gaps } = this.axis,
-      { notes } = this.counts.wire;
+      { notes, hostUse } = this.counts.wire;
     const missing = gaps.reduce((sum, { start, end }) => sum + Math.max(end - Math.max(start, span.start), 0), 0);
     return [
       missing > 0 && `Hatched: nothing was recorded, for ${durationText(1000 * missing)} in all.`,
       slices.some(({ losses }) => Object.keys(losses).length) && "Marked under the axis: detail was lost.",
+      hostUse && `The host in this window: ${hostUse}`,
       notes.trim(),
     ];
   }
@@ -156,6 +157,7 @@ export class Charts {
       lines.push(swatch(series.colour), `${series.name}: ${figures.join(", ")}\n`);
     }
     if (this.ipc[n]) lines.push(`IPC ${this.ipc[n].toFixed(2)}\n`);
+    if (this.axis.slices[n].hostUse) lines.push(`The host: ${this.axis.slices[n].hostUse}\n`);
     for (const [name, count] of Object.entries(this.axis.slices[n].losses))
       lines.push(`${name} (${countText(count)})\n`);
     return lines;

@@ -30,13 +30,14 @@
  * - its figure for each place of a Usage that `given` lists; the others are 0;
  * - with `hasCulprits`, their number, and for each a key of docs/history-format.md and microseconds.
  * @typedef {Span & {elapsedUs: number, measuredUs: number[], allCpusUs: number, unattributedUs: number,
- *                   leftOutUs: number, losses: Record<string, number>, given: number[], rows: number[]}} CountSlice
+ *                   leftOutUs: number, losses: Record<string, number>, given: number[], rows: number[],
+ *                   hostUse?: string}} CountSlice
  */
 
 /**
  * @typedef {Span & {extent: Span, live: boolean, hasCulprits: boolean, filtered: boolean,
  *                   stepMs: number, host: string, notes: string, holds: string, typed: string, gaps: Span[],
- *                   columns: WireColumn[], cgroups: WireCgroup[], slices: CountSlice[]}} WireCounts
+ *                   columns: WireColumn[], cgroups: WireCgroup[], slices: CountSlice[], hostUse?: string}} WireCounts
  */
 
 /**

@@ -17,7 +17,7 @@ static const char keys[] =
 	"Arrows j k move, as do PgUp PgDn Home End;  - + Left Right fold;  * folds all\n"
 	"Enter      culprits, peers, processes, functions; Esc goes back\n"
 	"F3 / F4 \\  filter by name; Enter keeps it, Esc clears it\n"
-	"Tab        the columns of memory, of block IO, and the usual ones\n"
+	"Tab        the columns of memory, of IO, or as usual;  H the host and its disks\n"
 	"F6 > <     sort by the next or previous column;  I inverts;  N sorts by name\n"
 	"P W B R    sort by CPU%, wait, blocked time or reply time;  M memory;  D IO\n"
 	"[ ] { }    a window back or forward, or over a gap; ten, and at least a minute\n"

@@ -5,10 +5,10 @@
 #include "cli/terminal.h"
 #include "cli/top/captions.h"
 #include "output/counts/blame.h"
+#include "output/counts/host_text.h"
 #include "output/counts/main_culprit.h"
 #include "output/counts/table.h"
 
-#define TREE_TOP 2
 #define GAP 1
 #define NARROWEST_NAME 26
 #define CULPRIT_WIDTH 18
@@ -52,9 +52,15 @@ void top_screen_close(void)
 	endwin();
 }
 
+/* The lines above the rows: the summary, the host's figures if there are any, and the titles. */
+static int tree_top(const struct top *top)
+{
+	return 2 + (top->whole->header.host_use.present != 0);
+}
+
 int top_screen_page(const struct top *top)
 {
-	return MAX(LINES - top_shows_past(top) - TREE_TOP - 1, 1);
+	return MAX(LINES - top_shows_past(top) - tree_top(top) - 1, 1);
 }
 
 static void put_line(int y, attr_t style, const char *text)
@@ -171,6 +177,10 @@ static void draw_summary(const struct top *top, int y)
 	buffer_printf(&line, "  by %s%s", top->fields.items[top_sort_field(top)].key,
 		      top->paused ? "  PAUSED" : "");
 	put_line(y, A_BOLD, buffer_text(&line));
+	line.size = 0;
+	host_add_glance(&line, &header->host_use);
+	if (line.size)
+		put_line(y + 1, A_NORMAL, buffer_text(&line));
 }
 
 /* Takes the area's last line, if there is something to say. */
@@ -196,7 +206,7 @@ static void draw_no_rows(struct top *top, struct area area)
 static void draw_tree(struct top *top, struct area area)
 {
 	struct layout layout = lay_out(top);
-	int y = area.top + TREE_TOP, page = MAX(area.bottom - y, 1);
+	int y = area.top + tree_top(top), page = MAX(area.bottom - y, 1);
 	int count = (int)top->outline.lines.count;
 
 	top->first_line = MIN(top->first_line, MIN(top->cursor, MAX(count - page, 0)));
@@ -273,6 +283,11 @@ static bool draw_body(struct top *top, struct area area)
 		caption_add_help(&text, top);
 	} else if (top_shows_gap(top)) {
 		caption_add_gap(&text, top);
+	} else if (top->screen == SCREEN_HOST) {
+		host_add_summary(&text, &top->whole->header.host_use, MAX_HOST_DISKS, COLS);
+		buffer_putc(&text, '\n');
+		host_add_notes(&text, &top->whole->header);
+		table_add_loss_notes(&text, &top->whole->header);
 	} else if (top->screen == SCREEN_DETAILS) {
 		if (top_shows_past(top))
 			draw_note(top, &area);

@@ -8,6 +8,7 @@
 enum top_screen {
 	SCREEN_TREE,
 	SCREEN_DETAILS,
+	SCREEN_HOST,
 	SCREEN_HELP,
 };
 

@@ -180,6 +180,8 @@ static void press_outside_prompt(struct top *top, struct fetcher *fetcher, int k
 		top_move(top, 0);
 	} else if (key == KEY_F(1) || key == 'h' || key == '?') {
 		top->screen = SCREEN_HELP;
+	} else if (key == 'H') {
+		top->screen = SCREEN_HOST;
 	} else {
 		press_in_tree(top, fetcher, key);
 	}

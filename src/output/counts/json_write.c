@@ -1,6 +1,7 @@
 #include "base/json_writer.h"
 #include "cgroup/path_name.h"
 #include "counts/blockers.h"
+#include "output/counts/host_formats.h"
 #include "output/counts/stream.h"
 #include "output/marks/json_marks.h"
 
@@ -140,6 +141,7 @@ static void put_header(struct buffer *out, const struct snapshot_header *header)
 	put_usage(out, "system", &header->schema, header->system);
 	put_usage(out, "idle", &header->schema, header->idle);
 	put_usage(out, "unattributed", &header->schema, header->unattributed);
+	host_put_json(out, &header->host_use, !header->window);
 	json_open_object(out, "losses");
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
 		json_put_count(out, loss_names[loss], header->losses[loss]);
@@ -321,6 +323,10 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 		json_put_string(out, "cgroup", timeline->cgroup);
 		if (timeline->name)
 			json_put_string(out, "name", timeline->name);
+		if (timeline->of_host)
+			json_put_bool(out, "of_host", true);
+		if (timeline->disk)
+			json_put_string(out, "disk", timeline->disk);
 		json_put_count(out, "step_ns", timeline->step_ns);
 		json_put_marks(out, &timeline->marks);
 		json_open_array(out, "steps");
@@ -337,6 +343,7 @@ bool json_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 		json_put_count(out, "stalled_ns", step->stalled_ns);
 		json_put_count(out, "host_busy_ns", step->host_busy_ns);
 		json_put_count(out, "host_unattributed_ns", step->host_unattributed_ns);
+		host_put_json(out, step->host_use, false);
 		timeline_step_schema(step, &schema);
 		put_usage(out, "total", &schema, step->total);
 		put_waits(out, &schema, step->waits);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "counts/victims.h"
+#include "output/counts/host_formats.h"
 #include "output/counts/metrics.h"
 #include "output/counts/stream.h"
 #include "output/quote.h"
@@ -373,6 +374,7 @@ static bool write_piece(const struct snapshot *snapshot, struct writer *writer)
 
 	if (cursor->section == SECTION_HOST) {
 		metrics_put_host(&writer->to, snapshot);
+		host_put_metrics(&writer->to, &snapshot->header.host_use);
 		cursor->section++;
 	}
 	for (; cursor->section < SECTION_COLUMNS + 2 * N_COLUMNS; cursor->section++) {

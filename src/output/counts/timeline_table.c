@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/wall_time.h"
 #include "output/counts/figures.h"
+#include "output/counts/host_text.h"
 #include "output/counts/main_culprit.h"
 #include "output/marks/mark_lines.h"
 
@@ -187,7 +188,7 @@ static void put_warnings(struct layout *layout, const struct timeline *timeline,
 		buffer_printf(out, WARNING "an average over %s, as no shorter steps are recorded\n",
 			      human_duration(length_ns).text);
 	layout->long_ns = long_ns;
-	if (unattributed >= NOTABLE_UNATTRIBUTED && !timeline->header.subtree)
+	if (unattributed >= NOTABLE_UNATTRIBUTED && !timeline->header.subtree && !timeline->of_host)
 		buffer_printf(out,
 			      WARNING "may be too low: %s of the host's CPU time has no cgroup\n",
 			      human_share(unattributed).text);
@@ -331,6 +332,22 @@ static void lay_out(struct layout *layout, const struct timeline *timeline, int 
 		lay_out_bytes(layout, timeline, left);
 }
 
+static void put_host_heading(const struct layout *layout, const struct timeline *timeline)
+{
+	host_timeline_add_heading(layout->out, timeline);
+	buffer_printf(layout->out, "%s%-*s", layout->colour ? "\033[1m" : "", TIME_WIDTH, "TIME");
+	host_timeline_add_titles(layout->out, timeline);
+	buffer_puts(layout->out, layout->colour ? "\033[0m\n" : "\n");
+}
+
+static void put_host_step(struct layout *layout, const struct timeline *timeline,
+			  const struct timeline_step *step, int width)
+{
+	put_time(layout, step->span.from_ns);
+	host_timeline_add_row(layout->out, timeline, step->host_use, width);
+	buffer_putc(layout->out, '\n');
+}
+
 void timeline_table_write(const struct timeline *timeline, enum figure_set set, int width,
 			  bool colour, struct buffer *out)
 {
@@ -341,11 +358,17 @@ void timeline_table_write(const struct timeline *timeline, enum figure_set set, 
 
 	lay_out(&layout, timeline, width);
 	layout.marks = mark_lines_make(timeline, width, colour);
-	put_heading(&layout, timeline);
+	if (timeline->of_host)
+		put_host_heading(&layout, timeline);
+	else
+		put_heading(&layout, timeline);
 	FOR_EACH(step, timeline->steps) {
 		for (; gap < gaps->count && gaps->items[gap].from_ns < step->span.from_ns; gap++)
 			put_gap(&layout, &gaps->items[gap]);
-		put_step(&layout, step);
+		if (timeline->of_host)
+			put_host_step(&layout, timeline, step, width);
+		else
+			put_step(&layout, step);
 		put_warnings(&layout, timeline, step);
 	}
 	for (; gap < gaps->count; gap++)

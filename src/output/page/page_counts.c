@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "cgroup/left_out.h"
 #include "cgroup/path_name.h"
+#include "output/counts/host_text.h"
 #include "output/page/page_data.h"
 
 void page_put_span(struct buffer *out, struct span span)
@@ -131,6 +132,15 @@ static bool is_marked(const struct slice *slice, enum loss loss)
 	return loss_affects_counts(loss, slice->losses[loss], slice->switches);
 }
 
+static void put_host_use(struct buffer *out, const struct host_use *use)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	host_add_glance(&text, use);
+	if (text.size)
+		json_put_string(out, "hostUse", buffer_text(&text));
+}
+
 static void put_slice(struct buffer *out, const struct slices *slices, const struct slice *slice)
 {
 	json_open_object(out, NULL);
@@ -149,6 +159,7 @@ static void put_slice(struct buffer *out, const struct slices *slices, const str
 		if (is_marked(slice, loss))
 			json_put_count(out, loss_table[loss].what, slice->losses[loss]);
 	json_close_object(out);
+	put_host_use(out, slice->host_use);
 	put_rows(out, slices, slice);
 	json_close_object(out);
 }
@@ -168,6 +179,7 @@ void page_write_counts(const struct slices *slices, const struct counts_context 
 	json_put_bool(out, "filtered", header->filtered);
 	json_put_count(out, "stepMs", slices->step_ns / MILLISECOND);
 	json_put_string(out, "host", header->host);
+	put_host_use(out, &header->host_use);
 	json_put_string(out, "notes", context->notes ?: "");
 	json_put_string(out, "holds", context->holds ?: "");
 	json_put_string(out, "typed", context->typed ?: "");
