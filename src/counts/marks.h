@@ -70,6 +70,8 @@ mark_list mark_list_copy(const mark_list *list);
 /* Folding never changes the count of a kind. The functions that return a number return how many
  * marks lost their details by it. */
 
+/* Leaves no text or path longer than `most` bytes. Such a path gives way to an ancestor's. */
+uint64_t mark_cut(struct mark *mark, size_t most);
 /* Takes over `mark`, and cuts what is too long in it. It joins a storm that the list has, and a
  * full list is shrunk first. */
 uint64_t marks_add(mark_list *list, struct mark *mark);

@@ -276,35 +276,35 @@ uint64_t marks_shrink(mark_list *list, size_t most)
 	return lost;
 }
 
-static void cut_text(char *text)
+static void cut_text(char *text, size_t most)
 {
-	size_t length = MAX_MARK_TEXT - strlen(CUT_SIGN);
+	size_t length = most - strlen(CUT_SIGN);
 
-	if (!text || strlen(text) <= MAX_MARK_TEXT)
+	if (!text || strlen(text) <= most)
 		return;
 	while (length && (text[length] & 0xc0) == 0x80)
 		length--;
 	memcpy(text + length, CUT_SIGN, sizeof(CUT_SIGN));
 }
 
-static uint64_t cut(struct mark *mark)
+uint64_t mark_cut(struct mark *mark, size_t most)
 {
 	char *const texts[] = { mark->process, mark->file, mark->limit, mark->before, mark->after };
-	size_t length = MAX_MARK_TEXT;
+	size_t length = most;
 
 	for (size_t i = 0; i < LENGTH(texts); i++)
-		cut_text(texts[i]);
-	if (mark->cgroup->length > MAX_MARK_TEXT) {
+		cut_text(texts[i], most);
+	if (mark->cgroup->length > most) {
 		while (length && !ends_component(mark->cgroup, length))
 			length--;
 		move_up(mark, length);
 	}
-	return mark->limit_cgroup && mark->limit_cgroup->length > MAX_MARK_TEXT ? mix(mark) : 0;
+	return mark->limit_cgroup && mark->limit_cgroup->length > most ? mix(mark) : 0;
 }
 
 uint64_t marks_add(mark_list *list, struct mark *mark)
 {
-	uint64_t lost = cut(mark);
+	uint64_t lost = mark_cut(mark, MAX_MARK_TEXT);
 
 	FOR_EACH(storm, *list) {
 		if (path_equal(storm->cgroup, mark->cgroup) &&

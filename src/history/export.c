@@ -233,7 +233,7 @@ bool export_next(struct export *export, struct buffer *out)
 		return false;
 	}
 	wanted = export->kind == BLOCK_MARKS
-			 ? window_span(&export->window)
+			 ? past_marks_span(export->past, window_span(&export->window))
 			 : past_stacks_span(export->past, &export->window, FINEST_STEP);
 	export->walk = (struct walk){ export->past, export->kind, wanted, FINEST_STEP };
 	return true;

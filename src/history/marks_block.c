@@ -9,8 +9,12 @@
 #define MAX_SIGNAL 128
 /* At these sizes, the marks of all tiers take about a tenth of the history at worst. */
 #define ROOM_PARTS 65536
-#define SMALLEST_ROOM (1 << 10)
+#define SMALLEST_ROOM (2 << 10)
 #define LARGEST_FINE_ROOM (16 << 10)
+/* A text may take this part of a block that is full, or a few long ones would crowd out the rest.
+ */
+#define TEXT_PARTS 16
+#define SHORTEST_CUT 256
 
 enum {
 	FLAG_DESCENDANTS = 1,
@@ -84,18 +88,18 @@ static struct block *pack(struct block_info info, const struct marks_content *co
 struct block *marks_block_pack(const struct block_info *info, struct marks_content *content,
 			       size_t room)
 {
-	uint64_t lost = 0;
+	uint64_t lost = marks_shrink(&content->marks, MAX_BLOCK_MARKS);
+	struct block *block = pack(*info, content);
 
-	for (size_t most = MAX_BLOCK_MARKS;; most = content->marks.count * 3 / 4) {
-		struct block *block;
-
+	for (size_t most = content->marks.count; most && block->size > room; most = most * 3 / 4) {
+		FOR_EACH(mark, content->marks)
+			lost += mark_cut(mark, MAX(room / TEXT_PARTS, SHORTEST_CUT));
 		lost += marks_shrink(&content->marks, most);
-		block = pack(*info, content);
-		block->n_shortened = lost;
-		if (block->size <= room || content->marks.count <= MARK_KINDS)
-			return block;
 		block_unref(block);
+		block = pack(*info, content);
 	}
+	block->n_shortened = lost;
+	return block;
 }
 
 /* NULL for an empty one. */

@@ -46,6 +46,15 @@ static bool limit_to_scope(struct mark *mark, const struct scope *scope)
 	return true;
 }
 
+struct span past_marks_span(const struct past *past, struct span span)
+{
+	uint64_t end_ns = past_extent(past, BLOCK_MARKS).to_ns;
+
+	if (span.to_ns >= end_ns)
+		span.to_ns = MAX(span.to_ns, end_ns + STEP_SLACK_NS);
+	return span;
+}
+
 static struct span shifted_span(const struct mark *mark, uint64_t shift_ns)
 {
 	return (struct span){ mark->first_ns + shift_ns, mark->last_ns + 1 + shift_ns };
@@ -122,7 +131,7 @@ static void tidy(mark_list *list)
 
 struct window_marks past_marks(struct past *past, struct span span, const struct selector *selector)
 {
-	struct walk walk = { past, BLOCK_MARKS, span, ANY_STEP };
+	struct walk walk = { past, BLOCK_MARKS, past_marks_span(past, span), ANY_STEP };
 	AUTO(marks_content_release) struct marks_content content = {};
 	AUTO_FREE span_list covered = {};
 	struct window_marks marks = {};

@@ -95,16 +95,15 @@ void mark_lines_finish(struct mark_lines *lines, struct buffer *out)
 	FOR_EACH(mark, lines->marks)
 		mixed |= mark->mixed;
 	if (mixed)
-		buffer_puts(
-			out,
-			"\nSome marks are only counted. For their details, choose a cgroup or a "
-			"shorter window.\n");
+		buffer_puts(out, "\nSome marks are only counted. For details, choose a cgroup or a "
+				 "shorter window.\n");
 }
 
 void marks_put_csv(struct buffer *out, const struct timeline *timeline, struct span span,
 		   bool is_gap)
 {
 	uint64_t from_ns = span.from_ns == timeline->header.started_ns ? 0 : span.from_ns;
+	uint64_t to_ns = span.to_ns == timeline->header.time_ns ? UINT64_MAX : span.to_ns;
 	AUTO(mark_list_release) mark_list own = {};
 	AUTO_BUFFER struct buffer text = {};
 	bool recorded = !is_gap;
@@ -112,7 +111,7 @@ void marks_put_csv(struct buffer *out, const struct timeline *timeline, struct s
 	FOR_EACH(unrecorded, timeline->marks.unrecorded)
 		recorded &= !spans_overlap(*unrecorded, span);
 	FOR_EACH(mark, timeline->marks.all)
-		if (mark->first_ns >= from_ns && mark->first_ns < span.to_ns)
+		if (mark->first_ns >= from_ns && mark->first_ns < to_ns)
 			PUSH(own, mark_copy(mark));
 	marks_shrink(&own, MOST_IN_FIELD);
 	FOR_EACH(mark, own) {

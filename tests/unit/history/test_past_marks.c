@@ -148,6 +148,21 @@ TEST(an_export_has_the_marks_of_its_window)
 	assert_says(copy, minute, NULL, LIMIT);
 }
 
+TEST(a_mark_just_beyond_the_last_step_belongs_to_it)
+{
+	const struct span second = { DAWN, DAWN + SECOND };
+	AUTO_SCRATCH scratch = scratch_make();
+	AUTO_HISTORY *history = begun(NULL);
+	AUTO_PAST *past = NULL, *copy = NULL;
+	AUTO_MARKS marks = {};
+
+	add_crash(&marks, second.to_ns + MILLISECOND, "/api", "last");
+	record(history, 0, 1, &marks);
+	past = history_past(history, &(struct present){});
+	copy = exported(past, second, &scratch);
+	assert_says(copy, second, NULL, "1.001000000 api: last (7) ended by SIGABRT\n");
+}
+
 TEST(the_stored_file_has_them_too)
 {
 	AUTO_PAST *past = past_at(STORED);
@@ -283,6 +298,28 @@ TEST(a_hostile_tenant_fills_only_its_share_of_an_old_block)
 	found = marks_of(past, (struct span){ DAWN, DAWN + HOUR }, "/pods/bad");
 	assert_int_equal(count_marks(&found.all, "/"), 20 * 600);
 	assert_in_range(plain->losses[LOSS_MARK_FOLDED], 1, 20 * 600);
+}
+
+TEST(long_random_names_leave_room_for_others_in_the_smallest_block)
+{
+	const size_t room = marks_block_room(SMALLEST_STORE, 0);
+	AUTO(marks_content_release) struct marks_content content = { ALL_MARK_KINDS };
+	AUTO(block_unref) struct block *block = NULL;
+
+	random_seed(1);
+	for (int i = 0; i < 100; i++) {
+		AUTO_BUFFER struct buffer path = {};
+
+		for (buffer_puts(&path, "/bad"); path.size < MAX_MARK_TEXT - 20;)
+			buffer_printf(&path, "/%lx", random_word());
+		add_mark(&content.marks, DAWN, buffer_text(&path), NULL,
+			 (struct mark){ i % MARK_KINDS });
+	}
+	add_crash(&content.marks, DAWN, "/good", "rare");
+	block = marks_block_pack(&(struct block_info){ BLOCK_MARKS, 0, 1, minute, minute },
+				 &content, room);
+	assert_in_range(block->size, 1, room);
+	assert_string_equal(mark_at(&content.marks, "/good")->process, "rare");
 }
 
 /* Whatever is accepted can be folded, put into words, and stored again. */
