@@ -43,6 +43,8 @@ enum perf_event_state {
 };
 
 enum cgroup_subsys_id {
+	cpu_cgrp_id,
+	io_cgrp_id,
 	memory_cgrp_id,
 };
 
@@ -111,6 +113,10 @@ struct cpumask {
 	unsigned long bits[1];
 };
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
 struct kernfs_node {
 	__u64 id;
 	const char *name;
@@ -125,16 +131,13 @@ struct kernfs_root {
 	} ino_idr;
 };
 
-struct cgroup_root {
-	struct kernfs_root *kf_root;
-	int hierarchy_id;
-};
-
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 	unsigned int flags;
 	int nr_populated_csets; /* in kernels whose struct cgroup lacks it */
+	struct list_head sibling, children;
+	__u64 serial_nr;
 };
 
 struct cgroup {
@@ -172,13 +175,15 @@ struct mem_cgroup {
 	} memory_events_local[1];
 };
 
+struct cgroup_root {
+	struct kernfs_root *kf_root;
+	int hierarchy_id;
+	struct cgroup cgrp;
+};
+
 struct css_set {
 	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
-};
-
-struct list_head {
-	struct list_head *next, *prev;
 };
 
 struct hlist_head {
@@ -200,6 +205,10 @@ struct sigpending {
 struct signal_struct {
 	int nr_threads;
 	struct sigpending shared_pending;
+	int group_exit_code;
+	struct {
+		int counter;
+	} live;
 };
 
 struct file_system_type {
@@ -237,11 +246,39 @@ struct inode {
 	unsigned long i_ino;
 	__u32 i_rdev;
 	struct list_head i_io_list;
+	unsigned int i_nlink;
+	__s64 i_size;
+	__s64 i_mtime_sec, i_ctime_sec; /* from Linux 6.11 */
+	__u32 i_mtime_nsec, i_ctime_nsec;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+struct inode___old {
+	struct timespec64 i_mtime, i_ctime;
+	struct timespec64 __i_mtime, __i_ctime; /* from Linux 6.7 and 6.6 */
+};
+
+struct dentry {
+	struct {
+		const unsigned char *name;
+	} d_name;
+};
+
+struct linux_binprm {
+	struct file *file;
+	const char *interp;
 };
 
 struct file {
 	struct inode *f_inode;
 	void *private_data;
+	struct {
+		struct dentry *dentry;
+	} f_path;
 };
 
 struct fdtable {
@@ -291,6 +328,7 @@ struct bdi_writeback {
 struct request_queue {
 	const struct blk_mq_ops *mq_ops;
 	struct gendisk *disk;
+	struct throtl_data *td; /* with CONFIG_BLK_DEV_THROTTLING */
 };
 
 struct gendisk {
@@ -325,6 +363,40 @@ struct request {
 	struct bio *bio, *biotail;
 	__u64 start_time_ns;
 	void *end_io;
+};
+
+struct blkcg {
+	struct hlist_head blkg_list;
+};
+
+struct blkcg_gq {
+	struct request_queue *q;
+	struct hlist_node blkcg_node;
+	struct blkg_policy_data *pd[1];
+};
+
+struct throtl_grp {
+	struct throtl_data *td;
+	__u64 bps[2];
+	unsigned int iops[2];
+};
+
+/* Before Linux 6.10, each direction has a low limit and then the maximum. */
+struct throtl_grp___old {
+	__u64 bps_conf[2][2];
+	unsigned int iops_conf[2][2];
+};
+
+struct oom_control {
+	struct zonelist *zonelist;
+	struct mem_cgroup *memcg;
+	unsigned int gfp_mask;
+	int order;
+	unsigned long totalpages;
+	struct task_struct *chosen;
+	enum oom_constraint {
+		CONSTRAINT_NONE
+	} constraint;
 };
 
 struct pid_namespace {
@@ -380,6 +452,10 @@ struct cfs_rq {
 
 struct task_group {
 	struct cfs_rq **cfs_rq;
+	struct {
+		__s64 period;
+		__u64 quota;
+	} cfs_bandwidth;
 };
 
 struct sched_entity {
@@ -431,6 +507,7 @@ struct task_struct {
 	int tgid;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
+	int exit_code;
 };
 
 /* libbpf drops the suffix, and so finds these in older kernels' task_struct. */

@@ -158,8 +158,9 @@ static uint64_t time_read(const struct event *event)
 static void check_counting(struct checklist *list, const struct daemon_options *options)
 {
 	const struct event_list *events = &options->events;
-	const struct monitor_options counting = { events, daemon_cpus(options), .waits = true,
-						  .blocked = true, .replies = true };
+	const struct monitor_options counting = { events,	   daemon_cpus(options),
+						  .waits = true,   .blocked = true,
+						  .replies = true, .marks = true };
 	AUTO(snapshot_unref) struct snapshot *snapshot = NULL;
 	struct monitor *monitor;
 	struct error error;

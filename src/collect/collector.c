@@ -50,6 +50,8 @@ static int add_sources(struct collector *collector, sd_event *loop)
 	/* A ring is readable whenever it holds anything, but has an edge only when BPF wants one.
 	 */
 	for (int i = 0; i < MONITOR_FDS && r >= 0; i++) {
+		if (fds[i] < 0)
+			continue;
 		r = sd_event_add_io(loop, &collector->rings[i], fds[i], EPOLLIN | EPOLLET, on_ring,
 				    collector);
 		if (r >= 0)

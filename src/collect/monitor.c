@@ -4,6 +4,7 @@
 
 #include "collect/accounting.h"
 #include "collect/lifecycle.h"
+#include "collect/mark_source.h"
 #include "collect/replies.h"
 #include "host/cpus.h"
 #include "host/host.h"
@@ -20,7 +21,8 @@ struct monitor {
 	struct tree *tree;
 	struct lifecycle *lifecycle;
 	struct accounting *accounting;
-	struct replies *replies; /* or NULL */
+	struct replies *replies;   /* or NULL */
+	struct mark_source *marks; /* likewise */
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
 	struct error problems[N_FEATURES]; /* empty for one that works, or was not asked for */
@@ -39,6 +41,18 @@ static int check_host(struct cgroup_mount *mount, cpu_set_t *cpus, struct error 
 	if (r < 0)
 		return r;
 	return cpus_possible(cpus, error);
+}
+
+static int start_marks(struct monitor *monitor, const cpu_set_t *cpus, struct error *error)
+{
+	feature_set features = monitor->plan.features;
+	const struct mark_source_options options = { monitor->tree, monitor->header.losses, cpus,
+						     monitor->header.subtree,
+						     features & FEATURE_BIT(FEATURE_LIMIT_MARKS) };
+
+	if (!(features & FEATURE_BIT(FEATURE_MARKS)))
+		return 0;
+	return mark_source_new(&options, &monitor->marks, error);
 }
 
 static int start(const struct monitor_options *options, feature_set features,
@@ -80,7 +94,8 @@ static int start(const struct monitor_options *options, feature_set features,
 			  &monitor->lifecycle, error);
 	if (r < 0)
 		return r;
-	if (features & FEATURE_BIT(FEATURE_REPLIES))
+	r = start_marks(monitor, &cpus, error);
+	if (r == 0 && features & FEATURE_BIT(FEATURE_REPLIES))
 		r = replies_new(header->losses, &monitor->replies, error);
 	if (r < 0)
 		return r;
@@ -146,6 +161,7 @@ void monitor_free(struct monitor *monitor)
 		return;
 	accounting_free(monitor->accounting);
 	replies_free(monitor->replies);
+	mark_source_free(monitor->marks);
 	lifecycle_free(monitor->lifecycle);
 	tree_free(monitor->tree);
 	series_free(monitor->series);
@@ -156,6 +172,7 @@ void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS])
 {
 	fds[0] = lifecycle_fd(monitor->lifecycle);
 	fds[1] = accounting_fd(monitor->accounting);
+	fds[2] = monitor->marks ? mark_source_fd(monitor->marks) : -1;
 }
 
 /* The system's count is measured. Its estimate is that of the parts, so it is never below them. */
@@ -219,6 +236,8 @@ static void collect(struct monitor *monitor, bool in_full)
 	/* Only now that the ring has room again, so that nothing more goes to the reserve. */
 	if (accounting_close_reserve(monitor->accounting))
 		take_charges(monitor, in_full, times);
+	if (monitor->marks)
+		mark_source_update(monitor->marks);
 	host_name(header->host, sizeof(header->host));
 	now = now_ns();
 	for (int i = 0; i < schema->n_events; i++) {
@@ -247,8 +266,10 @@ void monitor_tick(struct monitor *monitor)
 
 void monitor_on_edge(struct monitor *monitor, int fd)
 {
-	if (fd != lifecycle_fd(monitor->lifecycle) || follow_changes(monitor) >= MANY_CHANGES)
+	if (fd == accounting_fd(monitor->accounting) || follow_changes(monitor) >= MANY_CHANGES)
 		monitor_tick(monitor);
+	else if (fd != lifecycle_fd(monitor->lifecycle))
+		mark_source_update(monitor->marks);
 }
 
 struct snapshot *monitor_snapshot(struct monitor *monitor)
@@ -259,7 +280,7 @@ struct snapshot *monitor_snapshot(struct monitor *monitor)
 
 mark_list monitor_take_marks(struct monitor *monitor)
 {
-	return (mark_list){};
+	return monitor->marks ? mark_source_take(monitor->marks) : (mark_list){};
 }
 
 unsigned monitor_mark_kinds(const struct monitor *monitor)

@@ -10,7 +10,7 @@
 #include "host/pause_hooks.h"
 #include "perf/events.h"
 
-#define MONITOR_FDS 2
+#define MONITOR_FDS 3
 
 struct monitor;
 
@@ -32,6 +32,7 @@ int monitor_new(const struct monitor_options *options, struct monitor **monitor,
 void monitor_free(struct monitor *monitor);
 DEFINE_CLEANUP(struct monitor *, monitor_free)
 
+/* One that is not in use is negative. */
 void monitor_fds(const struct monitor *monitor, int fds[MONITOR_FDS]);
 /* Call it when one of those has an edge. */
 void monitor_on_edge(struct monitor *monitor, int fd);
