@@ -14,6 +14,7 @@ from guests import collection, estimates, instructions
 from java_frames import java
 from lab import Lab, run
 from memory_profiles import fault_cost, new_bytes
+from memory_figures import memory_figures
 from names import names
 from node_frames import node, node_losses
 from overload import churn, saturated
@@ -25,7 +26,7 @@ from replies import idle, readers, scrape
 from rivals import PERF, has_bpf_counters
 from ruby_frames import ruby
 from sampling import blocked, compiling, containers, forks, profiler, standing
-from scores import causes, incident
+from scores import causes, incident, memory_figures
 from servers import postgres, redis
 from stalls import memory_stalls, sleepers, stalls
 from switches import growth, inside, reads, switch
