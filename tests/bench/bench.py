@@ -26,7 +26,7 @@ from replies import idle, readers, scrape
 from rivals import PERF, has_bpf_counters
 from ruby_frames import ruby
 from sampling import blocked, compiling, containers, forks, profiler, standing
-from scores import causes, incident, memory_figures
+from scores import causes, incident
 from servers import postgres, redis
 from stalls import memory_stalls, sleepers, stalls
 from switches import growth, inside, reads, switch
@@ -34,7 +34,7 @@ from switches import growth, inside, reads, switch
 PARTS = (switch, reads, inside, instructions, growth, collection, estimates, idle, scrape, readers, profiler, compiling,
          standing, containers, blocked, forks, names, go, python, java, node, node_losses, ruby, php, recording, month,
          tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, stalls, memory_stalls, sleepers,
-         redis, postgres, block_io, new_bytes, fault_cost, causes, incident)
+         redis, postgres, block_io, new_bytes, fault_cost, causes, incident, memory_figures)
 
 
 def main():
