@@ -5,6 +5,7 @@
 #include "collect/accounting.h"
 #include "collect/lifecycle.h"
 #include "collect/mark_source.h"
+#include "collect/memcg.h"
 #include "collect/replies.h"
 #include "host/cpus.h"
 #include "host/host.h"
@@ -23,6 +24,7 @@ struct monitor {
 	struct accounting *accounting;
 	struct replies *replies;   /* or NULL */
 	struct mark_source *marks; /* likewise */
+	struct memcg *memcg; /* or NULL */
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
 	struct error problems[N_FEATURES]; /* empty for one that works, or was not asked for */
@@ -103,6 +105,11 @@ static int start(const struct monitor_options *options, feature_set features,
 			   &monitor->accounting, error);
 	if (r < 0)
 		return r;
+	/* It shares nothing with the rest, so its failure needs no other attempt. */
+	if (features & FEATURE_BIT(FEATURE_MEMORY) &&
+	    memcg_new(&monitor->mount, monitor->tree, &header->schema.absent, &monitor->memcg,
+		      &monitor->problems[FEATURE_MEMORY]) < 0)
+		header->schema.absent |= MEMORY_COLUMNS;
 	monitor->started_at = now_ns();
 	header->started_ns = clock_ns(CLOCK_REALTIME);
 	monitor_collect(monitor);
@@ -159,6 +166,7 @@ void monitor_free(struct monitor *monitor)
 {
 	if (!monitor)
 		return;
+	memcg_free(monitor->memcg);
 	accounting_free(monitor->accounting);
 	replies_free(monitor->replies);
 	mark_source_free(monitor->marks);
@@ -238,6 +246,8 @@ static void collect(struct monitor *monitor, bool in_full)
 		take_charges(monitor, in_full, times);
 	if (monitor->marks)
 		mark_source_update(monitor->marks);
+	if (monitor->memcg)
+		memcg_collect(monitor->memcg, header->time_ns, in_full);
 	host_name(header->host, sizeof(header->host));
 	now = now_ns();
 	for (int i = 0; i < schema->n_events; i++) {
