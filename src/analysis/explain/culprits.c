@@ -120,7 +120,7 @@ static void add_step(struct inquiry *inquiry, const struct step *step, uint64_t 
  * the two windows overlap. */
 static void read_waits(struct inquiry *inquiry, const struct rates *rates)
 {
-	AUTO(steps_release) struct steps steps = { rates->selector };
+	AUTO(steps_release) struct steps steps = { rates->selector, .no_readings = true };
 
 	steps_begin(&steps, rates->past, &rates->window, rates->stored_step_ns);
 	while (steps_next_block(&steps)) {

@@ -11,7 +11,7 @@
 /* Sums the subject's waits into the root's row of the result. */
 static struct step *read_waits(struct past *past, const struct selector *subject, struct span span)
 {
-	AUTO(steps_release) struct steps steps = { subject };
+	AUTO(steps_release) struct steps steps = { subject, .no_readings = true };
 	struct step *sum = step_new(NULL);
 
 	steps_begin(&steps, past, &(struct window){ span.from_ns, span.to_ns }, ANY_STEP);
