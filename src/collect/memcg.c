@@ -5,7 +5,9 @@
 
 #include "base/file.h"
 #include "collect/memcg_layout.h"
+#include "collect/reclaim.h"
 #include "counts/tree_memory.h"
+#include "counts/tree_shortage.h"
 #include "host/loader.h"
 #include "memcg.skel.h"
 
@@ -24,6 +26,8 @@ struct memcg {
 	column_set absent;
 	uint64_t second; /* of the last round */
 	uint64_t n_last_watermarks;
+	bool has_host; /* the tree has all of the host's cgroups */
+	struct reclaim reclaim;
 };
 
 static int check_controller(const struct cgroup_mount *mount, struct error *error)
@@ -167,6 +171,7 @@ int memcg_new(const struct cgroup_mount *mount, struct tree *tree, column_set *a
 		return r;
 	memcg = NEW(struct memcg);
 	memcg->tree = tree;
+	memcg->has_host = mount->root_id == ROOT_CGROUP_ID;
 	memcg->page_size = sysconf(_SC_PAGESIZE);
 	r = load(memcg, mount->root_id);
 	if (r < 0) {
@@ -212,9 +217,24 @@ static void take_last_watermarks(struct memcg *memcg)
 	memcg->n_last_watermarks = end;
 }
 
+static void read_reclaim(struct memcg *memcg)
+{
+	AUTO_FREE char *vmstat = read_file("/proc/vmstat");
+	struct sysinfo host;
+
+	if (!vmstat || sysinfo(&host) < 0)
+		return;
+	reclaim_update(&memcg->reclaim, vmstat);
+	tree_note_host_memory(memcg->tree, (uint64_t)(host.totalram - host.freeram) * host.mem_unit,
+			      (uint64_t)host.totalram * host.mem_unit,
+			      memcg->reclaim.pages * memcg->page_size);
+}
+
 void memcg_collect(struct memcg *memcg, uint64_t time_ns, bool in_full)
 {
 	take_last_watermarks(memcg);
+	if (time_ns / SECOND != memcg->second && memcg->has_host)
+		read_reclaim(memcg);
 	if (time_ns / SECOND != memcg->second)
 		tree_memory_round(memcg->tree);
 	else if (in_full)

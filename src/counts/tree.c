@@ -12,6 +12,7 @@ static void cgroup_free(struct cgroup *cgroup)
 	waits_unref(cgroup->departed_waits);
 	free(cgroup->departed);
 	free(cgroup->pending);
+	free(cgroup->growth);
 	readings_unref(cgroup->readings);
 	readings_unref(cgroup->sums_before);
 	free(cgroup);
@@ -139,6 +140,8 @@ void tree_free(struct tree *tree)
 		peaks_unref(*peaks);
 	free(tree->watches.items);
 	memory_schedule_free(tree->memory);
+	free(tree->shortages.blocks.items);
+	free(tree->shortages.growers.items);
 	free(tree->lineage.items);
 	free(tree->charged.items);
 	free(tree->throttled.items);

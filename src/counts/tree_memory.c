@@ -106,6 +106,7 @@ static void take_reading(struct tree *tree, struct cgroup *cgroup, struct memory
 	bool has_peak = take_watermark(cgroup, reading->watermark) && started;
 
 	draw_conclusions(tree, cgroup, reading);
+	tree_note_growth(tree, cgroup, reading);
 	if (has_peak)
 		readings_set(&reading->figures, COLUMN_PEAK_BYTES, reading->watermark);
 	else if (!has_changed(cgroup, &reading->figures))

@@ -1,9 +1,11 @@
 /* What the tree's files share: tree.c has its structure and the cgroups' lifetimes, tree_charges.c
  * what is added to them, tree_readings.c what the kernel says of them, tree_names.c their names,
- * and tree_snapshot.c and tree_step.c the copies that others see. */
+ * tree_growth.c and tree_shortage.c the blame for memory, and tree_snapshot.c and tree_step.c the
+ * copies that others see. */
 #pragma once
 
 #include "base/hash.h"
+#include "counts/growth.h"
 #include "counts/tree.h"
 
 #define DEPARTED_BITS 14
@@ -34,6 +36,7 @@ struct cgroup {
 	struct waits *waits, *departed_waits;
 	const struct readings *readings;    /* of the time since the first */
 	const struct readings *sums_before; /* what the kernel's sums have beyond those */
+	struct growth *growth;		    /* or NULL */
 	UT_hash_handle hh;
 	uint64_t self[];
 };
@@ -42,6 +45,18 @@ struct cgroup {
 struct departed_cgroup {
 	uint64_t id, parent;
 	struct path *path;
+};
+
+struct memory_block {
+	uint64_t victim, ns;
+};
+
+struct shortages {
+	ARRAY(struct memory_block) blocks; /* that have yet to be blamed */
+	id_list growers;
+	size_t n_surveyed;  /* of those, at the last survey */
+	uint32_t survey;    /* counts them */
+	struct growth host; /* what it has lost is what it has reclaimed */
 };
 
 struct tree {
@@ -62,6 +77,7 @@ struct tree {
 	ARRAY(struct peaks *) watches;
 	struct memory_schedule *memory; /* NULL unless that is read */
 	struct cgroup *next_to_sweep;	/* for its memory; NULL for the first */
+	struct shortages shortages;
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
 	id_list nameless;
@@ -89,6 +105,11 @@ static inline size_t cgroup_count_peers(const struct cgroup *cgroup)
 	       (cgroup->departed_waits ? cgroup->departed_waits->peers.count : 0);
 }
 
+static inline bool tree_is_new(const struct tree *tree, const struct cgroup *cgroup)
+{
+	return tree->was_walked && cgroup->id > tree->last_old_id;
+}
+
 /* These two return NULL for an id that they do not know. */
 struct cgroup *tree_find(const struct tree *tree, uint64_t id);
 const struct departed_cgroup *tree_find_departed(const struct tree *tree, uint64_t id);
@@ -104,6 +125,14 @@ void tree_end_levels(struct tree *tree, struct cgroup *cgroup);
 /* Has the memory of a cgroup and of its ancestors read in the next rounds. It may be NULL. */
 void tree_note_activity(struct tree *tree, struct cgroup *cgroup);
 void memory_schedule_free(struct memory_schedule *schedule);
+
+/* Takes every reading of memory, while the cgroup still has the last. */
+void tree_note_growth(struct tree *tree, struct cgroup *cgroup,
+		      const struct memory_reading *reading);
+/* Makes the cgroup's record if it has none, and brings it up to date. */
+struct growth *tree_growth(const struct tree *tree, struct cgroup *cgroup);
+/* Gives the parent of each cgroup that has grown its sums, and its list of large children. */
+void tree_survey_growth(struct tree *tree);
 
 void tree_begin_step(struct tree *tree);
 /* These need an open step. The first two return the cgroup's id in it. */

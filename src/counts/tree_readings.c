@@ -128,7 +128,7 @@ static void update_cgroup(struct tree *tree, struct cgroup *cgroup, column_set a
 	const struct readings quota = readings_select(cgroup->readings, QUOTA_COLUMNS);
 	struct update update = { readings_select(cgroup->readings, ~(column_set)0),
 				 readings_select(cgroup->sums_before, ~(column_set)0), same };
-	bool is_new = tree->was_walked && cgroup->id > tree->last_old_id;
+	bool is_new = tree_is_new(tree, cgroup);
 	struct readings new_quota;
 
 	for (int column = COLUMN_READINGS; column < N_COLUMNS; column++) {
