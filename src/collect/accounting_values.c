@@ -1,5 +1,6 @@
 /* Turns what BPF has counted into the columns and culprits of the tree. */
 #include "collect/accounting_private.h"
+#include "counts/tree_shortage.h"
 
 void accounting_usage(const struct accounting *accounting, uint32_t event_mask, const __u64 *values,
 		      uint64_t *usage)
@@ -79,7 +80,10 @@ void accounting_charge_cell(struct accounting *accounting, const struct cell *ce
 				 cell->amount);
 		return;
 	}
-	tree_blame(accounting->tree, victim, reason, kind, cell->key, cell->amount);
+	if (reason == REASON_MEMORY && kind == CULPRIT_UNKNOWN)
+		tree_block_for_memory(accounting->tree, victim, cell->amount);
+	else
+		tree_blame(accounting->tree, victim, reason, kind, cell->key, cell->amount);
 	usage_add_lost(accounting->system, reason, kind, cell->amount);
 	if (kind == CULPRIT_ADDRESS)
 		charge_address(accounting, victim, cell);

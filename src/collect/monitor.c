@@ -7,6 +7,7 @@
 #include "collect/mark_source.h"
 #include "collect/memcg.h"
 #include "collect/replies.h"
+#include "counts/tree_shortage.h"
 #include "host/cpus.h"
 #include "host/host.h"
 #include "host/loader.h"
@@ -248,6 +249,7 @@ static void collect(struct monitor *monitor, bool in_full)
 		mark_source_update(monitor->marks);
 	if (monitor->memcg)
 		memcg_collect(monitor->memcg, header->time_ns, in_full);
+	tree_blame_shortages(monitor->tree);
 	host_name(header->host, sizeof(header->host));
 	now = now_ns();
 	for (int i = 0; i < schema->n_events; i++) {

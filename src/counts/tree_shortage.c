@@ -37,6 +37,7 @@ struct verdict {
 void tree_block_for_memory(struct tree *tree, uint64_t victim, uint64_t ns)
 {
 	PUSH(tree->shortages.blocks, ((struct memory_block){ victim, ns }));
+	tree_refresh_memory(tree, victim);
 }
 
 /* Most hosts reclaim a little all the time. That does not explain a larger loss, such as one to
