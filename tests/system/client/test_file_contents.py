@@ -75,8 +75,11 @@ def test_every_command_says_what_is_not_in_the_file(scene, lab):
 
 def test_an_export_of_a_damaged_one_says_what_it_lacks(scene, tmp_path):
     content = bytearray(scene.part.read_bytes())
-    # The last byte of the last block, which has stacks.
-    content[-65] ^= 1
+    at, ends = 24, {}
+    while (record := struct.unpack_from("<8Q", content, at))[7]:
+        ends[record[0]] = at = at + 64 + record[7]
+    # The last byte of the last block of stacks.
+    content[ends[1] - 1] ^= 1
     (tmp_path / "damaged").write_bytes(content)
     done = run(CGPROFD, "export", "--history", tmp_path / "damaged", "-o", tmp_path / "again")
     assert "again is not whole" in done.stderr and "such as stacks within" in done.stderr
