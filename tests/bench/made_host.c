@@ -13,6 +13,7 @@
 #define SHARED_FUNCTIONS 300
 #define DEEPEST 32
 #define THREADS 4
+#define PAGE 4096
 
 struct made_host {
 	int n_cgroups;
@@ -65,6 +66,22 @@ struct tree *made_host_tree(int n_cgroups, struct snapshot_header *header, bool 
 	return tree;
 }
 
+/* The heap changes every time, by up to 4 MiB, and the cache by less. */
+static void read_memory(struct tree *tree, int n)
+{
+	uint64_t anon = (20000 + 700 * (n % 100) + draw(1024)) * PAGE;
+	uint64_t cache = (90000 - 500 * (n % 100) + draw(64)) * PAGE;
+	struct readings now = {};
+
+	readings_set(&now, COLUMN_MEMORY_BYTES, anon + cache + (500 + draw(16)) * PAGE);
+	readings_set(&now, COLUMN_LIMIT_BYTES, 1 << 30);
+	readings_set(&now, COLUMN_ANON_BYTES, anon);
+	readings_set(&now, COLUMN_CACHE_BYTES, cache);
+	readings_set(&now, COLUMN_SWAP_BYTES, 0);
+	readings_set(&now, COLUMN_REFAULTS, 0);
+	tree_set_readings(tree, FIRST_SERVICE + n, MEMORY_COLUMNS, &now);
+}
+
 static void charge_one(struct tree *tree, struct snapshot_header *header, int n, int n_cgroups,
 		       uint64_t seconds)
 {
@@ -93,6 +110,7 @@ static void charge_one(struct tree *tree, struct snapshot_header *header, int n,
 	}
 	for (int bucket = 0; bucket < BUCKETS; bucket++)
 		tree_count_waits(tree, FIRST_SERVICE + n, 2 + bucket, about(50 * seconds));
+	read_memory(tree, n);
 }
 
 void made_host_trouble(struct tree *tree, struct snapshot_header *header, uint64_t seconds)
