@@ -116,9 +116,20 @@ def test_each_field_comes_into_sight_when_it_is_sorted_by(lab):
     top.shows(r"by cpu\+blocked")
     assert keys[:4] == ["name", "cpu", "time", "cpu+blocked"] and keys[-1] == "switches"
     assert "SWITCHES" not in top.screen()
-    for key in keys[4:]:
-        top.press("F6")
-        top.shows(rf"by {re.escape(key)} *\nCGROUP[^\n]* (?i:{re.escape(key)}) [^\n]*DELAYED BY")
+    # Each set is led by one of the usual fields. top leaves out the sums of bytes.
+    memory, io = keys[keys.index("mem"):keys.index("io/s")], keys[keys.index("io/s"):keys.index("read")]
+    usual = [key for key in keys[4:] if key not in (*memory[1:], *io[1:], "read", "written")]
+    for first, fields, end in ("F6", usual, "DELAYED BY"), ("Tab", memory, "\n"), ("Tab", io, "\n"):
+        for key in fields:
+            top.press(first if key == fields[0] else "F6")
+            top.shows(rf"by {re.escape(key)}\b[^\n]*\nCGROUP[^\n]* (?i:{re.escape(key)})(?: [^\n]*)?{end}")
+    top.press("F1")
+    top.shows(r"\nLATENCY +\w.*F10 q quit")
+    top.press("q", "Tab")
+    top.shows(r"by cpu\+blocked.*DELAYED BY")
+    for key, title in ("M", "MEM"), ("D", "IO/S"):
+        top.press(key)
+        top.shows(rf"by {title.lower()}\b.*BLOCKED[^\n]* {title} ")
 
 
 def test_a_note_about_events_gives_its_line_back(lab):
