@@ -65,6 +65,22 @@ tests:
         exp_samples:
           - {labels: 'cgroup:cgprofd_reply_seconds:mean5m{cgroup="/web"}', value: 0.25}
 
+  - name: a heap near its limit, but not a cache
+    interval: 1m
+    input_series:
+      - {series: 'cgprofd_cgroup_memory_anon_bytes{cgroup="/leak"}', values: 950+0x10}
+      - {series: 'cgprofd_cgroup_memory_limit_bytes{cgroup="/leak"}', values: 1000+0x10}
+      - {series: 'cgprofd_cgroup_memory_bytes{cgroup="/db"}', values: 1000+0x10}
+      - {series: 'cgprofd_cgroup_memory_anon_bytes{cgroup="/db"}', values: 300+0x10}
+      - {series: 'cgprofd_cgroup_memory_limit_bytes{cgroup="/db"}', values: 1000+0x10}
+      - {series: 'cgprofd_cgroup_memory_anon_bytes{cgroup="/unlimited"}', values: 5000+0x10}
+    alert_rule_test:
+      - alertname: CgroupNearMemoryLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {cgroup: /leak, severity: warning}
+            exp_annotations: {summary: Anonymous memory of /leak fills 95% of its limit}
+
   - name: steal, but not the little of a healthy guest
     interval: 1m
     input_series:

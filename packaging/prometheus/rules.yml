@@ -46,6 +46,15 @@ groups:
         annotations:
           summary: "A process of {{ $labels.cgroup }} was killed for lack of memory; cgprofd timeline names the limit"
 
+      # The cache may fill any limit without harm, since the kernel can drop it.
+      - alert: CgroupNearMemoryLimit
+        expr: cgprofd_cgroup_memory_anon_bytes / cgprofd_cgroup_memory_limit_bytes > 0.9
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Anonymous memory of {{ $labels.cgroup }} fills {{ $value | humanizePercentage }} of its limit"
+
       # Blocked time and replies have no alert, since what is healthy depends on the service.
       - alert: HostCpuStolen
         expr: rate(cgprofd_system_stolen_seconds_total[5m]) / rate(cgprofd_system_cpu_seconds_total[5m]) > 0.2

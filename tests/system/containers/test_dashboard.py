@@ -188,6 +188,9 @@ def test_every_query_runs_over_a_range_of_all_hosts(fleet):
     del drawn["Losses"], drawn["Disk request times"]
     assert drawn.pop("Host memory") == {str(fleet.node), str(fleet.plain)}
     assert drawn.pop("Host pressure") and drawn.pop("Busiest disks")
+    # The spinners need no disk, and have no memory controller.
+    del drawn["Who uses the disks"], drawn["Disk request times by workload"]
+    del drawn["Memory in use"], drawn["Memory against the limit"]
     # The ten largest pairs may all be on one host.
     assert drawn.pop("Who delays whom")
     # Not every kernel counts steal time.
@@ -293,6 +296,8 @@ def test_every_panel_has_a_line_at_the_usual_scrape_intervals(tmp_path, interval
                for scope, labels in (("own", ""), ("peer", ',kind="address"'))),
              *(of_host(f"{name}_seconds_total", rising) for name in ("system_cpu", "system_stolen", "system_wait")),
              series("cpu_quota_cores", "/db", "1+0x40"),
+             *(series(name, "/db", rising) for name in ("memory_bytes", "memory_limit_bytes", "own_reads_total",
+                                                        "own_read_bytes_total", "own_io_seconds_total")),
              *(of_host(name, rising) for name in HOST_SERIES),
              {"series": 'cgprofd_losses_total{instance="a",cause="late_move"}', "values": rising}]
     check_given(tmp_path, interval, given, *(
@@ -318,6 +323,25 @@ def test_throttling_and_ipc_of_given_series(tmp_path, skewed):
             given.append(series("info", cgroup, "1+0x9", ',namespace="shop",pod="cart",pod_uid="1"'))
     check_given(tmp_path, "1m", given, expect("Throttling", **{"shop/cart": 0.75, "/db": 0.25}),
                 expect("Instructions per cycle", **({} if skewed else {"shop/cart": 1.5, "/db": 0.5})))
+
+
+def test_memory_and_io_of_given_series(tmp_path):
+    """A cgroup that only reads, or only writes, has no series of the other."""
+    given = []
+    for cgroup, memory, limit, reads, writes in [
+            ("/", 900, 0, 0, 0), ("/pod.slice", 300, 1200, 0, 0), ("/pod.slice/a", 200, 400, 2, 0),
+            ("/pod.slice/b", 75, 1200, 2, 4), ("/system.slice", 500, 0, 0, 0), ("/system.slice/db", 450, 0, 0, 16)]:
+        levels = {"memory_bytes": memory, "memory_limit_bytes": limit}
+        rates = {"cpu_seconds": 1, "reads": reads, "writes": writes, "read_bytes": 512 * reads,
+                 "written_bytes": 4096 * writes, "io_seconds": reads / 4 + writes / 2}
+        given += [*(series(name, cgroup, f"{level}+0x9") for name, level in levels.items() if level),
+                  *(series(f"own_{name}_total", cgroup, f"0+{60 * rate}x9") for name, rate in rates.items() if rate)]
+        if cgroup.startswith("/pod"):
+            given.append(series("info", cgroup, "1+0x9", ',namespace="shop",pod="cart",pod_uid="1"'))
+    check_given(tmp_path, "1m", given, expect("Memory in use", **{"shop/cart": 300, "/system.slice/db": 450}),
+                expect("Memory against the limit", **{"shop/cart": 0.5}),
+                expect("Who uses the disks", **{"shop/cart": 18432, "/system.slice/db": 65536}),
+                expect("Disk request times by workload", **{"shop/cart": 0.375, "/system.slice/db": 0.5}))
 
 
 def test_the_host_of_given_series(tmp_path):
