@@ -273,6 +273,39 @@ static void put_blockers(struct buffer *out, const struct snapshot_row *row,
 	buffer_printf(out, "%d smaller culprits\n", count - shown);
 }
 
+/* A row has the tightest limit above it, so that is its own only if its parent's differs. */
+static bool reached_own_limit(const struct snapshot *snapshot, const struct snapshot_row *row)
+{
+	uint64_t limit = readings_get(row->readings, COLUMN_LIMIT_BYTES);
+	const struct readings *above =
+		row->parent == NO_ROW ? NULL : snapshot->rows[row->parent].readings;
+
+	return limit && readings_have(above, COLUMN_MEMORY_BYTES) &&
+	       readings_get(above, COLUMN_LIMIT_BYTES) != limit &&
+	       readings_get(row->readings, COLUMN_PEAK_BYTES) >= limit - limit / 8;
+}
+
+/* Those that can have left the row short: above it, its own, and below it. */
+static void put_memory_limits(struct buffer *out, const struct snapshot *snapshot,
+			      const struct path *victim)
+{
+	int shown = 0;
+
+	for (const struct snapshot_row *row = snapshot->rows;
+	     row < snapshot->rows + snapshot->n_rows && shown < 3; row++) {
+		if (!reached_own_limit(snapshot, row) ||
+		    !(path_is_within(row->path->text, victim->text) ||
+		      path_is_within(victim->text, row->path->text)))
+			continue;
+		buffer_puts(out, shown++ ? "memory.max of " : "\nmemory.max of ");
+		put_name(out, row->path);
+		buffer_printf(
+			out, " is %s; up to %s was in use.\n",
+			human_bytes((double)readings_get(row->readings, COLUMN_LIMIT_BYTES)).text,
+			human_bytes((double)readings_get(row->readings, COLUMN_PEAK_BYTES)).text);
+	}
+}
+
 static void put_peer_figures(struct buffer *out, const struct peer_figures *figures)
 {
 	buffer_printf(out, "%7s  %6s  %9s  ", human_count((double)figures->replies).text,
@@ -344,6 +377,8 @@ void blame_write(const struct snapshot *snapshot, int index, size_t most, struct
 	if (first == BLAME_PEERS)
 		put_peers(out, waits, most);
 	put_blockers(out, row, waits, first == BLAME_BLOCKED ? most : fewer);
+	if (waits && (waits->total_ns[REASON_MEMORY_MAX] || waits->total_ns[REASON_GROWTH_AT_MAX]))
+		put_memory_limits(out, snapshot, row->path);
 	if (first != BLAME_PEERS)
 		put_peers(out, waits, fewer);
 	if (first != BLAME_WAITS)
