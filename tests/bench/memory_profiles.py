@@ -1,10 +1,11 @@
 """How near memory profiles come to the truth, and what they add to a page fault."""
 
+import json
 import subprocess
 import time
 
 from folded import profile
-from lab import BUILD, LAST_CPU, WORK, stop
+from lab import BUILD, LAST_CPU, WORK, run, stop
 from rivals import cpu_seconds, report, seconds
 
 MIB = 1 << 20
@@ -53,12 +54,23 @@ def fault_cost(lab):
         take("small_pages", 64)
         time.sleep(1)
         began, used = time.monotonic(), cpu_seconds(daemon.process.pid)
-        best = min(seconds(lambda: take("small_pages", 16)) for _ in range(150))
+        best = min(seconds(lambda: take("small_pages", 4)) for _ in range(400))
         share = (cpu_seconds(daemon.process.pid) - used) / (time.monotonic() - began)
         stop(daemon.process)
-        return 1e9 * best / (16 * PAGES_PER_MIB), 100 * share
+        return 1e9 * best / (4 * PAGES_PER_MIB), 100 * share
+
+    def in_program():
+        """The kernel's timing of the program adds to this."""
+        daemon = lab.daemon(prefix=(BUILD / "bench/with_bpf", "statistics"))
+        for _ in range(16):
+            take("small_pages", 64)
+        programs = (json.loads(run("bpftool", "-j", "prog", "show", "id", each).stdout) for each in daemon.programs())
+        [ours] = (program for program in programs if program.get("name") == "on_page_alloc")
+        stop(daemon.process)
+        return ours["run_time_ns"] / ours["run_cnt"]
 
     take = start_grower(lab)
+    report("ns in the BPF program for each page, samples included", [in_program() for _ in range(3)], 0)
     rounds = [(measure("--no-memory-profile"), measure()) for _ in range(5)]
     report("ns for each page with --no-memory-profile", [without[0] for without, _ in rounds], 0)
     report("ns more by default", [on[0] - without[0] for without, on in rounds], 0)

@@ -9,6 +9,7 @@
 #include "profile/frame_name.h"
 
 #define NOTABLE_UNREAD 0.01
+#define FEW_SAMPLES 25
 
 /* The first that fits a nameless frame's file, and the start of its process's name, applies. */
 static const struct {
@@ -88,14 +89,20 @@ static bool is_small_growth(const struct profile *profile, struct stack stack)
 	return first.kind == FRAME_CUT && streq(first.function ?: "", SMALL_GROWTH_MARK);
 }
 
-static void add_small_growth_note(struct profile *profile)
+static void add_growth_notes(struct profile *profile)
 {
-	uint64_t small = 0, all = 0;
+	uint64_t small = 0, all = 0, count = 0;
 
 	FOR_EACH(sum, profile->sums->all) {
 		all += sum->value;
+		count += sum->count;
 		small += is_small_growth(profile, profile_stack(profile, sum)) ? sum->value : 0;
 	}
+	if (count && count < FEW_SAMPLES)
+		buffer_printf(&profile->notes,
+			      "the bytes are a rough estimate, as one sample stands for about %s "
+			      "here; a longer window has more samples\n",
+			      human_bytes((double)all / (double)count).text);
 	if (small)
 		buffer_printf(
 			&profile->notes,
@@ -298,7 +305,7 @@ void profile_add_notes(struct profile *profile)
 			      kind_ranks_callers(profile_kind(profile)) ? "most telling"
 									: "innermost");
 	if (profile_kind(profile)->is_memory)
-		add_small_growth_note(profile);
+		add_growth_notes(profile);
 	add_hints(profile);
 	runtime_notes_add(profile);
 	add_unread_note(profile);

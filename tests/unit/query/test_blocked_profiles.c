@@ -232,6 +232,7 @@ TEST(a_memory_profile_is_in_bytes)
 	ASK(changes, RUN(LOCKED), .format = "text", .origins = GROWTH,
 	    .against_ns = RUN(USUAL).from_ns);
 	ASK(without, RUN(WITHOUT), .format = "text", .origins = GROWTH);
+	ASK(brief, ((struct span){ DAWN, DAWN + STEP_NS }), .format = "text", .origins = GROWTH);
 
 	assert_contains(folded.data, ";main;remember;poll;__schedule_[k] 62914560\n");
 	assert_contains(table.data,
@@ -240,6 +241,8 @@ TEST(a_memory_profile_is_in_bytes)
 			"60.0MiB  80.0   80.0  remember                                 app\n"
 			"15.0MiB  20.0   20.0  parse                                    app\n");
 	assert_contains(table.data, "cannot see what was freed since");
+	assert_lacks(table.data, "rough estimate");
+	assert_contains(brief.data, "a rough estimate, as one sample stands for about 1.25MiB");
 	assert_contains(processes.data, "100.0  1.25MiB       7 app ");
 	assert_contains(changes.data, "+9.00MiB  1.00MiB 10.0MiB  remember ");
 	assert_contains(without.data, "the daemon did not sample memory");
