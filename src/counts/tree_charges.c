@@ -179,6 +179,14 @@ void tree_count_waits(struct tree *tree, uint64_t victim, unsigned bucket, uint6
 			       FIRST_BUCKET_KEY + MIN(bucket, WAIT_BUCKETS - 1), count);
 }
 
+void tree_set_readings(struct tree *tree, uint64_t id, column_set asked, const struct readings *now)
+{
+	struct cgroup *cgroup = tree_find(tree, id);
+
+	if (cgroup)
+		tree_update_readings(tree, cgroup, asked, now);
+}
+
 void tree_follow_quota(struct tree *tree, uint64_t id, bool has_quota)
 {
 	struct cgroup *cgroup = tree_find(tree, id);

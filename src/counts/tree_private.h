@@ -119,6 +119,9 @@ void tree_expire(struct tree *tree, uint64_t now);
 /* Adds idle and unattributed. */
 void tree_add_ownerless(const struct tree *tree, struct snapshot_header *header);
 
+/* As tree_set_readings(). */
+void tree_update_readings(struct tree *tree, struct cgroup *cgroup, column_set asked,
+			  const struct readings *now);
 /* For a cgroup that has just been marked as removed. */
 void tree_end_levels(struct tree *tree, struct cgroup *cgroup);
 

@@ -43,17 +43,6 @@ static void tell_watches(struct tree *tree, uint64_t id, const struct readings *
 	}
 }
 
-void tree_step_list_levels(struct tree *tree, struct cgroup *cgroup)
-{
-	struct readings same = readings_unchanged(cgroup->readings);
-	uint32_t id = tree_step_list(tree, cgroup);
-
-	if (same.present)
-		step_add_readings(tree->step, id,
-				  readings_equal(&same, cgroup->readings) ? cgroup->readings
-									  : &same);
-}
-
 /* A step has one row for a path, whose levels are those of the newest cgroup there. */
 static void record(struct tree *tree, struct cgroup *cgroup, const struct readings *change)
 {
@@ -121,7 +110,7 @@ static void end_column(struct update *update, int column)
 	readings_forget(&update->sums_before, COLUMN_BIT(column));
 }
 
-static void update_cgroup(struct tree *tree, struct cgroup *cgroup, column_set asked,
+void tree_update_readings(struct tree *tree, struct cgroup *cgroup, column_set asked,
 			  const struct readings *now)
 {
 	const struct readings same = readings_unchanged(cgroup->readings);
@@ -154,16 +143,8 @@ static void update_cgroup(struct tree *tree, struct cgroup *cgroup, column_set a
 			       : &update.change);
 }
 
-void tree_set_readings(struct tree *tree, uint64_t id, column_set asked, const struct readings *now)
-{
-	struct cgroup *cgroup = tree_find(tree, id);
-
-	if (cgroup)
-		update_cgroup(tree, cgroup, asked, now);
-}
-
 void tree_end_levels(struct tree *tree, struct cgroup *cgroup)
 {
 	if (cgroup->readings)
-		update_cgroup(tree, cgroup, 0, NULL);
+		tree_update_readings(tree, cgroup, 0, NULL);
 }

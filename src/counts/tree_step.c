@@ -33,6 +33,17 @@ uint32_t tree_step_list(struct tree *tree, struct cgroup *cgroup)
 	return id;
 }
 
+void tree_step_list_levels(struct tree *tree, struct cgroup *cgroup)
+{
+	struct readings same = readings_unchanged(cgroup->readings);
+	uint32_t id = tree_step_list(tree, cgroup);
+
+	if (same.present)
+		step_add_readings(tree->step, id,
+				  readings_equal(&same, cgroup->readings) ? cgroup->readings
+									  : &same);
+}
+
 struct tally *tree_step_find_tally(struct tree *tree, struct cgroup *cgroup, bool departed)
 {
 	struct tally *tally = step_tally(tree->step, tree_step_list(tree, cgroup), departed);

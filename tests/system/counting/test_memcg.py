@@ -122,6 +122,8 @@ def test_a_spike_between_two_readings_is_the_peak_even_of_a_removed_cgroup(lab, 
         assert memory(daemon, killed, query)["peak_bytes"] == peaks[killed] >= 8 * MIB
         assert not memory(daemon, killed, query).get("bytes")
         assert memory(daemon, earlier, query)["peak_bytes"] < peaks[earlier], "that was before the daemon started"
+    later = memory(daemon, spiky, "?seconds=100ms")
+    assert later["bytes"] <= later["peak_bytes"] < peaks[spiky], "a window has a peak of its own"
 
 
 @pytest.mark.guest_only
