@@ -232,7 +232,7 @@ static void check_sampling(struct checklist *list, const struct daemon_options *
 	const struct sampler_options *sampler = &options->recorder.sampler;
 	AUTO_FREE char *spared = NULL;
 	struct sampled_cpus cpus;
-	struct error error, growth_problem;
+	struct error error, growth_problem = {};
 	int r = sampler_choose_cpus(sampler, daemon_cpus(options), &cpus, &error);
 
 	if (r == 0)
