@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "collect/cgroupfs.h"
+#include "collect/host_reader.h"
 #include "collect/monitor.h"
 #include "host/cpus.h"
 #include "host/host.h"
@@ -278,6 +279,8 @@ int check_run(struct options *options, struct error *error)
 	check(&list, "privileges", host_check_privileges, VERDICT_FAIL, privileges);
 	check(&list, "profiling", host_check_profiling, VERDICT_WARN,
 	      "privileged enough to name stack frames");
+	check(&list, "host", host_reader_check, VERDICT_WARN,
+	      "its pressure, memory and disks can be read");
 	check_pmus(&list);
 	if (!list.failures)
 		check_counting(&list, &options->daemon);

@@ -8,13 +8,15 @@
 #define TIME_WIDTH 8
 #define PERCENT_WIDTH 4
 #define BYTES_WIDTH 7
-#define DISK_TITLES " BUSY%  READ/S WRITE/S READS/S WRITES/S PER READ PER WRITE"
-#define DISK_CELLS " %5s %7s %7s %7s %8s %8s %9s"
+#define DISK_CELLS_WIDTH 58
 #define STACKED_MARK "*"
 #define NARROWEST_NAME 8
 #define GLANCE_NAME_WIDTH 15
 
 static const struct human unknown = { "-" };
+/* Each is as wide as its column. */
+static const char *const disk_titles[] = { "BUSY%",    " READ/S",  "WRITE/S",  "READS/S",
+					   "WRITES/S", "PER READ", "PER WRITE" };
 
 /* Without its sign. Only nothing is 0. */
 static struct human percent(uint64_t part_ns, uint64_t whole_ns)
@@ -64,13 +66,26 @@ static struct human mean(const struct disk_use *disk, enum disk_figure time, enu
 				  : (struct human){ "<1ms" };
 }
 
+/* Appends as many cells as fit in `room`; without a disk, their titles. */
 static void add_disk_cells(struct buffer *out, const struct host_use *use,
-			   const struct disk_use *disk)
+			   const struct disk_use *disk, int room)
 {
-	buffer_printf(out, DISK_CELLS, busy(use, disk).text, rate(use, disk, DISK_READ_BYTES).text,
-		      rate(use, disk, DISK_WRITTEN_BYTES).text, rate(use, disk, DISK_READS).text,
-		      rate(use, disk, DISK_WRITES).text, mean(disk, DISK_READ_NS, DISK_READS).text,
-		      mean(disk, DISK_WRITE_NS, DISK_WRITES).text);
+	const struct disk_use *shown = disk ?: &(struct disk_use){};
+	const struct human cells[] = { busy(use, shown),
+				       rate(use, shown, DISK_READ_BYTES),
+				       rate(use, shown, DISK_WRITTEN_BYTES),
+				       rate(use, shown, DISK_READS),
+				       rate(use, shown, DISK_WRITES),
+				       mean(shown, DISK_READ_NS, DISK_READS),
+				       mean(shown, DISK_WRITE_NS, DISK_WRITES) };
+
+	for (size_t i = 0; i < LENGTH(disk_titles); i++) {
+		int width = (int)strlen(disk_titles[i]);
+
+		room -= 1 + width;
+		if (room >= 0)
+			buffer_printf(out, " %*s", width, disk ? cells[i].text : disk_titles[i]);
+	}
 }
 
 static void add_name(struct buffer *out, const struct disk_use *disk, int most_width)
@@ -121,7 +136,7 @@ static void add_disks(struct buffer *out, const struct host_use *use, int most, 
 {
 	const struct disk_use *ranked[MAX_HOST_DISKS];
 	int all = host_use_rank(use, ranked), count = MIN(all, most);
-	int room = MAX((width ?: INT32_MAX) - (int)strlen(DISK_TITLES), NARROWEST_NAME);
+	int room = MAX(width - DISK_CELLS_WIDTH, NARROWEST_NAME);
 	int name_width = (int)strlen("DISK");
 	struct buffer names[MAX_HOST_DISKS] = {};
 	bool stacked = false;
@@ -132,10 +147,12 @@ static void add_disks(struct buffer *out, const struct host_use *use, int most, 
 		name_width = MAX(name_width, text_width(buffer_text(&names[i])));
 		stacked |= ranked[i]->stacked;
 	}
-	buffer_printf(out, "%-*s%s\n", name_width, "DISK", DISK_TITLES);
+	buffer_printf(out, "%-*s", name_width, "DISK");
+	add_disk_cells(out, use, NULL, width - name_width);
+	buffer_putc(out, '\n');
 	for (int i = 0; i < count; i++) {
 		text_add_fitted(out, buffer_text(&names[i]), name_width);
-		add_disk_cells(out, use, ranked[i]);
+		add_disk_cells(out, use, ranked[i], width - name_width);
 		buffer_putc(out, '\n');
 		buffer_release(&names[i]);
 	}
@@ -146,7 +163,7 @@ static void add_disks(struct buffer *out, const struct host_use *use, int most, 
 		buffer_printf(out, "and %d more, which --host shows\n", all - count);
 }
 
-void host_add_summary(struct buffer *out, const struct host_use *use, int most_disks, int width)
+static void add_summary(struct buffer *out, const struct host_use *use, int most_disks, int width)
 {
 	if (use->values[HOST_PRESSURE_MEASURED_NS])
 		buffer_printf(
@@ -162,6 +179,16 @@ void host_add_summary(struct buffer *out, const struct host_use *use, int most_d
 		add_disks(out, use, most_disks, width);
 	else if (host_use_has(use, HOST_DISKS_MEASURED_NS))
 		buffer_puts(out, "Host disks: idle\n");
+}
+
+void host_add_summary(struct buffer *out, const struct host_use *use, int most_disks, int width)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	width = width ?: INT32_MAX;
+	add_summary(&text, use, most_disks, width);
+	for (char *rest = buffer_text(&text), *line; *(line = strsep(&rest, "\n"));)
+		text_add_wrapped(out, line, width);
 }
 
 /* The clocks of the two lengths are read a moment apart. */
@@ -212,7 +239,7 @@ static bool has_swap(const struct timeline *timeline)
 void host_timeline_add_titles(struct buffer *out, const struct timeline *timeline)
 {
 	if (timeline->disk)
-		buffer_puts(out, DISK_TITLES);
+		add_disk_cells(out, &timeline->header.host_use, NULL, DISK_CELLS_WIDTH);
 	else
 		buffer_printf(out,
 			      "  CPU  MEM FULL   IO FULL   AVAIL%s  READ/S WRITE/S BUSY%% DISK",
@@ -227,7 +254,7 @@ void host_timeline_add_row(struct buffer *out, const struct timeline *timeline,
 	size_t start = out->size;
 
 	if (timeline->disk) {
-		add_disk_cells(out, use, count ? ranked[0] : &all);
+		add_disk_cells(out, use, count ? ranked[0] : &all, DISK_CELLS_WIDTH);
 		return;
 	}
 	for (enum host_figure figure = HOST_CPU_SOME_NS; figure <= HOST_IO_FULL_NS; figure++)

@@ -173,6 +173,7 @@ TEST(each_parameter_reaches_the_server_as_the_client_meant_it)
 		  "/",
 		  .hide_culprits = true,
 		  .view = { .pid = 7, .own = true, .by = BY_PROCESS } },
+		{ .window = window_of_last(HOUR, NOW_NS), .of_host = true, .disk = "sda" },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = WALL_ORIGINS },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = ORIGIN_BIT(ORIGIN_GROWTH) },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = BLOCKED_ORIGINS },
