@@ -122,7 +122,8 @@ def test_each_field_comes_into_sight_when_it_is_sorted_by(lab):
     for first, fields, end in ("F6", usual, "DELAYED BY"), ("Tab", memory, "\n"), ("Tab", io, "\n"):
         for key in fields:
             top.press(first if key == fields[0] else "F6")
-            top.shows(rf"by {re.escape(key)}\b[^\n]*\n[^\n]* avail[^\n]*\nCGROUP[^\n]* (?i:{re.escape(key)})(?: [^\n]*)?{end}")
+            top.shows(rf"by {re.escape(key)} *\n[^\n]* avail[^\n]*\n"
+                      rf"CGROUP[^\n]* (?i:{re.escape(key)})(?: [^\n]*)?{end}")
     top.press("F1")
     top.shows(r"\nLATENCY +\w.*F10 q quit")
     top.press("q", "Tab")
