@@ -4,7 +4,7 @@ SUPPORT := tests/support
 WORKLOADS := $(patsubst $(SUPPORT)/%.c,$(BUILD)/%,$(wildcard $(SUPPORT)/workloads/*.c))
 SHIMS := $(patsubst $(SUPPORT)/%.c,$(BUILD)/%.so,$(wildcard $(SUPPORT)/shims/*.c))
 PROGRAMS := $(patsubst $(SUPPORT)/%.c,$(BUILD)/%,$(wildcard $(SUPPORT)/programs/*.c))
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,with_bpf made_month step_cost explain_score)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,with_bpf made_month step_cost explain_score host_cost)
 
 .PHONY: workloads support variants go-variants sanitized-address sanitized-thread cross-arm64
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from accuracy import accuracy
-from block_io import block_io
+from block_io import block_io, host_cost
 from go_frames import go
 from guests import collection, estimates, instructions
 from java_frames import java
@@ -34,7 +34,7 @@ from switches import growth, inside, reads, switch
 PARTS = (switch, reads, inside, instructions, growth, collection, estimates, idle, scrape, readers, profiler, compiling,
          standing, containers, blocked, forks, names, go, python, java, node, node_losses, ruby, php, recording, month,
          tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, stalls, memory_stalls, sleepers,
-         redis, postgres, block_io, new_bytes, fault_cost, causes, incident, memory_figures)
+         redis, postgres, block_io, host_cost, new_bytes, fault_cost, causes, incident, memory_figures)
 
 
 def main():

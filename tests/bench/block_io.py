@@ -1,10 +1,10 @@
-"""How exact the figures of block IO are."""
+"""How exact the figures of block IO are, and what those of the host cost."""
 
 import os
 import tempfile
 from pathlib import Path
 
-from lab import WORK, run
+from lab import BUILD, WORK, run
 from rivals import report
 
 MIB = 64
@@ -41,3 +41,10 @@ def block_io(lab):
                          for name, (field, *_) in loads.items()})
     for label in rounds[0]:
         report(label, [figures[label] for figures in rounds], 3)
+
+
+def host_cost(lab):
+    """What one reading of the host's pressure, memory and disks costs, after a second's sleep"""
+    devices = len(Path("/proc/diskstats").read_text().splitlines())
+    times = list(map(float, run(BUILD / "bench/host_cost").stdout.split()))
+    report(f"microseconds, with {devices} block devices", times, 0)

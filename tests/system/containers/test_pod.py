@@ -111,6 +111,7 @@ def test_a_neighbour_is_named_counted_and_profiled_from_inside(lab, node):
     def has_counted_more():
         snapshot = Snapshot(pod.ask("--dump", "--format", "json").stdout)
         assert not snapshot.document["subtree_only"]
+        assert snapshot.document["host_use"].keys() >= {"pressure", "memory", "disks"}
         counts.append(snapshot.count(neighbour.cgroup, "cpu_ns"))
         return counts[-1] > counts[0] > 0
 

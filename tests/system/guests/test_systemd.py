@@ -44,6 +44,7 @@ def test_a_member_activates_it_and_a_stranger_is_refused(outcome, text):
 
 @boots(SERVICE)
 def test_the_unit_allows_every_feature(outcome, text):
+    assert Snapshot(text("member.json")).document["host_use"].keys() >= {"pressure", "memory", "disks"}
     assert Snapshot(text("member.json")).document["system"].keys() >= {"wait_ns", "blocked_ns", "replies"}
     assert "cannot load the BPF programs" not in text("journal")
 
