@@ -167,7 +167,7 @@ function hoard() {
 function hoarding() {
   const never = new Int32Array(new SharedArrayBuffer(4));
   while (hoard()) {
-    global.gc();
+    globalThis.gc();
     Atomics.wait(never, 0, 0, 50);
   }
 }
