@@ -25,6 +25,7 @@ struct device {
 	uint64_t identified;		   /* in which generation the next two were found */
 	char *name;			   /* NULL for a partition */
 	bool stacked;
+	uint64_t serial; /* of a volume; 0 for any other */
 	UT_hash_handle hh;
 };
 
@@ -97,6 +98,20 @@ static bool is_stacked(const char *root, const char *entry)
 	return any_matches(root, slaves) || (paths && any_matches(root, paths));
 }
 
+/* A new volume soon gets the number of a removed one. Other disks change their serial with their
+ * medium, and keep their counters. */
+static bool is_new_volume(const char *root, struct device *device)
+{
+	AUTO_FREE char *text = NULL;
+	uint64_t old = device->serial;
+
+	if (after_prefix(device->kernel_name, "dm-"))
+		text = read_file("%s/sys/block/%s/diskseq", root, device->kernel_name);
+	if (text)
+		device->serial = strtoull(text, NULL, 10);
+	return old && device->serial != old;
+}
+
 static void identify(const struct disk_stats *stats, struct device *device)
 {
 	AUTO_FREE char *entry = xstrdup(device->kernel_name), *chosen = NULL, *volume = NULL;
@@ -139,8 +154,6 @@ static bool charge(struct disk_stats *stats, struct device *device, const uint64
 	uint64_t now = use->values[HOST_DISKS_MEASURED_NS];
 	int place;
 
-	if (device->identified != stats->generation)
-		identify(stats, device);
 	if (!device->name)
 		return true;
 	place = host_use_find(use, device->name);
@@ -164,10 +177,8 @@ static bool charge(struct disk_stats *stats, struct device *device, const uint64
 static void advance(struct device *device, const uint64_t *counters, uint64_t *growth)
 {
 	for (int i = 0; i < N_DISK_FIGURES; i++)
-		if (disk_figures[i].unit != UNIT_NANOSECONDS && counters[i] < device->counters[i]) {
+		if (disk_figures[i].unit != UNIT_NANOSECONDS && counters[i] < device->counters[i])
 			memset(device->counters, 0, sizeof(device->counters));
-			device->identified = 0;
-		}
 	for (int i = 0; i < N_DISK_FIGURES; i++) {
 		growth[i] = counters[i] - device->counters[i];
 		if (disk_figures[i].unit == UNIT_NANOSECONDS)
@@ -232,6 +243,14 @@ static bool take_line(struct disk_stats *stats, char *line, struct host_use *use
 	device->seen = stats->updates;
 	if (memcmp(counters, device->counters, sizeof(counters)) == 0)
 		return true;
+	if (device->identified != stats->generation) {
+		identify(stats, device);
+		/* The line may still be the old volume's, so the new one counts from the next. */
+		if (is_new_volume(stats->root, device)) {
+			memset(device->counters, 0, sizeof(device->counters));
+			return true;
+		}
+	}
 	advance(device, counters, growth);
 	if (stats->updates > 1)
 		return charge(stats, device, growth, use);

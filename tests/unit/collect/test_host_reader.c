@@ -222,6 +222,19 @@ TEST(a_volume_follows_its_name)
 	assert_disks(&machine.use, "mapper/old*=1 mapper/new*=3 dm-3*=5 ");
 }
 
+TEST(a_volume_that_takes_anothers_number_starts_from_nothing)
+{
+	AUTO_MACHINE machine = { scratch_make() };
+
+	for (int round = 0; round < 3; round++) {
+		put(&machine, "sys/block/dm-0/diskseq", round ? "8\n" : "7\n");
+		put(&machine, "sys/block/dm-0/dm/name", round ? "new" : "old");
+		list(&machine, "dm-0", round ? 30 : 20, 1);
+		update(&machine, SECOND);
+	}
+	assert_disks(&machine.use, "mapper/old*=0 mapper/new*=30 ");
+}
+
 static void list_many(struct machine *machine, uint64_t first, uint64_t others, uint64_t last)
 {
 	for (int i = 0; i <= MAX_HOST_DISKS; i++) {
