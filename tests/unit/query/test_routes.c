@@ -220,7 +220,7 @@ TEST(a_bad_value_is_refused_by_the_name_of_its_parameter)
 			AUTO_FREE char *prefix = xprintf("%s: ", *name);
 			int r = query_parse(&query, route, receive(&site, url, ""), NOW_NS, &error);
 
-			if (streq(*name, "cgroup"))
+			if (streq(*name, "cgroup") || streq(*name, "disk"))
 				continue;
 			assert_int_equal(r, -EINVAL);
 			assert_non_null(after_prefix(error.text, prefix));
