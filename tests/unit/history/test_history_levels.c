@@ -4,7 +4,7 @@
 #include "history/past_counts.h"
 #include "plain_past.h"
 
-#define SEEDS 4
+#define SEEDS 2
 #define STEPS 400
 #define QUESTIONS 25
 

@@ -296,7 +296,7 @@ TEST(a_timeline_without_memory_has_dashes_and_a_note)
 	AUTO_BUFFER struct buffer out = {}, notes = {};
 
 	FOR_EACH(step, timeline->steps)
-		free(TAKE(step->readings));
+		readings_unref(TAKE(step->readings));
 	timeline_table_write(timeline, FIGURES_MEMORY, 80, false, &out);
 	assert_contains(buffer_text(&out), ".\nTIME         MEM\n00:00:00       -\n");
 	absence_note_of_timeline(&notes, timeline, FIGURES_USUAL);
