@@ -1,5 +1,5 @@
-/* Reads the host's figures once a second, as the daemon does, and prints the CPU time of each reading
- * in microseconds. */
+/* Reads the host's figures once a second, as the daemon does, and prints the CPU time of each
+ * reading in microseconds. */
 #include <stdio.h>
 #include <unistd.h>
 
