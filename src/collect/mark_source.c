@@ -153,17 +153,21 @@ static void make_marks(struct mark_source *source, struct path *cgroup, const st
 	publish(source);
 }
 
-/* Returns false if it `may_wait`, and has to. A cgroup may be newer than the tree, and a
+static bool is_death(const struct mark_record *record)
+{
+	return record->kind == RECORD_OOM_KILL || record->kind == RECORD_SIGNAL;
+}
+
+/* Returns false if it has to wait. A cgroup may be newer than the tree, and a
  * container's name, by which its earlier self is found, comes later still. */
-static bool handle(struct mark_source *source, const struct report *kept, bool may_wait)
+static bool handle(struct mark_source *source, const struct report *kept)
 {
 	struct path *cgroup = tree_find_path(source->options.tree, kept->record.cgroup);
-	bool is_death = kept->record.kind == RECORD_OOM_KILL || kept->record.kind == RECORD_SIGNAL;
 	struct report report = {};
 
-	if (may_wait && !cgroup && kept->read_at == source->now)
+	if (!cgroup && kept->read_at == source->now)
 		return false;
-	if (may_wait && cgroup && !is_death && service_lacks_name(cgroup) &&
+	if (cgroup && !is_death(&kept->record) && service_lacks_name(cgroup) &&
 	    source->now - kept->read_at < NAME_WAIT_NS)
 		return false;
 	memcpy(&report, kept, offsetof(struct report, record) + kept->size);
@@ -176,10 +180,12 @@ static bool handle(struct mark_source *source, const struct report *kept, bool m
 
 static void receive(struct mark_source *source, const struct report *report)
 {
-	bool is_kill = report->record.kind == RECORD_OOM_KILL;
-
-	if (!handle(source, report, source->waiting.count < MAX_WAITING || is_kill))
+	if (handle(source, report))
+		return;
+	if (source->waiting.count < MAX_WAITING || is_death(&report->record))
 		PUSH(source->waiting, copy_report(report));
+	else
+		source->options.losses[LOSS_MARK_DROPPED] += report->repeats ?: 1;
 }
 
 static void retry_waiting(struct mark_source *source)
@@ -187,7 +193,7 @@ static void retry_waiting(struct mark_source *source)
 	size_t kept = 0;
 
 	FOR_EACH(report, source->waiting) {
-		if (handle(source, *report, true))
+		if (handle(source, *report))
 			free(*report);
 		else
 			source->waiting.items[kept++] = *report;

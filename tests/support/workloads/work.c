@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -289,6 +290,18 @@ static void step_forks(char **words)
 	}
 }
 
+/* crashes COUNT: children end by SIGABRT one after another, and leave no core. */
+static void step_crashes(char **words)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+	for (long i = number(words[0]); i > 0; i--) {
+		if (fork() == 0)
+			abort();
+		if (wait(NULL) < 0)
+			err(1, "wait");
+	}
+}
+
 static const struct step {
 	const char *name;
 	int n_words;
@@ -302,6 +315,7 @@ static const struct step {
 	{ "thread", 2, step_thread }, { "shove", 3, step_shove },
 	{ "forks", 1, step_forks },   { "companion", 0, step_companion },
 	{ "stop", 0, step_stop },     { "cell", 1, step_cell },
+	{ "crashes", 1, step_crashes },
 };
 
 int main(int argc, char **argv)

@@ -21,6 +21,8 @@ FILES = {
     "/etc/systemd/system/cgprofd.socket": ROOT / "systemd/cgprofd.socket",
     "/etc/systemd/system/cgprofd.service": ROOT / "systemd/cgprofd.service",
     "/etc/systemd/system/busy.service": "[Service]\nUser=nobody\nExecStart=/usr/libexec/work spin 600000\n",
+    "/etc/systemd/system/app.service": "[Service]\nType=exec\nExecStartPre=/usr/libexec/work\n"
+                                       "ExecStart=/usr/libexec/app stop\nExecStopPost=/usr/libexec/work\n",
 }
 SERVICE = Guest("systemd", SCRIPT, systemd=True, sealed=True, own_time=True, instruction_ns=4, tools=TOOLS,
                 overlay=FILES, extra_modules="btrfs", cost=90)
@@ -47,6 +49,12 @@ def test_the_unit_allows_every_feature(outcome, text):
     assert Snapshot(text("member.json")).document["host_use"].keys() >= {"pressure", "memory", "disks"}
     assert Snapshot(text("member.json")).document["system"].keys() >= {"wait_ns", "blocked_ns", "replies"}
     assert "cannot load the BPF programs" not in text("journal")
+
+
+@boots(SERVICE)
+def test_a_deployment_is_one_restart_and_one_new_program(outcome, text):
+    marks = sorted((mark["kind"], mark["pid"], mark["count"]) for mark in json.loads(text("deployed.json"))["marks"])
+    assert marks == [("new_program", int(text("app-after")), 1), ("restart", int(text("app-before")), 1)]
 
 
 @boots(SERVICE)
