@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/random.h"
@@ -110,6 +111,16 @@ static void add_kill(struct mark_source *source, struct path *cgroup,
 		mark->after = limit_text_of_pages(record->oom.pages);
 }
 
+/* SIGKILL is how cgprofd ends its own helpers. */
+static void add_signal(struct mark_source *source, struct path *cgroup,
+		       const struct mark_record *record)
+{
+	int signal = (int)record->end.status;
+
+	if (signal != SIGKILL || !after_prefix(record->process, "cgprofd-"))
+		add_mark(source, MARK_FATAL_SIGNAL, cgroup, record)->signal = signal;
+}
+
 /* The rest of a storm are taken to be new if the last that was sent was. Nothing is known of first
  * runs that were only counted. */
 static void add_program(struct mark_source *source, struct path *cgroup,
@@ -138,8 +149,7 @@ static void make_marks(struct mark_source *source, struct path *cgroup, const st
 	if (record->kind == RECORD_OOM_KILL)
 		add_kill(source, cgroup, record);
 	else if (record->kind == RECORD_SIGNAL)
-		add_mark(source, MARK_FATAL_SIGNAL, cgroup, record)->signal =
-			(int)record->end.status;
+		add_signal(source, cgroup, record);
 	else if (record->kind == RECORD_EMPTIED)
 		restarts_note_end(&source->restarts, cgroup, record, &source->found);
 	else if (record->kind != RECORD_POPULATED)

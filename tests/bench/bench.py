@@ -13,6 +13,7 @@ from go_frames import go
 from guests import collection, estimates, instructions
 from java_frames import java
 from lab import Lab, run
+from mark_cost import mark_cost
 from memory_profiles import fault_cost, new_bytes
 from memory_figures import memory_figures
 from names import names
@@ -34,7 +35,7 @@ from switches import growth, inside, reads, switch
 PARTS = (switch, reads, inside, instructions, growth, collection, estimates, idle, scrape, readers, profiler, compiling,
          standing, containers, blocked, forks, names, go, python, java, node, node_losses, ruby, php, recording, month,
          tenfold, explain, zoom, hour_report, day_page, saturated, churn, accuracy, stalls, memory_stalls, sleepers,
-         redis, postgres, block_io, host_cost, new_bytes, fault_cost, causes, incident, memory_figures)
+         redis, postgres, block_io, host_cost, new_bytes, fault_cost, mark_cost, causes, incident, memory_figures)
 
 
 def main():
