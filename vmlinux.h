@@ -381,10 +381,10 @@ struct throtl_grp {
 	unsigned int iops[2];
 };
 
-/* Before Linux 6.10, each direction has a low limit and then the maximum. */
+/* Before Linux 6.10, each direction has a low limit and then the maximum. BTF flattens that. */
 struct throtl_grp___old {
-	__u64 bps_conf[2][2];
-	unsigned int iops_conf[2][2];
+	__u64 bps_conf[4];
+	unsigned int iops_conf[4];
 };
 
 struct oom_control {

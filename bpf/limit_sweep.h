@@ -70,10 +70,10 @@ static __always_inline void read_rates(struct disk_limits *disk, struct throtl_g
 	struct throtl_grp___old *old = (void *)rates;
 
 	if (bpf_core_field_exists(old->bps_conf)) {
-		disk->bytes[0] = BPF_CORE_READ(old, bps_conf[0][1]);
-		disk->bytes[1] = BPF_CORE_READ(old, bps_conf[1][1]);
-		disk->requests[0] = BPF_CORE_READ(old, iops_conf[0][1]);
-		disk->requests[1] = BPF_CORE_READ(old, iops_conf[1][1]);
+		disk->bytes[0] = BPF_CORE_READ(old, bps_conf[1]);
+		disk->bytes[1] = BPF_CORE_READ(old, bps_conf[3]);
+		disk->requests[0] = BPF_CORE_READ(old, iops_conf[1]);
+		disk->requests[1] = BPF_CORE_READ(old, iops_conf[3]);
 	} else {
 		BPF_CORE_READ_INTO(&disk->bytes, rates, bps);
 		BPF_CORE_READ_INTO(&disk->requests, rates, iops);
