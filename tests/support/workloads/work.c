@@ -307,14 +307,14 @@ static const struct step {
 	int n_words;
 	void (*run)(char **words);
 } steps[] = {
-	{ "join", 1, step_join },     { "pin", 1, step_pin },
-	{ "tick", 1, step_tick },     { "spin", 1, step_spin },
-	{ "naps", 3, step_naps },     { "hold", 0, step_hold },
-	{ "exec", 1, step_exec },     { "tour", 3, step_tour },
-	{ "churn", 3, step_churn },   { "relay", 4, step_relay },
-	{ "thread", 2, step_thread }, { "shove", 3, step_shove },
-	{ "forks", 1, step_forks },   { "companion", 0, step_companion },
-	{ "stop", 0, step_stop },     { "cell", 1, step_cell },
+	{ "join", 1, step_join },	{ "pin", 1, step_pin },
+	{ "tick", 1, step_tick },	{ "spin", 1, step_spin },
+	{ "naps", 3, step_naps },	{ "hold", 0, step_hold },
+	{ "exec", 1, step_exec },	{ "tour", 3, step_tour },
+	{ "churn", 3, step_churn },	{ "relay", 4, step_relay },
+	{ "thread", 2, step_thread },	{ "shove", 3, step_shove },
+	{ "forks", 1, step_forks },	{ "companion", 0, step_companion },
+	{ "stop", 0, step_stop },	{ "cell", 1, step_cell },
 	{ "crashes", 1, step_crashes },
 };
 

@@ -14,7 +14,12 @@ struct host {
 	uint64_t now; /* advances by 1 with each program */
 };
 
-enum { API = 2, API_AGAIN, BUILDER, SESSION };
+enum {
+	API = 2,
+	API_AGAIN,
+	BUILDER,
+	SESSION
+};
 
 static void host_free(struct host *host)
 {

@@ -37,8 +37,12 @@ static void begin(struct host *host, struct path *cgroup, uint64_t id, double ti
 
 static struct mark_record end_record(uint64_t id, double from, double to, int status)
 {
-	return (struct mark_record){ id, at(to), .kind = RECORD_EMPTIED, .pid = 100 + id,
-				     .process = "main", .end = { at(from), status } };
+	return (struct mark_record){ id,
+				     at(to),
+				     .kind = RECORD_EMPTIED,
+				     .pid = 100 + id,
+				     .process = "main",
+				     .end = { at(from), status } };
 }
 
 static void run(struct host *host, struct path *cgroup, uint64_t id, double from, double to,
