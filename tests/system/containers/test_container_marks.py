@@ -13,12 +13,14 @@ def test_a_new_image_is_a_restart_and_a_deployment(lab):
         program.write_bytes(WORK.read_bytes() + bytes(tag))
         program.chmod(0o755)
         cgroup = host.kubelet("shop", "cart-0", "web", f"cart:{tag}", start=tag).make()
-        process = lab.spawn(WORK, "join", cgroup, "exec", program, "hold", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = lab.spawn(WORK, "join", cgroup, "exec", program, "hold", stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE)
         assert process.stdout.readline() == b"held\n"
         return cgroup, process
 
     def marks_of(cgroup):
-        return [mark for mark in json.loads(daemon.get("/v1/timeline?since=-1h"))["marks"] if mark["path"] == cgroup.path]
+        marks = json.loads(daemon.get("/v1/timeline?since=-1h"))["marks"]
+        return [mark for mark in marks if mark["path"] == cgroup.path]
 
     host = Host(lab)
     daemon = lab.daemon("--host-root", host.root, "--sample-hz", 0)
