@@ -12,7 +12,7 @@
 /* After this many windows, notes about events and absent figures are left to the help. */
 #define WINDOWS_WITH_EVENT_NOTES 5
 
-/* With the meanings of the columns and a note, they fit in 24 lines. */
+/* With the meanings of most tables' columns and a note, they fit in 24 lines. */
 static const char keys[] =
 	"Arrows j k move, as do PgUp PgDn Home End;  - + Left Right fold;  * folds all\n"
 	"Enter      culprits, peers, processes, functions; Esc goes back\n"
@@ -167,8 +167,7 @@ static void add_meanings(struct buffer *out, const struct fields *fields)
 		"Figures are for one window of time, and include descendants. 100% is one CPU.\n");
 	for (const struct field *field = fields->items; field < fields->items + fields->count;
 	     field++)
-		if (field->figure.help && !field->figure.after_events &&
-		    figure_is_in(&field->figure, fields->set))
+		if (field->figure.help && !field->figure.after_events && !field->empty)
 			buffer_printf(out, "%-11s%s\n", field->title, field->figure.help);
 	if (fields->set == FIGURES_USUAL)
 		buffer_puts(out, "DELAYED BY Who held the CPU most; or what blocked it more, as "

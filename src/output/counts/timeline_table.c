@@ -177,18 +177,20 @@ static void put_warnings(struct layout *layout, const struct timeline *timeline,
 {
 	uint64_t length_ns = step->span.to_ns - step->span.from_ns;
 	uint64_t long_ns = length_ns > timeline->step_ns * 3 / 2 + SECOND ? length_ns : 0;
+	const char *what = layout->set == FIGURES_MEMORY ? "a row of" : "an average over";
 	double unattributed = share_of_whole(step->host_unattributed_ns, step->host_busy_ns);
 	struct buffer *out = layout->out;
 
 	if (step->stalled_ns)
-		buffer_printf(out, WARNING "an average over %s, as the daemon stalled for %s\n",
+		buffer_printf(out, WARNING "%s %s, as the daemon stalled for %s\n", what,
 			      human_duration(length_ns).text,
 			      human_duration(step->stalled_ns).text);
 	else if (long_ns && long_ns != layout->long_ns)
-		buffer_printf(out, WARNING "an average over %s, as no shorter steps are recorded\n",
+		buffer_printf(out, WARNING "%s %s, as no shorter steps are recorded\n", what,
 			      human_duration(length_ns).text);
 	layout->long_ns = long_ns;
-	if (unattributed >= NOTABLE_UNATTRIBUTED && !timeline->header.subtree && !timeline->of_host)
+	if (layout->set == FIGURES_USUAL && unattributed >= NOTABLE_UNATTRIBUTED &&
+	    !timeline->header.subtree && !timeline->of_host)
 		buffer_printf(out,
 			      WARNING "may be too low: %s of the host's CPU time has no cgroup\n",
 			      human_share(unattributed).text);

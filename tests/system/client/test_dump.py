@@ -41,6 +41,20 @@ def daemon(lab):
     return made
 
 
+def test_the_columns_of_memory_and_of_io(lab, daemon):
+    """The service's parent gives it no memory controller, on any host."""
+    service = (lab.root / SERVICE).path
+    for command in ["--dump"], ["--dump", "--last", "1h"], ["timeline"]:
+        usual, memory, disks = (daemon.client(*command, service, "--columns", name)
+                                for name in ("usual", "memory", "io"))
+        assert " MEM" not in usual.stdout and re.search(r" MEM\n(.*\n)*?[^\n]* -\n", memory.stdout)
+        assert re.search(r"IO/S .*READ/S +WRITE/S +R-IOPS +W-IOPS +LATENCY", disks.stdout)
+        assert [len(re.findall("no memory figures|memory was not recorded", done.stderr))
+                for done in (usual, memory, disks)] == [1, 1, 0]
+        assert "is for the table" in daemon.client(*command, "--csv", "--columns", "io", status=2).stderr
+    assert "usual, memory or io" in daemon.client("--dump", "--columns", "disk", status=2).stderr
+
+
 def test_formats_agree(lab, daemon):
     service = lab.root / SERVICE
     assert Snapshot(daemon.client("--dump", "--format", "json").stdout).count(service, TICK) == 1500
