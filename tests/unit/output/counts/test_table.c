@@ -93,7 +93,9 @@ TEST(each_column_with_a_title_is_a_field_unless_it_was_not_measured)
 		index = fields_find(&fields, info->title, &error);
 		assert_true(index > 0 && fields.items[index].figure.columns == COLUMN_BIT(column));
 		assert_string_equal(field_text(&fields, index, only(usage)).text,
-				    column_unit_ns(column) ? "12.0ms" : "12.0k");
+				    column_unit_ns(column)     ? "12.0ms"
+				    : info->unit == UNIT_BYTES ? "11.7KiB"
+							       : "12.0k");
 		header.schema.absent = COLUMN_BIT(column);
 		fields_list(&fields, &header);
 		assert_int_equal(fields_find(&fields, info->title, &error), -ENOENT);

@@ -46,7 +46,9 @@ TEST(each_column_with_a_title_stands_under_it_and_is_a_dash_where_it_was_not_mea
 			assert_in_range(strlen(titles), 0, width);
 			end = strstr(titles, title) - titles + strlen(title);
 			assert_cell(strsep(&rest, "\n"), end,
-				    column_unit_ns(column) ? " 25.0" : " 250");
+				    column_unit_ns(column)		      ? " 25.0"
+				    : column_table[column].unit == UNIT_BYTES ? " 250B"
+									      : " 250");
 			assert_cell(strsep(&rest, "\n"), end, " -");
 		}
 	}
