@@ -201,7 +201,8 @@ def test_a_page_that_another_task_reads_and_one_that_was_evicted(daemon, disk, t
             break
     again = [actor(f"again{i}", "touch", table) for i in range(2)]
     queue_up(disk, neighbour, *again)
-    assert [set(blockers(daemon, reader)) for reader in again] == [{"memory unknown"}] * 2
+    # On a host that is short of memory, a culprit may be inferred.
+    assert [{name.split()[0] for name in blockers(daemon, reader)} for reader in again] == [{"memory"}] * 2
 
 
 @pytest.mark.host_only

@@ -459,6 +459,30 @@ TEST(each_culprit_is_in_the_family_of_its_reason)
 	assert_int_equal(growth_between(&reader, PEER_TIME, "address=\"10.0.0.7:80\"}"), 50000);
 }
 
+TEST(one_grower_has_a_series_for_each_kind_of_shortage)
+{
+	AUTO_HOST *host = host_new(SOFTWARE, NULL);
+	AUTO_LEDGERS ledgers = {};
+	AUTO_READER reader = {};
+
+	for (uint64_t id = 2; id < 5; id++)
+		add_numbered(host, id, ROOT);
+	scrape(host, &ledgers, &reader, SECOND);
+	block(host, 2, REASON_MEMORY, CULPRIT_CGROUP, 3, 20);
+	block(host, 2, REASON_GROWTH_AT_MAX, CULPRIT_CGROUP, 3, 300);
+	scrape(host, &ledgers, &reader, SECOND);
+	scrape(host, &ledgers, &reader, SECOND);
+	assert_int_equal(
+		growth_between(&reader, BLOCKED_BY,
+			       "\"memory\",kind=\"cgroup\",shortage=\"host\",culprit=\"/c3\"}"),
+		20);
+	assert_int_equal(
+		growth_between(
+			&reader, BLOCKED_BY,
+			"\"memory\",kind=\"cgroup\",shortage=\"memory.max\",culprit=\"/c3\"}"),
+		300);
+}
+
 TEST(many_addresses_stay_bounded_and_a_restricted_scraper_sees_only_their_sum)
 {
 	AUTO_HOST *host = host_new(SOFTWARE, NULL);
