@@ -22,7 +22,7 @@ FILES = {
     "/etc/systemd/system/cgprofd.service": ROOT / "systemd/cgprofd.service",
     "/etc/systemd/system/busy.service": "[Service]\nUser=nobody\nExecStart=/usr/libexec/work spin 600000\n",
     "/etc/systemd/system/app.service": "[Service]\nType=exec\nExecStartPre=/usr/libexec/work\n"
-                                       "ExecStart=/usr/libexec/app stop\nExecStopPost=/usr/libexec/work\n",
+                                       "ExecStart=/tmp/app stop\nExecStopPost=/usr/libexec/work\n",
 }
 SERVICE = Guest("systemd", SCRIPT, systemd=True, sealed=True, own_time=True, instruction_ns=4, tools=TOOLS,
                 overlay=FILES, extra_modules="btrfs", cost=90)
