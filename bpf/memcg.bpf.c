@@ -8,6 +8,8 @@
 #define MOST_ANCESTORS 64
 #define CSS_VISIBLE 8 /* its files exist */
 
+/* The word that begins with a field. Unlike a pointer from PEEK(), it can be used as a number. */
+#define WORD(pointer, field) word_at((__u64) & (pointer)->field)
 #define MEMORY_ID bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id)
 #define NODE_STAT(name) bpf_core_enum_value(enum node_stat_item, name)
 #define LOCAL_EVENTS(memcg, name)                                                                \
@@ -35,7 +37,7 @@ static __always_inline __u64 table_of_ids(void)
 static __always_inline struct cgroup *find_cgroup(__u64 entry, __u64 id)
 {
 	struct xa_node *node = node_of(entry);
-	__u32 shift = BPF_CORE_READ(node, shift);
+	__u32 shift = (__u8)WORD(node, shift);
 	struct kernfs_node *directory;
 
 	for (int depth = 0; node && depth < XA_DEEPEST; depth++, shift -= XA_CHUNK_SHIFT) {
@@ -43,7 +45,7 @@ static __always_inline struct cgroup *find_cgroup(__u64 entry, __u64 id)
 		node = node_of(entry);
 	}
 	directory = (void *)entry;
-	return BPF_CORE_READ(directory, id) == id ? BPF_CORE_READ(directory, priv) : NULL;
+	return WORD(directory, id) == id ? (void *)WORD(directory, priv) : NULL;
 }
 
 static __always_inline struct mem_cgroup *memcg_of(__u64 cgroup)
@@ -54,23 +56,21 @@ static __always_inline struct mem_cgroup *memcg_of(__u64 cgroup)
 
 static __always_inline bool hands_down(const struct cgroup *cgroup)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-	return BPF_CORE_READ_BITFIELD_PROBED(cgroup, subtree_control) >> MEMORY_ID & 1;
+	return WORD(cgroup, subtree_control) >> MEMORY_ID & 1;
 }
 
 static __always_inline __u64 tightest_limit(__u64 limit, const struct page_counter *counter)
 {
 	for (int level = 0; counter && level < MOST_ANCESTORS; level++) {
-		limit = lesser(limit, BPF_CORE_READ(counter, max));
-		counter = BPF_CORE_READ(counter, parent);
+		limit = lesser(limit, WORD(counter, max));
+		counter = (void *)WORD(counter, parent);
 	}
 	return counter ? ~0ULL : limit;
 }
 
 static __always_inline const __s64 *slots_of(const struct mem_cgroup *memcg)
 {
-	return (void *)BPF_CORE_READ(memcg, vmstats) +
-	       bpf_core_field_offset(struct memcg_vmstats, state);
+	return (void *)WORD(memcg, vmstats) + bpf_core_field_offset(struct memcg_vmstats, state);
 }
 
 static long read_one(__u32 index, const __u64 *table)
@@ -80,17 +80,17 @@ static long read_one(__u32 index, const __u64 *table)
 	struct mem_cgroup *memcg = cgroup ? memcg_of((__u64)cgroup) : NULL;
 
 	/* The io controller turns this one on for its own use, unseen. */
-	figures->found = memcg && BPF_CORE_READ(memcg, css.flags) & CSS_VISIBLE;
+	figures->found = memcg && WORD(memcg, css.flags) & CSS_VISIBLE;
 	if (!figures->found)
 		return 0;
 	figures->hands_down = hands_down(cgroup);
 	figures->has_swap = bpf_core_enum_value_exists(enum node_stat_item, NR_SWAPCACHE);
-	figures->usage = BPF_CORE_READ(memcg, memory.usage.counter);
-	figures->watermark = BPF_CORE_READ(memcg, memory.watermark);
-	figures->swap = BPF_CORE_READ(memcg, swap.usage.counter);
-	figures->max = BPF_CORE_READ(memcg, memory.max);
-	figures->high = BPF_CORE_READ(memcg, memory.high);
-	figures->limit = tightest_limit(figures->max, BPF_CORE_READ(memcg, memory.parent));
+	figures->usage = (__s64)WORD(memcg, memory.usage.counter);
+	figures->watermark = (__s64)WORD(memcg, memory.watermark);
+	figures->swap = (__s64)WORD(memcg, swap.usage.counter);
+	figures->max = WORD(memcg, memory.max);
+	figures->high = WORD(memcg, memory.high);
+	figures->limit = tightest_limit(figures->max, (void *)WORD(memcg, memory.parent));
 	figures->max_hits = LOCAL_EVENTS(memcg, MEMCG_MAX);
 	figures->high_hits = LOCAL_EVENTS(memcg, MEMCG_HIGH);
 	bpf_probe_read_kernel(figures->statistics, sizeof(figures->statistics),
@@ -132,7 +132,7 @@ int keep_watermark(const __u64 *arguments)
 	struct cgroup *cgroup = (void *)word_at((__u64)arguments);
 	struct mem_cgroup *memcg = memcg_of((__u64)cgroup);
 	struct last_watermark last = { BPF_CORE_READ(cgroup, kn, id),
-				       BPF_CORE_READ(memcg, memory.watermark) };
+				       WORD(memcg, memory.watermark) };
 
 	if (!last.pages || !hands_down(BPF_CORE_READ(cgroup, self.parent, cgroup)))
 		return 0;

@@ -10,6 +10,7 @@
 #include "counts/tree_shortage.h"
 #include "host/loader.h"
 #include "memcg.skel.h"
+#include "memcg_direct.skel.h"
 
 /* The statistics can change between the reading of the file and that of the array. */
 #define LAYOUT_ATTEMPTS 50
@@ -81,10 +82,10 @@ static bool read_host(uint64_t *in_use, uint64_t *swap)
 static void describe(const struct memcg *memcg, const struct memcg_figures *raw,
 		     struct memory_reading *reading)
 {
-	struct readings *figures = &reading->figures;
+	column_set present = MEMORY_COLUMNS & ~COLUMN_BIT(COLUMN_PEAK_BYTES) & ~memcg->absent;
 	const __s64 *statistics = raw->statistics;
 	uint64_t in_use = bytes_of(memcg, raw->usage), swap = bytes_of(memcg, raw->swap);
-	uint64_t limit = limit_of(memcg, raw->limit);
+	uint64_t limit = limit_of(memcg, raw->limit), values[N_COLUMNS];
 
 	reading->charged = in_use;
 	reading->limits =
@@ -95,20 +96,17 @@ static void describe(const struct memcg *memcg, const struct memcg_figures *raw,
 		reading->watermark = bytes_of(memcg, raw->watermark);
 	else if (!read_host(&in_use, &swap))
 		return;
-	readings_set(figures, COLUMN_MEMORY_BYTES, in_use);
-	if (limit != UINT64_MAX)
-		readings_set(figures, COLUMN_LIMIT_BYTES, limit);
+	values[COLUMN_MEMORY_BYTES] = in_use;
+	values[COLUMN_LIMIT_BYTES] = limit;
 	/* The statistics lag, so they could show memory that is known to have been freed. */
-	readings_set(figures, COLUMN_ANON_BYTES,
-		     MIN(bytes_of(memcg, statistics[STATISTIC_ANON]), in_use));
-	readings_set(figures, COLUMN_CACHE_BYTES,
-		     MIN(bytes_of(memcg, statistics[STATISTIC_FILE]), in_use));
-	readings_set(figures, COLUMN_SWAP_BYTES, swap);
-	readings_set(
-		figures, COLUMN_REFAULTS,
-		MAX(statistics[STATISTIC_REFAULT_ANON] + statistics[STATISTIC_REFAULT_FILE], 0));
-	if (memcg->absent)
-		readings_forget(figures, memcg->absent);
+	values[COLUMN_ANON_BYTES] = MIN(bytes_of(memcg, statistics[STATISTIC_ANON]), in_use);
+	values[COLUMN_CACHE_BYTES] = MIN(bytes_of(memcg, statistics[STATISTIC_FILE]), in_use);
+	values[COLUMN_SWAP_BYTES] = swap;
+	values[COLUMN_REFAULTS] =
+		MAX(statistics[STATISTIC_REFAULT_ANON] + statistics[STATISTIC_REFAULT_FILE], 0);
+	if (limit == UINT64_MAX)
+		present &= ~COLUMN_BIT(COLUMN_LIMIT_BYTES);
+	reading->figures = readings_from(present, values + COLUMN_READINGS);
 }
 
 static void read_batch(void *context, const uint64_t *ids, size_t count,
@@ -148,13 +146,31 @@ static bool find_statistics(struct memcg *memcg, const struct cgroup_mount *moun
 	return false;
 }
 
+/* Either object fits the one skeleton. */
+static int load_object(struct memcg *memcg, const void *(*elf_bytes)(size_t *size))
+{
+	struct memcg_bpf *bpf = NEW(struct memcg_bpf);
+	int r;
+
+	memcg_bpf__destroy(memcg->bpf);
+	memcg->bpf = bpf;
+	r = memcg_bpf__create_skeleton(bpf);
+	if (r < 0)
+		return r;
+	bpf->skeleton->data = elf_bytes(&bpf->skeleton->data_sz);
+	r = bpf_object__open_skeleton(bpf->skeleton, NULL);
+	return r < 0 ? r : memcg_bpf__load(bpf);
+}
+
 static int load(struct memcg *memcg, uint64_t root_id)
 {
 	struct memory_reading root;
+	int r = load_object(memcg, memcg_direct_bpf__elf_bytes);
 
-	memcg->bpf = memcg_bpf__open_and_load();
-	if (!memcg->bpf)
-		return -errno;
+	if (r < 0)
+		r = load_object(memcg, memcg_bpf__elf_bytes);
+	if (r < 0)
+		return r;
 	read_batch(memcg, &root_id, 1, &root);
 	if (!memcg->bpf->bss->batch[0].has_swap)
 		memcg->absent |= COLUMN_BIT(COLUMN_SWAP_BYTES);

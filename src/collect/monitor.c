@@ -25,7 +25,7 @@ struct monitor {
 	struct accounting *accounting;
 	struct replies *replies;   /* or NULL */
 	struct mark_source *marks; /* likewise */
-	struct memcg *memcg; /* or NULL */
+	struct memcg *memcg;	   /* or NULL */
 	struct event_history histories[MAX_EVENTS];
 	uint64_t started_at;
 	struct error problems[N_FEATURES]; /* empty for one that works, or was not asked for */

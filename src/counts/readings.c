@@ -11,7 +11,7 @@ static column_set present_in(const struct readings *readings)
 
 static size_t size_of_values(column_set columns)
 {
-	return __builtin_popcountll(columns) * sizeof(uint64_t);
+	return readings_count(columns) * sizeof(uint64_t);
 }
 
 column_set readings_sums(void)
@@ -26,7 +26,7 @@ column_set readings_sums(void)
 void readings_set(struct readings *readings, int column, uint64_t value)
 {
 	column_set lower = readings->present & (COLUMN_BIT(column) - 1);
-	uint64_t *place = &readings->values[__builtin_popcountll(lower)];
+	uint64_t *place = &readings->values[readings_count(lower)];
 
 	if (!readings_have(readings, column) && lower != readings->present)
 		memmove(place + 1, place, size_of_values(readings->present & ~lower));
@@ -98,18 +98,22 @@ struct readings readings_unchanged(const struct readings *readings)
 {
 	column_set ended = ended_in(readings);
 	struct readings next = {};
+	int from = 0, to = 0;
 
-	for (column_set left = present_in(readings) & ~QUOTA_COLUMNS; left; left &= left - 1) {
+	for (column_set left = present_in(readings); left; left &= left - 1, from++) {
 		int column = __builtin_ctzll(left);
 
 		if (column_is_level(column))
-			readings_set(&next, column, readings_get(readings, column));
-		else if (ended & COLUMN_BIT(column))
+			next.values[to++] = readings->values[from];
+		else if ((ended | QUOTA_COLUMNS) & COLUMN_BIT(column))
 			continue;
 		else if (column == COLUMN_PEAK_BYTES)
-			readings_set(&next, column, readings_get(readings, COLUMN_MEMORY_BYTES));
+			next.values[to++] = readings_get(readings, COLUMN_MEMORY_BYTES);
 		else if (column_table[column].over_time == TIME_SUM)
-			readings_set(&next, column, 0);
+			next.values[to++] = 0;
+		else
+			continue;
+		next.present |= COLUMN_BIT(column);
 	}
 	return next;
 }
@@ -144,8 +148,14 @@ void readings_keep(const struct readings **place, const struct readings *reading
 {
 	const struct readings *old = *place;
 
-	if (old && readings && readings_equal(old, readings))
-		return;
+	if (old && readings && old->present == readings->present) {
+		if (readings_equal(old, readings))
+			return;
+		if (!readings->references && reference_is_only((atomic_uint *)&old->references)) {
+			memcpy((void *)old->values, readings->values, size_of_values(old->present));
+			return;
+		}
+	}
 	*place = share(readings);
 	readings_unref(old);
 }

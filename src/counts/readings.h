@@ -37,12 +37,23 @@ static inline bool readings_have(const struct readings *readings, int column)
 	return readings && readings->present & COLUMN_BIT(column);
 }
 
+/* How many columns of readings there are in a set. Plain x86-64 has no instruction for that. */
+static inline unsigned readings_count(column_set columns)
+{
+	unsigned bits = columns >> COLUMN_READINGS;
+
+	_Static_assert(N_READINGS < 16, "the masks must be wider");
+	bits -= bits >> 1 & 0x5555;
+	bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+	return bits * 0x1111 >> 12 & 0xf;
+}
+
 /* 0 if it was not measured. */
 static inline uint64_t readings_get(const struct readings *readings, int column)
 {
 	if (!readings_have(readings, column))
 		return 0;
-	return readings->values[__builtin_popcountll(readings->present & (COLUMN_BIT(column) - 1))];
+	return readings->values[readings_count(readings->present & (COLUMN_BIT(column) - 1))];
 }
 
 void readings_set(struct readings *readings, int column, uint64_t value);

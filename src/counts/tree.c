@@ -139,7 +139,8 @@ void tree_free(struct tree *tree)
 	FOR_EACH(peaks, tree->watches)
 		peaks_unref(*peaks);
 	free(tree->watches.items);
-	memory_schedule_free(tree->memory);
+	free(tree->memory);
+	free(tree->active.items);
 	free(tree->shortages.blocks.items);
 	free(tree->shortages.growers.items);
 	free(tree->lineage.items);

@@ -8,35 +8,15 @@
 
 struct memory_schedule {
 	struct memory_source source;
-	bool started;	/* every cgroup has had its first reading */
-	id_list active; /* those with rounds left, in the order of their turns */
+	bool started; /* every cgroup has had its first reading */
 	size_t saved_reads;
 	size_t left_to_search; /* 0 unless a search is on */
 	uint64_t root_charged;
-	/* The growth of the root, less that of the cgroups that have the controller to themselves.
-	 */
+	/* The growth of the root, less that of the cgroups that do not hand the controller down. */
 	int64_t unexplained, unexplained_before_search;
-	uint64_t batch[MEMORY_BATCH];
+	struct cgroup *batch[MEMORY_BATCH];
 	size_t n_batched;
 };
-
-void memory_schedule_free(struct memory_schedule *schedule)
-{
-	if (schedule)
-		free(schedule->active.items);
-	free(schedule);
-}
-
-void tree_note_activity(struct tree *tree, struct cgroup *cgroup)
-{
-	if (!tree->memory || !cgroup || !cgroup->listed)
-		return;
-	for (; cgroup && cgroup->active_rounds < ACTIVE_ROUNDS; cgroup = cgroup->parent) {
-		if (!cgroup->active_rounds)
-			PUSH(tree->memory->active, cgroup->id);
-		cgroup->active_rounds = ACTIVE_ROUNDS;
-	}
-}
 
 void tree_refresh_memory(struct tree *tree, uint64_t id)
 {
@@ -53,25 +33,29 @@ static bool take_watermark(struct cgroup *cgroup, uint64_t bytes)
 	return bytes && cgroup->watermark != before;
 }
 
-static bool differs(const struct readings *a, const struct readings *b, column_set columns)
+static bool levels_differ(const struct readings *a, const struct readings *b)
 {
-	for (; columns; columns &= columns - 1) {
-		int column = __builtin_ctzll(columns);
+	struct readings of_a = readings_select(a, LEVELS), of_b = readings_select(b, LEVELS);
 
-		if (readings_have(a, column) != readings_have(b, column) ||
-		    readings_get(a, column) != readings_get(b, column))
-			return true;
-	}
-	return false;
+	return !readings_equal(&of_a, &of_b);
 }
 
 static bool has_changed(const struct cgroup *cgroup, const struct readings *now)
 {
-	uint64_t refaults = readings_get(cgroup->readings, COLUMN_REFAULTS) +
-			    readings_get(cgroup->sums_before, COLUMN_REFAULTS);
+	const struct readings *last = cgroup->readings;
 
-	return refaults != readings_get(now, COLUMN_REFAULTS) ||
-	       differs(cgroup->readings, now, LEVELS);
+	return readings_get(now, COLUMN_MEMORY_BYTES) != readings_get(last, COLUMN_MEMORY_BYTES) ||
+	       readings_get(now, COLUMN_REFAULTS) !=
+		       readings_get(last, COLUMN_REFAULTS) +
+			       readings_get(cgroup->sums_before, COLUMN_REFAULTS) ||
+	       levels_differ(last, now);
+}
+
+static uint64_t limit_in(const struct readings *readings)
+{
+	return readings_have(readings, COLUMN_LIMIT_BYTES)
+		       ? readings_get(readings, COLUMN_LIMIT_BYTES)
+		       : UINT64_MAX;
 }
 
 static void begin_search(struct tree *tree)
@@ -95,8 +79,7 @@ static void draw_conclusions(struct tree *tree, const struct cgroup *cgroup,
 	}
 	if (!reading->hands_down)
 		schedule->unexplained -= growth;
-	else if (cgroup->readings &&
-		 differs(cgroup->readings, &reading->figures, COLUMN_BIT(COLUMN_LIMIT_BYTES)))
+	else if (cgroup->readings && limit_in(cgroup->readings) != limit_in(&reading->figures))
 		begin_search(tree);
 }
 
@@ -111,7 +94,7 @@ static void take_reading(struct tree *tree, struct cgroup *cgroup, struct memory
 		readings_set(&reading->figures, COLUMN_PEAK_BYTES, reading->watermark);
 	else if (!has_changed(cgroup, &reading->figures))
 		return;
-	tree_set_readings(tree, cgroup->id, MEMORY_COLUMNS, &reading->figures);
+	tree_update_readings(tree, cgroup, MEMORY_COLUMNS, &reading->figures);
 	if (started)
 		tree_note_activity(tree, cgroup);
 }
@@ -120,18 +103,22 @@ static void read_batch(struct tree *tree)
 {
 	struct memory_schedule *schedule = tree->memory;
 	struct memory_reading readings[MEMORY_BATCH];
+	uint64_t ids[MEMORY_BATCH];
+	size_t count = schedule->n_batched;
 
-	if (schedule->n_batched)
-		schedule->source.read(schedule->source.context, schedule->batch,
-				      schedule->n_batched, readings);
-	for (size_t i = 0; i < schedule->n_batched; i++)
-		take_reading(tree, tree_find(tree, schedule->batch[i]), &readings[i]);
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++)
+		ids[i] = schedule->batch[i]->id;
+	schedule->source.read(schedule->source.context, ids, count, readings);
+	for (size_t i = 0; i < count; i++)
+		take_reading(tree, schedule->batch[i], &readings[i]);
 	schedule->n_batched = 0;
 }
 
-static void add_to_batch(struct tree *tree, const struct cgroup *cgroup)
+static void add_to_batch(struct tree *tree, struct cgroup *cgroup)
 {
-	tree->memory->batch[tree->memory->n_batched++] = cgroup->id;
+	tree->memory->batch[tree->memory->n_batched++] = cgroup;
 	if (tree->memory->n_batched == MEMORY_BATCH)
 		read_batch(tree);
 }
@@ -153,7 +140,7 @@ void tree_follow_memory(struct tree *tree, struct memory_source source)
 
 static void read_active(struct tree *tree, int rounds_passed)
 {
-	id_list *active = &tree->memory->active;
+	id_list *active = &tree->active;
 	size_t count = MIN(active->count, ACTIVE_READS);
 
 	if (!count)
@@ -244,5 +231,5 @@ void tree_set_last_watermark(struct tree *tree, uint64_t id, uint64_t bytes)
 	if (!cgroup || !take_watermark(cgroup, bytes))
 		return;
 	readings_set(&peak, COLUMN_PEAK_BYTES, bytes);
-	tree_set_readings(tree, id, PEAK, &peak);
+	tree_update_readings(tree, cgroup, PEAK, &peak);
 }

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "counts/growth.h"
-#include "counts/tree.h"
+#include "counts/tree_memory.h"
 
 #define DEPARTED_BITS 14
 
@@ -77,6 +77,7 @@ struct tree {
 	ARRAY(struct peaks *) watches;
 	struct memory_schedule *memory; /* NULL unless that is read */
 	struct cgroup *next_to_sweep;	/* for its memory; NULL for the first */
+	id_list active;			/* those with rounds left, in the order of their turns */
 	struct shortages shortages;
 	ARRAY(struct cgroup *) charged;
 	ARRAY(uint64_t) throttled; /* ids whose quotas are to be read, oldest first */
@@ -126,8 +127,16 @@ void tree_update_readings(struct tree *tree, struct cgroup *cgroup, column_set a
 void tree_end_levels(struct tree *tree, struct cgroup *cgroup);
 
 /* Has the memory of a cgroup and of its ancestors read in the next rounds. It may be NULL. */
-void tree_note_activity(struct tree *tree, struct cgroup *cgroup);
-void memory_schedule_free(struct memory_schedule *schedule);
+static inline void tree_note_activity(struct tree *tree, struct cgroup *cgroup)
+{
+	if (!tree->memory || !cgroup || !cgroup->listed)
+		return;
+	for (; cgroup && cgroup->active_rounds < ACTIVE_ROUNDS; cgroup = cgroup->parent) {
+		if (!cgroup->active_rounds)
+			PUSH(tree->active, cgroup->id);
+		cgroup->active_rounds = ACTIVE_ROUNDS;
+	}
+}
 
 /* Takes every reading of memory, while the cgroup still has the last. */
 void tree_note_growth(struct tree *tree, struct cgroup *cgroup,

@@ -2,11 +2,56 @@
  * changed, or in a census. Its peak then includes the level at which the step began. */
 #include "counts/tree_private.h"
 
+/* Readings with a place for every column, which are quicker to change. Absent ones are 0. */
+struct draft {
+	column_set present;
+	uint64_t values[N_READINGS];
+};
+
 /* One call of tree_set_readings(). */
 struct update {
-	struct readings total, sums_before; /* as in struct cgroup */
-	struct readings change;		    /* of the time since the last call */
+	struct draft total, sums_before; /* as in struct cgroup */
+	struct draft change;		 /* of the time since the last call */
 };
+
+static bool draft_has(const struct draft *draft, int column)
+{
+	return draft->present & COLUMN_BIT(column);
+}
+
+static uint64_t draft_get(const struct draft *draft, int column)
+{
+	return draft->values[column - COLUMN_READINGS];
+}
+
+static void draft_set(struct draft *draft, int column, uint64_t value)
+{
+	draft->present |= COLUMN_BIT(column);
+	draft->values[column - COLUMN_READINGS] = value;
+}
+
+static void draft_forget(struct draft *draft, int column)
+{
+	draft->present &= ~COLUMN_BIT(column);
+	draft->values[column - COLUMN_READINGS] = 0;
+}
+
+static void draft_add(struct draft *draft, const struct readings *readings)
+{
+	int from = 0;
+
+	for (column_set left = readings ? readings->present : 0; left; left &= left - 1)
+		draft_set(draft, __builtin_ctzll(left), readings->values[from++]);
+}
+
+static void draft_keep(const struct readings **place, const struct draft *draft)
+{
+	if (*place || draft->present) {
+		struct readings readings = readings_from(draft->present, draft->values);
+
+		readings_keep_any(place, &readings);
+	}
+}
 
 struct peaks *tree_watch_peaks(struct tree *tree)
 {
@@ -60,18 +105,18 @@ static void record(struct tree *tree, struct cgroup *cgroup, const struct readin
  * sum began `from_zero` since the last collection. A sum that has fallen was reset. */
 static void take_sum(struct update *update, int column, uint64_t value, bool from_zero)
 {
-	uint64_t total = readings_get(&update->total, column);
-	uint64_t last = total + readings_get(&update->sums_before, column);
-	bool known = from_zero || readings_have(&update->total, column);
+	uint64_t total = draft_get(&update->total, column);
+	uint64_t last = total + draft_get(&update->sums_before, column);
+	bool known = from_zero || draft_has(&update->total, column);
 	uint64_t growth = known ? value - MIN(value, last) : 0;
 
 	total += growth;
-	readings_set(&update->change, column, growth);
-	readings_set(&update->total, column, total);
+	draft_set(&update->change, column, growth);
+	draft_set(&update->total, column, total);
 	if (value != total)
-		readings_set(&update->sums_before, column, value - total);
+		draft_set(&update->sums_before, column, value - total);
 	else
-		readings_forget(&update->sums_before, COLUMN_BIT(column));
+		draft_forget(&update->sums_before, column);
 }
 
 static void take_column(struct update *update, int column, uint64_t value, bool is_new)
@@ -82,14 +127,12 @@ static void take_column(struct update *update, int column, uint64_t value, bool 
 		take_sum(update, column, value, is_new && !(QUOTA_COLUMNS & COLUMN_BIT(column)));
 		break;
 	case TIME_LAST:
-		readings_set(&update->change, column, value);
-		readings_set(&update->total, column, value);
+		draft_set(&update->change, column, value);
+		draft_set(&update->total, column, value);
 		break;
 	case TIME_MOST:
-		readings_set(&update->change, column,
-			     MAX(value, readings_get(&update->change, column)));
-		readings_set(&update->total, column,
-			     MAX(value, readings_get(&update->total, column)));
+		draft_set(&update->change, column, MAX(value, draft_get(&update->change, column)));
+		draft_set(&update->total, column, MAX(value, draft_get(&update->total, column)));
 		break;
 	}
 }
@@ -97,50 +140,67 @@ static void take_column(struct update *update, int column, uint64_t value, bool 
 /* A memory controller that comes back counts from zero, so what the last one summed can stay. */
 static void end_column(struct update *update, int column)
 {
-	uint64_t total = readings_get(&update->total, column);
+	uint64_t total = draft_get(&update->total, column);
 
-	if (column_table[column].over_time == TIME_MOST || !readings_have(&update->total, column))
+	if (column_table[column].over_time == TIME_MOST || !draft_has(&update->total, column))
 		return;
-	readings_forget(&update->change, COLUMN_BIT(column));
+	draft_forget(&update->change, column);
 	if (!column_is_level(column) && MEMORY_COLUMNS & COLUMN_BIT(column)) {
-		readings_set(&update->sums_before, column, -total);
+		draft_set(&update->sums_before, column, -total);
 		return;
 	}
-	readings_forget(&update->total, COLUMN_BIT(column));
-	readings_forget(&update->sums_before, COLUMN_BIT(column));
+	draft_forget(&update->total, column);
+	draft_forget(&update->sums_before, column);
+}
+
+static bool quota_differs(const struct readings *old, const struct draft *total)
+{
+	if (((old ? old->present : 0) ^ total->present) & QUOTA_COLUMNS)
+		return true;
+	for (column_set left = total->present & QUOTA_COLUMNS; left; left &= left - 1)
+		if (readings_get(old, __builtin_ctzll(left)) !=
+		    draft_get(total, __builtin_ctzll(left)))
+			return true;
+	return false;
 }
 
 void tree_update_readings(struct tree *tree, struct cgroup *cgroup, column_set asked,
 			  const struct readings *now)
 {
 	const struct readings same = readings_unchanged(cgroup->readings);
-	const struct readings quota = readings_select(cgroup->readings, QUOTA_COLUMNS);
-	struct update update = { readings_select(cgroup->readings, ~(column_set)0),
-				 readings_select(cgroup->sums_before, ~(column_set)0), same };
+	column_set given = now ? now->present : 0;
 	bool is_new = tree_is_new(tree, cgroup);
-	struct readings new_quota;
+	struct update update = {};
+	struct readings change;
+	int from = 0;
 
-	for (int column = COLUMN_READINGS; column < N_COLUMNS; column++) {
+	draft_add(&update.total, cgroup->readings);
+	draft_add(&update.sums_before, cgroup->sums_before);
+	draft_add(&update.change, &same);
+	for (column_set left = given | update.total.present; left; left &= left - 1) {
+		int column = __builtin_ctzll(left);
 		bool is_over = cgroup->removed && column_is_level(column);
+		bool is_given = given & COLUMN_BIT(column);
 
-		if (readings_have(now, column) && !is_over)
-			take_column(&update, column, readings_get(now, column), is_new);
+		if (is_given && !is_over)
+			take_column(&update, column, now->values[from], is_new);
 		else if (asked & COLUMN_BIT(column) || is_over)
 			end_column(&update, column);
+		from += is_given;
 	}
 	if (asked & COLUMN_BIT(COLUMN_PEAK_BYTES) && readings_have(now, COLUMN_MEMORY_BYTES))
 		take_column(&update, COLUMN_PEAK_BYTES, readings_get(now, COLUMN_MEMORY_BYTES),
 			    is_new);
-	new_quota = readings_select(&update.total, QUOTA_COLUMNS);
-	if (readings_equal(&quota, &new_quota))
-		readings_forget(&update.change, QUOTA_COLUMNS);
-	readings_keep_any(&cgroup->readings, &update.total);
-	readings_keep_any(&cgroup->sums_before, &update.sums_before);
-	if (!readings_equal(&update.change, &same))
+	if (!quota_differs(cgroup->readings, &update.total))
+		update.change.present &= ~QUOTA_COLUMNS;
+	change = readings_from(update.change.present, update.change.values);
+	draft_keep(&cgroup->readings, &update.total);
+	draft_keep(&cgroup->sums_before, &update.sums_before);
+	if (!readings_equal(&change, &same))
 		record(tree, cgroup,
-		       readings_equal(&update.change, cgroup->readings) && cgroup->readings
+		       readings_equal(&change, cgroup->readings) && cgroup->readings
 			       ? cgroup->readings
-			       : &update.change);
+			       : &change);
 }
 
 void tree_end_levels(struct tree *tree, struct cgroup *cgroup)

@@ -44,11 +44,12 @@ int main(int argc, char **argv)
 		puts("done");
 		fflush(stdout);
 	} while (argc == 3 && getchar() != EOF);
-	for (srandom(getpid()); argc > 3; usleep(1000 * strtoul(argv[3], NULL, 10))) {
+	if (argc == 3)
+		return 0;
+	for (srandom(getpid());; usleep(1000 * strtoul(argv[3], NULL, 10))) {
 		size_t kept = random() % (size / page) * page;
 
 		madvise(memory + kept, size - kept, MADV_DONTNEED);
 		fill(memory, kept, page);
 	}
-	return 0;
 }
