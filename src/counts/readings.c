@@ -102,14 +102,13 @@ struct readings readings_unchanged(const struct readings *readings)
 
 	for (column_set left = present_in(readings); left; left &= left - 1, from++) {
 		int column = __builtin_ctzll(left);
+		bool goes_on = !((ended | QUOTA_COLUMNS) & COLUMN_BIT(column));
 
 		if (column_is_level(column))
 			next.values[to++] = readings->values[from];
-		else if ((ended | QUOTA_COLUMNS) & COLUMN_BIT(column))
-			continue;
-		else if (column == COLUMN_PEAK_BYTES)
+		else if (goes_on && column == COLUMN_PEAK_BYTES)
 			next.values[to++] = readings_get(readings, COLUMN_MEMORY_BYTES);
-		else if (column_table[column].over_time == TIME_SUM)
+		else if (goes_on && column_table[column].over_time == TIME_SUM)
 			next.values[to++] = 0;
 		else
 			continue;

@@ -47,7 +47,7 @@ int main(int argc, char **argv)
 	if (argc == 3)
 		return 0;
 	for (srandom(getpid());; usleep(1000 * strtoul(argv[3], NULL, 10))) {
-		size_t kept = random() % (size / page) * page;
+		size_t kept = random() % size / page * page;
 
 		madvise(memory + kept, size - kept, MADV_DONTNEED);
 		fill(memory, kept, page);

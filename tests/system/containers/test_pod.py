@@ -178,8 +178,10 @@ def test_the_pod_goes_on_with_the_history_that_the_service_left(lab, node):
 
 
 def test_the_manifest_is_enough_for_check(node):
-    said = check(node)
-    assert set(re.findall(r"^(?:warn|FAIL) +(\S+)", said, re.M)) <= {"PMUs", "moves"}, said
+    said, excused = check(node), {"PMUs", "moves"}
+    if re.search(r"^\d+:memory:", Path("/proc/self/cgroup").read_text(), re.M):
+        excused.add("memory")  # no manifest can take that controller out of cgroup v1
+    assert set(re.findall(r"^(?:warn|FAIL) +(\S+)", said, re.M)) <= excused, said
     assert re.search(r"ok +off-CPU", said), said
 
 
