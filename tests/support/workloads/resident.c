@@ -32,7 +32,7 @@ int main(int argc, char **argv)
 	size_t page = sysconf(_SC_PAGESIZE), size = argc > 2 ? strtoul(argv[2], NULL, 10) << 10 : 0;
 	char *memory;
 
-	if (size < page)
+	if (!size)
 		errx(2, "usage: resident CGROUP KIB [MS]");
 	join(argv[1]);
 	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
