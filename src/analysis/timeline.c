@@ -161,14 +161,17 @@ static int fail_for_disk(const struct host_use *use, const char *typed, struct e
 {
 	AUTO_BUFFER struct buffer text = {};
 
+	if (!host_use_has(use, HOST_DISKS_MEASURED_NS))
+		return fail(error, ENOENT,
+			    "the host's disks were not recorded in this window: no daemon ran, it "
+			    "was older, or it could not read them, which 'cgprofd check' tells");
 	text_add_printable(&text, typed);
-	buffer_puts(&text, "' in this window");
+	buffer_puts(&text, "' in this window (a partition counts for its disk)");
 	for (int i = 0; i < use->n_disks; i++) {
 		buffer_puts(&text, i ? ", " : "; choose one of ");
 		text_add_printable(&text, use->disks[i].name);
 	}
-	return fail(error, ENOENT, "no request was recorded for a whole disk '%s",
-		    buffer_text(&text));
+	return fail(error, ENOENT, "no request was recorded for the disk '%s", buffer_text(&text));
 }
 
 static int keep_one_disk(struct timeline *timeline, const char *typed, struct error *error)

@@ -99,6 +99,16 @@ static const char *export_name(const struct field *field)
 	return field->event ? field->key : field->figure.name;
 }
 
+/* Such as "memory.peak_bytes", as CSV has it. */
+static bool shows_column(const struct field *field, const char *name)
+{
+	const struct figure *figure = &field->figure;
+
+	return field->kind == FIELD_FIGURE && figure->kind == FIGURE_SUM &&
+	       figure->columns == COLUMN_BIT(figure_column(figure)) &&
+	       !strcasecmp(name, column_table[figure_column(figure)].name);
+}
+
 int fields_find(const struct fields *fields, const char *name, struct error *error)
 {
 	AUTO_BUFFER struct buffer keys = {};
@@ -107,7 +117,8 @@ int fields_find(const struct fields *fields, const char *name, struct error *err
 		const struct field *field = &fields->items[i];
 
 		if (!strcasecmp(name, field->title ?: field->key) ||
-		    !strcasecmp(name, field->key) || !strcasecmp(name, export_name(field)))
+		    !strcasecmp(name, field->key) || !strcasecmp(name, export_name(field)) ||
+		    shows_column(field, name))
 			return i;
 		buffer_printf(&keys, "%s%s", i ? ", " : "", field->key);
 	}

@@ -210,8 +210,9 @@ static void put_scales(const struct layout *layout)
 
 	if (layout->set != FIGURES_USUAL) {
 		if (bars && layout->figures->scale > 0)
-			buffer_printf(out, " A full bar is %s.",
-				      human_bytes(layout->figures->scale).text);
+			buffer_printf(out, " A full bar is %s%s.",
+				      human_bytes(layout->figures->scale).text,
+				      layout->set == FIGURES_IO ? " a second" : "");
 	} else if (bars) {
 		buffer_printf(out, " 100%% is one CPU; a full bar is %.0f%%.", 100 * layout->scale);
 		for (const struct shown_figure *shown = layout->figures; shown < layout->end;

@@ -158,6 +158,8 @@ TEST(a_figure_of_any_set_can_order_any_table)
 {
 	static const char *const cases[][4] = {
 		{ "memory", " MEM ", "-db.", "-web." },
+		{ "memory.bytes", " MEM ", "-db.", "-web." },
+		{ "memory.peak_bytes", " PEAK ", "-db.", "-web." },
 		{ "full", " FULL% ", "-web.", "-proxy." },
 		{ "io", " IO/S ", "-backup.", "-shop." },
 		{ "written_bytes", " WRITTEN ", "-backup.", "-shop." },
@@ -282,7 +284,7 @@ TEST(the_timelines_of_memory_and_of_io_fit_in_eighty_columns)
 		"4.5\n");
 	assert_timeline(
 		FIGURES_IO, 80,
-		"A full bar is 90.0MiB.\n"
+		"A full bar is 90.0MiB a second.\n"
 		"TIME        IO/S                       READ/S WRITE/S R-IOPS W-IOPS LATENCY\n"
 		"00:00:00       -                            -       -      -      -       -\n"
 		"00:00:10  512KiB                       512KiB       0    0.5      0  4.00ms\n"

@@ -154,6 +154,17 @@ TEST(a_timeline_of_the_host_or_of_one_disk)
 	assert_contains(unknown, "sda, mapper/vg-tenant, sdb");
 }
 
+TEST(a_disk_is_not_called_idle_where_no_disk_was_recorded)
+{
+	AUTO_PAST *past = past_at("tests/data/history-v5/export");
+	struct timeline *timeline = NULL;
+	struct error error;
+
+	assert_true(timeline_make_of_host(past, &(struct window){ ten.from_ns, ten.to_ns }, "sda",
+					  SECOND, &timeline, &error) < 0);
+	assert_contains(error.text, "disks were not recorded");
+}
+
 TEST(csv_has_a_line_for_the_host_and_one_for_each_disk)
 {
 	AUTO_FREE char *csv = timeline_text(NULL, true);
