@@ -77,7 +77,7 @@ def test_people_see_the_host_and_are_told_of_mistakes(lab):
     disk = HeldDisk(lab)
     name, daemon = Path(disk.device).name, lab.daemon("--sample-hz", 0)
     write(disk, 1)
-    assert "\nHost pressure: cpu " in daemon.client("--dump").stdout
+    eventually(lambda: "\nHost pressure: cpu " in daemon.client("--dump").stdout, "a second reading of pressure")
     assert f"\n{name}* " in daemon.client("--dump", "--host").stdout
     assert f",false,{name},true,0,4096,0,1," in daemon.client("--dump", "--host", "--csv").stdout
     assert "PRESSURE" in daemon.client("timeline", "--host").stdout
