@@ -25,7 +25,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
 }
 
 /* Returns how many records have had this tag, or 0 if no tally is free. */
-__noinline int count_record(__u64 tag, __u64 now)
+__noinline int count_record(__u64 tag, __u64 now, __u64 name)
 {
 	for (__u32 i = 0; i < TALLY_TRIES; i++) {
 		/* Each tally gets two tries, as another CPU may be counting there. */
@@ -35,8 +35,14 @@ __noinline int count_record(__u64 tag, __u64 now)
 
 		if ((next & ~TALLY_COUNT_MASK) == tag &&
 		    __sync_val_compare_and_swap(&tally->word, word, next) == word) {
+			__u32 count = next & TALLY_COUNT_MASK;
+
+			if (count <= records_before_storm(KIND_OF_TAG(tag)))
+				tally->name = name;
+			else if (tally->name != name)
+				tally->name = 0;
 			tally->last_ns = now;
-			return (int)(next & TALLY_COUNT_MASK);
+			return (int)count;
 		}
 	}
 	return 0;
@@ -62,10 +68,11 @@ static __always_inline enum delivery send(struct mark_record *record, __u64 size
 {
 	__u32 kind = record->kind, most = records_before_storm(kind), count;
 	__u64 tag = STORM_TAG(mix(mix(seed, record->cgroup), detail << 8 | kind), kind);
+	const __u64 *name = (const __u64 *)record->process;
 	__u64 wakeup = BPF_RB_NO_WAKEUP;
 
 	record->time_ns = bpf_ktime_get_ns();
-	count = count_record(tag, record->time_ns);
+	count = count_record(tag, record->time_ns, mix(mix(seed, name[0]), name[1]));
 	if (count > most)
 		return COUNTED;
 	record->storm = count == most ? tag : 0;

@@ -5,9 +5,13 @@
 #include "oom_kills.h"
 
 #define SIGNAL_BITS 0x7f
+/* systemd gives the rest of a service 90 s to stop. */
+#define CLEANUP_NS (120 * NS_PER_SECOND)
 
+/* The exit that will have ended a cgroup's run, if no other follows. */
 struct last_exit {
-	__u64 began_ns;
+	__u64 began_ns; /* of the oldest process that has exited */
+	__u64 started_ns, ended_ns;
 	__u32 pid, status;
 	char process[16];
 };
@@ -48,6 +52,20 @@ static __always_inline void report_signal(struct task_struct *task, __u32 signal
 	send(&record, RECORD_SIZE(end), signal);
 }
 
+/* Once a service's main process has ended, its workers are stopped. They are not why it ended. */
+static __always_inline bool is_cleanup(const struct last_exit *exit, const struct last_exit *last)
+{
+	struct process_key key = { exit->pid, exit->started_ns };
+	const bool *left_over;
+
+	if (exit->started_ns <= last->started_ns || exit->ended_ns > last->ended_ns + CLEANUP_NS)
+		return false;
+	if (exit->status != SIGKILL)
+		return last->status && (!exit->status || is_routine_signal(exit->status));
+	left_over = bpf_map_lookup_elem(&excused, &key);
+	return left_over ? *left_over : last->status != 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
@@ -57,7 +75,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	if (task->signal->live.counter || task->flags & PF_KTHREAD)
 		return 0;
-	exit.began_ns = task->group_leader->start_time;
+	exit.began_ns = exit.started_ns = task->group_leader->start_time;
+	exit.ended_ns = bpf_ktime_get_ns();
 	exit.pid = task->tgid;
 	exit.status = task->signal->group_exit_code ?: task->exit_code;
 	BPF_CORE_READ_STR_INTO(&exit.process, task, group_leader, comm);
@@ -65,7 +84,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	last = bpf_map_lookup_elem(&last_exits, &cgroup);
 	if (last) {
 		exit.began_ns = lesser(exit.began_ns, last->began_ns);
-		*last = exit;
+		if (!is_cleanup(&exit, last))
+			*last = exit;
 	} else {
 		bpf_map_update_elem(&last_exits, &cgroup, &exit, BPF_NOEXIST);
 	}
@@ -96,7 +116,7 @@ int BPF_PROG(on_populated, struct cgroup *cgroup, const char *path, int populate
 		return 0;
 	}
 	last = bpf_map_lookup_elem(&last_exits, &id);
-	if (id == next_emptied && !last)
+	if (id == next_emptied && (!last || last->ended_ns < cause.ended_ns))
 		record.end.below = true;
 	else if (last)
 		cause = *last;

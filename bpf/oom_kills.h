@@ -16,7 +16,8 @@ struct process_key {
 	__u64 pid, started_ns;
 };
 
-/* The processes whose SIGKILL is to get no mark of its own. */
+/* The processes whose SIGKILL is to get no mark of its own. The value is true for those that were
+ * only left over from another's end. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2048);
@@ -42,11 +43,11 @@ static __always_inline struct process_key key_of(struct task_struct *task)
 				     BPF_CORE_READ(task, group_leader, start_time) };
 }
 
-static __always_inline void excuse(struct task_struct *task)
+static __always_inline void excuse(struct task_struct *task, bool left_over)
 {
 	struct process_key key = key_of(task);
 
-	bpf_map_update_elem(&excused, &key, &(bool){ true }, BPF_ANY);
+	bpf_map_update_elem(&excused, &key, &left_over, BPF_ANY);
 }
 
 /* The kernel kills another process for lack of memory, or because its PID namespace or its debugger
@@ -65,7 +66,7 @@ int BPF_PROG(on_signal, int signal, __u64 info, struct task_struct *task, int gr
 	kill->task = result == TRACE_SIGNAL_DELIVERED ? (__u64)task : 0;
 	kill->sender = bpf_get_current_pid_tgid();
 	if (kill->task && BPF_CORE_READ(task, tgid) != kill->sender >> 32)
-		excuse(task);
+		excuse(task, true);
 	return 0;
 }
 
@@ -150,7 +151,7 @@ int BPF_PROG(on_victim, __u64 victim)
 	if (victim != kill->task && victim != BPF_CORE_READ(task, pid))
 		return 0;
 	kill->task = 0;
-	excuse(task);
+	excuse(task, false);
 	describe_process(&record, task);
 	find_limit(&record, ctx);
 	send(&record, RECORD_SIZE(oom), record.oom.cgroup << 3 | record.oom.cause);

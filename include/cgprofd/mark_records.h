@@ -34,7 +34,7 @@ struct mark_record {
 			__u64 cgroup, pages; /* of the limit */
 			__u32 cause;
 		} oom;
-		/* Of a signal, and of the last process to exit from an emptied cgroup. */
+		/* Of a signal, and of the process whose exit ended an emptied cgroup's run. */
 		struct {
 			__u64 began_ns; /* when the oldest of that cgroup's processes started */
 			__u32 status;	/* as wait() gives it */
@@ -69,6 +69,7 @@ static inline __attribute__((always_inline)) int is_routine_signal(__u32 signal)
 
 struct storm_tally {
 	__u64 word, last_ns;
+	__u64 name; /* a hash of the last sent record's process, or 0 if a later one had another */
 };
 
 /* How many like records are sent before the rest are only counted. */

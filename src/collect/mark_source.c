@@ -28,6 +28,7 @@ struct report {
 	size_t size; /* of the record */
 	uint64_t read_at;
 	uint64_t repeats, last_ns;
+	bool other_names; /* some of the repeats are of processes with other names */
 	struct mark_record record;
 };
 
@@ -55,6 +56,7 @@ struct mark_source {
 	uint64_t now, epoch_ns; /* the second is the wall clock's lead */
 	uint64_t tallied_at, lost_in_kernel;
 	int n_read;
+	bool stopping; /* so nothing can wait */
 };
 
 static struct report *copy_report(const struct report *report)
@@ -155,10 +157,18 @@ static void make_marks(struct mark_source *source, struct path *cgroup, const st
 	else if (record->kind != RECORD_POPULATED)
 		add_program(source, cgroup, report);
 	else if (!report->repeats)
-		restarts_note_start(&source->restarts, cgroup, record, source->now);
+		restarts_note_start(&source->restarts, cgroup, record,
+				    source->stopping ? record->time_ns : source->now);
 	for (size_t i = 0; report->repeats && i < source->found.count; i++) {
-		source->found.items[i].count = report->repeats;
-		source->found.items[i].last_ns = MAX(report->last_ns, record->time_ns);
+		struct mark *mark = &source->found.items[i];
+
+		mark->count = report->repeats;
+		mark->last_ns = MAX(report->last_ns, record->time_ns);
+		if (report->other_names) {
+			free(TAKE(mark->process));
+			free(TAKE(mark->file));
+			mark->pid = 0;
+		}
 	}
 	publish(source);
 }
@@ -168,17 +178,26 @@ static bool is_death(const struct mark_record *record)
 	return record->kind == RECORD_OOM_KILL || record->kind == RECORD_SIGNAL;
 }
 
-/* Returns false if it has to wait. A cgroup may be newer than the tree, and a
- * container's name, by which its earlier self is found, comes later still. */
+/* A cgroup may be newer than the tree, and a container's name, by which its earlier self is found,
+ * comes later still. */
+static bool must_wait(const struct mark_source *source, const struct path *cgroup,
+		      const struct report *report)
+{
+	if (source->stopping)
+		return false;
+	if (!cgroup)
+		return report->read_at == source->now;
+	return !is_death(&report->record) && service_lacks_name(cgroup) &&
+	       source->now - report->read_at < NAME_WAIT_NS;
+}
+
+/* Returns false if it has to wait. */
 static bool handle(struct mark_source *source, const struct report *kept)
 {
 	struct path *cgroup = tree_find_path(source->options.tree, kept->record.cgroup);
 	struct report report = {};
 
-	if (!cgroup && kept->read_at == source->now)
-		return false;
-	if (cgroup && !is_death(&kept->record) && service_lacks_name(cgroup) &&
-	    source->now - kept->read_at < NAME_WAIT_NS)
+	if (must_wait(source, cgroup, kept))
 		return false;
 	memcpy(&report, kept, offsetof(struct report, record) + kept->size);
 	if (cgroup)
@@ -242,6 +261,7 @@ static void end_storm(struct mark_source *source, const struct storm_tally *tall
 		report->read_at = source->now;
 		report->repeats = count - sent;
 		report->last_ns = tally->last_ns;
+		report->other_names = !tally->name;
 		if (report->repeats)
 			receive(source, report);
 		return;
@@ -262,7 +282,7 @@ static void read_with_tallies(struct mark_source *source)
 		if (__atomic_load_n(&tally->word, __ATOMIC_RELAXED)) {
 			uint64_t word = __atomic_exchange_n(&tally->word, 0, __ATOMIC_SEQ_CST);
 
-			PUSH(taken, ((struct storm_tally){ word, tally->last_ns }));
+			PUSH(taken, ((struct storm_tally){ word, tally->last_ns, tally->name }));
 		}
 	}
 	ring_buffer__consume(source->records);
@@ -339,7 +359,7 @@ void mark_source_update(struct mark_source *source)
 	read_clocks(source);
 	source->n_read = 0;
 	retry_waiting(source);
-	if (source->now - source->tallied_at < TALLY_INTERVAL_NS) {
+	if (!source->stopping && source->now - source->tallied_at < TALLY_INTERVAL_NS) {
 		ring_buffer__consume(source->records);
 	} else {
 		read_with_tallies(source);
@@ -352,6 +372,11 @@ void mark_source_update(struct mark_source *source)
 		lost - source->lost_in_kernel + source->restarts.forgotten;
 	source->lost_in_kernel = lost;
 	source->restarts.forgotten = 0;
+}
+
+void mark_source_stop(struct mark_source *source)
+{
+	source->stopping = true;
 }
 
 static int list_running_programs(struct mark_source *source)

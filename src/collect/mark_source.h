@@ -26,4 +26,6 @@ DEFINE_CLEANUP(struct mark_source *, mark_source_free)
 int mark_source_fd(const struct mark_source *source);
 /* Reads the records so far. Bring the tree's names up to date before each call. */
 void mark_source_update(struct mark_source *source);
+/* Has the next update hold nothing back, as it is the last. */
+void mark_source_stop(struct mark_source *source);
 mark_list mark_source_take(struct mark_source *source);

@@ -271,6 +271,13 @@ void monitor_collect(struct monitor *monitor)
 	collect(monitor, true);
 }
 
+void monitor_collect_last(struct monitor *monitor)
+{
+	if (monitor->marks)
+		mark_source_stop(monitor->marks);
+	collect(monitor, true);
+}
+
 void monitor_tick(struct monitor *monitor)
 {
 	collect(monitor, false);

@@ -40,6 +40,8 @@ void monitor_on_edge(struct monitor *monitor, int fd);
 void monitor_collect(struct monitor *monitor);
 /* The same, but of a CPU that has stayed idle only the time. Call it about twice a second. */
 void monitor_tick(struct monitor *monitor);
+/* The last collection, which also brings the marks that would wait for more to be known. */
+void monitor_collect_last(struct monitor *monitor);
 /* Collects, and returns the result. */
 struct snapshot *monitor_snapshot(struct monitor *monitor);
 /* What series_view() needs beside a snapshot. Take it before the next collection. */

@@ -4,6 +4,7 @@
  * known one was first run. Otherwise they are two programs of one name. */
 #include "collect/programs.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 struct program {
@@ -17,6 +18,7 @@ struct program {
 };
 
 #define VERSION_MASK 0x7fffffffU
+#define SHORTEST_RELEASE_NS MINUTE
 
 struct programs {
 	const struct tree *tree;
@@ -104,10 +106,25 @@ static bool is_alternating(const struct program *before, const struct program *n
 	       before->cgroup_id == now->cgroup_id;
 }
 
+/* A build makes and runs one file of a name after another, such as configure's conftest. */
+static bool is_build_output(const struct program *before, const struct program *now)
+{
+	return before->earlier && before->cgroup_id == now->cgroup_id &&
+	       now->since_ns < before->since_ns + SHORTEST_RELEASE_NS;
+}
+
+/* A login session, or one of the scopes that a user's terminals and applications get. */
+static bool is_interactive(const struct path *cgroup)
+{
+	const char *name = path_last_component(cgroup->text);
+
+	return ends_with(name, ".scope") && !cgroup->container_end &&
+	       (after_prefix(name, "session-") || strstr(cgroup->text, "/user@"));
+}
+
 bool programs_note(struct programs *programs, const struct path *cgroup,
 		   const struct mark_record *record, uint64_t time_ns)
 {
-	const char *name = path_last_component(cgroup->text);
 	uint64_t service = service_key(cgroup);
 	struct program before, now = { .key = service ^ record->program.name,
 				       .cgroup_id = record->cgroup,
@@ -117,13 +134,13 @@ bool programs_note(struct programs *programs, const struct path *cgroup,
 	bool is_new;
 
 	/* What people build and run by hand is no deployment. */
-	if (after_prefix(name, "session-") && ends_with(name, ".scope"))
+	if (is_interactive(cgroup))
 		return false;
 	before = replace(programs, service, now);
 	if (record->kind != RECORD_EXEC)
 		return false;
 	is_new = before.key && before.version != now.version &&
-		 record->program.changed_ns > before.since_ns;
+		 record->program.changed_ns > before.since_ns && !is_build_output(&before, &now);
 	if (is_fixed_path(record->program.path)) {
 		now.key = service_hash(service, record->program.path);
 		before = replace(programs, service, now);

@@ -311,7 +311,7 @@ void recorder_release(struct recorder *recorder)
 	if (!recorder->history)
 		return;
 	*recorder->problem.text = '\0';
-	monitor_collect(monitor_of(recorder));
+	monitor_collect_last(monitor_of(recorder));
 	end_step(recorder);
 	mark_list_release(&recorder->services->unscraped_marks);
 	host_reader_free(TAKE(recorder->host_reader));

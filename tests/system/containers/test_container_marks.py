@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from lab import WORK, eventually, stop
+from lab import CGPROFD, WORK, eventually, run, stop
 from runtime_files import Host
 
 
@@ -33,3 +33,17 @@ def test_a_new_image_is_a_restart_and_a_deployment(lab):
     assert {tuple(map(mark.get, ("kind", "pid", "before", "after"))) for mark in marks_of(new)} == {
         ("restart", first.pid, None, None), ("new_program", second.pid, None, None),
         ("new_program", None, "cart:1", "cart:2")}
+
+
+def test_a_mark_that_waits_for_a_name_is_stored_as_the_daemon_stops(lab):
+    host, history, program = Host(lab), lab.tmp / "history", lab.tmp / "web"
+    daemon = lab.daemon("--host-root", host.root, "--sample-hz", 0, "--history", history)
+    nameless = host.docker_cgroup("web").make()
+    for version in 1, 2:
+        program.unlink(missing_ok=True)
+        program.write_bytes(WORK.read_bytes() + bytes(version))
+        program.chmod(0o755)
+        lab.work("join", nameless, "exec", program)
+    daemon.terminate()
+    marks = json.loads(run(CGPROFD, "timeline", "--history", history, nameless.path, "--json").stdout)["marks"]
+    assert [mark["file"] for mark in marks if mark["kind"] == "new_program"] == [str(program)]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from held_disk import HeldDisk
-from lab import BUILD, PATIENCE, WORK, eventually
+from lab import BUILD, PATIENCE, WORK, eventually, run
 
 MIB = 1 << 20
 
@@ -39,11 +39,15 @@ def start(lab, cgroup, *steps, program=WORK):
     return process
 
 
+def await_empty(cgroup):
+    eventually(lambda: "populated 0" in cgroup.file("cgroup.events").read_text(), "an empty cgroup")
+
+
 def end(process, number, emptied=None):
     process.send_signal(number)
     assert process.wait() == -number
     if emptied:
-        eventually(lambda: "populated 0" in emptied.file("cgroup.events").read_text(), "an empty cgroup")
+        await_empty(emptied)
 
 
 def catch_up(lab, daemon):
@@ -129,6 +133,48 @@ def test_the_end_of_a_pid_namespace_is_routine_and_pids_are_the_hosts(lab):
     pid = lab.work("join", box, "exec", "unshare", "--pid", "--fork", "sh", "-c", script)
     catch_up(lab, daemon)
     assert pick(marks_of(daemon, box), "signal", "pid") == [(signal.SIGUSR1, int(pid))]
+
+
+@pytest.mark.host_only
+def test_a_storm_of_several_programs_is_not_put_down_to_one(lab):
+    daemon, pool = lab.daemon("--sample-hz", 0), lab.cgroup("pool")
+    processes = [start(lab, pool, program=install(lab.tmp / f"worker{number}", 0)) for number in range(12)]
+    daemon.process.send_signal(signal.SIGSTOP)
+    for process in processes:
+        end(process, signal.SIGKILL)
+    daemon.process.send_signal(signal.SIGCONT)
+    marks = await_marks(daemon, pool, "fatal_signal", 12)
+    named = [mark for mark in marks if "process" in mark]
+    assert len(named) >= 8 and sum(mark["count"] for mark in marks) == 12
+    assert set(pick(named, "process", "pid", "count")) <= {
+        (f"worker{number}", process.pid, 1) for number, process in enumerate(processes)}
+
+
+@pytest.mark.host_only
+def test_a_restart_names_the_process_that_ended_the_run(lab):
+    daemon = lab.daemon("--sample-hz", 0)
+    pool, box, outer = lab.cgroup("pool"), lab.cgroup("box"), lab.cgroup("outer.service")
+
+    # Its worker is stopped after it.
+    main, worker = start(lab, pool), start(lab, pool)
+    end(main, signal.SIGUSR1)
+    end(worker, signal.SIGTERM, pool)
+    start(lab, pool)
+
+    # The kernel kills what is left of a container.
+    script = f"read pid _ </proc/self/stat; echo $pid >&2; echo 0 >{box}/cgroup.procs; sleep 1000 & exit 3"
+    init = int(run("unshare", "--pid", "--fork", "sh", "-c", script, status=3).stderr)
+    await_empty(box)
+    start(lab, box)
+
+    # A step of its setup has run in the cgroup above it.
+    inner = start(lab, (outer / "main").make())
+    lab.work("join", outer)
+    end(inner, signal.SIGUSR1, outer)
+    start(lab, outer)
+
+    for cgroup, pid, number in (pool, main.pid, signal.SIGUSR1), (box, init, None), (outer, inner.pid, signal.SIGUSR1):
+        assert pick(await_marks(daemon, cgroup, "restart"), "pid", "signal") == [(pid, number)]
 
 
 @pytest.fixture

@@ -89,6 +89,36 @@ TEST(a_release_in_a_new_directory_replaces_what_ran_before_the_daemon)
 	assert_true(run_fresh(host, API_AGAIN, "./api", 3));
 }
 
+TEST(a_build_that_runs_many_files_of_one_name_gets_one_mark)
+{
+	AUTO(host_free) struct host *host = host_new();
+
+	for (int turn = 1; turn < 50; turn++) {
+		AUTO_FREE char *path = xprintf("/target/crate-%d/build-script-build", turn);
+
+		host->now += 10 * SECOND;
+		assert_int_equal(run_fresh(host, BUILDER, "./conftest", turn), turn == 2);
+		assert_int_equal(run_fresh(host, BUILDER, path, turn), turn == 2);
+		assert_int_equal(run_fresh(host, API, "/bin/api", turn), turn >= 2);
+	}
+	host->now += MINUTE;
+	assert_true(run_fresh(host, BUILDER, "./conftest", 50));
+}
+
+TEST(a_users_terminal_has_no_deployments_but_a_users_service_does)
+{
+	static const char *const names[] = { "tmux-spawn-1.scope", "web.service",
+					     "libpod-" ID("0") ".scope" };
+	AUTO(host_free) struct host *host = host_new();
+
+	tree_add(host->tree, 10, 1, "user@1000.service");
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		tree_add(host->tree, 11 + i, 10, names[i]);
+		run_fresh(host, 11 + i, "/home/web", 1);
+		assert_int_equal(run_fresh(host, 11 + i, "/home/web", 2), i > 0);
+	}
+}
+
 TEST(two_programs_of_one_name_are_not_new)
 {
 	static const char *const pairs[][2] = { { "/usr/bin/python3", "/opt/bin/python3" },
