@@ -47,7 +47,8 @@ struct account {
 	struct mark_series *marks;
 	struct account *prev, *next; /* if it has ended */
 	UT_hash_handle hh;
-	uint64_t usage[]; /* self, then total */
+	uint64_t *total; /* `self` itself until the two differ, as in a leaf they never do */
+	uint64_t self[];
 };
 
 struct ledger {
@@ -81,6 +82,8 @@ static void account_free(struct account *account)
 	path_unref(account->latest);
 	for (int topic = 0; topic < N_TOPICS; topic++)
 		delays_free(account->standings[topic].delays);
+	if (account->total != account->self)
+		free(account->total);
 	free(account->start);
 	free(account->births);
 	free(account->marks);
@@ -112,7 +115,7 @@ static bool has_room_for(const struct ledger *ledger, const struct snapshot_row 
 /* Begins its series if need be. NULL if it gets none for now. */
 static struct account *account_of(struct ledger *ledger, const struct snapshot_row *row, int width)
 {
-	size_t size = sizeof(uint64_t) * 2 * width;
+	size_t size = sizeof(uint64_t) * width;
 	struct account *account;
 
 	PATH_TABLE_GET(ledger->accounts, row->path, account);
@@ -124,12 +127,14 @@ static struct account *account_of(struct ledger *ledger, const struct snapshot_r
 		DL_DELETE(ledger->ended, account);
 		ledger->n_ended--;
 		free(account->start);
-		account->start = xcalloc(1, sizeof(*account->start) + size);
+		account->start = xcalloc(1, sizeof(*account->start) + 2 * size);
 		account->start->readings = readings_select(account->readings, readings_sums());
-		memcpy(account->start->usage, account->usage, size);
+		memcpy(account->start->usage, account->self, size);
+		memcpy(account->start->usage + width, account->total, size);
 		mark_series_begin(account->marks, ledger->time.scrape);
 	} else {
 		account = xcalloc(1, sizeof(*account) + size);
+		account->total = account->self;
 		account->path = path_ref(row->path);
 		PATH_TABLE_PUT(ledger->accounts, account);
 	}
@@ -175,11 +180,11 @@ static struct births *note_birth(const struct ledger *ledger, struct account *ac
 	return &account->births[scope];
 }
 
-static void add_usage(struct ledger *ledger, struct account *account, size_t scope,
-		      const uint64_t *growth)
+static void note_growth(struct ledger *ledger, struct account *account, size_t scope,
+			const uint64_t *growth)
 {
 	const struct schema *before = &ledger->header.schema;
-	uint64_t *usage = account->usage + scope * before->width;
+	const uint64_t *usage = scope ? account->total : account->self;
 	uint64_t scrape = ledger->time.scrape;
 
 	if (memcmp(growth, no_usage, before->width * sizeof(*growth)) == 0)
@@ -195,8 +200,22 @@ static void add_usage(struct ledger *ledger, struct account *account, size_t sco
 		if (scrape > 1)
 			note_birth(ledger, account, scope)->columns[column] = scrape;
 	}
-	usage_add(usage, growth, before->width);
 	account->life.changed = scrape;
+}
+
+static void add_usage(struct ledger *ledger, struct account *account, const uint64_t *self,
+		      const uint64_t *total)
+{
+	int width = ledger->header.schema.width;
+	size_t size = width * sizeof(*self);
+
+	note_growth(ledger, account, 0, self);
+	note_growth(ledger, account, 1, total);
+	if (account->total == account->self && memcmp(self, total, size) != 0)
+		account->total = memcpy(xcalloc(1, size), account->self, size);
+	usage_add(account->self, self, width);
+	if (account->total != account->self)
+		usage_add(account->total, total, width);
 }
 
 static void note_first_counts_of_host(struct ledger *ledger, const struct snapshot_header *now)
@@ -271,14 +290,14 @@ static void add_rows(struct ledger *ledger, const struct snapshot *growth)
 
 		PATH_TABLE_GET(ledger->accounts, row->path, owners[i]);
 		if (owners[i] && owners[i]->life.shown) {
-			add_usage(ledger, owners[i], 1, row->total);
+			add_usage(ledger, owners[i], row->self, row->total);
 			add_readings(ledger, owners[i], row->readings);
 		} else {
 			owners[i] = row->parent == NO_ROW ? NULL : owners[row->parent];
+			if (!owners[i])
+				continue;
+			add_usage(ledger, owners[i], row->self, no_usage);
 		}
-		if (!owners[i])
-			continue;
-		add_usage(ledger, owners[i], 0, row->self);
 		waits_merge(&owners[i]->growth, row->waits);
 	}
 }
@@ -525,12 +544,13 @@ static void add_view(struct snapshot *view, const struct account *account, uint6
 {
 	const struct schema *schema = &view->header.schema;
 	struct snapshot_row *row = snapshot_add(view, 0, account->latest, NO_ROW);
-	const uint64_t *start = account->start ? account->start->usage : NULL;
-	const uint64_t *usage = had < account->life.begun ? start : account->usage;
 
-	if (usage) {
-		usage_add(row->self, usage, schema->width);
-		usage_add(row->total, usage + schema->width, schema->width);
+	if (had >= account->life.begun) {
+		usage_add(row->self, account->self, schema->width);
+		usage_add(row->total, account->total, schema->width);
+	} else if (account->start) {
+		usage_add(row->self, account->start->usage, schema->width);
+		usage_add(row->total, account->start->usage + schema->width, schema->width);
 	}
 	if (account->births) {
 		hide_births(schema, &account->births[0], had, row->self);
