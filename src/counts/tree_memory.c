@@ -24,13 +24,14 @@ void tree_refresh_memory(struct tree *tree, uint64_t id)
 }
 
 /* A watermark that differs from the last was reached since. It falls only if the controller was
- * turned off and on again. */
+ * turned off and on again. A cgroup that is being removed has none, until its last one arrives. */
 static bool take_watermark(struct cgroup *cgroup, uint64_t bytes)
 {
 	uint32_t before = cgroup->watermark;
 
-	cgroup->watermark = (uint32_t)(bytes / SMALLEST_PAGE);
-	return bytes && cgroup->watermark != before;
+	if (bytes)
+		cgroup->watermark = (uint32_t)(bytes / SMALLEST_PAGE);
+	return cgroup->watermark != before;
 }
 
 static bool levels_differ(const struct readings *a, const struct readings *b)

@@ -13,7 +13,7 @@ static struct {
 	struct {
 		uint64_t bytes, watermark, reads;
 	} of[LAST_LEAF + 2];
-	uint64_t pods_limit, reads;
+	uint64_t pods_limit, reads, vanished;
 } kernel;
 
 static void read_kernel(void *context, const uint64_t *ids, size_t count,
@@ -25,6 +25,10 @@ static void read_kernel(void *context, const uint64_t *ids, size_t count,
 		uint64_t id = ids[i];
 
 		kernel.of[id].reads++;
+		if (id == kernel.vanished) {
+			readings[i] = (struct memory_reading){};
+			continue;
+		}
 		readings[i] = (struct memory_reading){ .charged = kernel.of[id].bytes,
 						       .watermark = kernel.of[id].watermark,
 						       .hands_down = id < FIRST_LEAF };
@@ -125,6 +129,17 @@ TEST(a_risen_watermark_is_the_peak_also_of_a_new_or_removed_cgroup)
 	assert_int_equal(shown(host, FIRST_LEAF, COLUMN_PEAK_BYTES), 50 * MIB);
 	assert_int_equal(shown(host, FIRST_LEAF, COLUMN_MEMORY_BYTES), 0);
 	assert_int_equal(shown(host, FIRST_LEAF + 1, COLUMN_PEAK_BYTES), 8 * MIB);
+}
+
+TEST(an_old_watermark_is_no_peak_of_a_cgroup_that_is_read_amid_its_removal)
+{
+	AUTO_HOST *host = start(1);
+
+	kernel.vanished = FIRST_LEAF;
+	pass(host, 1);
+	tree_remove(host->tree, FIRST_LEAF, 0);
+	tree_set_last_watermark(host->tree, FIRST_LEAF, 16 * MIB);
+	assert_int_equal(shown(host, FIRST_LEAF, COLUMN_PEAK_BYTES), 8 * MIB);
 }
 
 TEST(a_small_change_of_an_idle_cgroup_is_found_by_the_sweep)
