@@ -20,19 +20,12 @@ def daemon(shared_lab):
 
 
 def kernels_figures(disk):
-    # The kernel may count a request only after it has woken the task.
-    eventually(lambda: not disk.requests_in_flight(), "the last request")
     numbers = [int(word) for word in Path(f"/sys/dev/block/{disk.number}/stat").read_text().split()]
     return numbers[0], numbers[2] * 512, numbers[4], numbers[6] * 512
 
 
 def grown(start, end, actor, fields=FIELDS):
     return [end.count(actor.cgroup, field) - start.count(actor.cgroup, field) for field in fields]
-
-
-def is_whole(counted, true):
-    assert all(part <= whole for part, whole in zip(counted, true)), f"{counted} is more than {true}"
-    return counted == true
 
 
 def test_requests_and_bytes_are_the_disks_own_and_go_to_who_asked(lab, daemon):
@@ -44,13 +37,19 @@ def test_requests_and_bytes_are_the_disks_own_and_go_to_who_asked(lab, daemon):
         start, before = daemon.snapshot(), kernels_figures(disk)
         for actor in reader, writer, reader:
             actor.act()
-        reads, read_bytes, writes, written = (now - then for now, then in zip(kernels_figures(disk), before))
-        assert (reads, read_bytes, written) == (2, 2 * PAGE, size) and writes > 1
         end = daemon.snapshot()
-        return is_whole(grown(start, end, reader) + grown(start, end, writer),
-                        [reads, read_bytes, 0, 0, 0, 0, writes, written])
+        counted = grown(start, end, reader) + grown(start, end, writer)
 
-    eventually(whole_round, "a round with every request")
+        def caught_up():
+            reads, read_bytes, writes, written = (now - then for now, then in zip(kernels_figures(disk), before))
+            true = [reads, read_bytes, 0, 0, 0, 0, writes, written]
+            return all(part <= whole for part, whole in zip(counted, true)) and true
+
+        # The kernel counts a request only after it has woken the task, when it is no longer in flight.
+        return eventually(caught_up, f"the kernel's figures to reach {counted}") == counted and counted
+
+    reads, read_bytes, *_, writes, written = eventually(whole_round, "a round with every request")
+    assert (reads, read_bytes, written) == (2, 2 * PAGE, size) and writes > 1
 
 
 def test_a_request_takes_as_long_as_the_disk_holds_it(lab, daemon):
@@ -84,7 +83,9 @@ def test_writeback_is_counted_for_who_dirtied_the_pages(lab, daemon):
         start = daemon.snapshot()
         dirtier.act()
         os.fsync(opened.fileno())
-        return is_whole(grown(start, daemon.snapshot(), dirtier, ["written_bytes"]), [LARGE])
+        written, = grown(start, daemon.snapshot(), dirtier, ["written_bytes"])
+        assert written <= LARGE
+        return written == LARGE
 
     eventually(whole_round, "a round with all the pages")
 

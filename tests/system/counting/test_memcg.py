@@ -89,7 +89,15 @@ def test_the_figures_are_the_kernels_through_limits_and_swap(lab, pod):
 
     # No task of the pod runs for these two changes.
     pod.file("memory.max").write_text("max")
+
+    def is_swapped_out():
+        app.file("memory.high").write_text("5M")
+        return int(app.file("memory.current").read_text()) < 6 * MIB
+
+    # A lowered memory.max would kill the task if the swap were slow.
+    eventually(is_swapped_out, "the pages to be swapped out")
     app.file("memory.max").write_text("6M")
+    app.file("memory.high").write_text("max")
     assert agreed(daemon, app, swap_bytes=9 * MIB)["limit_bytes"] == 6 * MIB
     assert "limit_bytes" not in agreed(daemon, pod, swap_bytes=9 * MIB)
 
