@@ -56,14 +56,8 @@ class HeldDisk:
         run("losetup", "--detach", self.device)
         self.number = Path(f"/sys/block/{Path(self.device).name}/dev").read_text().strip()
 
-    def _in_flight(self):
-        return [int(word) for word in Path(f"/sys/dev/block/{self.number}/inflight").read_text().split()]
-
-    def requests_in_flight(self):
-        return sum(self._in_flight())
-
     def writes_in_flight(self):
-        return self._in_flight()[1]
+        return int(Path(f"/sys/dev/block/{self.number}/inflight").read_text().split()[1])
 
     def await_write(self):
         """Returns once a write has got as far as it can. Its task sleeps earlier than that, as a kernel thread passes
