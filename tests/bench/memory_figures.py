@@ -12,11 +12,17 @@ from rivals import report
 FIELDS = {"": "bytes", "anon ": "anon_bytes", "file ": "cache_bytes"}
 
 
-def cpu_percent(outcome, name):
-    (began, before), (ended, after) = (
-        (float(text.split()[0]), int(re.search(r"usage_usec (\d+)", text)[1]))
-        for text in (outcome.text(f"{name}.{when}") for when in ("from", "to")))
-    return (after - before) / (ended - began) / 1e4
+def whole_ns(text):
+    return 1000 * int(re.search(r"usage_usec (\d+)", text)[1])
+
+
+def main_thread_ns(text):
+    return int(text.splitlines()[-1].split()[0])
+
+
+def cpu_percent(outcome, name, cpu_ns=whole_ns):
+    before, after = (outcome.text(f"{name}.{when}") for when in ("from", "to"))
+    return (cpu_ns(after) - cpu_ns(before)) / (float(after.split()[0]) - float(before.split()[0])) / 1e7
 
 
 def errors(outcome):
@@ -32,8 +38,9 @@ def memory_figures(lab):
     outcome = Guest("memory-cost", f"ATOP={shlex.quote(str(atop))}\n" + script("memory_cost"), kernel="6.12",
                     sealed=True, own_time=True, tools=(str(atop),), memory="1536M").run()
     outcome.assert_passed()
-    costs = {name: cpu_percent(outcome, name) for name in ("with", "without", "atop")}
-    report("the memory figures, % of a CPU", [costs["with"] - costs["without"]], 3)
-    report("the daemon with them, % of a CPU", [costs["with"]], 3)
-    report("atop, % of a CPU", [costs["atop"]], 3)
+    for work, cpu_ns in ("reading them", main_thread_ns), ("reading them and writing their history", whole_ns):
+        report(f"{work}, % of a CPU",
+               [cpu_percent(outcome, "with", cpu_ns) - cpu_percent(outcome, "without", cpu_ns)], 3)
+    report("the whole daemon, % of a CPU", [cpu_percent(outcome, "with")], 3)
+    report("atop, % of a CPU", [cpu_percent(outcome, "atop")], 3)
     report("difference from the kernel's files, %", list(errors(outcome)))
