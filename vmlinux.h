@@ -361,6 +361,7 @@ struct request {
 	__u32 cmd_flags;
 	unsigned int __data_len;
 	struct bio *bio, *biotail;
+	struct block_device *part;
 	__u64 start_time_ns;
 	void *end_io;
 };

@@ -73,6 +73,26 @@ def test_a_request_takes_as_long_as_the_disk_holds_it(lab, daemon):
     eventually(whole_round, "a round with the request")
 
 
+def test_a_disk_without_statistics_gives_no_time_but_a_loss(lab, daemon):
+    disk = HeldDisk(lab)
+    reader = Actor(lab, lab.cgroup("untimed"), "read", disk.device)
+    iostats = Path(f"/sys/dev/block/{disk.number}/queue/iostats")
+    lab.callback(iostats.write_text, iostats.read_text())
+    # The kernel may leave these requests' times in the places that later ones take.
+    for _ in range(300):
+        reader.act()
+    iostats.write_text("0")
+    start = daemon.snapshot()
+
+    def counted():
+        reader.act()
+        return grown(start, end := daemon.snapshot(), reader, ["reads"]) != [0] and end
+
+    end = eventually(counted, "a request")
+    assert grown(start, end, reader, ["io_ns"]) == [0]
+    assert end.document["losses"]["request_uncounted"] > start.document["losses"]["request_uncounted"]
+
+
 def test_writeback_is_counted_for_who_dirtied_the_pages(lab, daemon):
     (file := HeldDisk(lab).mount() / "file").write_bytes(b"x" * LARGE)
     opened = lab.enter_context(file.open())
