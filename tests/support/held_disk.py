@@ -64,7 +64,8 @@ class HeldDisk:
         the request on, and until then a read would overtake it."""
         def is_stuck(task):
             with suppress(FileNotFoundError, ProcessLookupError):
-                return (task / "comm").read_text().startswith("kworker") and "shmem" in (task / "stack").read_text()
+                return ((task / "comm").read_text().startswith("kworker")
+                        and re.search("shmem|generic_file_write_iter", (task / "stack").read_text()))
 
         eventually(lambda: self.writes_in_flight() and any(map(is_stuck, Path("/proc").glob("[0-9]*"))),
                    f"a write to reach {self.device}", pause=0.002)
