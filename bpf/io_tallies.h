@@ -51,7 +51,7 @@ static __always_inline bool count_io(const struct request *request, __u64 owner,
 	if (size >= request->__data_len) {
 		__sync_fetch_and_add(writes ? &sums[IO_WRITES] : &sums[IO_READS], 1);
 		now = bpf_ktime_get_ns();
-		/* A request that the kernel does not account for may have an earlier one's start. */
+		/* If the kernel does not account for it, its start may be an earlier request's. */
 		if (request->part && start && start <= now)
 			__sync_fetch_and_add(&sums[IO_NS], now - start);
 		else
