@@ -33,8 +33,9 @@ def pick(marks, *fields):
 
 def start(lab, cgroup, *steps, program=WORK):
     """A process that has executed `program` in the cgroup, and waits there."""
-    process = lab.spawn(WORK, "join", cgroup, "exec", program, *steps, "hold", stdin=subprocess.PIPE,
-                        stdout=subprocess.PIPE, cwd=lab.tmp)
+    # Tests that a shell has started in the background ignore SIGINT.
+    process = lab.spawn("env", "--default-signal", WORK, "join", cgroup, "exec", program, *steps, "hold",
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=lab.tmp)
     assert process.stdout.readline() == b"held\n"
     return process
 
@@ -107,6 +108,18 @@ def test_a_release_and_its_rollback_are_new_and_a_script_is_not(lab):
     catch_up(lab, daemon)
     marks = marks_of(daemon, site, "new_program")
     assert {mark["file"] for mark in marks} == {str(current / "app")} and sum(mark["count"] for mark in marks) == 2
+
+
+@pytest.mark.host_only
+def test_a_chroots_program_is_no_new_version(lab):
+    daemon, builder, app = lab.daemon("--sample-hz", 0), lab.cgroup("builder"), install(lab.tmp / "app", 1)
+    install(Path(f"{lab.tmp}/root{app}"), 2)
+    libraries = [word for word in run("ldd", WORK).stdout.split() if word.startswith("/")]
+    run("cp", "--parents", "--dereference", *libraries, lab.tmp / "root")
+    for prefix in [], ["chroot", lab.tmp / "root"], []:
+        lab.work("join", builder, "exec", *prefix, app)
+    catch_up(lab, daemon)
+    assert marks_of(daemon, builder, "new_program") == []
 
 
 @pytest.mark.host_only
