@@ -266,6 +266,13 @@ struct dentry {
 	struct {
 		const unsigned char *name;
 	} d_name;
+	struct inode *d_inode;
+};
+
+struct fs_struct {
+	struct {
+		struct dentry *dentry;
+	} root;
 };
 
 struct linux_binprm {
@@ -489,6 +496,7 @@ struct task_struct {
 	struct sigpending pending;
 	struct task_struct *parent;
 	struct hlist_node pid_links[1];
+	struct fs_struct *fs;
 	struct files_struct *files;
 	char comm[16];
 	__u64 start_time;

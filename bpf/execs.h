@@ -6,7 +6,7 @@
 #define NAME_WORDS 8
 #define NS_PER_SECOND 1000000000ULL
 
-/* The version of the file, by a hash of the cgroup and the path. */
+/* The version of the file, by a hash of the cgroup, the root directory and the path. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
@@ -46,6 +46,13 @@ static __always_inline __u64 version_of(struct inode *inode)
 	return mix(mix(seed, BPF_CORE_READ(inode, i_size)), TIME_OF(inode, i_mtime));
 }
 
+static __always_inline __u32 root_of(struct task_struct *task)
+{
+	struct inode *inode = BPF_CORE_READ(task, fs, root.dentry, d_inode);
+
+	return mix(mix(seed, BPF_CORE_READ(inode, i_sb, s_dev)), BPF_CORE_READ(inode, i_ino));
+}
+
 static __always_inline void describe_file(struct mark_record *record, struct file *file)
 {
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
@@ -72,8 +79,9 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 	/* A file without a link, such as a memfd, is made anew for each run. */
 	if (size > PROGRAM_PATH_SIZE || !BPF_CORE_READ(inode, i_nlink))
 		return 0;
-	key = hash_text(mix(seed, task->cgroups->dfl_cgrp->kn->id), (__u64 *)record.program.path,
-			PROGRAM_PATH_SIZE / sizeof(__u64));
+	record.program.root = root_of(task);
+	key = mix(mix(seed, task->cgroups->dfl_cgrp->kn->id), record.program.root);
+	key = hash_text(key, (__u64 *)record.program.path, PROGRAM_PATH_SIZE / sizeof(__u64));
 	known = bpf_map_lookup_elem(&reported, &key);
 	if (known && *known == version)
 		return 0;
@@ -84,7 +92,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 	describe_file(&record, file);
 	/* Or else clang checks one copy of the size and passes another. */
 	barrier_var(size);
-	delivery = send(&record, RECORD_SIZE(program.padding) + lesser(size, PROGRAM_PATH_SIZE),
+	delivery = send(&record, RECORD_SIZE(program.root) + lesser(size, PROGRAM_PATH_SIZE),
 			record.program.replaced);
 	if (delivery == SENT || (delivery == COUNTED && record.program.replaced))
 		bpf_map_update_elem(&reported, &key, &version, BPF_ANY);
@@ -106,7 +114,8 @@ int list_programs(struct bpf_iter__task *context)
 	describe_process(&record, task);
 	describe_file(&record, file);
 	record.time_ns = task->start_time;
+	record.program.root = root_of(task);
 	record.program.version = version_of(BPF_CORE_READ(file, f_inode));
-	bpf_seq_write(context->meta->seq, &record, RECORD_SIZE(program.padding));
+	bpf_seq_write(context->meta->seq, &record, RECORD_SIZE(program.root));
 	return 0;
 }

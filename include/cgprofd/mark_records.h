@@ -45,7 +45,7 @@ struct mark_record {
 			__u64 name;	  /* a hash of its own name, without directories or links */
 			__u64 changed_ns; /* its ctime, since the epoch */
 			__u32 replaced;	  /* this cgroup has run another file by this path */
-			__u32 padding;
+			__u32 root;	  /* a hash of the directory that is the process's "/" */
 			char path[PROGRAM_PATH_SIZE]; /* as it was executed */
 		} program;
 	};

@@ -382,7 +382,7 @@ void mark_source_stop(struct mark_source *source)
 static int list_running_programs(struct mark_source *source)
 {
 	AUTO_CLOSE int fd = task_iterator_open(source->bpf->progs.list_programs, 0);
-	struct report report = { RECORD_SIZE(program.padding), source->now };
+	struct report report = { RECORD_SIZE(program.root), source->now };
 	ssize_t got = fd;
 
 	while (fd >= 0 && (got = task_iterator_read(fd, &report.record, report.size)) > 0)

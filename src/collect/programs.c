@@ -11,6 +11,7 @@ struct program {
 	uint64_t key; /* 0 if the place is free */
 	uint64_t cgroup_id;
 	uint64_t since_ns; /* when this version was first run */
+	uint32_t root;
 	uint32_t version : 31;
 	uint32_t was_new : 1;
 	uint32_t earlier : 31; /* the version before it, in the same cgroup */
@@ -71,7 +72,9 @@ static struct program *find(struct programs *programs, uint64_t service, uint64_
 	return NULL;
 }
 
-/* Stores `now`, and returns what was known under its key before, or all zeros. */
+/* Stores `now`, and returns what was known under its key before, or all zeros. While a cgroup
+ * lasts, a file below another root directory, as in a chroot, is another program and is passed
+ * over. */
 static struct program replace(struct programs *programs, uint64_t service, struct program now)
 {
 	struct program *known = find(programs, service, now.key), before;
@@ -81,8 +84,11 @@ static struct program replace(struct programs *programs, uint64_t service, struc
 		return (struct program){};
 	}
 	before = *known;
+	if (before.cgroup_id == now.cgroup_id && before.root != now.root)
+		return (struct program){};
 	if (before.version == now.version) {
 		known->cgroup_id = now.cgroup_id;
+		known->root = now.root;
 		return before;
 	}
 	if (before.cgroup_id == now.cgroup_id) {
@@ -99,7 +105,7 @@ static bool is_fixed_path(const char *path)
 	return *path == '/' && !after_prefix(path, "/proc/") && !after_prefix(path, "/dev/fd/");
 }
 
-/* One path keeps alternating between two files where a cgroup has several root directories. */
+/* One path keeps alternating between two files where a cgroup's processes have different mounts. */
 static bool is_alternating(const struct program *before, const struct program *now)
 {
 	return before->returned && before->earlier == now->version &&
@@ -129,6 +135,7 @@ bool programs_note(struct programs *programs, const struct path *cgroup,
 	struct program before, now = { .key = service ^ record->program.name,
 				       .cgroup_id = record->cgroup,
 				       .since_ns = time_ns,
+				       .root = record->program.root,
 				       .version = record->program.version & VERSION_MASK };
 	struct program *named;
 	bool is_new;

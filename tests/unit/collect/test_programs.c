@@ -11,6 +11,7 @@ struct host {
 	uint64_t losses[LOSS_COUNT];
 	struct tree *tree;
 	struct programs *programs;
+	uint32_t root;
 	uint64_t now; /* advances by 1 with each program */
 };
 
@@ -47,10 +48,10 @@ static struct host *host_new(void)
 static bool note(struct host *host, enum record_kind kind, uint64_t id, const char *path,
 		 uint64_t version, uint64_t changed_at)
 {
-	struct mark_record record = {
-		id, .kind = kind,
-		.program = { version, service_hash(0, path_last_component(path)), changed_at }
-	};
+	struct mark_record record = { id, .kind = kind,
+				      .program = { version,
+						   service_hash(0, path_last_component(path)),
+						   changed_at, .root = host->root } };
 
 	snprintf(record.program.path, PROGRAM_PATH_SIZE, "%s", kind == RECORD_EXEC ? path : "");
 	return programs_note(host->programs, tree_find_path(host->tree, id), &record, ++host->now);
@@ -139,6 +140,20 @@ TEST(a_rollback_is_new_but_a_path_that_keeps_alternating_is_not)
 		assert_int_equal(run_old(host, API, "/bin/sh", 1 + turn % 2),
 				 turn == 1 || turn == 2);
 	assert_true(run_old(host, API_AGAIN, "/bin/sh", 1));
+}
+
+TEST(a_chroots_programs_are_no_new_versions_of_the_hosts)
+{
+	AUTO(host_free) struct host *host = host_new();
+
+	assert_false(run_old(host, API, "/bin/tar", 1));
+	host->root = 1;
+	assert_false(run_fresh(host, API, "/bin/tar", 2));
+	host->root = 0;
+	assert_false(run_old(host, API, "/bin/tar", 1));
+	assert_true(run_fresh(host, API, "/bin/tar", 3));
+	host->root = 2;
+	assert_true(run_fresh(host, API_AGAIN, "/bin/tar", 4));
 }
 
 TEST(a_container_is_its_earlier_self_by_its_name)
