@@ -1,5 +1,7 @@
 #include "counts/baseline.h"
 
+#include "base/varint.h"
+
 static void drop_rows(struct baseline *baseline)
 {
 	for (int i = 0; i < baseline->count; i++) {
@@ -13,7 +15,7 @@ void baseline_release(struct baseline *baseline)
 {
 	drop_rows(baseline);
 	free(baseline->items);
-	free(baseline->totals);
+	buffer_release(&baseline->totals);
 	*baseline = (struct baseline){};
 }
 
@@ -24,16 +26,32 @@ void baseline_set(struct baseline *baseline, const struct snapshot *snapshot)
 	drop_rows(baseline);
 	baseline->count = snapshot->n_rows;
 	baseline->items = xrealloc(baseline->items, baseline->count, sizeof(*baseline->items));
-	baseline->totals = xrealloc(baseline->totals, baseline->count, width * sizeof(uint64_t));
+	baseline->totals.size = 0;
 	for (int i = 0; i < baseline->count; i++) {
 		const struct snapshot_row *row = &snapshot->rows[i];
+		char *end = buffer_reserve(&baseline->totals, width * VARINT_SIZE);
 
 		baseline->items[i] =
-			(struct baseline_row){ row->id, row->parent, waits_ref(row->waits),
+			(struct baseline_row){ row->id, row->parent, baseline->totals.size,
+					       waits_ref(row->waits),
 					       waits_ref(row->departed_waits) };
 		readings_keep(&baseline->items[i].readings, row->readings);
-		memcpy(baseline->totals + i * width, row->total, width * sizeof(uint64_t));
+		for (size_t column = 0; column < width; column++)
+			end = varint_write(end, row->total[column]);
+		baseline->totals.size = end - baseline->totals.data;
 	}
+}
+
+/* Returns `total`. */
+static const uint64_t *read_total(const struct baseline *baseline, int row, size_t width,
+				  uint64_t *total)
+{
+	struct reader reader = { baseline->totals.data + baseline->items[row].total,
+				 baseline->totals.data + baseline->totals.size };
+
+	for (size_t column = 0; column < width; column++)
+		total[column] = varint_get(&reader);
+	return total;
 }
 
 /* Each row's place in the baseline, or NO_ROW. A tree keeps its cgroups in the order in which they
@@ -72,6 +90,7 @@ static int find_grown(const struct baseline *baseline, const struct snapshot *sn
 		      const int *earlier, bool *grown)
 {
 	size_t width = snapshot->header.schema.width;
+	uint64_t total[MAX_WIDTH];
 	int count = 0;
 
 	for (int i = snapshot->n_rows - 1; i >= 0; i--) {
@@ -81,7 +100,7 @@ static int find_grown(const struct baseline *baseline, const struct snapshot *sn
 		grown[i] = grown[i] || at == NO_ROW || row->waits != baseline->items[at].waits ||
 			   row->departed_waits != baseline->items[at].departed_waits ||
 			   row->readings != baseline->items[at].readings ||
-			   memcmp(row->total, baseline->totals + at * width,
+			   memcmp(row->total, read_total(baseline, at, width, total),
 				  width * sizeof(uint64_t)) != 0;
 		if (grown[i] && row->parent != NO_ROW)
 			grown[row->parent] = true;
@@ -98,6 +117,7 @@ struct snapshot *baseline_growth(struct baseline *baseline, const struct snapsho
 	struct snapshot *growth =
 		snapshot_new(&snapshot->header, find_grown(baseline, snapshot, earlier, grown));
 	int width = snapshot->header.schema.width;
+	uint64_t total[MAX_WIDTH];
 
 	baseline_add_departures(baseline, earlier, snapshot->n_rows);
 	for (int i = 0; i < snapshot->n_rows; i++) {
@@ -115,7 +135,7 @@ struct snapshot *baseline_growth(struct baseline *baseline, const struct snapsho
 		copy->shares_path = row->shares_path;
 		usage_add(copy->total, row->total, width);
 		if (at != NO_ROW)
-			usage_subtract(copy->total, baseline->totals + (size_t)at * width, width);
+			usage_subtract(copy->total, read_total(baseline, at, width, total), width);
 		usage_add(copy->self, copy->total, width);
 		if (copy->parent != NO_ROW)
 			usage_subtract(growth->rows[copy->parent].self, copy->total, width);

@@ -1,5 +1,5 @@
-/* Where each cgroup stood at the last scrape. It serves as view_window() would, with a third of a
- * snapshot's memory and little work for cgroups that have not run. */
+/* Where each cgroup stood at the last scrape. It serves as view_window() would, with a small part
+ * of a snapshot's memory and little work for cgroups that have not run. */
 #pragma once
 
 #include "counts/snapshot.h"
@@ -9,10 +9,11 @@ struct baseline {
 	struct baseline_row {
 		uint64_t id;
 		int parent;
+		uint32_t total; /* where that begins in `totals` */
 		struct waits *waits, *departed_waits;
 		const struct readings *readings;
 	} * items;
-	uint64_t *totals;
+	struct buffer totals; /* as varints, since most figures of most cgroups are 0 */
 	int count;
 };
 
