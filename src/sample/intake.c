@@ -232,6 +232,7 @@ static void run_thread(void *context)
 	struct intake *intake = context;
 	struct pollfd fds[N_FDS] = {};
 
+	sampler_begin_growth(intake->sampler);
 	while (!intake->stopping) {
 		wait_for_work(intake, fds);
 		if (fds[FD_INBOX].revents)

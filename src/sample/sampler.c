@@ -163,6 +163,11 @@ const char *sampler_problem(const struct sampler *sampler)
 	return "no CPU is being sampled; check that those of --sample-cpus are online";
 }
 
+void sampler_begin_growth(struct sampler *sampler)
+{
+	sampler->bpf->bss->growth_cpus = loader_mask(sampler->cpus);
+}
+
 const char *sampler_growth_problem(const struct sampler *sampler)
 {
 	return *sampler->growth_problem.text ? sampler->growth_problem.text : NULL;
@@ -239,7 +244,6 @@ static int start(struct sampler *sampler, struct channel_options channel, struct
 	r = open_channel(sampler, channel);
 	if (r < 0)
 		return feed_fail(error, -r);
-	sampler->bpf->bss->growth_cpus = loader_mask(sampler->cpus);
 	r = attach_to(sampler, *sampler->cpus);
 	if (r < 0)
 		return fail(

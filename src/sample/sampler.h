@@ -41,6 +41,9 @@ int sampler_new(struct feed *feed, const struct sampler_options *options, const 
 		void (*take)(void *context, const struct raw_sample *sample), void *context,
 		struct sampler **sampler, struct error *error);
 void sampler_free(struct sampler *sampler);
+/* Call it only once the buffers are being read. To load a BPF program takes so much new memory that
+ * its samples would fill them. */
+void sampler_begin_growth(struct sampler *sampler);
 /* Opens the events anew, for the CPUs that are online now. */
 void sampler_reopen(struct sampler *sampler);
 /* Tries again on the CPUs where that has failed. */
