@@ -5,6 +5,9 @@
 #include "cgprofd/losses.h"
 
 #define IDLE_LIFE_NS (5 * MINUTE)
+/* For large DWARF that has been read once, and was needed only for a moment. */
+#define PASSING_LIFE_NS (30 * SECOND)
+#define LARGE_DWARF (4 << 20)
 /* One that was used more recently is part of the working set. */
 #define RECENT_NS (10 * SECOND)
 #define TOO_LARGE_BAR_NS MINUTE
@@ -178,6 +181,7 @@ static void load(struct image *image, enum message_kind kind, uint64_t value, co
 		images->last_id = images->last_id % (IMAGE_ON_REQUEST - 1) + 1;
 		image->id = images->last_id;
 		DL_APPEND(images->loaded, image);
+		image->first_loaded_at = image->first_loaded_at ?: now_ns();
 	}
 	image->used_at = now_ns();
 	message_begin(&message, kind, image->id, value);
@@ -199,12 +203,19 @@ void image_add_lines(struct image *image, uint64_t size, int fd)
 	load(image, MESSAGE_ADD_LINES, size, NULL, 0, fd);
 }
 
+static uint64_t idle_life(const struct image *image)
+{
+	bool is_passing = image->used_at < image->first_loaded_at + RECENT_NS;
+
+	return is_passing && image->dwarf_memory >= LARGE_DWARF ? PASSING_LIFE_NS : IDLE_LIFE_NS;
+}
+
 void images_expire(struct images *images, uint64_t now)
 {
 	struct image *image, *next;
 
 	DL_FOREACH_SAFE(images->loaded, image, next)
-		if (image->used_at + IDLE_LIFE_NS < now)
+		if (image->used_at + idle_life(image) < now)
 			image_unload(image);
 }
 

@@ -22,7 +22,7 @@ struct image {
 	bool lost_lines;	     /* that has been counted */
 	bool dwarf_dropped;
 	bool reads_memory; /* of the processes that map it, as its copier has found */
-	uint64_t used_at;
+	uint64_t first_loaded_at, used_at;
 	uint64_t barred_until; /* it was too large, or the unwinder has died of it */
 	int crashes;
 	struct image *prev, *next; /* while it has an id */
