@@ -58,7 +58,7 @@ static int drop_tables(struct dl_phdr_info *object, size_t size, void *unused)
 	for (int i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
-		if (segment->p_type == PT_LOAD && segment->p_flags == PF_R && !segment->p_offset)
+		if (segment->p_type == PT_LOAD && segment->p_flags == PF_R)
 			/* NOLINTNEXTLINE(performance-no-int-to-ptr): so the loader hands it over */
 			madvise((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz,
 				MADV_DONTNEED);

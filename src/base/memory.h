@@ -20,8 +20,8 @@ ALLOCATOR char *xstrdup(const char *text);
 ALLOCATOR char *xstrndup(const char *text, size_t length);
 ALLOCATOR __attribute__((format(printf, 1, 2))) char *xprintf(const char *format, ...);
 
-/* Unmaps the pages of the libraries' symbols and relocations, which only the start has needed. They
- * are several MiB in each process, and come back from their files if they are touched. */
+/* Unmaps all constant pages, such as the BPF objects and the libraries' symbols, most of which only
+ * the start has needed. They come back from their files if they are touched. */
 void drop_loader_tables(void);
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
