@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/human.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "collect/cgroupfs.h"
@@ -11,7 +12,6 @@
 #include "collect/monitor.h"
 #include "host/cpus.h"
 #include "host/host.h"
-#include "output/human.h"
 #include "sample/pause_sampler.h"
 #include "sample/trial.h"
 #include "symbolize/kallsyms.h"

@@ -9,7 +9,7 @@
 #include "output/counts/host_text.h"
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"
-#include "output/marks/mark_words.h"
+#include "output/marks/mark_notes.h"
 
 /* In threads. Less is not worth a look. */
 #define NOTABLE_LOSS 0.01

@@ -1,8 +1,8 @@
 #include "output/gap_notes.h"
 
 #include "base/clock.h"
+#include "base/human.h"
 #include "base/wall_time.h"
-#include "output/human.h"
 
 void gaps_add_notes(struct buffer *out, const struct gaps *gaps, const char *what)
 {

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/human.h"
 #include "base/text.h"
 #include "base/wall_time.h"
-#include "output/human.h"
 
 void losses_add_remedy(struct buffer *out, enum loss loss)
 {

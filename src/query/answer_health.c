@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "output/human.h"
+#include "base/human.h"
 #include "output/loss_notes.h"
 #include "query/answer_private.h"
 #include "query/health.h"

@@ -3,12 +3,12 @@
 
 #include "analysis/binning.h"
 #include "analysis/slicing.h"
+#include "base/human.h"
 #include "base/text.h"
 #include "base/wall_time.h"
 #include "history/past_cgroups.h"
 #include "history/past_stacks.h"
 #include "output/gap_notes.h"
-#include "output/human.h"
 #include "output/loss_notes.h"
 #include "output/profile/nameless.h"
 #include "output/profile/profile_notes.h"

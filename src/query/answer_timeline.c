@@ -1,7 +1,7 @@
 #include "analysis/timeline.h"
 #include "output/counts/host_text.h"
 #include "output/loss_notes.h"
-#include "output/marks/mark_words.h"
+#include "output/marks/mark_notes.h"
 #include "query/answer_private.h"
 #include "query/bodies.h"
 

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/human.h"
 #include "base/wall_time.h"
 #include "http/version.h"
 #include "output/counts/absence.h"
 #include "output/counts/table.h"
-#include "output/human.h"
 
 /* After this many windows, notes about events and absent figures are left to the help. */
 #define WINDOWS_WITH_EVENT_NOTES 5

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/human.h"
 #include "client/naming/debug_dir.h"
 #include "client/naming/download_log.h"
 #include "client/progress.h"
-#include "output/human.h"
 
 #define MEGABYTE 1e6
 #define STATUS_UNAUTHORIZED 401

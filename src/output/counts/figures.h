@@ -2,8 +2,8 @@
  * top, --dump's table and the timeline's all work from this list. */
 #pragma once
 
+#include "base/human.h"
 #include "counts/snapshot.h"
-#include "output/human.h"
 
 enum figure_kind {
 	FIGURE_SUM,	/* of its columns */

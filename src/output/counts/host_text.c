@@ -1,9 +1,9 @@
 #include "output/counts/host_text.h"
 
 #include "base/clock.h"
+#include "base/human.h"
 #include "base/text.h"
 #include "base/wall_time.h"
-#include "output/human.h"
 
 #define TIME_WIDTH 8
 #define PERCENT_WIDTH 4

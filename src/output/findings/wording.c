@@ -3,9 +3,9 @@
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 #include "base/clock.h"
+#include "base/human.h"
 #include "output/counts/table.h"
 #include "output/gap_notes.h"
-#include "output/human.h"
 #include "output/loss_notes.h"
 
 /* With this many threads waiting on average, `blame` is the command to suggest. */

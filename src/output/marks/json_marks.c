@@ -2,7 +2,7 @@
 
 #include "base/json_writer.h"
 #include "cgroup/path_name.h"
-#include "output/marks/mark_words.h"
+#include "counts/mark_words.h"
 
 static void put_cgroup(struct buffer *out, const struct path *path)
 {

@@ -1,7 +1,7 @@
 #include "output/marks/mark_lines.h"
 
 #include "base/wall_time.h"
-#include "output/marks/mark_words.h"
+#include "counts/mark_words.h"
 #include "output/quote.h"
 
 /* With more marks than this, like ones that are up to a step apart share a line. */

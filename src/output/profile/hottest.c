@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "base/human.h"
 #include "base/text.h"
-#include "output/human.h"
 #include "output/profile/format.h"
 #include "output/profile/function_cell.h"
 #include "output/profile/rankings.h"

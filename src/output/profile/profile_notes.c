@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/human.h"
 #include "base/text.h"
-#include "output/human.h"
 #include "output/loss_notes.h"
 #include "output/profile/runtime_notes.h"
 #include "profile/frame_name.h"

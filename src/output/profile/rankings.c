@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/human.h"
 #include "base/text.h"
 #include "cgroup/path_name.h"
-#include "output/human.h"
 #include "output/profile/function_cell.h"
 #include "profile/frame_name.h"
 #include "profile/functions.h"

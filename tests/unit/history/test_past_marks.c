@@ -1,10 +1,10 @@
 /* Marks in memory, in the directory and in exports. */
+#include "counts/mark_words.h"
 #include "fuzz.h"
 #include "history/export.h"
 #include "history/past_marks.h"
 #include "history/scope.h"
 #include "made_marks.h"
-#include "output/marks/mark_words.h"
 #include "plain_store.h"
 
 /* It must never be made anew: a failure means that the format has changed. */

@@ -1,11 +1,12 @@
 /* Marks in words, in a timeline's table, in its JSON and in its CSV. */
 #include "base/json_writer.h"
 #include "client/marks_json.h"
+#include "counts/mark_words.h"
 #include "fuzz.h"
 #include "made_marks.h"
 #include "output/marks/json_marks.h"
 #include "output/marks/mark_lines.h"
-#include "output/marks/mark_words.h"
+#include "output/marks/mark_notes.h"
 #include "plain_past.h"
 
 #define AUTO_FOUND AUTO(window_marks_release) struct window_marks

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "counts/marks.h"
-#include "counts/snapshot.h"
 
 /* Appends what happened: "python3 (4242) was killed at the memory.max of /pod, 64MiB". */
 void mark_add_words(struct buffer *out, const struct mark *mark);
 /* The same after the cgroup's short name and a colon. */
 void mark_add_sentence(struct buffer *out, const struct mark *mark);
-
-/* Appends a line for each way in which a window's marks may be incomplete. */
-void marks_add_notes(struct buffer *out, const struct window_marks *marks,
-		     const struct snapshot_header *header);

@@ -1,12 +1,11 @@
-#include "output/marks/mark_words.h"
+#include "counts/mark_words.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
+#include "base/human.h"
 #include "cgroup/left_out.h"
 #include "cgroup/path_name.h"
-#include "output/gap_notes.h"
-#include "output/human.h"
 
 #define UNLIMITED "unlimited"
 
@@ -135,22 +134,19 @@ static void add_limit_change(struct buffer *out, const struct mark *mark)
 		buffer_printf(out, " to %s", rounded_alike ? mark->after : after.data);
 }
 
-static const struct {
-	void (*add)(struct buffer *out, const struct mark *mark);
-	const char *plural;
-} wordings[MARK_KINDS] = {
-	[MARK_OOM_KILL] = { add_kill, "OOM kills" },
-	[MARK_FATAL_SIGNAL] = { add_fatal_signal, "fatal signals" },
-	[MARK_RESTART] = { add_restart, "restarts" },
-	[MARK_NEW_PROGRAM] = { add_new_program, "new programs" },
-	[MARK_LIMIT_CHANGE] = { add_limit_change, "changed limits" },
+static void (*const add_words[MARK_KINDS])(struct buffer *out, const struct mark *mark) = {
+	[MARK_OOM_KILL] = add_kill,
+	[MARK_FATAL_SIGNAL] = add_fatal_signal,
+	[MARK_RESTART] = add_restart,
+	[MARK_NEW_PROGRAM] = add_new_program,
+	[MARK_LIMIT_CHANGE] = add_limit_change,
 };
 
 void mark_add_words(struct buffer *out, const struct mark *mark)
 {
 	AUTO_BUFFER struct buffer words = {};
 
-	wordings[mark->kind].add(&words, mark);
+	add_words[mark->kind](&words, mark);
 	if (mark->count > 1)
 		buffer_printf(&words, ", %" PRIu64 " times", mark->count);
 	text_add_printable(out, buffer_text(&words));
@@ -164,36 +160,4 @@ void mark_add_sentence(struct buffer *out, const struct mark *mark)
 	text_add_printable(out, buffer_text(&name));
 	buffer_puts(out, mark->descendants ? " or below: " : ": ");
 	mark_add_words(out, mark);
-}
-
-static void add_unnoticed(struct buffer *out, unsigned kinds)
-{
-	for (unsigned left = kinds; left; left &= left - 1)
-		buffer_printf(out, "%s%s",
-			      left == kinds	  ? ""
-			      : left & (left - 1) ? ", "
-						  : " and ",
-			      wordings[__builtin_ctz(left)].plural);
-	if (kinds)
-		buffer_puts(out,
-			    " were not looked for in all of this window; see 'cgprofd check'\n");
-}
-
-void marks_add_notes(struct buffer *out, const struct window_marks *marks,
-		     const struct snapshot_header *header)
-{
-	uint64_t dropped = header->losses[LOSS_MARK_DROPPED];
-
-	gaps_add_notes(out, &(struct gaps){ .spans = marks->unrecorded },
-		       "kills, crashes and deployments were not recorded");
-	add_unnoticed(out, marks->unnoticed);
-	if (marks->above)
-		buffer_printf(out,
-			      "up to %" PRIu64
-			      " marks may be missing: there were too many to list, "
-			      "so they are counted under an ancestor; choose a shorter window\n",
-			      marks->above);
-	if (dropped)
-		buffer_printf(out, "%s (%s: %" PRIu64 ")\n", loss_table[LOSS_MARK_DROPPED].what,
-			      loss_names[LOSS_MARK_DROPPED], dropped);
 }

@@ -1,4 +1,4 @@
-#include "output/human.h"
+#include "base/human.h"
 
 #include <stdio.h>
 
