@@ -55,7 +55,7 @@ $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/libcgprofd.a
 $(BUILD)/bench/made_month: tests/bench/made_host.c
 
 WITH_SCENARIOS := $(BUILD)/programs/made_history $(BUILD)/bench/explain_score
-$(WITH_SCENARIOS): $(addprefix $(SUPPORT)/unit/,scenario.c scenario.h made_samples.c)
+$(WITH_SCENARIOS): $(wildcard $(SUPPORT)/unit/scenario*) $(SUPPORT)/unit/made_samples.c
 $(WITH_SCENARIOS): private PROJECT_FLAGS += -I$(SUPPORT)/unit
 tidy/$(SUPPORT)/programs/made_history.c tidy/tests/bench/explain_score.c: CPPFLAGS += -I$(SUPPORT)/unit
 
