@@ -18,7 +18,7 @@ struct {
 static __always_inline __u64 hash_text(__u64 hash, const __u64 *words, __u32 count)
 {
 	for (__u32 i = 0; i < count && words[i]; i++)
-		hash = mix(hash, words[i]);
+		hash = hash_mix(hash, words[i]);
 	return hash;
 }
 
@@ -43,14 +43,15 @@ static __always_inline __u64 hash_text(__u64 hash, const __u64 *words, __u32 cou
  * and on some file systems from one lookup to the next. */
 static __always_inline __u64 version_of(struct inode *inode)
 {
-	return mix(mix(seed, BPF_CORE_READ(inode, i_size)), TIME_OF(inode, i_mtime));
+	return hash_mix(hash_mix(seed, BPF_CORE_READ(inode, i_size)), TIME_OF(inode, i_mtime));
 }
 
 static __always_inline __u32 root_of(struct task_struct *task)
 {
 	struct inode *inode = BPF_CORE_READ(task, fs, root.dentry, d_inode);
 
-	return mix(mix(seed, BPF_CORE_READ(inode, i_sb, s_dev)), BPF_CORE_READ(inode, i_ino));
+	return hash_mix(hash_mix(seed, BPF_CORE_READ(inode, i_sb, s_dev)),
+			BPF_CORE_READ(inode, i_ino));
 }
 
 static __always_inline void describe_file(struct mark_record *record, struct file *file)
@@ -80,7 +81,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 	if (size > PROGRAM_PATH_SIZE || !BPF_CORE_READ(inode, i_nlink))
 		return 0;
 	record.program.root = root_of(task);
-	key = mix(mix(seed, task->cgroups->dfl_cgrp->kn->id), record.program.root);
+	key = hash_mix(hash_mix(seed, task->cgroups->dfl_cgrp->kn->id), record.program.root);
 	key = hash_text(key, (__u64 *)record.program.path, PROGRAM_PATH_SIZE / sizeof(__u64));
 	known = bpf_map_lookup_elem(&reported, &key);
 	if (known && *known == version)

@@ -18,12 +18,6 @@ __u64 lost;
 struct cpu_mask counted;
 struct storm_tally tallies[1 << TALLY_BITS];
 
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
 /* Returns how many records have had this tag, or 0 if no tally is free. */
 __noinline int count_record(__u64 tag, __u64 now, __u64 name)
 {
@@ -67,12 +61,12 @@ enum delivery {
 static __always_inline enum delivery send(struct mark_record *record, __u64 size, __u64 detail)
 {
 	__u32 kind = record->kind, most = records_before_storm(kind), count;
-	__u64 tag = STORM_TAG(mix(mix(seed, record->cgroup), detail << 8 | kind), kind);
+	__u64 tag = STORM_TAG(hash_mix(hash_mix(seed, record->cgroup), detail << 8 | kind), kind);
 	const __u64 *name = (const __u64 *)record->process;
 	__u64 wakeup = BPF_RB_NO_WAKEUP;
 
 	record->time_ns = bpf_ktime_get_ns();
-	count = count_record(tag, record->time_ns, mix(mix(seed, name[0]), name[1]));
+	count = count_record(tag, record->time_ns, hash_mix(hash_mix(seed, name[0]), name[1]));
 	if (count > most)
 		return COUNTED;
 	record->storm = count == most ? tag : 0;

@@ -41,12 +41,6 @@ struct reply_losses {
 	__u64 padding[2];
 };
 
-static inline __attribute__((always_inline)) __u64 hash_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
 static inline __attribute__((always_inline)) __u64 endpoint_hash(__u64 seed,
 								 const struct endpoint *endpoint)
 {
