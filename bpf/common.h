@@ -27,6 +27,11 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym;
 /* Keeps rare code out of the way of a switch. */
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
+/* A pid may be used again. */
+struct process_key {
+	__u64 pid, started_ns;
+};
+
 /* Any struct that begins with a word will do. */
 static __always_inline __u64 word_at(__u64 address)
 {

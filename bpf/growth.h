@@ -58,41 +58,37 @@ struct {
 	__type(value, __u64);
 } positions SEC(".maps");
 
-struct process_id {
-	__u64 pid, started_ns;
-};
-
-struct tallies {
+struct bytes_by_process {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
-	__type(key, struct process_id);
+	__type(key, struct process_key);
 	__type(value, __u64);
 };
 
 /* What each process has taken. With two maps, short-lived ones cannot push out a slow leak. */
-struct tallies early_tallies SEC(".maps"), later_tallies SEC(".maps");
+struct bytes_by_process early_bytes SEC(".maps"), later_bytes SEC(".maps");
 
-static __always_inline __u64 add_to_tally(void *tallies, const struct process_id *id, __u64 size)
+static __always_inline __u64 add_bytes(void *map, const struct process_key *key, __u64 size)
 {
-	__u64 *tally = bpf_map_lookup_elem(tallies, id);
+	__u64 *sum = bpf_map_lookup_elem(map, key);
 
-	if (tally)
-		return __sync_fetch_and_add(tally, size) + size;
-	bpf_map_update_elem(tallies, id, &size, BPF_NOEXIST);
+	if (sum)
+		return __sync_fetch_and_add(sum, size) + size;
+	bpf_map_update_elem(map, key, &size, BPF_NOEXIST);
 	return size;
 }
 
 /* Whether the process has grown enough for its stacks to be taken. */
 static __always_inline bool has_grown(struct task_struct *task, __u64 size, __u64 now)
 {
-	const struct process_id id = { task->tgid, task->group_leader->start_time };
+	const struct process_key key = { task->tgid, task->group_leader->start_time };
 	__u64 early = GROWTH_EARLY_BYTES;
 
-	if (now - id.started_ns >= GROWTH_EARLY_NS)
-		return add_to_tally(&later_tallies, &id, size) > GROWTH_LATER_BYTES;
-	if (add_to_tally(&early_tallies, &id, size) <= early)
+	if (now - key.started_ns >= GROWTH_EARLY_NS)
+		return add_bytes(&later_bytes, &key, size) > GROWTH_LATER_BYTES;
+	if (add_bytes(&early_bytes, &key, size) <= early)
 		return false;
-	bpf_map_update_elem(&later_tallies, &id, &early, BPF_NOEXIST);
+	bpf_map_update_elem(&later_bytes, &key, &early, BPF_NOEXIST);
 	return true;
 }
 

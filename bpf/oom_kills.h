@@ -11,11 +11,6 @@
 #define SEARCHED_WORDS 512
 #define LARGEST_ORDER 16
 
-/* A pid may be used again. */
-struct process_key {
-	__u64 pid, started_ns;
-};
-
 /* The processes whose SIGKILL is to get no mark of its own. The value is true for those that were
  * only left over from another's end. */
 struct {
