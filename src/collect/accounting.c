@@ -87,20 +87,14 @@ static int map_arrays(struct accounting *accounting)
 	return mapped_array_open(&accounting->cells, bpf->maps.cells);
 }
 
-/* Either object fits the one skeleton. */
 static int load_object(struct accounting *accounting, const struct btf *kernel, bool is_direct)
 {
-	int n_values = accounting->plan->n_values, n_cpus = accounting->n_cpus, r;
-	struct accounting_bpf *bpf = NEW(struct accounting_bpf);
+	int n_values = accounting->plan->n_values, n_cpus = accounting->n_cpus;
+	int r = SKELETON_REOPEN(accounting_bpf, accounting->bpf,
+				is_direct ? accounting_direct_bpf__elf_bytes
+					  : accounting_bpf__elf_bytes);
+	struct accounting_bpf *bpf = accounting->bpf;
 
-	accounting_bpf__destroy(accounting->bpf);
-	accounting->bpf = bpf;
-	r = accounting_bpf__create_skeleton(bpf);
-	if (r < 0)
-		return r;
-	bpf->skeleton->data = is_direct ? accounting_direct_bpf__elf_bytes(&bpf->skeleton->data_sz)
-					: accounting_bpf__elf_bytes(&bpf->skeleton->data_sz);
-	r = bpf_object__open_skeleton(bpf->skeleton, NULL);
 	if (r < 0)
 		return r;
 	bpf->rodata->n_values = n_values;

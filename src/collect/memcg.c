@@ -47,16 +47,6 @@ static int check_controller(const struct cgroup_mount *mount, struct error *erro
 		    mount->hybrid ? "systemd.unified_cgroup_hierarchy=1" : "cgroup_enable=memory");
 }
 
-/* Returns the program's result, or a negative errno. */
-static int run(const struct bpf_program *program, uint64_t argument)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
-		    .ctx_size_in = sizeof(argument));
-	int r = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
-
-	return r < 0 ? r : (int)options.retval;
-}
-
 static uint64_t bytes_of(const struct memcg *memcg, int64_t pages)
 {
 	return (uint64_t)MAX(pages, 0) * memcg->page_size;
@@ -119,7 +109,7 @@ static void read_batch(void *context, const uint64_t *ids, size_t count,
 		batch[i].id = ids[i];
 		batch[i].found = false;
 	}
-	run(memcg->bpf->progs.read_batch, count);
+	program_run(memcg->bpf->progs.read_batch, count);
 	for (size_t i = 0; i < count; i++) {
 		readings[i] = (struct memory_reading){};
 		if (batch[i].found)
@@ -132,7 +122,7 @@ static bool find_statistics(struct memcg *memcg, const struct cgroup_mount *moun
 {
 	for (int attempt = 0; attempt < LAYOUT_ATTEMPTS; attempt++) {
 		AUTO_FREE char *text = read_file("%s/memory.stat", mount->path);
-		int count = run(memcg->bpf->progs.read_slots, mount->root_id), first;
+		int count = (int)program_run(memcg->bpf->progs.read_slots, mount->root_id), first;
 
 		if (!text || count <= 0)
 			return false;
@@ -146,20 +136,9 @@ static bool find_statistics(struct memcg *memcg, const struct cgroup_mount *moun
 	return false;
 }
 
-/* Either object fits the one skeleton. */
-static int load_object(struct memcg *memcg, const void *(*elf_bytes)(size_t *size))
+static int load_object(struct memcg *memcg, object_bytes *object)
 {
-	struct memcg_bpf *bpf = NEW(struct memcg_bpf);
-	int r;
-
-	memcg_bpf__destroy(memcg->bpf);
-	memcg->bpf = bpf;
-	r = memcg_bpf__create_skeleton(bpf);
-	if (r < 0)
-		return r;
-	bpf->skeleton->data = elf_bytes(&bpf->skeleton->data_sz);
-	r = bpf_object__open_skeleton(bpf->skeleton, NULL);
-	return r < 0 ? r : memcg_bpf__load(bpf);
+	return SKELETON_REOPEN(memcg_bpf, memcg->bpf, object) ?: memcg_bpf__load(memcg->bpf);
 }
 
 static int load(struct memcg *memcg, uint64_t root_id)

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "base/memory.h"
 
 void loader_init(void)
 {
@@ -36,6 +35,12 @@ int loader_fail(struct error *error, int number, const char *what)
 			 "CGPROFD_DEBUG=1 shows the kernel's reasons";
 	return fail(error, number, "cannot load the BPF programs for %s: %s; %s", what,
 		    strerror(number), remedy);
+}
+
+int skeleton_open(struct bpf_object_skeleton *skeleton, object_bytes *object)
+{
+	skeleton->data = object(&skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton, NULL);
 }
 
 struct cpu_mask loader_mask(const cpu_set_t *cpus)
@@ -70,15 +75,24 @@ ssize_t task_iterator_read(int fd, void *to, size_t size)
 	return got < 0 ? -errno : got;
 }
 
-uint32_t program_run_if(bool *pending, const struct bpf_program *program, __u64 argument)
+int64_t program_run(const struct bpf_program *program, __u64 argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
 		    .ctx_size_in = sizeof(argument));
+	int64_t r = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+
+	return r < 0 ? r : options.retval;
+}
+
+uint32_t program_run_if(bool *pending, const struct bpf_program *program, __u64 argument)
+{
+	int64_t result;
 
 	if (!__atomic_exchange_n(pending, false, __ATOMIC_SEQ_CST))
 		return 0;
-	if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0)
-		return options.retval;
+	result = program_run(program, argument);
+	if (result >= 0)
+		return (uint32_t)result;
 	*pending = true;
 	return 0;
 }
