@@ -57,15 +57,20 @@ static uint64_t limit_of(const struct memcg *memcg, uint64_t pages)
 	return pages < INT64_MAX / memcg->page_size ? pages * memcg->page_size : UINT64_MAX;
 }
 
-/* The host's root is charged nothing of its own, so the host's figures stand in. */
-static bool read_host(uint64_t *in_use, uint64_t *swap)
+struct host_memory {
+	uint64_t total, in_use, swap;
+};
+
+/* Unlike /proc/meminfo, sysinfo() cannot be hidden or overlaid, and there is no text to parse. */
+static bool read_host(struct host_memory *memory)
 {
 	struct sysinfo host;
 
 	if (sysinfo(&host) < 0)
 		return false;
-	*in_use = (uint64_t)(host.totalram - host.freeram) * host.mem_unit;
-	*swap = (uint64_t)(host.totalswap - host.freeswap) * host.mem_unit;
+	memory->total = (uint64_t)host.totalram * host.mem_unit;
+	memory->in_use = (uint64_t)(host.totalram - host.freeram) * host.mem_unit;
+	memory->swap = (uint64_t)(host.totalswap - host.freeswap) * host.mem_unit;
 	return true;
 }
 
@@ -82,10 +87,17 @@ static void describe(const struct memcg *memcg, const struct memcg_figures *raw,
 		(struct memory_limits){ limit_of(memcg, raw->max), limit_of(memcg, raw->high),
 					raw->max_hits, raw->high_hits };
 	reading->hands_down = raw->hands_down;
-	if (raw->id != ROOT_CGROUP_ID)
+	if (raw->id != ROOT_CGROUP_ID) {
 		reading->watermark = bytes_of(memcg, raw->watermark);
-	else if (!read_host(&in_use, &swap))
-		return;
+	} else {
+		struct host_memory host;
+
+		/* The host's root is charged nothing of its own, so the host's figures stand in. */
+		if (!read_host(&host))
+			return;
+		in_use = host.in_use;
+		swap = host.swap;
+	}
 	values[COLUMN_MEMORY_BYTES] = in_use;
 	values[COLUMN_LIMIT_BYTES] = limit;
 	/* The statistics lag, so they could show memory that is known to have been freed. */
@@ -215,13 +227,12 @@ static void take_last_watermarks(struct memcg *memcg)
 static void read_reclaim(struct memcg *memcg)
 {
 	AUTO_FREE char *vmstat = read_file("/proc/vmstat");
-	struct sysinfo host;
+	struct host_memory host;
 
-	if (!vmstat || sysinfo(&host) < 0)
+	if (!vmstat || !read_host(&host))
 		return;
 	reclaim_update(&memcg->reclaim, vmstat);
-	tree_note_host_memory(memcg->tree, (uint64_t)(host.totalram - host.freeram) * host.mem_unit,
-			      (uint64_t)host.totalram * host.mem_unit,
+	tree_note_host_memory(memcg->tree, host.in_use, host.total,
 			      memcg->reclaim.pages * memcg->page_size);
 }
 
