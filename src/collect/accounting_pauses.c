@@ -19,25 +19,30 @@ static int list_one(void *context, uint32_t tid, pause_visitor *visit, void *vis
 	return (int)size;
 }
 
+struct listing {
+	struct accounting *accounting;
+	pause_visitor *visit;
+	void *visitor;
+};
+
+static int list_entry(void *context, __u64 *entry)
+{
+	const struct listing *listing = context;
+	__u32 *n_visited = &listing->accounting->bpf->bss->n_visited_for_pauses;
+	uint32_t tid = entry ? OPEN_TID(__atomic_load_n(entry, __ATOMIC_RELAXED)) : 0;
+	int r;
+
+	if (entry && !tid)
+		return 0;
+	*n_visited = 0;
+	r = list_one(listing->accounting, tid, listing->visit, listing->visitor);
+	return r < 0 ? r : entry && *n_visited > 1;
+}
+
 static int list(void *context, uint64_t age_ns, pause_visitor *visit, void *visitor)
 {
-	const struct accounting *accounting = context;
-	AUTO_FREE entry_list old = accounting_find_old(accounting, age_ns);
-	__u32 *n_visited = &accounting->bpf->bss->n_visited_for_pauses;
-
-	if (accounting_should_visit_all(accounting, old.count))
-		return list_one(context, 0, visit, visitor);
-	FOR_EACH(entry, old) {
-		uint32_t tid = OPEN_TID(__atomic_load_n(*entry, __ATOMIC_RELAXED));
-		int r;
-
-		*n_visited = 0;
-		r = tid ? list_one(context, tid, visit, visitor) : 0;
-		/* Before Linux 6.1, that has visited every task. */
-		if (r < 0 || *n_visited > 1)
-			return r;
-	}
-	return 0;
+	return accounting_visit_old(context, age_ns, list_entry,
+				    &(struct listing){ context, visit, visitor });
 }
 
 struct pause_hooks accounting_pause_hooks(struct accounting *accounting)

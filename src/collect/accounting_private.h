@@ -38,8 +38,6 @@ struct cpu {
 	bool has_move;
 };
 
-typedef ARRAY(__u64 *) entry_list;
-
 struct sweeper {
 	ARRAY(struct cell) cells; /* that await collection */
 	_Atomic size_t n_tasks;	  /* at the latest visit to all */
@@ -94,8 +92,12 @@ void accounting_flush_io(struct accounting *accounting);
 void accounting_collect_io(struct accounting *accounting);
 void accounting_collect_swept(struct accounting *accounting);
 int accounting_visit_all(struct accounting *accounting, const struct bpf_link *iterator);
-/* These two are for any thread. The entries are those of the list of open waits and blocks. */
-entry_list accounting_find_old(const struct accounting *accounting, uint64_t age_ns);
-bool accounting_should_visit_all(const struct accounting *accounting, size_t n_old);
+/* Visits the task of one entry in the list of open waits and blocks, or without an entry every
+ * task. Returns a negative errno, or 1 if it has visited every task unasked, as it does before
+ * Linux 6.1. */
+typedef int task_visitor(void *context, __u64 *entry);
+/* Visits at least the tasks whose entries are so old. It is for any thread. */
+int accounting_visit_old(const struct accounting *accounting, uint64_t age_ns, task_visitor *visit,
+			 void *context);
 /* The callback of the spill ring. */
 int accounting_on_spill(void *context, void *record, size_t size);

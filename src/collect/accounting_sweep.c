@@ -16,6 +16,8 @@
 
 _Static_assert((CELLS_PER_READ + SWEPT_CELLS) * sizeof(struct cell) < 32768, "a read may overflow");
 
+typedef ARRAY(__u64 *) entry_list;
+
 /* The threads of one cgroup tend to follow each other. */
 static void keep_cell(struct sweeper *sweeper, const struct cell *cell)
 {
@@ -53,13 +55,16 @@ int accounting_visit_all(struct accounting *accounting, const struct bpf_link *i
 	return r;
 }
 
-/* Returns 1 if that has visited all tasks, as it does before Linux 6.1. */
-static int visit_one(struct accounting *accounting, __u64 *entry)
+static int sweep(void *context, __u64 *entry)
 {
+	struct accounting *accounting = context;
 	struct accounting_bpf__bss *shared = accounting->bpf->bss;
-	__u64 seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
+	__u64 seen;
 	int r;
 
+	if (!entry)
+		return accounting_visit_all(accounting, accounting->bpf->links.sweep);
+	seen = __atomic_load_n(entry, __ATOMIC_RELAXED);
 	if (!seen)
 		return 0;
 	shared->n_visited = 0;
@@ -72,7 +77,7 @@ static int visit_one(struct accounting *accounting, __u64 *entry)
 	return r < 0 ? r : shared->n_visited > 1;
 }
 
-entry_list accounting_find_old(const struct accounting *accounting, uint64_t age_ns)
+static entry_list find_old(const struct accounting *accounting, uint64_t age_ns)
 {
 	uint64_t now = now_ns();
 	entry_list old = {};
@@ -90,24 +95,18 @@ entry_list accounting_find_old(const struct accounting *accounting, uint64_t age
 	return old;
 }
 
-bool accounting_should_visit_all(const struct accounting *accounting, size_t n_old)
+int accounting_visit_old(const struct accounting *accounting, uint64_t age_ns, task_visitor *visit,
+			 void *context)
 {
-	return accounting->bpf->bss->n_unlisted > 0 ||
-	       n_old * SINGLE_VISIT_COST > accounting->sweeper.n_tasks;
-}
-
-static int sweep(struct accounting *accounting)
-{
-	entry_list old = accounting_find_old(accounting, SWEEP_AGE_NS);
+	AUTO_FREE entry_list old = find_old(accounting, age_ns);
 	int r = 0;
 
-	if (accounting_should_visit_all(accounting, old.count))
-		r = accounting_visit_all(accounting, accounting->bpf->links.sweep);
-	else
-		for (size_t i = 0; i < old.count && r == 0; i++)
-			r = visit_one(accounting, old.items[i]);
-	free(old.items);
-	return r;
+	if (accounting->bpf->bss->n_unlisted > 0 ||
+	    old.count * SINGLE_VISIT_COST > accounting->sweeper.n_tasks)
+		return visit(context, NULL);
+	for (size_t i = 0; i < old.count && r == 0; i++)
+		r = visit(context, old.items[i]);
+	return MIN(r, 0);
 }
 
 void accounting_sweep(struct accounting *accounting, bool for_snapshot)
@@ -125,7 +124,7 @@ void accounting_sweep(struct accounting *accounting, bool for_snapshot)
 		return;
 	}
 	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	if (sweep(accounting) < 0)
+	if (accounting_visit_old(accounting, SWEEP_AGE_NS, sweep, accounting) < 0)
 		accounting->losses[LOSS_SWEEP_SKIPPED]++;
 	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	if (cpu_ns < CHEAP_SWEEP_NS)
