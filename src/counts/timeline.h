@@ -37,3 +37,13 @@ DEFINE_CLEANUP(struct timeline *, timeline_free)
 
 /* Makes `schema`, a copy of the timeline's, say what was measured in one step. */
 void timeline_step_schema(const struct timeline_step *step, struct schema *schema);
+
+/* A walk over a timeline's steps and gaps, in the order of time. It begins as all zeros. */
+struct timeline_walk {
+	const struct timeline_step *step; /* NULL at a gap */
+	struct span span;
+	size_t next_step, next_gap;
+};
+
+/* Goes on to the next step or gap. Returns false at the end. */
+bool timeline_walk_next(const struct timeline *timeline, struct timeline_walk *walk);

@@ -229,7 +229,7 @@ static void put_step(struct buffer *out, const struct timeline *timeline, struct
 bool csv_write_timeline(const struct timeline *timeline, struct cursor *cursor, struct buffer *out)
 {
 	const struct schema *schema = &timeline->header.schema;
-	const span_list *gaps = &timeline->header.gaps->spans;
+	struct timeline_walk *walk = &cursor->walk;
 	size_t enough = out->size + PIECE_SIZE;
 
 	if (cursor->section++ == 0) {
@@ -239,19 +239,9 @@ bool csv_write_timeline(const struct timeline *timeline, struct cursor *cursor, 
 		end_line(out, true, NULL);
 	}
 	while (out->size < enough) {
-		const struct timeline_step *step = (size_t)cursor->row < timeline->steps.count
-							   ? &timeline->steps.items[cursor->row]
-							   : NULL;
-
-		if (cursor->gap < gaps->count &&
-		    (!step || gaps->items[cursor->gap].from_ns < step->span.from_ns)) {
-			put_step(out, timeline, gaps->items[cursor->gap++], NULL);
-		} else if (step) {
-			put_step(out, timeline, step->span, step);
-			cursor->row++;
-		} else {
+		if (!timeline_walk_next(timeline, walk))
 			return false;
-		}
+		put_step(out, timeline, walk->span, walk->step);
 	}
 	return true;
 }

@@ -168,25 +168,18 @@ bool host_csv_write(const struct snapshot *snapshot, struct cursor *cursor, stru
 bool host_csv_write_timeline(const struct timeline *timeline, struct cursor *cursor,
 			     struct buffer *out)
 {
-	const span_list *gaps = &timeline->header.gaps->spans;
+	struct timeline_walk *walk = &cursor->walk;
 	size_t enough = out->size + PIECE_SIZE;
 
 	if (cursor->section++ == 0)
 		put_csv_headings(out);
 	while (out->size < enough) {
-		const struct timeline_step *step = (size_t)cursor->row < timeline->steps.count
-							   ? &timeline->steps.items[cursor->row]
-							   : NULL;
-
-		if (cursor->gap < gaps->count &&
-		    (!step || gaps->items[cursor->gap].from_ns < step->span.from_ns)) {
-			put_csv_line(out, gaps->items[cursor->gap++], NULL, &(struct disk_use){});
-		} else if (step) {
-			put_csv_lines(out, step->span, step->host_use, !timeline->disk);
-			cursor->row++;
-		} else {
+		if (!timeline_walk_next(timeline, walk))
 			return false;
-		}
+		if (walk->step)
+			put_csv_lines(out, walk->span, walk->step->host_use, !timeline->disk);
+		else
+			put_csv_line(out, walk->span, NULL, &(struct disk_use){});
 	}
 	return true;
 }

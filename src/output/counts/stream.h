@@ -9,7 +9,7 @@
 /* Begins as all zeros. */
 struct cursor {
 	int section, row;
-	size_t gap; /* the next that a timeline has to list */
+	struct timeline_walk walk; /* for a format that lists gaps among the steps */
 };
 
 /* Appends the next piece. Returns false if it was the last. */

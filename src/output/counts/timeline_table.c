@@ -356,8 +356,6 @@ void timeline_table_write(const struct timeline *timeline, enum figure_set set, 
 {
 	AUTO(path_unref) struct path *subject = path_new(timeline->cgroup);
 	struct layout layout = { out, subject, set, .scale = SMALLEST_SCALE, .colour = colour };
-	const span_list *gaps = &timeline->header.gaps->spans;
-	size_t gap = 0;
 
 	lay_out(&layout, timeline, width);
 	layout.marks = mark_lines_make(timeline, width, colour);
@@ -365,17 +363,17 @@ void timeline_table_write(const struct timeline *timeline, enum figure_set set, 
 		put_host_heading(&layout, timeline);
 	else
 		put_heading(&layout, timeline);
-	FOR_EACH(step, timeline->steps) {
-		for (; gap < gaps->count && gaps->items[gap].from_ns < step->span.from_ns; gap++)
-			put_gap(&layout, &gaps->items[gap]);
+	for (struct timeline_walk walk = {}; timeline_walk_next(timeline, &walk);) {
+		if (!walk.step) {
+			put_gap(&layout, &walk.span);
+			continue;
+		}
 		if (timeline->of_host)
-			put_host_step(&layout, timeline, step, width);
+			put_host_step(&layout, timeline, walk.step, width);
 		else
-			put_step(&layout, step);
-		put_warnings(&layout, timeline, step);
+			put_step(&layout, walk.step);
+		put_warnings(&layout, timeline, walk.step);
 	}
-	for (; gap < gaps->count; gap++)
-		put_gap(&layout, &gaps->items[gap]);
 	mark_lines_finish(&layout.marks, out);
 	mark_lines_release(&layout.marks);
 }
