@@ -3,7 +3,7 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "output/advice.h"
 #include "output/counts/absence.h"
 #include "output/counts/host_text.h"

@@ -2,6 +2,7 @@
  * the tables and of the page do the same for their titles. */
 #include "analysis/timeline.h"
 #include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "counts/ledger.h"
 #include "history/counts_codec.h"
 #include "plain_past.h"

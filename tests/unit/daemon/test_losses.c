@@ -3,7 +3,7 @@
 #include "query/health.h"
 
 #include "analysis/timeline.h"
-#include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "made_samples.h"
 #include "output/counts/timeline_table.h"
 #include "output/findings/wording.h"

@@ -3,7 +3,7 @@
 #include <sqlite3.h>
 
 #include "analysis/timeline.h"
-#include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "fuzz.h"
 #include "history/counts_codec.h"
 #include "history/thinning_job.h"

@@ -1,7 +1,7 @@
 /* Memory and block IO in the tables, and in the formats of a timeline. */
 #include <locale.h>
 
-#include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "output/counts/absence.h"
 #include "output/counts/table.h"
 #include "output/counts/timeline_table.h"

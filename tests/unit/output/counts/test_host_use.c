@@ -1,6 +1,7 @@
 /* The host's pressure, memory and disks, from a history to each format. */
 #include "analysis/timeline.h"
 #include "client/snapshot_json.h"
+#include "client/timeline_json.h"
 #include "fuzz.h"
 #include "history/host_codec.h"
 #include "made_host_use.h"
