@@ -1,69 +1,12 @@
-#include "counts/ledger.h"
-
 #include <math.h>
 
-#include "base/hash.h"
-#include "counts/baseline.h"
+#include "counts/ledger_private.h"
 #include "counts/views.h"
 
-#define OTHER_CGROUPS "[other]"
 /* Victims are ranked by what they have lost in about this much of the latest time. */
 #define RECENT_NS MINUTE
 /* One that is ranked keeps its place against another with up to so many times its loss. */
 #define HEAD_START 2.0F
-
-/* The scrapes at which the series of events and of sparse columns had their first figures. */
-struct births {
-	uint64_t events[MAX_EVENTS], columns[COLUMN_EVENTS];
-};
-
-/* An account's figures when its series began again. */
-struct start {
-	struct readings readings;
-	uint64_t usage[];
-};
-
-/* A cgroup's place among the victims of one topic. */
-struct standing {
-	struct delays *delays;
-	float recent;
-	bool ranked;
-};
-
-/* The series of one path. */
-struct account {
-	struct path *path;   /* the key */
-	struct path *latest; /* the same, with the newest labels */
-	struct series_life life;
-	uint64_t listed;       /* the last scrape that had a cgroup there */
-	uint64_t born_at;      /* the last of its `births` */
-	struct start *start;   /* NULL if it began once, from zero */
-	struct births *births; /* for self and for total; NULL while no scraper needs them */
-	column_set sparse[2];  /* the sparse columns that have series, in self and in total */
-	struct standing standings[N_TOPICS];
-	struct waits *growth; /* during a scrape */
-	bool removed;
-	const struct readings *readings; /* the latest, but with sums that never fall */
-	struct mark_series *marks;
-	struct account *prev, *next; /* if it has ended */
-	UT_hash_handle hh;
-	uint64_t *total; /* `self` itself until the two differ, as in a leaf they never do */
-	uint64_t self[];
-};
-
-struct ledger {
-	struct snapshot_header header; /* of the last scrape */
-	struct baseline baseline;
-	struct scrape_time time;
-	scraper_list scrapers;
-	struct account *accounts;		   /* the root's is first */
-	struct account *ended;			   /* the earliest is first */
-	size_t n_removed, n_ended;		   /* the former still have series */
-	ARRAY(struct account *) victims[N_TOPICS]; /* those with delays */
-	struct delays *others[N_TOPICS];
-	struct mark_counts host_marks;
-	uint64_t first_counted[3][MAX_EVENTS]; /* of the system, idle and unattributed */
-};
 
 struct ledger *ledger_new(void)
 {
@@ -152,23 +95,6 @@ static bool is_first_count(const struct event_info *before, const uint64_t *usag
 
 	return before->group != NO_GROUP && !usage[running] && later[running] &&
 	       !usage_value(before, usage, &value);
-}
-
-static void hide_first_counts(const struct schema *schema, const uint64_t *first_counted,
-			      uint64_t had, uint64_t *usage)
-{
-	for (int i = 0; i < schema->n_events; i++)
-		if (had < first_counted[i])
-			memset(usage + schema->events[i].column, 0, sizeof(*usage) * EVENT_COLUMNS);
-}
-
-static void hide_births(const struct schema *schema, const struct births *births, uint64_t had,
-			uint64_t *usage)
-{
-	hide_first_counts(schema, births->events, had, usage);
-	for (int column = 0; column < COLUMN_EVENTS; column++)
-		if (had < births->columns[column])
-			usage[column] = 0;
 }
 
 /* `scope` is 0 for self, and 1 for total. */
@@ -524,78 +450,4 @@ int ledger_scrape(struct ledger *ledger, struct snapshot *snapshot,
 	if (r == 0)
 		*had = scrapers_note(&ledger->scrapers, request->scraper, ledger->time.scrape, now);
 	return r;
-}
-
-/* As for a usage, the first sample of a sum is where its series began. */
-static void view_readings(struct snapshot_row *row, const struct account *account, bool first)
-{
-	const struct readings *start = account->start ? &account->start->readings : NULL;
-	struct readings readings = readings_select(account->readings, ~(column_set)0);
-
-	for (column_set left = first ? readings.present & readings_sums() : 0; left;
-	     left &= left - 1)
-		readings_set(&readings, __builtin_ctzll(left),
-			     readings_get(start, __builtin_ctzll(left)));
-	readings_keep(&row->readings,
-		      readings_equal(&readings, account->readings) ? account->readings : &readings);
-}
-
-static void add_view(struct snapshot *view, const struct account *account, uint64_t had)
-{
-	const struct schema *schema = &view->header.schema;
-	struct snapshot_row *row = snapshot_add(view, 0, account->latest, NO_ROW);
-
-	if (had >= account->life.begun) {
-		usage_add(row->self, account->self, schema->width);
-		usage_add(row->total, account->total, schema->width);
-	} else if (account->start) {
-		usage_add(row->self, account->start->usage, schema->width);
-		usage_add(row->total, account->start->usage + schema->width, schema->width);
-	}
-	if (account->births) {
-		hide_births(schema, &account->births[0], had, row->self);
-		hide_births(schema, &account->births[1], had, row->total);
-	}
-	if (account->marks)
-		PUSH(view->victims->marked, mark_series_view(account->marks, account->path, had));
-	row->sparse_in_self = account->sparse[0];
-	row->sparse_in_total = account->sparse[1];
-	view_readings(row, account, had < account->life.begun);
-}
-
-static struct victims *view_victims(const struct ledger *ledger, uint64_t had, bool addresses)
-{
-	AUTO(path_unref) struct path *others = path_new(OTHER_CGROUPS);
-	struct victims *view = NEW(struct victims);
-
-	for (int topic = 0; topic < N_TOPICS; topic++) {
-		FOR_EACH(victim, ledger->victims[topic]) {
-			const struct delays *delays = (*victim)->standings[topic].delays;
-
-			if (delays->life.shown)
-				PUSH(view->of[topic],
-				     delays_view(delays, (*victim)->path, had, addresses));
-		}
-		PUSH(view->of[topic], delays_view(ledger->others[topic], others, had, addresses));
-	}
-	view->host_marks = ledger->host_marks;
-	return view;
-}
-
-struct snapshot *ledger_view(const struct ledger *ledger, uint64_t had, bool addresses,
-			     struct snapshot *spent)
-{
-	int n_rows = (int)(HASH_COUNT(ledger->accounts) - ledger->n_ended);
-	struct snapshot *view = snapshot_renew(spent, &ledger->header, n_rows);
-	struct snapshot_header *header = &view->header;
-	uint64_t *usages[] = { header->system, header->idle, header->unattributed };
-
-	for (size_t scope = 0; scope < LENGTH(usages); scope++)
-		hide_first_counts(&header->schema, ledger->first_counted[scope], had,
-				  usages[scope]);
-	view->victims = view_victims(ledger, had, addresses);
-	for (const struct account *account = ledger->accounts; account; account = account->hh.next)
-		if (account->life.shown)
-			add_view(view, account, had);
-	return view;
 }
