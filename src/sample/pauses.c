@@ -1,9 +1,6 @@
-#include "sample/pauses.h"
-
-#include "base/hash.h"
+/* Follows each paused thread, and gets its stack. */
 #include "sample/pause_budgets.h"
-#include "sample/pause_choice.h"
-#include "sample/pause_samples.h"
+#include "sample/pauses_private.h"
 
 /* Of a crowd, others are chosen after this long. */
 #define ROTATION_NS (16 * SECOND)
@@ -14,96 +11,11 @@
 #define MOST_DOUBLINGS 12
 /* For so long its time is kept back for a better stack. */
 #define BETTER_STACK_NS (15 * SECOND)
-/* A pause that is far longer than its thread's usual ones would otherwise outweigh everything. */
-#define MOST_QUANTA 64
-#define MOST_INFLATION 4
 /* On a busy host a fetch takes long, and misses the pauses that end meanwhile. So those of up to
  * this many times its usual delay are left to the draw. */
 #define SAFE_DELAYS 3
 #define LONGEST_DELAY_NS (100 * MILLISECOND)
-/* A drawn pause that stands for less than this part of a quantum is drawn once more. */
-#define LEAST_QUANTA 0.25
 #define SPARE_MEMORY (256 << 10)
-
-enum stack_state {
-	STACK_WANTED,
-	STACK_FETCHING,
-	STACK_UNWINDING,
-	STACK_SETTLED,
-};
-
-/* What sweeps have made of a block, a sleep or a wait. Each sweep gives it a weight, which holds
- * until the next; the first one's also holds for the time before. */
-struct swept {
-	double weight;
-	uint64_t from_ns, to_ns; /* the time that has been weighed, and is in no share yet */
-	double owed_ns;
-	/* If the first sweep that could find it chose it: */
-	double first_weight;
-	uint64_t gap_ns;   /* since the sweep before that */
-	uint64_t delay_ns; /* from that sweep until the stack was taken */
-};
-
-/* A thread, from the taking of its stack until it runs. */
-struct pause {
-	struct pauses *pauses;
-	struct open_pause open; /* the block or sleep, and then the wait */
-	bool is_wait, ended;
-	double chance;
-	uint32_t hits;
-	uint64_t margin_ns; /* for the delay of fetches, as it was at the beginning */
-	struct swept swept;
-	ARRAY(struct pause_share) shares;
-
-	enum stack_state state;
-	int fetches;
-	uint64_t retake_at;
-	bool has_stack, is_too_early;
-	struct kept_stack kept;
-	struct pause *prev, *next;
-	UT_hash_handle hh; /* until it has ended */
-};
-
-struct candidate {
-	struct open_pause open;
-	double weight;
-};
-
-struct pauses {
-	struct pauses_options options;
-	struct pause *all, *by_tid;
-	struct samples *stacks;
-	size_t compact_at;
-	struct pause_choice choice;
-	ARRAY(struct candidate) unknown[PAUSE_CLASSES]; /* chosen, and without a stack */
-	double fetches_left[PAUSE_CLASSES];
-	uint64_t swept_at, swept_before, random;
-	uint64_t usual_delay_ns;
-	uint64_t lost[PAUSE_IDLE];
-};
-
-/* In [0, 1). */
-static double draw(struct pauses *pauses)
-{
-	return (double)(scramble(pauses->random += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
-}
-
-static enum pause_class class_of(const struct pause *pause)
-{
-	return pause_class_of(pause->open.reason);
-}
-
-static uint64_t least_age_ns(uint32_t reason)
-{
-	return reason >= PAUSE_SLEEP ? SWEPT_SLEEP_NS : SWEPT_AGE_NS;
-}
-
-/* Whether a sweep was likelier than the draw to find a pause that lasted until then. */
-static bool is_for_sweeps(const struct pause *pause, uint64_t until_ns)
-{
-	return until_ns > pause->open.since_ns + least_age_ns(pause->open.reason) +
-				  pause->margin_ns + (uint64_t)(pause->chance * SWEEP_PERIOD_NS);
-}
 
 static struct pause_ticket *find_ticket(const struct pauses *pauses, uint32_t number)
 {
@@ -129,92 +41,10 @@ static void count_unswept(struct pauses *pauses, uint32_t reason)
 		MAX((uint64_t)((double)(pauses->swept_at - pauses->swept_before) / quantum_ns), 1));
 }
 
-static void add_share(struct pause *pause, uint64_t from_ns, uint64_t to_ns, double value_ns,
-		      double quantum_ns)
-{
-	if (pause->open.reason < PAUSE_IDLE && from_ns < to_ns && value_ns > 0)
-		PUSH(pause->shares,
-		     ((struct pause_share){ from_ns, to_ns, value_ns, quantum_ns,
-					    pause->open.cgroup, pause->open.reason }));
-}
-
-static void weigh_until(struct swept *swept, uint64_t time_ns)
-{
-	if (!swept->weight || time_ns <= swept->to_ns)
-		return;
-	swept->owed_ns += swept->weight * (double)(time_ns - swept->to_ns);
-	swept->to_ns = time_ns;
-}
-
-static void share_until(struct pause *pause, uint64_t time_ns)
-{
-	struct swept *swept = &pause->swept;
-	double weight, value_ns;
-
-	if (time_ns <= swept->from_ns || !swept->owed_ns)
-		return;
-	weight = swept->owed_ns / (double)(swept->to_ns - swept->from_ns);
-	value_ns = time_ns < swept->to_ns ? weight * (double)(time_ns - swept->from_ns)
-					  : swept->owed_ns;
-	add_share(pause, swept->from_ns, time_ns, value_ns,
-		  weight * pause_least_quantum_ns(pause->pauses->options.board, class_of(pause)));
-	swept->from_ns = time_ns;
-	swept->owed_ns -= value_ns;
-}
-
-/* Taking the stack holds up the CPU, and so lengthens a very short pause, by up to the time that it
- * took. Within those bounds, the thread's last pause is the best guess. */
-static uint64_t undisturbed_ns(const struct pause *pause, const struct pause_ticket *ticket,
-			       uint64_t end_ns)
-{
-	uint64_t since_ns = pause->open.since_ns;
-	uint64_t least_ns = end_ns - MIN(MAX(ticket->taken_ns, since_ns), end_ns);
-
-	return MAX(least_ns, MIN(end_ns - since_ns, ticket->last_ns[pause->is_wait]));
-}
-
-static void share_drawn(struct pause *pause, const struct pause_ticket *ticket, uint64_t end_ns)
-{
-	struct pauses *pauses = pause->pauses;
-	const struct pause_board *board = pauses->options.board;
-	double value_ns =
-		(double)undisturbed_ns(pause, ticket, end_ns) * pause->hits / pause->chance;
-	double least_ns = LEAST_QUANTA * pause_least_quantum_ns(board, class_of(pause));
-
-	value_ns = MIN(value_ns, 2.0 * SWEEP_PERIOD_NS +
-					 MOST_QUANTA * pause_quantum_ns(board, pause->open.cgroup,
-									class_of(pause)));
-	if (value_ns < least_ns)
-		value_ns = draw(pauses) * least_ns < value_ns ? least_ns : 0;
-	add_share(pause, pause->open.since_ns, end_ns, value_ns, value_ns);
-}
-
-/* A pause that is shorter than the gap between sweeps also stands for those that fell into it. */
-static void share_swept(struct pause *pause, uint64_t end_ns)
-{
-	struct swept *swept = &pause->swept;
-	double length_ns = (double)(end_ns - pause->open.since_ns);
-	double findable_ns =
-		MAX(length_ns - (double)(least_age_ns(pause->open.reason) + swept->delay_ns),
-		    length_ns / MOST_INFLATION);
-
-	weigh_until(swept, end_ns);
-	if (swept->first_weight && findable_ns < (double)swept->gap_ns) {
-		double more_ns =
-			swept->first_weight * length_ns * ((double)swept->gap_ns / findable_ns - 1);
-
-		add_share(pause, pause->open.since_ns, end_ns, more_ns, more_ns);
-	}
-	share_until(pause, swept->to_ns);
-}
-
 static void end_part(struct pause *pause, const struct pause_ticket *ticket, uint64_t end_ns)
 {
 	end_ns = MAX(end_ns, pause->open.since_ns);
-	if (is_for_sweeps(pause, end_ns))
-		share_swept(pause, end_ns);
-	else if (pause->hits)
-		share_drawn(pause, ticket, end_ns);
+	pause_share_part(pause, ticket, end_ns);
 	pause->swept = (struct swept){};
 	pause->open.since_ns = end_ns;
 	pause->open.reason = REASON_CPU;
@@ -228,8 +58,8 @@ static void end(struct pause *pause)
 
 	if (pause->ended)
 		return;
-	if (is_for_sweeps(pause, pause->swept.to_ns))
-		share_until(pause, pause->swept.to_ns);
+	if (pause_is_for_sweeps(pause, pause->swept.to_ns))
+		pause_share_until(pause, pause->swept.to_ns);
 	if (ticket)
 		ticket->held = false;
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the pause */
@@ -364,7 +194,7 @@ void pauses_begin_sweep(struct pauses *pauses, uint64_t now)
 			continue;
 		if (pause->state <= STACK_FETCHING)
 			give_up_waiting(pause);
-		weigh_until(&pause->swept, now);
+		swept_weigh_until(&pause->swept, now);
 		pause->swept.weight = 0;
 	}
 	pauses->swept_before = pauses->swept_at;
@@ -384,25 +214,9 @@ void pauses_offer(struct pauses *pauses, const struct open_pause *open)
 
 static void choose(struct pause *pause, const struct open_pause *open, double weight)
 {
-	const struct pauses *pauses = pause->pauses;
-	uint64_t began_ns = pauses->options.began_ns;
-	struct swept *swept = &pause->swept;
-
 	pause->open.cgroup = open->cgroup;
 	pause->open.reason = open->reason;
-	swept->weight = weight;
-	if (open->since_ns + least_age_ns(open->reason) > pauses->swept_before) {
-		swept->from_ns = swept->to_ns = MAX(open->since_ns, began_ns);
-		swept->first_weight = weight;
-		swept->gap_ns = pauses->swept_at - pauses->swept_before;
-	} else if (pauses->swept_before == began_ns) {
-		swept->from_ns = swept->to_ns = began_ns;
-	} else if (!swept->owed_ns) {
-		swept->from_ns = swept->to_ns = pauses->swept_at;
-	} else {
-		swept->to_ns = pauses->swept_at;
-	}
-	weigh_until(swept, pauses->swept_at);
+	pause_set_weight(pause, open, weight);
 	want_better_stack(pause);
 }
 
@@ -448,8 +262,8 @@ static bool is_worth_following(const struct pause *pause, uint64_t now)
 
 	return swept->weight || pause->state == STACK_FETCHING ||
 	       (pause->hits && age_ns < LONGEST_SLEEP_NS) ||
-	       (swept->owed_ns && !is_for_sweeps(pause, swept->to_ns) &&
-		!is_for_sweeps(pause, now)) ||
+	       (swept->owed_ns && !pause_is_for_sweeps(pause, swept->to_ns) &&
+		!pause_is_for_sweeps(pause, now)) ||
 	       (swept->first_weight && age_ns < swept->gap_ns + SWEPT_SLEEP_NS);
 }
 
@@ -461,7 +275,7 @@ void pauses_end_sweep(struct pauses *pauses)
 	for (struct pause *pause = pauses->all; pause; pause = pause->next) {
 		if (pause->ended || is_worth_following(pause, pauses->swept_at))
 			continue;
-		share_until(pause, pause->swept.to_ns);
+		pause_share_until(pause, pause->swept.to_ns);
 		end(pause);
 	}
 }
@@ -556,9 +370,10 @@ static void collect_samples(struct pauses *pauses, struct samples *into, uint64_
 		if (pause->state != STACK_SETTLED &&
 		    (!pause->has_stack || to_ns < pause->swept.from_ns + BETTER_STACK_NS))
 			continue;
-		if (is_for_sweeps(pause, to_ns))
-			share_until(pause,
-				    all ? to_ns : to_ns - MIN((to_ns + offset_ns) % SECOND, to_ns));
+		if (pause_is_for_sweeps(pause, to_ns))
+			pause_share_until(pause,
+					  all ? to_ns
+					      : to_ns - MIN((to_ns + offset_ns) % SECOND, to_ns));
 		FOR_EACH(share, pause->shares)
 			if (pause->has_stack)
 				stack_mover_add_share(&mover, pause->kept, share, offset_ns);
