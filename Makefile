@@ -80,4 +80,4 @@ $(BUILD)/src/http/version.o $(BUILD)/sanitized/src/http/version.o: $(DIGESTED)
 $(BUILD)/src/output/page/page.o $(BUILD)/sanitized/src/output/page/page.o: $(BUILD)/web/page.js \
 	src/web/page.html src/web/page.css
 
--include $(wildcard tests/programs.mk tests/suites.mk tests/lint.mk packaging/*.mk $(BUILD)/bpf/*.d $(OBJECTS:.o=.d))
+-include $(wildcard tests/programs.mk tests/suites.mk tests/drill/drill.mk tests/lint.mk packaging/*.mk $(BUILD)/bpf/*.d $(OBJECTS:.o=.d))

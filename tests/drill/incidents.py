@@ -28,6 +28,7 @@ class Cause:
     culprit: str | None = None  # The cgroup at the end of the chain. It is the service, if that is its own trouble.
     address: str | None = None  # It stands in for the culprit, if that is not on this host.
     function: str | None = None  # A regular expression, where the culprit is plainly in one function.
+    instigator: str | None = None  # A client whose requests made the culprit slow. To name it is right too.
 
 
 @dataclass

@@ -104,7 +104,9 @@ def judge(incident, harm, root, asked, findings):
     finding = next((finding for finding in findings if times_during(finding, incident)), None)
     if not finding:
         return Verdict(right_function=False if cause.function else None, right_size=False if harm.slowed else None)
-    found = accused_by(finding) == (cause.address or f"{root}/{cause.culprit}")
+    guilty = [cause.address] if cause.address else [f"{root}/{name}" for name in (cause.culprit, cause.instigator)
+                                                    if name]
+    found = accused_by(finding) in guilty
     right = found and kind_of(finding) in (cause.kinds if asked == cause.service else UPSTREAM + cause.kinds)
     size = sum(time["size_seconds"] for time in times_during(finding, incident))
     return Verdict(finding["text"], right, not found and bool(finding["culprit"] or finding.get("address")),

@@ -11,6 +11,7 @@ import struct
 import time
 
 from lab import PATIENCE, run
+from tun import ACK, PSH, SYN, Segment, open_tun
 
 CLONE_NEWNET = 0x40000000
 LIBC = ctypes.CDLL(None, use_errno=True)
@@ -98,48 +99,32 @@ class Steps:
 
     def become_remote(self):
         """Stands for all of 192.0.2.0/24 behind a tun device. No socket of this host is at that end."""
-        self.tun = os.open("/dev/net/tun", os.O_RDWR)
-        fcntl.ioctl(self.tun, 0x400454ca, struct.pack("16sH22x", b"far", 0x1001))  # TUNSETIFF, IFF_TUN | IFF_NO_PI
-        self.shell("ip address add 192.0.2.1/24 dev far; ip link set far up")
+        self.tun = open_tun()
 
     def remote_accept(self):
-        self.next_segment(lambda flags, size: flags & 2)
+        self.next_segment(lambda segment: segment.flags & SYN)
         self.sequence = 1000
-        self.emit(0x12)
+        self.emit(SYN | ACK)
 
     def remote_receive(self):
-        self.next_segment(lambda flags, size: size and self.heard != self.acknowledged)
-        self.emit(0x10)
+        self.next_segment(lambda segment: segment.size and segment.heard != self.latest.heard)
+        self.emit(ACK)
 
     def remote_send(self):
-        self.emit(0x18, b"x")
+        self.emit(PSH | ACK, b"x")
 
     def next_segment(self, is_wanted):
-        while True:
-            packet = os.read(self.tun, 2000)
-            if packet[0] == 0x45 and packet[9] == socket.IPPROTO_TCP:
-                *ports, sequence, _, offset, flags = struct.unpack_from("!HHIIBB", packet, 20)
-                size = len(packet) - 20 - (offset >> 4) * 4
-                self.ends, self.ports = packet[16:20] + packet[12:16], ports[::-1]
-                self.heard = (sequence + size + (flags >> 1 & 1)) % 2**32
-                if is_wanted(flags, size):
-                    self.acknowledged = self.heard
-                    return
+        while not ((segment := Segment.parse(os.read(self.tun, 2000))) and is_wanted(segment)):
+            pass
+        self.latest = segment
 
     def emit(self, flags, data=b""):
-        tcp = struct.pack("!HHIIBBH4x", *self.ports, self.sequence, self.acknowledged, 0x50, flags, 65535) + data
-        tcp = tcp[:16] + checksum(self.ends + struct.pack("!HH", socket.IPPROTO_TCP, len(tcp)) + tcp) + tcp[18:]
-        head = struct.pack("!BxH4xBB", 0x45, 20 + len(tcp), 64, socket.IPPROTO_TCP)
-        os.write(self.tun, head + checksum(head + self.ends) + self.ends + tcp)
-        self.sequence += len(data) + (flags >> 1 & 1)
+        os.write(self.tun, self.latest.reply(self.sequence, flags, data))
+        self.sequence += len(data) + bool(flags & SYN)
 
 
 def family_of(host):
     return socket.AF_INET6 if ":" in host else socket.AF_INET
-
-
-def checksum(data):
-    return struct.pack("!H", 0xffff - (int.from_bytes(data + bytes(len(data) % 2), "big") % 0xffff or 0xffff))
 
 
 def obey(pipe):

@@ -1,13 +1,13 @@
-"""An open-loop client: client.py LOG SEED PORT REQUESTS_A_SECOND ROUTE...
+"""An open-loop client: requests arrive at random, whether or not earlier ones were answered.
 
-Requests arrive at random, whether or not earlier ones were answered, at a rate that swings slowly. Each is timed from
-when it was due. A route that is given twice gets twice the requests.
+Each is timed from when it was due. On SIGTERM, the client still awaits the replies to what it has sent.
 """
 
+import argparse
 import asyncio
 import math
 import random
-import sys
+import signal
 import time
 
 TIMEOUT = 30
@@ -32,16 +32,24 @@ async def ask(log, port, route, due):
     print(f"{due:.4f} {time.time() - due:.5f} {status} {route}", file=log, flush=True)
 
 
-async def main(path, seed, port, rate, *routes):
-    draw, due = random.Random(seed), time.time()
-    swing, period = draw.uniform(*SWING), draw.uniform(*PERIOD)
+async def main(options):
+    draw, due, ended = random.Random(options.seed), time.time(), asyncio.Event()
+    swing, period = 1 if options.steady else draw.uniform(*SWING), draw.uniform(*PERIOD)
     origin = due - draw.uniform(0, period)
-    with open(path, "w") as log:
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, ended.set)
+    with open(options.log, "a") as log:
         async with asyncio.TaskGroup() as requests:
-            while True:
-                due += draw.expovariate(float(rate) * swing ** (math.sin(math.tau * (due - origin) / period) / 2))
+            while not ended.is_set():
+                due += draw.expovariate(options.rate * swing ** (math.sin(math.tau * (due - origin) / period) / 2))
                 await asyncio.sleep(due - time.time())
-                requests.create_task(ask(log, int(port), draw.choice(routes), due))
+                requests.create_task(ask(log, options.port, draw.choice(options.routes), due))
 
 
-asyncio.run(main(*sys.argv[1:]))
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("log")
+parser.add_argument("seed")
+parser.add_argument("port", type=int)
+parser.add_argument("rate", type=float, help="requests a second, around which the load swings slowly")
+parser.add_argument("routes", nargs="+", help="one that is given twice gets twice the requests")
+parser.add_argument("--steady", action="store_true", help="do not swing")
+asyncio.run(main(parser.parse_args()))
