@@ -46,6 +46,7 @@ MASKED_UNITS = """systemd-udevd.service systemd-udevd-control.socket systemd-ude
 # With fixed addresses, the emulator translates a program and its libraries once, and not for each process.
 CMDLINE = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check init_on_alloc=0 norandmaps"
 MOST_AT_ONCE = 4
+DISK = "/dev/nvme0n1"
 
 
 class HostCpus:
@@ -128,6 +129,8 @@ class Guest:
     # /usr is laid over the host's. Unlike `overlay`, they are made only if the guest runs.
     shared: Callable[[], dict[str, Path]] = dict
     prepare: Callable[[], object] = tuple  # runs on the host before the guest boots
+    disk: Path | None = None  # on amd64: a tree, of which the guest gets a copy as an ext4 on DISK
+    disk_limits: dict[str, int] = field(default_factory=dict)  # QEMU's, such as {"iops-total": 200}
 
     def __str__(self):
         return f"{self.name}-{self.arch}-{self.kernel}"
@@ -167,6 +170,8 @@ class Guest:
         if self.own_time:
             shift = self.instruction_ns.bit_length() - 1
             machine += ["-icount", f"shift={shift},sleep={'off' if self.sealed else 'on'}"]
+        if self.disk:
+            machine += make_disk(scratch / "disk", self.disk, self.disk_limits)
         if self.sealed:
             return machine
         # With one thread for its CPUs, QEMU leaves out the guest's memory barriers. A virtiofsd on another
@@ -291,6 +296,16 @@ def add_fresh_etc(tree):
     for unit in MASKED_UNITS:
         (tree / "etc/systemd/system" / unit).symlink_to("/dev/null")
     (tree / "usr").mkdir()
+
+
+def make_disk(image, tree, limits):
+    """Returns QEMU's options for it. It is NVMe, which both kernels have built in. The guest's flushes stop at QEMU,
+    so the host's own disk has no part in its speed."""
+    packages.output_of("/usr/sbin/mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", "-d", tree,
+                       image, "1G")
+    throttling = "".join(f",throttling.{name}={limit}" for name, limit in limits.items())
+    return ["-drive", f"file={image},format=raw,if=none,id=disk,cache=unsafe{throttling}",
+            "-device", "nvme,drive=disk,serial=disk"]
 
 
 def share_host(stack, scratch, memory, others, on_one_cpu):
