@@ -88,6 +88,9 @@ class Stack:
         resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])
         shorten_slices()
         self.make_files()
+        self.start_servers()
+
+    def start_servers(self):
         self.start_postgres()
         self.start_redis()
         self.start("elsewhere", *PYTHON, PROGRAMS / "remote.py")
@@ -100,7 +103,7 @@ class Stack:
         self.serve("api", *PYTHON, "-c", GUNICORN, "--log-level=error", f"--workers={API_WORKERS}",
                    "--timeout=120", f"--bind=127.0.0.1:{PORTS['api']}", "release:app", cpu=API_CPU)
         self.await_workers(set())
-        self.serve("nginx", "/usr/sbin/nginx", "-c", lab.tmp / "nginx.conf")
+        self.serve("nginx", "/usr/sbin/nginx", "-c", self.lab.tmp / "nginx.conf")
 
     def make_files(self):
         (self.lab.tmp / "nginx.conf").write_text(NGINX.format(tmp=self.lab.tmp, **PORTS))
@@ -119,7 +122,7 @@ class Stack:
 
     def serve(self, name, *command, **options):
         self.start(name, *command, **options)
-        listener = f":{PORTS[name]:04X} ", " 0A "
+        listener = f":{PORTS[Path(name).name]:04X} ", " 0A "
         eventually(lambda: any(all(part in line for part in listener) for table in ("tcp", "tcp6") for line in
                                Path(f"/proc/{self.network.pid}/net/{table}").read_text().splitlines()), name)
 

@@ -1,5 +1,6 @@
 """Debian's Redis and PostgreSQL, unpacked and not installed, in a network of their own."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -16,6 +17,9 @@ POSTGRES_CLIENT = "env", "PGHOST=127.0.0.1", "PGPORT=5432", "PGUSER=postgres", "
 
 
 def unpacked(name, names):
+    """A guest cannot ask apt, so its host unpacks them below $UNPACKED."""
+    if "UNPACKED" in os.environ:
+        return Path(os.environ["UNPACKED"], name)
     return packages.unpacked(name, run("dpkg", "--print-architecture").stdout.strip(), names)
 
 
@@ -54,16 +58,21 @@ class Redis:
 
 class Postgres:
     def __init__(self, lab):
+        """It takes over the database of an earlier lab with the same directory."""
+        self.tree, self.data = lab.tmp / "tree", lab.tmp / "data"
+        self.programs = self.tree / "usr/lib/postgresql/15/bin"
+        if self.data.exists():
+            return
         # PostgreSQL refuses to run as root, and no other user can read the cache.
-        self.tree = shutil.copytree(unpacked("postgres", POSTGRES), lab.tmp / "tree", symlinks=True)
-        self.programs, self.data = self.tree / "usr/lib/postgresql/15/bin", lab.tmp / "data"
+        shutil.copytree(unpacked("postgres", POSTGRES), self.tree, symlinks=True)
         lab.tmp.chmod(0o755)
         self.data.mkdir()
         shutil.chown(self.data, "nobody")
 
     def start(self, network, *flags, prefix=()):
-        run(*network.enter, *NOBODY, self.programs / "initdb", "--no-sync", "--no-locale", "--username=postgres",
-            self.data, cwd="/")
+        if not any(self.data.iterdir()):
+            run(*network.enter, *NOBODY, self.programs / "initdb", "--no-sync", "--no-locale", "--username=postgres",
+                self.data, cwd="/")
         network.start("postgres", *prefix, *NOBODY, self.programs / "postgres", "-D", self.data,
                       "--unix_socket_directories=", "--autovacuum=off", "--jit=off", "--log_min_messages=panic", *flags)
         eventually(lambda: network.succeeds(*self.client("pg_isready")), "PostgreSQL")

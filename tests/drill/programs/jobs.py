@@ -43,6 +43,12 @@ def flood(function, path, threads):
         threading.Thread(target=globals()[function], args=[file, mmap.mmap(-1, CHUNK), offsets]).start()
 
 
+def build_index(mib):
+    pages = [b"." * (1 << 20) for _ in range(int(mib))]
+    while pages:
+        time.sleep(1)
+
+
 def reconcile(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end:
