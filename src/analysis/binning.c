@@ -15,9 +15,10 @@ void binning_begin(struct binning *binning, struct past *past, const struct wind
 		   uint64_t stored_step_ns)
 {
 	binning->window = *window;
-	binning->steps = (struct steps){ binning->selector, .usage_only = !binning->most_culprits,
-					 .no_readings = !binning->with_readings,
-					 .with_idle = binning->with_readings };
+	binning->steps = (struct steps){
+		binning->selector, .usage_only = !binning->most_culprits && !binning->with_peers,
+		.no_readings = !binning->with_readings, .with_idle = binning->with_readings
+	};
 	if (binning->with_readings)
 		binning->selected = selected_readings_new();
 	binning->sum = step_new(NULL);
@@ -127,6 +128,10 @@ static bool add_tally(const struct binning *binning, struct bin_row *row, const 
 	for (int i = 0; i < binning->columns.count; i++) {
 		row->values[i] += tally->usage[binning->columns.items[i]];
 		any |= row->values[i];
+	}
+	for (size_t i = 0; binning->with_peers && i < tally->peers.count; i++) {
+		peer_figures_add(&row->peers, &tally->peers.items[i].figures);
+		any = true;
 	}
 	if (ipc && usage_value(ipc, tally->usage, &instructions) &&
 	    usage_value(&events[ipc->per], tally->usage, &cycles) && cycles) {

@@ -20,6 +20,7 @@ struct bin_row {
 	bool removed;			/* at the end of the bin */
 	uint64_t values[COLUMN_EVENTS]; /* in the order of the binning's `columns` */
 	uint64_t cycles, instructions;	/* both are 0 unless both were measured */
+	struct peer_figures peers;	/* of all of them; zeros unless they were asked for */
 };
 
 /* The caller sets the first group of fields, and then calls binning_begin(). */
@@ -33,6 +34,7 @@ struct binning {
 	bool cpu_only;	    /* the culprits of blocked time are left out, and so are their names */
 	bool flat;	    /* all cgroups are added up into the root's row */
 	bool with_removals; /* a cgroup that was idle has a row if it was removed */
+	bool with_peers;
 	bool with_readings; /* for a flat one; otherwise no readings are read */
 	/* A bin ends where the time plus `offset_ns` reaches a multiple of `bin_ns`, at each of the
 	 * `cuts`, and at a gap. With a `bin_ns` of 0, the whole window is one bin. */

@@ -169,8 +169,8 @@ static bool is_true(const struct finding *finding, const struct truth *truth)
 {
 	return finding->kind == truth->kind && streq(finding->worst, "/app.slice/svc-0.service") &&
 	       spans_overlap(finding->span, truth->span) &&
-	       (!truth->culprit ||
-		(finding->n_causes && streq(finding->causes->path ?: "", truth->culprit))) &&
+	       (!truth->culprit || (finding_culprit(finding) &&
+				    streq(finding_culprit(finding)->path, truth->culprit))) &&
 	       (!truth->function || streq(finding->function.name ?: "", truth->function)) &&
 	       (truth->function || truth->culprit || finding->verdict != VERDICT_OTHER_MIX);
 }

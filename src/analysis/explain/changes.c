@@ -2,16 +2,10 @@
 
 #define MOST_CHANGES 4096
 
-static void change_release(struct change *change)
-{
-	finding_release(&change->finding);
-	free(change->waits.items);
-}
-
 void change_list_release(change_list *changes)
 {
 	FOR_EACH(change, *changes)
-		change_release(change);
+		finding_release(&change->finding);
 	free(changes->items);
 }
 
@@ -29,7 +23,7 @@ size_t changes_remove_dropped(change_list *changes)
 	changes->count = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (changes->items[i].dropped)
-			change_release(&changes->items[i]);
+			finding_release(&changes->items[i].finding);
 		else
 			changes->items[changes->count++] = changes->items[i];
 	}

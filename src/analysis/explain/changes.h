@@ -7,12 +7,10 @@
 struct change {
 	uint32_t cgroup; /* an id in the rates, or WHOLE_SELECTION */
 	struct finding finding;
-	culprit_list waits; /* whom the cgroup waited for meanwhile; only culprits.c uses it */
-	bool doubtful;	    /* lost counts may be all that it is */
-	bool dropped;	    /* it is to be removed from its list */
+	bool doubtful; /* lost counts may be all that it is */
+	bool dropped;  /* it is to be removed from its list */
 };
 
-/* The search leaves it ordered by cgroup, then by measure, then by time. */
 typedef ARRAY(struct change) change_list;
 
 void change_list_release(change_list *changes);

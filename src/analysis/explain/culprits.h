@@ -1,9 +1,20 @@
-/* Finds who held the CPU while a victim waited. The culprit is the one whose part of the waiting
- * grew most, which need not be the one with the largest part. */
+/* Chooses whom a loss is put down to: the one with the largest part of its rise, so that a
+ * neighbour which always takes its turn is not blamed for a job that came later. */
 #pragma once
 
-#include "analysis/explain/changes.h"
+#include "analysis/explain/findings.h"
+#include "analysis/explain/rates.h"
 
-void culprits_find(struct rates *rates, struct rates *before, change_list *changes);
-/* Measures the shares of a delay's causes again, over all of `fine`. */
-void culprits_measure(struct rates *fine, uint32_t cgroup, struct finding *finding);
+/* The culprits of one reason while a cgroup lost time, and while it did not. */
+struct rise {
+	culprit_list during, usual;
+	double scale; /* turns `usual` into what `during` would have been */
+};
+
+/* In the unit of the lists. */
+double rise_amount(const struct rise *rise);
+
+/* Gives the link up to two causes, whose figures are their shares of `during`. Returns the id of
+ * the first, if that is a cgroup. `victim` may be WHOLE_SELECTION. */
+uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struct rise *rise,
+			 struct link *link);

@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "analysis/explain/chain.h"
 #include "analysis/explain/episodes.h"
 #include "analysis/explain/grouping.h"
 #include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
 
 /* The stored bytes that may be read for these two purposes, for all findings together. */
@@ -25,35 +27,40 @@ static uint32_t id_of(const struct rates *rates, const struct finding *finding)
 
 /* A short episode fills only a part of its bins, and so seems longer and milder than it was.
  * This reads its time again, in the finest steps that are stored. */
-static void sharpen(const struct rates *coarse, struct finding *finding, size_t *budget)
+static void sharpen(struct rates *coarse, struct change *change, size_t *budget)
 {
+	struct finding *finding = &change->finding;
 	const struct window window = { finding->span.from_ns, finding->span.to_ns };
 	size_t bytes = planned_bytes(coarse->past, BLOCK_COUNTS, finding->span, FINEST_STEP);
 	AUTO(selector_free) struct selector *selector = NULL;
 	AUTO(rates_free) struct rates *fine = NULL;
 	AUTO_FREE curve points = {};
-	int sign = finding->level > finding->usual ? 1 : -1;
-	struct stretch episode = { .level = finding->level };
+	double level = finding->level, usual = finding->usual;
+	struct stretch episode;
 
 	if (coarse->bin_ns == SECOND || bytes > *budget ||
 	    window.until_ns - window.since_ns > BLURRED_BINS * coarse->bin_ns)
 		return;
 	*budget -= bytes;
+	if (finding_is_loss(finding)) {
+		level = rates_mean(coarse, change->cgroup, finding->symptom, finding->span);
+		usual = rates_mean(coarse, change->cgroup, finding->symptom, finding->usual_span);
+	}
 	selector = finding->worst_is_subtree ? NULL : selector_of_path(finding->worst);
 	fine = rates_read(coarse->past, &window, selector ?: coarse->selector);
-	points = rates_curve(fine, id_of(fine, finding), finding->kind->measure);
+	points = rates_curve(fine, id_of(fine, finding), finding->symptom);
+	episode.level = level;
 	for (int round = 0; round < 3; round++)
-		episode = curve_highest(&points, (episode.level + finding->usual) / 2, sign);
+		episode =
+			curve_highest(&points, (episode.level + usual) / 2, level > usual ? 1 : -1);
 	/* Several bursts in those bins are better told as one mild stretch than as one of them. */
-	if (fabs(episode.level - finding->usual) * episode.weight <
-		    0.7 * fabs(finding->level - finding->usual) *
-			    curve_stretch(&points, 0, points.count).weight ||
+	if (fabs(episode.level - usual) * episode.weight <
+		    0.7 * fabs(level - usual) * curve_stretch(&points, 0, points.count).weight ||
 	    !episode.weight)
 		return;
 	finding->span = rates_span(fine, &points, &episode);
 	finding->level = episode.level;
-	if (finding->kind->measure_causes)
-		finding->kind->measure_causes(fine, id_of(fine, finding), finding);
+	chains_follow(coarse, NULL, fine->stored_step_ns, &(change_list){ change, 1 });
 }
 
 static int check_measured(const struct rates *rates, struct error *error)
@@ -81,8 +88,8 @@ static struct findings *describe_window(const struct rates *rates, const struct 
 	findings->too_short =
 		before ? before->bins.count < 2 : rates->bins.count <= FEWEST_POINTS + 1;
 	findings->crowded = rates->crowded || (before && before->crowded);
-	findings->cpus = rates_mean(rates, WHOLE_SELECTION, MEASURE_CPU, always);
-	findings->waiting = rates_waiting(rates, WHOLE_SELECTION, always);
+	for (enum measure each = 0; each < N_AMOUNTS; each++)
+		findings->means[each] = rates_mean(rates, WHOLE_SELECTION, each, always);
 	return findings;
 }
 
@@ -94,10 +101,12 @@ static void search_cgroup(const struct rates *rates, struct rates *before, uint3
 		cgroup,	 before ? rates_same_cgroup(before, &rates->cgroups, cgroup) : 0,
 		changes, rates_mean(rates, cgroup, MEASURE_CPU, (struct span){ 0, UINT64_MAX }),
 	};
+	size_t first = changes->count;
 
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if ((*kind)->search)
 			(*kind)->search(&search, *kind);
+	symptoms_join(&search, first);
 }
 
 /* The selection is also searched as a whole, since it changes when its cgroups come and go. */
@@ -138,18 +147,31 @@ static void find_causes(const struct finding_kind *kind, struct rates *rates, st
 			*change = own.items[next++];
 }
 
-static void take_largest(struct findings *findings, const struct rates *rates, change_list *changes)
+/* A wait for a CPU keeps the size that the search gave it. The others depend on how much work was
+ * done, which the chain has gone into. */
+static void find_chains(struct rates *rates, const struct rates *before, change_list *changes)
+{
+	chains_follow(rates, before, rates->stored_step_ns, changes);
+	FOR_EACH(change, *changes)
+		if (finding_is_loss(&change->finding) &&
+		    change->finding.symptom > MEASURE_THROTTLED)
+			change->finding.size = change->finding.lost;
+	changes_remove_dropped(changes);
+}
+
+static void take_largest(struct findings *findings, struct rates *rates, change_list *changes)
 {
 	size_t sharpening = findings->against.to_ns ? 0 : SHARPENING_BUDGET;
 	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET };
 
 	findings->left_out += changes->count - MIN(changes->count, MAX_FINDINGS);
 	for (size_t i = 0; i < MIN(changes->count, MAX_FINDINGS); i++) {
-		struct finding *finding = PUSH(findings->all, changes->items[i].finding);
+		struct finding *finding;
 
-		changes->items[i].finding = (struct finding){};
 		if (sharpening)
-			sharpen(rates, finding, &sharpening);
+			sharpen(rates, &changes->items[i], &sharpening);
+		finding = PUSH(findings->all, changes->items[i].finding);
+		changes->items[i].finding = (struct finding){};
 		finding->partial = rates->past->partial;
 		if (finding->kind->read_stacks)
 			finding->kind->read_stacks(&stacks, finding);
@@ -175,6 +197,7 @@ int explain(struct past *past, const struct window *window, const struct window 
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if ((*kind)->find_causes)
 			find_causes(*kind, rates, before, &changes);
+	find_chains(rates, before, &changes);
 	changes_group(rates, &changes);
 	take_largest(findings, rates, &changes);
 	findings_want_names(findings);

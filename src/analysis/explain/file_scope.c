@@ -59,10 +59,12 @@ struct scope *file_scope(struct past *past, const struct selector *subject,
 	struct scope *scope = scope_new(subject);
 
 	FOR_EACH(finding, findings->all) {
-		for (int i = 0; i < finding->n_causes; i++) {
-			const struct cause *cause = &finding->causes[i];
+		const struct link *link = finding->chain.links;
 
-			if (cause->path && finding->kind->causes_are_limits) {
+		for (int i = 0; i < link->n_causes; i++) {
+			const struct cause *cause = &link->causes[i];
+
+			if (cause->path && link_is_limit(link)) {
 				scope_add(scope, cause->path, HOLD_QUOTA);
 			} else if (cause->path && culprits && cause->subtree) {
 				scope_add(scope, cause->path, HOLD_FAMILY);
@@ -79,9 +81,9 @@ struct scope *file_scope(struct past *past, const struct selector *subject,
 bool file_scope_covers(const struct findings *findings, bool culprits)
 {
 	FOR_EACH(finding, findings->all)
-		for (int i = 0; i < finding->n_causes; i++)
-			if (!finding->kind->causes_are_limits &&
-			    (!culprits || finding->causes[i].subtree))
-				return false;
+		FOR_EACH_LINK(link, finding)
+			for (int i = 0; i < link->n_causes; i++)
+				if (!link_is_limit(link) && (!culprits || link->causes[i].subtree))
+					return false;
 	return true;
 }

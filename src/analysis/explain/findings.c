@@ -1,5 +1,41 @@
 #include "analysis/explain/findings.h"
 
+void link_release(struct link *link)
+{
+	for (int i = 0; i < link->n_causes; i++)
+		free(link->causes[i].path);
+	free(link->disk);
+	free(link->lost_in.name);
+	free(link->lost_in.file);
+	*link = (struct link){};
+}
+
+void chain_cut(struct chain *chain, int n_links)
+{
+	while (chain->n_links > n_links)
+		link_release(&chain->links[--chain->n_links]);
+}
+
+struct party chain_party(const struct finding *finding, int index)
+{
+	const struct cause *cause = index ? finding->chain.links[index - 1].causes : NULL;
+
+	if (!cause)
+		return (struct party){ finding->worst, finding->worst_is_subtree };
+	return (struct party){ cause->path, cause->subtree };
+}
+
+const struct cause *finding_culprit(const struct finding *finding)
+{
+	for (int i = finding->chain.n_links; i-- > 0;) {
+		const struct cause *cause = finding->chain.links[i].causes;
+
+		if (cause->path || cause->kind == CULPRIT_ADDRESS)
+			return cause->path ? cause : NULL;
+	}
+	return NULL;
+}
+
 void finding_release(struct finding *finding)
 {
 	char *texts[] = { finding->cgroup,	  finding->worst,	finding->function.name,
@@ -8,8 +44,7 @@ void finding_release(struct finding *finding)
 
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
-	for (int i = 0; i < finding->n_causes; i++)
-		free(finding->causes[i].path);
+	chain_cut(&finding->chain, 0);
 	FOR_EACH(member, finding->members)
 		free(*member);
 	free(finding->members.items);
@@ -26,8 +61,9 @@ void findings_want_names(struct findings *findings)
 		name_table_want(names, finding->worst);
 		FOR_EACH(member, finding->members)
 			name_table_want(names, *member);
-		for (int i = 0; i < finding->n_causes; i++)
-			name_table_want(names, finding->causes[i].path);
+		FOR_EACH_LINK(link, finding)
+			for (int i = 0; i < link->n_causes; i++)
+				name_table_want(names, link->causes[i].path);
 	}
 }
 

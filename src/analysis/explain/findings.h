@@ -1,11 +1,13 @@
 /* What changed in a window, when, and because of whom or what. */
 #pragma once
 
+#include "analysis/explain/measures.h"
 #include "cgroup/name_table.h"
 #include "counts/snapshot.h"
 
 #define MAX_FINDINGS 10
-#define MAX_NEIGHBOURS 3
+#define MAX_CAUSES 3
+#define MAX_LINKS 8
 
 struct finding_kind;
 
@@ -14,8 +16,8 @@ struct cause {
 	enum culprit_kind kind;
 	char *path;    /* NULL unless it is a known cgroup */
 	bool subtree;  /* its descendants count too */
-	bool own;      /* it is the victim, or a part of it */
-	double figure; /* what this means depends on the finding's kind */
+	bool own;      /* it is the cgroup that lost the time, or a part of that */
+	double figure; /* its share of the loss; or a quota's CPUs, or a correlation */
 };
 
 /* A command that shows what a finding rests on. */
@@ -51,8 +53,66 @@ struct function_share {
 	double share;	   /* of the samples, or of the change in CPU time */
 };
 
+/* One step of a chain: a cgroup lost time in one way, to these causes. The next link is about the
+ * main cause. */
+struct link {
+	/* One of the losses; MEASURE_REPLIES if the causes asked more of it; or MEASURE_IPC. */
+	enum measure loss;
+	enum reason part; /* of a loss's reason; it tells a limit, and where memory ran out */
+	struct cause causes[MAX_CAUSES]; /* the main one first */
+	int n_causes;
+	double seconds; /* that it lost */
+	bool in_calls;	/* those are from the times of its calls, and not from blocked threads */
+	double growth;	/* for MEASURE_REPLIES: how many times its usual replies it gave */
+	struct address address;	       /* of a main cause that is one; may be none */
+	char *disk;		       /* that it waited for; NULL if that is not known */
+	struct function_share lost_in; /* its own function in which it lost the time */
+};
+
+void link_release(struct link *link);
+
+/* Its cause is then the cgroup that has the limit. */
+static inline bool link_is_limit(const struct link *link)
+{
+	return link->loss == MEASURE_THROTTLED || reason_table[link->part].is_limit;
+}
+
+/* How a chain ends. */
+enum ending {
+	ENDING_NONE, /* at an address, a stop, or a culprit that is unknown or not in the file */
+	ENDING_CIRCLE,
+	ENDING_TOO_LONG,
+	ENDING_NO_SLOWER, /* the last cgroup was waited for, but its own replies were no slower */
+	ENDING_LIMITED,
+	/* The rest say what the last cgroup did, and so which of its stacks have the function. */
+	ENDING_RAN,	 /* while it held a CPU or a lock, or sent requests */
+	ENDING_RAN_MORE, /* than usual, or for each reply */
+	ENDING_USED_DISK,
+	ENDING_GREW,
+	ENDING_SLEPT, /* or at least, none of its losses explains the time */
+};
+
+struct chain {
+	struct link links[MAX_LINKS];
+	int n_links;
+	enum ending ending;
+	double cpus,
+		usual_cpus; /* of the last cgroup, for ENDING_RAN_MORE or where it was examined */
+};
+
+/* Leaves the first `n_links`. */
+void chain_cut(struct chain *chain, int n_links);
+
+/* The replies that a cgroup gave during a trouble, and usually. */
+struct reply_times {
+	double rate, usual_rate;       /* a second */
+	double seconds, usual_seconds; /* of one */
+	double lost;		       /* what all of them took beyond the usual */
+};
+
 struct finding {
 	const struct finding_kind *kind;
+	enum measure symptom;  /* in which the search found it */
 	char *cgroup;	       /* the common ancestor of its members */
 	char *worst;	       /* the member with the largest change, which the figures are of */
 	bool worst_is_subtree; /* that member is the whole selection */
@@ -64,11 +124,16 @@ struct finding {
 	unsigned occurrences;
 	uint64_t period_ns;  /* between occurrences; 0 unless they are regular */
 	bool lasts;	     /* it goes on at the window's end */
-	double level, usual; /* of its kind's measure */
-	double size;	     /* the seconds of CPU time or waiting that all of it amounts to */
+	double level, usual; /* of what its kind is about */
+	double size;	     /* the seconds, lost or of CPU time, that all of it amounts to */
 
-	struct cause causes[MAX_NEIGHBOURS]; /* the main one first */
-	int n_causes;
+	/* These are of the largest occurrence, and of the worst member. */
+	struct reply_times replies; /* all zeros unless those are the symptom */
+	double lost;		    /* by those replies, or else by its threads */
+	double unexplained;	    /* the part of that which no loss can account for */
+	enum measure other_loss;    /* the largest that the chain does not follow */
+	double other_seconds;
+	struct chain chain;
 	bool partial; /* its history leaves cgroups out, so causes may be missing */
 
 	enum verdict verdict;
@@ -84,13 +149,36 @@ struct finding {
 
 void finding_release(struct finding *finding);
 
+/* Whether its cgroup or that cgroup's callers lost time. Such a finding has had its chain followed.
+ */
+static inline bool finding_is_loss(const struct finding *finding)
+{
+	return finding->symptom >= MEASURE_DELAY && finding->symptom <= MEASURE_CALL_TIME;
+}
+
+#define FOR_EACH_LINK(link, finding)                                         \
+	for (typeof(*(finding)->chain.links) *link = (finding)->chain.links; \
+	     link < (finding)->chain.links + (finding)->chain.n_links; link++)
+
+/* A cgroup on a chain. */
+struct party {
+	const char *path; /* NULL if the link before names no cgroup */
+	bool subtree;
+};
+
+/* The cgroup that lost time in a link: the victim for 0, and the chain's end for `n_links`. */
+struct party chain_party(const struct finding *finding, int index);
+/* The cgroup at the end of the chain; or if that is unknown, the last that is known. It is NULL for
+ * a chain that names no cgroup, or that ends at an address. */
+const struct cause *finding_culprit(const struct finding *finding);
+
 struct findings {
 	struct snapshot_header header; /* of the whole window */
 	char *cgroup;		       /* a path, a name or a glob; NULL for the host */
 	struct snapshot_header *other; /* of the window to compare with, or NULL */
 	struct span against;	       /* may be empty */
 	uint64_t step_ns;	       /* the longest step that was looked at */
-	double cpus, waiting;	       /* the means of the whole selection */
+	double means[N_AMOUNTS];       /* of the whole selection, for each second */
 	bool too_short;		       /* the window is too short to have a usual level */
 	bool crowded;		       /* there were too many cgroups to look at each */
 	ARRAY(struct finding) all;     /* largest first */

@@ -12,10 +12,12 @@
 
 static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
-	if (a->kind != b->kind || !a->n_causes != !b->n_causes)
-		return false;
-	return !a->n_causes || (a->causes->kind == b->causes->kind &&
-				streq(a->causes->path ?: "", b->causes->path ?: ""));
+	const struct link *x = &a->chain.links[MAX(a->chain.n_links, 1) - 1],
+			  *y = &b->chain.links[MAX(b->chain.n_links, 1) - 1];
+
+	return a->kind == b->kind && x->loss == y->loss && !x->n_causes == !y->n_causes &&
+	       x->causes->kind == y->causes->kind &&
+	       streq(x->causes->path ?: "", y->causes->path ?: "");
 }
 
 /* Drops a change of the whole selection if a change of one of its cgroups says the same. */
@@ -78,9 +80,9 @@ static bool belong_together(const struct cgroup_table *cgroups, const struct cha
 	    b->cgroup == WHOLE_SELECTION || !spans_overlap(x, y) ||
 	    !have_one_cause(&a->finding, &b->finding))
 		return false;
-	if (a->finding.n_causes && a->finding.causes->path)
-		return a->finding.kind->causes_are_limits ||
-		       a->finding.causes->own == b->finding.causes->own;
+	if (finding_culprit(&a->finding) && finding_culprit(&b->finding))
+		return a->finding.chain.ending == ENDING_LIMITED ||
+		       finding_culprit(&a->finding)->own == finding_culprit(&b->finding)->own;
 	return cgroup_table_parent(cgroups, a->cgroup) == cgroup_table_parent(cgroups, b->cgroup) &&
 	       (double)(MIN(x.to_ns, y.to_ns) - MAX(x.from_ns, y.from_ns)) >=
 		       SAME_TIME * (double)(MAX(x.to_ns, y.to_ns) - MIN(x.from_ns, y.from_ns)) &&

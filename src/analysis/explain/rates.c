@@ -11,11 +11,6 @@
 /* In a cgroup that uses less, a few interrupts decide the IPC. */
 #define FEWEST_CPUS_FOR_IPC 0.05
 
-/* In the order in which amounts_of() takes them. */
-static const struct column_list columns = {
-	3, { COLUMN_CPU_NS, COLUMN_WAIT_NS, COLUMN_THROTTLED_NS }
-};
-
 static void choose_steps(struct rates *rates)
 {
 	struct span span = window_span(&rates->window), recorded = past_recorded(rates->past, span);
@@ -39,7 +34,7 @@ static uint32_t add_time(struct rates *rates, struct binning *binning, struct bi
 		last->span.to_ns = MAX(last->span.to_ns, part.span.to_ns);
 		last->seconds += part.seconds;
 		last->unattributed += part.unattributed;
-		last->timed_waits &= part.timed_waits;
+		last->unmeasured |= part.unmeasured;
 	} else {
 		PUSH(rates->bins, part);
 	}
@@ -60,8 +55,10 @@ static void add_cell(struct rates *rates, struct track *track, uint32_t bin,
 		PUSH(track->cells, ((struct amounts){ .removed = gone }));
 	}
 	cell = &track->cells.items[bin - track->first];
-	for (size_t i = 0; i < LENGTH(cell->seconds); i++)
-		cell->seconds[i] += part->seconds[i];
+	for (enum measure each = 0; each < N_AMOUNTS; each++) {
+		cell->of[each] += part->of[each];
+		track->measures |= (unsigned)(part->of[each] > 0) << each;
+	}
 	cell->cycles += part->cycles;
 	cell->instructions += part->instructions;
 	cell->removed = part->removed;
@@ -96,21 +93,22 @@ static void widen_bins(struct rates *rates, struct binning *binning)
 
 static struct amounts amounts_of(const struct bin_row *row)
 {
-	uint64_t cpu_ns = row->values[0], wait_ns = row->values[1], throttled_ns = row->values[2];
+	struct amounts cell = { .cycles = (float)row->cycles,
+				.instructions = (float)row->instructions };
+	double amounts[N_AMOUNTS] = {};
 
-	return (struct amounts){
-		{ [MEASURE_CPU] = (float)cpu_ns / SECOND,
-		  [MEASURE_DELAY] = (float)(wait_ns - MIN(wait_ns, throttled_ns)) / SECOND,
-		  [MEASURE_THROTTLED] = (float)throttled_ns / SECOND },
-		(float)row->cycles,
-		(float)row->instructions,
-	};
+	measures_add(amounts, row->values, &row->peers);
+	for (enum measure each = 0; each < N_AMOUNTS; each++)
+		cell.of[each] = (float)amounts[each];
+	return cell;
 }
 
 static bool is_idle(const struct amounts *cell)
 {
-	return !cell->seconds[MEASURE_CPU] && !cell->seconds[MEASURE_DELAY] &&
-	       !cell->seconds[MEASURE_THROTTLED];
+	for (enum measure each = 0; each < N_AMOUNTS; each++)
+		if (cell->of[each])
+			return false;
+	return true;
 }
 
 static void add_row(struct rates *rates, uint32_t bin, const struct bin_row *row)
@@ -133,12 +131,15 @@ static void add_row(struct rates *rates, uint32_t bin, const struct bin_row *row
 static void add_bin(struct rates *rates, struct binning *binning, const struct snapshot_header *bin)
 {
 	uint64_t lost_ns = bin->subtree ? 0 : bin->unattributed[COLUMN_CPU_NS];
-	uint32_t index = add_time(rates, binning,
-				  (struct bin){ { bin->started_ns, bin->time_ns },
-						(double)bin->elapsed_ns / SECOND,
-						bin->measured_ns[COLUMN_WAIT_NS] == bin->elapsed_ns,
-						(double)lost_ns / SECOND });
+	struct bin part = { { bin->started_ns, bin->time_ns },
+			    (double)bin->elapsed_ns / SECOND,
+			    .unattributed = (double)lost_ns / SECOND };
+	uint32_t index;
 
+	for (enum measure each = MEASURE_DELAY; each < N_AMOUNTS; each++)
+		if (bin->measured_ns[measure_table[each].column] != bin->elapsed_ns)
+			part.unmeasured |= 1U << each;
+	index = add_time(rates, binning, part);
 	for (struct bin_row row; binning_next_row(binning, &row);)
 		add_row(rates, index, &row);
 	if (rates->n_cells > MOST_CELLS && rates->bins.count > FEWEST_BINS && !rates->crowded)
@@ -150,10 +151,13 @@ struct rates *rates_read(struct past *past, const struct window *window,
 {
 	struct rates *rates = NEW(struct rates);
 	AUTO(binning_release)
-	struct binning binning = { selector,	 columns,     &rates->cgroups,
-				   NAMES_MEMORY, STEP_MEMORY, .with_removals = true };
+	struct binning binning = { selector,	      { COLUMN_EVENTS }, &rates->cgroups,
+				   NAMES_MEMORY,      STEP_MEMORY,	 .with_removals = true,
+				   .with_peers = true };
 
 	*rates = (struct rates){ past, selector, *window };
+	for (enum column column = 0; column < COLUMN_EVENTS; column++)
+		binning.columns.items[column] = column;
 	cgroup_table_init(&rates->cgroups);
 	choose_steps(rates);
 	binning.bin_ns = rates->bin_ns;
@@ -220,12 +224,12 @@ static bool measure_cell(const struct amounts *cell, const struct bin *bin, enum
 			 struct point *point)
 {
 	if (measure != MEASURE_IPC) {
-		point->value = cell->seconds[measure] / bin->seconds;
+		point->value = cell->of[measure] / bin->seconds;
 		point->weight = bin->seconds;
-		return measure == MEASURE_CPU || bin->timed_waits;
+		return !(bin->unmeasured >> measure & 1);
 	}
 	point->value = cell->cycles ? cell->instructions / cell->cycles : 0;
-	point->weight = cell->seconds[MEASURE_CPU];
+	point->weight = cell->of[MEASURE_CPU];
 	return cell->cycles && point->weight >= FEWEST_CPUS_FOR_IPC * bin->seconds;
 }
 
@@ -267,24 +271,41 @@ double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measu
 	const struct track *track = track_of(rates, cgroup);
 	double amount = 0, seconds = 0;
 
-	for (uint32_t i = 0; i < rates->bins.count; i++) {
+	for (uint32_t i = 0; rates_has(rates, cgroup, measure) && i < rates->bins.count; i++) {
 		const struct bin *bin = &rates->bins.items[i];
 
-		if (bin->span.from_ns < span.from_ns || bin->span.from_ns >= span.to_ns)
+		if (bin->span.from_ns < span.from_ns || bin->span.from_ns >= span.to_ns ||
+		    bin->unmeasured >> measure & 1)
 			continue;
 		seconds += bin->seconds;
 		if (i - track->first < track->cells.count)
-			amount += track->cells.items[i - track->first].seconds[measure];
+			amount += track->cells.items[i - track->first].of[measure];
 	}
 	return amount / (seconds ?: 1);
 }
 
-double rates_cpus_in(const struct rates *rates, uint32_t cgroup, uint32_t bin)
+double rates_lost(const struct rates *rates, uint32_t cgroup, struct span span)
+{
+	double lost = 0;
+
+	FOR_EACH_LOSS(loss)
+		lost += MAX(rates_mean(rates, cgroup, loss, span),
+			    loss == MEASURE_PEER
+				    ? rates_mean(rates, cgroup, MEASURE_CALL_TIME, span)
+				    : 0);
+	return lost;
+}
+
+double rates_in(const struct rates *rates, uint32_t cgroup, enum measure measure, uint32_t bin)
 {
 	const struct track *track = track_of(rates, cgroup);
 
 	if (bin - track->first >= track->cells.count)
 		return 0;
-	return track->cells.items[bin - track->first].seconds[MEASURE_CPU] /
-	       rates->bins.items[bin].seconds;
+	return track->cells.items[bin - track->first].of[measure] / rates->bins.items[bin].seconds;
+}
+
+bool rates_has(const struct rates *rates, uint32_t cgroup, enum measure measure)
+{
+	return track_of(rates, cgroup)->measures >> measure & 1;
 }

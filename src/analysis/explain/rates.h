@@ -1,29 +1,23 @@
-/* Each cgroup's own use and waiting in each bin of a window, kept by cgroup so that `explain` can
+/* Each cgroup's own measures in each bin of a window, kept by cgroup so that `explain` can
  * follow one through time. Memory is bounded: the bins get longer when there are too many. */
 #pragma once
 
 #include "analysis/explain/curve.h"
+#include "analysis/explain/measures.h"
 #include "history/past_counts.h"
 
 /* In place of a cgroup's id: the sum of all that were selected. */
 #define WHOLE_SELECTION UINT32_MAX
 
-enum measure {
-	MEASURE_CPU,
-	MEASURE_DELAY, /* the waiting that no quota caused */
-	MEASURE_THROTTLED,
-	MEASURE_IPC,
-};
-
 struct bin {
 	struct span span;
 	double seconds;
-	bool timed_waits;
+	unsigned unmeasured; /* a bit for each measure that was not taken throughout */
 	double unattributed; /* seconds of CPU time that have no cgroup */
 };
 
 struct amounts {
-	float seconds[MEASURE_IPC];
+	float of[N_AMOUNTS];
 	float cycles, instructions;
 	bool removed; /* at the end of the bin */
 };
@@ -31,6 +25,7 @@ struct amounts {
 /* A cgroup has a cell for each bin, from the first in which it did anything to the last. */
 struct track {
 	uint32_t first;
+	unsigned measures; /* a bit for each of which it has some */
 	ARRAY(struct amounts) cells;
 };
 
@@ -60,16 +55,16 @@ char *rates_path(const struct rates *rates, uint32_t cgroup);
 uint32_t rates_same_cgroup(struct rates *rates, const struct cgroup_table *other, uint32_t id);
 /* Leaves out the bins in which the cgroup was not there, or was there only in part. */
 curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measure);
-/* The mean in CPUs, over the bins that begin within `span`. */
+/* The mean for each second, over the bins that begin within `span`. */
 double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure,
 		  struct span span);
-double rates_cpus_in(const struct rates *rates, uint32_t cgroup, uint32_t bin);
+/* The same in one bin. */
+double rates_in(const struct rates *rates, uint32_t cgroup, enum measure measure, uint32_t bin);
+/* Whether the cgroup has had any amount of a measure. */
+bool rates_has(const struct rates *rates, uint32_t cgroup, enum measure measure);
 
-static inline double rates_waiting(const struct rates *rates, uint32_t cgroup, struct span span)
-{
-	return rates_mean(rates, cgroup, MEASURE_DELAY, span) +
-	       rates_mean(rates, cgroup, MEASURE_THROTTLED, span);
-}
+/* The mean of all losses together, with the time of calls in place of blocks if that is more. */
+double rates_lost(const struct rates *rates, uint32_t cgroup, struct span span);
 
 static inline struct span rates_span(const struct rates *rates, const curve *points,
 				     const struct stretch *stretch)

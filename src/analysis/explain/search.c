@@ -5,12 +5,10 @@
 #include "analysis/explain/episodes.h"
 #include "analysis/explain/kinds/kind.h"
 
-/* An episode has to amount to this many seconds. */
-#define LEAST_AMOUNT 0.5
 /* Any host has a bad second now and then. One counts if it is worth this many seconds of work. */
 #define LEAST_SPIKE 1.5
-/* Waiting counts if it is this part of the cgroup's CPU time. */
-#define LEAST_WAIT_OF_CPU 0.05
+/* A loss counts if it is this part of the cgroup's CPU time. */
+#define LEAST_LOSS_OF_CPU 0.05
 /* This many episodes are a habit. Only one that is BEYOND_HABIT times as large as most is news. */
 #define HABIT 8
 #define BEYOND_HABIT 4
@@ -56,30 +54,76 @@ static double least_beyond_habit(const struct episodes *episodes)
 	return BEYOND_HABIT * sizes[count * 3 / 4];
 }
 
-static struct episodes episodes_of(const struct search *search, const curve *points,
-				   enum measure measure, const struct episode_rule *rule)
+/* What a piece of work usually takes of a measure, and the usual amount of work. */
+struct cost {
+	double each, work;
+};
+
+static struct cost usual_cost(const struct rates *rates, uint32_t cgroup, enum measure measure,
+			      const curve *points)
 {
-	struct threshold threshold = { rule->least, rule->share, LEAST_AMOUNT,
+	AUTO_FREE ARRAY(double) costs = {}, works = {};
+
+	FOR_EACH(point, *points) {
+		double work = rates_in(rates, cgroup, measure_table[measure].work, point->bin);
+
+		PUSH(works, work);
+		if (work)
+			PUSH(costs, point->value / work);
+	}
+	if (!costs.count)
+		return (struct cost){};
+	SORT(costs, compare_doubles);
+	SORT(works, compare_doubles);
+	return (struct cost){ costs.items[costs.count / 4], works.items[works.count / 2] };
+}
+
+/* Makes each point what it would have been at the usual amount of work. */
+static void even_out(curve *points, const struct rates *rates, uint32_t cgroup,
+		     enum measure measure, struct cost cost)
+{
+	FOR_EACH(point, *points) {
+		double work = rates_in(rates, cgroup, measure_table[measure].work, point->bin);
+
+		point->value = MAX(point->value + cost.each * (cost.work - work), 0);
+	}
+}
+
+/* It may even out the points. */
+static struct episodes episodes_of(const struct search *search, curve *points, enum measure measure,
+				   const struct episode_rule *rule)
+{
+	struct threshold threshold = { rule->least, rule->share, LEAST_SECONDS,
 				       LEAST_SPIKE * MAX(search->cpus, 1), rule->usually_low };
 	AUTO_FREE curve before = {};
 
-	if (!search->before)
-		return episodes_find(points, &threshold);
-	before = rates_curve(search->before, search->cgroup_before, measure);
-	return episodes_compare(points, &before, &threshold);
+	if (search->before)
+		before = rates_curve(search->before, search->cgroup_before, measure);
+	if (measure < N_AMOUNTS && measure_table[measure].work) {
+		struct cost cost =
+			search->before ? usual_cost(search->before, search->cgroup_before, measure,
+						    &before)
+				       : usual_cost(search->rates, search->cgroup, measure, points);
+
+		even_out(points, search->rates, search->cgroup, measure, cost);
+		even_out(&before, search->before, search->cgroup_before, measure, cost);
+	}
+	return search->before ? episodes_compare(points, &before, &threshold)
+			      : episodes_find(points, &threshold);
 }
 
 void search_episodes(const struct search *search, const struct finding_kind *kind,
-		     const struct episode_rule *rule)
+		     enum measure measure, const struct episode_rule *rule)
 {
-	AUTO_FREE curve points = rates_curve(search->rates, search->cgroup, kind->measure);
+	AUTO_FREE curve points = rates_curve(search->rates, search->cgroup, measure);
 	AUTO(episodes_release)
-	struct episodes episodes = episodes_of(search, &points, kind->measure, rule);
+	struct episodes episodes = episodes_of(search, &points, measure, rule);
 	double least = rule->may_be_habit ? least_beyond_habit(&episodes) : 0;
 
 	FOR_EACH(episode, episodes.all) {
 		struct finding finding = {
 			kind,
+			measure,
 			.span = rates_span(search->rates, &points, episode),
 			.usual_span = usual_beside(search, &points, &episodes.all, episode),
 			.occurrences = 1,
@@ -98,9 +142,36 @@ void search_episodes(const struct search *search, const struct finding_kind *kin
 	}
 }
 
-void search_waiting(const struct search *search, const struct finding_kind *kind)
+static double usual_mean(const struct search *search, enum measure measure, struct span span)
 {
-	double least = MAX(LEAST_CHANGE, LEAST_WAIT_OF_CPU * search->cpus);
+	return search->before ? rates_mean(search->before, search->cgroup_before, measure, span)
+			      : rates_mean(search->rates, search->cgroup, measure, span);
+}
 
-	search_episodes(search, kind, &(struct episode_rule){ least, 0.5, .usually_low = true });
+/* Evening out goes by an estimate, so the plain figures must bear the change out. */
+static bool judge_loss(const struct search *search, struct change *change)
+{
+	const struct finding *finding = &change->finding;
+	enum measure measure = finding->symptom, work = measure_table[measure].work;
+	double during = rates_mean(search->rates, search->cgroup, measure, finding->span);
+	double usual = usual_mean(search, measure, finding->usual_span);
+	double usual_work = usual_mean(search, work, finding->usual_span);
+
+	if (!usual_work)
+		return measure != MEASURE_REPLY_TIME;
+	return has_risen(during, usual) &&
+	       during * usual_work >=
+		       SLOWER * usual *
+			       rates_mean(search->rates, search->cgroup, work, finding->span);
+}
+
+void search_loss(const struct search *search, const struct finding_kind *kind, enum measure measure)
+{
+	const struct episode_rule rule = { MAX(LEAST_CHANGE, LEAST_LOSS_OF_CPU * search->cpus), 0.5,
+					   .usually_low = true,
+					   .judge = measure_table[measure].work ? judge_loss
+										: NULL };
+
+	if (rates_has(search->rates, search->cgroup, measure))
+		search_episodes(search, kind, measure, &rule);
 }

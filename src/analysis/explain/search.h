@@ -5,6 +5,10 @@
 
 /* A smaller difference from the usual level is no finding. In CPUs. */
 #define LEAST_CHANGE 0.02
+/* An episode has to amount to this many seconds. */
+#define LEAST_SECONDS 0.5
+/* Replies, and calls, are slower from this many times their usual time. */
+#define SLOWER 1.5
 
 struct search {
 	const struct rates *rates;
@@ -23,9 +27,11 @@ struct episode_rule {
 	bool (*judge)(const struct search *search, struct change *change);
 };
 
-/* Appends a change for each episode in the kind's measure. Its size is the area between its level
+/* Appends a change for each episode in a measure. Its size is the area between its level
  * and the usual one. */
 void search_episodes(const struct search *search, const struct finding_kind *kind,
-		     const struct episode_rule *rule);
-/* The same, by the rule for a measure of waiting. */
-void search_waiting(const struct search *search, const struct finding_kind *kind);
+		     enum measure measure, const struct episode_rule *rule);
+/* The same, by the rule for a loss or for the time of replies. Where more work would take more of
+ * the measure, only the rest counts. */
+void search_loss(const struct search *search, const struct finding_kind *kind,
+		 enum measure measure);

@@ -236,12 +236,15 @@ static void read_hottest(struct stack_reader *reader, struct finding *finding, c
 		find_hottest(finding, profile);
 }
 
-void find_hottest_of_cause(struct stack_reader *reader, struct finding *finding)
+void find_functions_of_chain(struct stack_reader *reader, struct finding *finding)
 {
-	read_hottest(reader, finding, finding->causes->path, !finding->causes->subtree);
-}
+	const struct chain *chain = &finding->chain;
+	bool throttled =
+		chain->n_links && chain->links[chain->n_links - 1].loss == MEASURE_THROTTLED;
+	struct party last = chain_party(finding, chain->n_links - throttled);
 
-void find_hottest_of_victim(struct stack_reader *reader, struct finding *finding)
-{
-	read_hottest(reader, finding, victim_path(finding), !finding->worst_is_subtree);
+	if (throttled || chain->ending == ENDING_RAN || chain->ending == ENDING_RAN_MORE)
+		read_hottest(reader, finding,
+			     last.path == finding->worst ? victim_path(finding) : last.path,
+			     !last.subtree);
 }

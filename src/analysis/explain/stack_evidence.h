@@ -12,7 +12,6 @@ struct stack_reader {
 };
 
 /* Each of these sets the finding's verdict, and its function if the samples tell one. */
-void find_hottest_of_cause(struct stack_reader *reader, struct finding *finding);
-void find_hottest_of_victim(struct stack_reader *reader, struct finding *finding);
+void find_functions_of_chain(struct stack_reader *reader, struct finding *finding);
 /* Compares the victim's stacks during the finding with those of its usual span. */
 void find_changed_function(struct stack_reader *reader, struct finding *finding);

@@ -4,6 +4,7 @@
 #include "analysis/explain/kinds/phrases.h"
 #include "base/json_writer.h"
 #include "output/advice.h"
+#include "output/findings/json_chain.h"
 #include "output/findings/wording.h"
 
 static void put_time_or_null(struct buffer *out, const char *key, uint64_t ns)
@@ -53,12 +54,13 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	static const char *const mixes[VERDICT_OTHER_MIX + 1] = {
 		[VERDICT_SAME_MIX] = "same", [VERDICT_OTHER_MIX] = "different"
 	};
+	const struct cause *culprit = finding_culprit(finding);
 
 	json_open_object(out, NULL);
 	json_put_string(out, "kind", finding->kind->name);
 	json_put_string(out, "cgroup", finding->cgroup);
 	put_span(out, finding->span);
-	json_put_string(out, "culprit", finding->n_causes ? finding->causes->path : NULL);
+	json_put_string(out, "culprit", culprit ? culprit->path : NULL);
 	json_put_string(out, "function", finding->function.name);
 	json_put_string(out, "text", finding->wording.sentence);
 	json_put_bool(out, "lasts", finding->lasts);
@@ -76,6 +78,7 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	put_evidence(out, finding->names, &finding->wording.evidence);
 	put_cgroup_name(out, finding->names, finding->cgroup);
 	finding->kind->put_fields(out, finding);
+	json_put_chain(out, finding);
 	json_open_array(out, "members");
 	FOR_EACH(member, finding->members)
 		json_put_string(out, NULL, *member);

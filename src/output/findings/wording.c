@@ -1,5 +1,6 @@
 #include "output/findings/wording.h"
 
+#include "analysis/explain/kinds/chain_words.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 #include "base/clock.h"
@@ -47,9 +48,12 @@ static void add_extent(struct buffer *out, const struct finding *finding)
 static void add_sentence(struct buffer *out, const struct finding *finding)
 {
 	phrase_cgroup(out, finding->names, finding->worst);
+	if (finding->symptom == MEASURE_REPLY_TIME)
+		phrase_replies(out, finding);
 	finding->kind->describe(out, finding);
 	add_extent(out, finding);
 	buffer_putc(out, '.');
+	phrase_rest(out, finding);
 }
 
 /* Appends a sentence for each loss that may hide a change. */
@@ -66,6 +70,46 @@ static void add_blind_spots(struct buffer *out, const struct snapshot_header *he
 		losses_add_unattributed(out, header);
 		buffer_puts(out, ", which may hide a change.");
 	}
+}
+
+static double waiting_of(const struct findings *findings)
+{
+	return findings->means[MEASURE_DELAY] + findings->means[MEASURE_THROTTLED];
+}
+
+static double blocked_of(const struct findings *findings)
+{
+	double blocked = 0;
+
+	FOR_EACH_BLOCK(block)
+		blocked += findings->means[block];
+	return blocked;
+}
+
+/* What never changed can still be a stall, so every figure that would show one is told. */
+static void add_steady_figures(struct buffer *out, const struct findings *findings)
+{
+	const double *means = findings->means;
+	bool blocked = blocked_of(findings) >= LEAST_CHANGE;
+
+	buffer_puts(out, " used ");
+	phrase_cpus(out, means[MEASURE_CPU]);
+	buffer_puts(out, " CPUs");
+	if (findings->header.measured_ns[COLUMN_WAIT_NS]) {
+		buffer_puts(out, blocked ? ", waited " : ", and waited ");
+		phrase_waiting(out, waiting_of(findings));
+	}
+	if (blocked) {
+		buffer_puts(out, ", and was blocked ");
+		phrase_waiting(out, blocked_of(findings));
+	}
+	if (means[MEASURE_REPLIES])
+		buffer_printf(out, ". Its replies took %s",
+			      human_duration((uint64_t)(means[MEASURE_REPLY_TIME] /
+							means[MEASURE_REPLIES] * SECOND))
+				      .text);
+	else if (means[MEASURE_REPLY_TIME])
+		buffer_puts(out, ". It gave no reply, although requests were waiting");
 }
 
 static void add_steady_sentence(struct buffer *out, const struct findings *findings)
@@ -85,13 +129,7 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 		phrase_cgroup(out, &findings->names, findings->cgroup);
 	else
 		buffer_puts(out, "the host");
-	buffer_puts(out, " used ");
-	phrase_cpus(out, findings->cpus);
-	buffer_puts(out, " CPUs");
-	if (findings->header.measured_ns[COLUMN_WAIT_NS]) {
-		buffer_puts(out, ", and waited ");
-		phrase_waiting(out, findings->waiting);
-	}
+	add_steady_figures(out, findings);
 	buffer_printf(out, ".%s", buffer_text(&unseen));
 	if (!findings->against.to_ns)
 		buffer_printf(out, " What lasted throughout shows only in a longer window%s.",
@@ -100,8 +138,8 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 
 static struct evidence steady_evidence(const struct findings *findings)
 {
-	bool waited =
-		findings->cgroup && !is_glob(findings->cgroup) && findings->waiting >= NOTABLE_WAIT;
+	bool waited = findings->cgroup && !is_glob(findings->cgroup) &&
+		      waiting_of(findings) + blocked_of(findings) >= NOTABLE_WAIT;
 	const char *otherwise = *findings->header.profiling ? "timeline" : "profile";
 
 	return (struct evidence){ waited ? "blame" : otherwise, findings->cgroup,
@@ -147,6 +185,16 @@ static void add_notes_of_other(struct buffer *out, const struct snapshot_header 
 		buffer_printf(out, "in " OTHER_WINDOW ", %s\n", line);
 }
 
+static void add_unmeasured(struct buffer *out, const struct snapshot_header *header,
+			   enum column column, const char *what, const char *unknown)
+{
+	if (header->measured_ns[column] < header->elapsed_ns)
+		buffer_printf(out, "%s were not timed for %s of this, so %s then are unknown\n",
+			      what,
+			      human_duration(header->elapsed_ns - header->measured_ns[column]).text,
+			      unknown);
+}
+
 void findings_add_notes(struct buffer *out, const struct findings *findings)
 {
 	const struct snapshot_header *header = &findings->header;
@@ -157,11 +205,11 @@ void findings_add_notes(struct buffer *out, const struct findings *findings)
 		buffer_printf(out,
 			      "this was seen in steps of up to %s, which blur what was shorter\n",
 			      human_duration(findings->step_ns).text);
-	if (header->measured_ns[COLUMN_WAIT_NS] < header->elapsed_ns)
-		buffer_printf(
-			out, "waits were not timed for %s of this, so delays then are unknown\n",
-			human_duration(header->elapsed_ns - header->measured_ns[COLUMN_WAIT_NS])
-				.text);
+	add_unmeasured(out, header, COLUMN_WAIT_NS, "waits", "delays");
+	if (header->measured_ns[COLUMN_BLOCKED_DISK_NS] != header->measured_ns[COLUMN_WAIT_NS])
+		add_unmeasured(out, header, COLUMN_BLOCKED_DISK_NS, "blocked threads",
+			       "waits for disks, memory, locks and peers");
+	add_unmeasured(out, header, COLUMN_REPLY_NS, "replies", "slow ones");
 	if (findings->crowded)
 		buffer_puts(out,
 			    "there were too many cgroups to follow each; choose a smaller cgroup "

@@ -1,14 +1,14 @@
 /* A cgroup used more CPU time than usual, or less. No other cgroup is the cause, but a function of
  * its own may be. One search finds both kinds. */
-#include <inttypes.h>
 #include <math.h>
 
+#include "analysis/explain/kinds/chain_words.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 
 static double waiting_in(const struct search *search, uint64_t from_ns, uint64_t to_ns)
 {
-	return rates_waiting(search->rates, search->cgroup, (struct span){ from_ns, to_ns });
+	return rates_lost(search->rates, search->cgroup, (struct span){ from_ns, to_ns });
 }
 
 /* CPU time falls when waiting takes its place, and rises again when the waiting ends. The usual
@@ -19,8 +19,8 @@ static bool is_due_to_waiting(const struct search *search, const struct finding 
 	struct span span = finding->span;
 	double usual =
 		search->before
-			? rates_waiting(search->before, search->cgroup_before, finding->usual_span)
-			: rates_waiting(search->rates, search->cgroup, finding->usual_span);
+			? rates_lost(search->before, search->cgroup_before, finding->usual_span)
+			: rates_lost(search->rates, search->cgroup, finding->usual_span);
 	double more;
 
 	if (!search->before && finding->level > finding->usual)
@@ -71,62 +71,24 @@ static void search_use(const struct search *search, const struct finding_kind *k
 		.least = LEAST_CHANGE, .share = 0.2, .may_be_habit = true, .judge = judge
 	};
 
-	search_episodes(search, kind, &rule);
+	search_episodes(search, kind, MEASURE_CPU, &rule);
 }
 
 /* Where all of the work has stopped, no function is the cause. */
 static void read_stacks(struct stack_reader *reader, struct finding *finding)
 {
-	if (finding->level >= finding->usual / 20)
+	if (finding->chain.n_links)
+		find_functions_of_chain(reader, finding);
+	else if (finding->level >= finding->usual / 20)
 		find_changed_function(reader, finding);
-}
-
-static void add_part(struct buffer *out, const struct function_share *function, const char *change,
-		     const char *where)
-{
-	if (function->share >= 0.995)
-		buffer_puts(out, "all");
-	else
-		phrase_percent(out, function->share);
-	buffer_printf(out, " of the %s is %s ", change, where);
-	phrase_function(out, function, NULL);
-}
-
-static void add_mix(struct buffer *out, const struct finding *finding)
-{
-	bool more = finding->kind == &more_cpu_kind;
-
-	if (finding->verdict == VERDICT_SAME_MIX)
-		buffer_printf(out, "; it is %s of the same work", more ? "more" : "less");
-	else if (finding->verdict == VERDICT_OTHER_MIX)
-		buffer_puts(out, "; the mix is different");
-	if (finding->caller.file) {
-		buffer_puts(out, ": ");
-		add_part(out, &finding->caller, more ? "rise" : "fall", "below");
-	}
-	if (finding->function.file) {
-		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW ? "; "
-				 : finding->verdict == VERDICT_SAME_MIX || finding->caller.file
-					 ? ", and "
-					 : ": ");
-		add_part(out, &finding->function, more ? "rise" : "fall", "in");
-	} else if (finding->verdict == VERDICT_TOO_FEW) {
-		buffer_printf(out,
-			      "; there are too few samples (%" PRIu64 ") to tell in which function",
-			      finding->samples);
-	}
 }
 
 static void describe(struct buffer *out, const struct finding *finding)
 {
-	buffer_puts(out, finding->lasts ? " uses " : " used ");
-	phrase_cpus(out, finding->level);
-	buffer_printf(out, " CPUs, %s from ", finding->kind == &more_cpu_kind ? "up" : "down");
-	phrase_cpus(out, finding->usual);
-	if (finding->verdict == VERDICT_HOTTEST)
-		phrase_hottest(out, finding);
+	if (finding->chain.n_links)
+		phrase_requests(out, finding, 0);
 	else
-		add_mix(out, finding);
+		phrase_cpu_change(out, finding, finding->level, finding->usual);
 }
 
 /* --against takes a window of the same length, so both spans are cut to the shorter. */
@@ -135,6 +97,8 @@ static struct evidence evidence(const struct finding *finding)
 	struct span now = finding->span, usual = finding->usual_span;
 	uint64_t length_ns = MIN(now.to_ns - now.from_ns, usual.to_ns - usual.from_ns);
 
+	if (finding->chain.n_links)
+		return evidence_of_chain(finding);
 	if (finding->verdict <= VERDICT_NO_STACKS || !usual.to_ns)
 		return evidence_of_counts(finding);
 	return (struct evidence){ "profile", finding->worst,
@@ -145,12 +109,11 @@ static struct evidence evidence(const struct finding *finding)
 
 static void put_fields(struct buffer *out, const struct finding *finding)
 {
-	put_causes(out, finding, NULL);
+	put_causes(out, finding, "share");
 }
 
 const struct finding_kind more_cpu_kind = {
 	.name = "more_cpu",
-	.measure = MEASURE_CPU,
 	.search = search_use,
 	.read_stacks = read_stacks,
 	.describe = describe,
@@ -160,7 +123,6 @@ const struct finding_kind more_cpu_kind = {
 
 const struct finding_kind less_cpu_kind = {
 	.name = "less_cpu",
-	.measure = MEASURE_CPU,
 	.read_stacks = read_stacks,
 	.describe = describe,
 	.evidence = evidence,

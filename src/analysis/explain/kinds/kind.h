@@ -7,20 +7,15 @@
 
 struct finding_kind {
 	const char *name; /* in JSON */
-	enum measure measure;
 
 	/* Appends the changes of one cgroup, with the sizes by which they rank. It is NULL if the
 	 * search of another kind finds this one too. */
 	void (*search)(const struct search *search, const struct finding_kind *kind);
-	/* Gives causes to all changes of this kind, which are in the order of the search and must
-	 * stay so. `before` is the window to compare with, or NULL. Optional. */
+	/* Gives causes to all changes of this kind, and keeps their order. `before` is the window
+	 * to compare with, or NULL. It is NULL for the kinds of loss, whose causes are a chain's.
+	 */
 	void (*find_causes)(struct rates *rates, struct rates *before, change_list *changes);
-	/* Whether the causes are limits, and not culprits. All that one limit held back is one
-	 * finding, and a file about a victim holds the limit but not the tasks of its cgroup. */
-	bool causes_are_limits;
 
-	/* Measures the causes again, once finer rates have narrowed the finding. Optional. */
-	void (*measure_causes)(struct rates *fine, uint32_t cgroup, struct finding *finding);
 	/* Names the function behind the finding. Optional. */
 	void (*read_stacks)(struct stack_reader *reader, struct finding *finding);
 
@@ -32,7 +27,7 @@ struct finding_kind {
 };
 
 extern const struct finding_kind delayed_kind, throttled_kind, more_cpu_kind, less_cpu_kind,
-	lower_ipc_kind;
+	lower_ipc_kind, blocked_kind, slow_replies_kind;
 
 /* The table of all kinds. It ends with NULL. */
 extern const struct finding_kind *const finding_kinds[];

@@ -35,7 +35,7 @@ static void search_ipc(const struct search *search, const struct finding_kind *k
 {
 	static const struct episode_rule rule = { .least = 0.05, .share = 0.15, .judge = judge };
 
-	search_episodes(search, kind, &rule);
+	search_episodes(search, kind, MEASURE_IPC, &rule);
 }
 
 static curve costs_of(const struct rates *rates, uint32_t cgroup, const struct rates *host)
@@ -57,7 +57,7 @@ static curve costs_of(const struct rates *rates, uint32_t cgroup, const struct r
 static void add_moments(struct moments *sums, const struct side_of_inquiry *side, uint32_t cgroup)
 {
 	FOR_EACH(point, side->costs) {
-		double x = rates_cpus_in(side->host, cgroup, point->bin), y = point->value;
+		double x = rates_in(side->host, cgroup, MEASURE_CPU, point->bin), y = point->value;
 
 		sums->weight += point->weight;
 		sums->x += point->weight * x;
@@ -78,14 +78,17 @@ static double correlation(const struct moments *sums)
 
 static void rank(struct finding *finding, const char *path, double figure)
 {
-	struct cause *causes = finding->causes;
-	int at = finding->n_causes;
+	struct link *link = finding->chain.links;
+	struct cause *causes = link->causes;
+	int at = link->n_causes;
 
-	if (at == MAX_NEIGHBOURS && figure <= causes[at - 1].figure)
+	if (at == MAX_CAUSES && figure <= causes[at - 1].figure)
 		return;
-	if (at == MAX_NEIGHBOURS)
+	if (at == MAX_CAUSES)
 		free(causes[--at].path);
-	finding->n_causes = at + 1;
+	finding->chain.n_links = 1;
+	link->loss = MEASURE_IPC;
+	link->n_causes = at + 1;
 	for (; at && causes[at - 1].figure < figure; at--)
 		causes[at] = causes[at - 1];
 	causes[at] = (struct cause){ CULPRIT_CGROUP, xstrdup(path), .figure = figure };
@@ -153,27 +156,29 @@ static void find_neighbours(struct rates *rates, struct rates *before, change_li
 
 static void describe(struct buffer *out, const struct finding *finding)
 {
+	const struct link *link = finding->chain.links;
+
 	buffer_printf(out, " %s %.2f instructions a cycle, down from %.2f; ",
 		      finding->lasts ? "runs" : "ran", finding->level, finding->usual);
-	if (!finding->n_causes) {
+	if (!link->n_causes) {
 		buffer_puts(out, finding->partial ? "the neighbours whose use may have risen with "
 						    "that are not in this file"
 						  : "no neighbour's use rose with that");
 		return;
 	}
 	buffer_puts(out, "that correlates with more CPU for ");
-	for (int i = 0; i < finding->n_causes; i++) {
-		buffer_puts(out, !i ? "" : i + 1 < finding->n_causes ? ", " : " and ");
-		phrase_cgroup(out, finding->names, finding->causes[i].path);
-		buffer_printf(out, " (r = %.2f)", finding->causes[i].figure);
+	for (int i = 0; i < link->n_causes; i++) {
+		buffer_puts(out, !i ? "" : i + 1 < link->n_causes ? ", " : " and ");
+		phrase_cgroup(out, finding->names, link->causes[i].path);
+		buffer_printf(out, " (r = %.2f)", link->causes[i].figure);
 	}
 	buffer_puts(out, ", which is a correlation and no proof");
 }
 
 static struct evidence evidence(const struct finding *finding)
 {
-	return finding->n_causes ? (struct evidence){ "--dump", .span = finding->span }
-				 : evidence_of_counts(finding);
+	return finding->chain.n_links ? (struct evidence){ "--dump", .span = finding->span }
+				      : evidence_of_counts(finding);
 }
 
 static void put_fields(struct buffer *out, const struct finding *finding)
@@ -183,7 +188,6 @@ static void put_fields(struct buffer *out, const struct finding *finding)
 
 const struct finding_kind lower_ipc_kind = {
 	.name = "lower_ipc",
-	.measure = MEASURE_IPC,
 	.search = search_ipc,
 	.find_causes = find_neighbours,
 	.describe = describe,

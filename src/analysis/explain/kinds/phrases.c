@@ -1,5 +1,7 @@
 #include "analysis/explain/kinds/phrases.h"
 
+#include <inttypes.h>
+
 #include "base/json_writer.h"
 #include "cgroup/path_name.h"
 
@@ -80,6 +82,58 @@ void phrase_hottest(struct buffer *out, const struct finding *finding)
 	phrase_function(out, &finding->function, finding);
 }
 
+static void add_part(struct buffer *out, const struct function_share *function, const char *change,
+		     const char *where)
+{
+	if (function->share >= 0.995)
+		buffer_puts(out, "all");
+	else
+		phrase_percent(out, function->share);
+	buffer_printf(out, " of the %s is %s ", change, where);
+	phrase_function(out, function, NULL);
+}
+
+static void add_mix(struct buffer *out, const struct finding *finding, bool more)
+{
+	if (finding->verdict == VERDICT_SAME_MIX)
+		buffer_printf(out, "; it is %s of the same work", more ? "more" : "less");
+	else if (finding->verdict == VERDICT_OTHER_MIX)
+		buffer_puts(out, "; the mix is different");
+	if (finding->caller.file) {
+		buffer_puts(out, ": ");
+		add_part(out, &finding->caller, more ? "rise" : "fall", "below");
+	}
+	if (finding->function.file) {
+		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW ? "; "
+				 : finding->verdict == VERDICT_SAME_MIX || finding->caller.file
+					 ? ", and "
+					 : ": ");
+		add_part(out, &finding->function, more ? "rise" : "fall", "in");
+	} else if (finding->verdict == VERDICT_TOO_FEW) {
+		buffer_printf(out,
+			      "; there are too few samples (%" PRIu64 ") to tell in which function",
+			      finding->samples);
+	}
+}
+
+void phrase_cpu_change(struct buffer *out, const struct finding *finding, double cpus, double usual)
+{
+	buffer_puts(out, finding->lasts ? " uses " : " used ");
+	phrase_cpus(out, cpus);
+	buffer_printf(out, " CPUs, %s from ", cpus > usual ? "up" : "down");
+	phrase_cpus(out, usual);
+	if (finding->verdict == VERDICT_HOTTEST)
+		phrase_hottest(out, finding);
+	else
+		add_mix(out, finding, cpus > usual);
+}
+
+void phrase_sleep(struct buffer *out, const struct finding *finding)
+{
+	buffer_puts(out, ": it slept in ");
+	phrase_function(out, &finding->function, NULL);
+}
+
 struct evidence evidence_of_waits(const struct finding *finding)
 {
 	return (struct evidence){ is_glob(finding->worst) ? "timeline" : "blame", finding->worst,
@@ -103,9 +157,11 @@ void put_cgroup_name(struct buffer *out, const struct name_table *names, const c
 
 void put_causes(struct buffer *out, const struct finding *finding, const char *figure_key)
 {
+	const struct link *link = finding->chain.links;
+
 	json_open_array(out, "causes");
-	for (int i = 0; i < finding->n_causes; i++) {
-		const struct cause *cause = &finding->causes[i];
+	for (int i = 0; i < link->n_causes; i++) {
+		const struct cause *cause = &link->causes[i];
 
 		json_open_object(out, NULL);
 		json_put_string(out, "kind", culprit_kind_names[cause->kind]);

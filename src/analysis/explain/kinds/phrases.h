@@ -25,6 +25,11 @@ void phrase_function(struct buffer *out, const struct function_share *function,
 		     const struct finding *with_process);
 /* ", mostly in parse (api.py)", or nothing if no hottest function was found. */
 void phrase_hottest(struct buffer *out, const struct finding *finding);
+/* " used 1.00 CPUs, up from 0.50; the mix is different: ..." */
+void phrase_cpu_change(struct buffer *out, const struct finding *finding, double cpus,
+		       double usual);
+/* ": it slept in ProcSleep (postgres)". The finding must have a function. */
+void phrase_sleep(struct buffer *out, const struct finding *finding);
 
 /* The command that shows who made the victim wait. */
 struct evidence evidence_of_waits(const struct finding *finding);

@@ -34,7 +34,7 @@ static void check_names(const struct finding *finding, const struct expected *ex
 {
 	assert_ptr_equal(finding->kind, expected->kind);
 	assert_string_equal(finding->worst, API);
-	assert_string_equal(finding->n_causes ? finding->causes->path : "",
+	assert_string_equal(finding_culprit(finding) ? finding_culprit(finding)->path : "",
 			    expected->culprit ?: "");
 	assert_int_equal(finding->verdict, expected->verdict);
 	if (expected->function)

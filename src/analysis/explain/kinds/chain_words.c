@@ -1,0 +1,395 @@
+#include "analysis/explain/kinds/chain_words.h"
+
+#include "analysis/explain/kinds/phrases.h"
+#include "analysis/explain/search.h"
+#include "base/clock.h"
+#include "base/human.h"
+#include "cgroup/left_out.h"
+
+/* A server that gives less than this part of its usual replies has stalled. */
+#define STALLED 0.1
+/* A culprit with a smaller share than this is told with it. */
+#define NEARLY_ALL 0.75
+/* A second loss, or the unexplained time, is told from this part of the whole. */
+#define WORTH_TELLING 0.2
+
+static struct human seconds_of(double seconds)
+{
+	return human_duration((uint64_t)(MAX(seconds, 0) * SECOND));
+}
+
+void phrase_replies(struct buffer *out, const struct finding *finding)
+{
+	const struct reply_times *replies = &finding->replies;
+	const char *has = finding->lasts ? "has " : "";
+
+	if (replies->rate >= STALLED * replies->usual_rate)
+		buffer_printf(out, "'s replies %s %s (usually %s), %s more in all. It",
+			      finding->lasts ? "take" : "took", seconds_of(replies->seconds).text,
+			      seconds_of(replies->usual_seconds).text,
+			      seconds_of(replies->lost).text);
+	else
+		buffer_printf(out,
+			      " %sstalled, with %s replies a second (usually %s); requests waited "
+			      "%s in all. It",
+			      has, replies->rate ? human_rate(replies->rate).text : "no",
+			      human_rate(replies->usual_rate).text, seconds_of(replies->lost).text);
+}
+
+static void add_cgroup(struct buffer *out, const struct finding *finding, const struct cause *cause,
+		       const char *own)
+{
+	if (cause->own)
+		buffer_puts(out, own);
+	else if (is_left_out(cause->path))
+		buffer_puts(out, "cgroups that are not in this file");
+	else
+		phrase_cgroup(out, finding->names, cause->path);
+}
+
+static void add_holder(struct buffer *out, const struct finding *finding, const struct cause *cause)
+{
+	if (cause->path)
+		add_cgroup(out, finding, cause, "its own threads");
+	else if (cause->kind == CULPRIT_STOLEN)
+		buffer_puts(out, "the hypervisor");
+	else
+		buffer_puts(out, cause->kind == CULPRIT_IDLE ? "an idle CPU that was waking up"
+							     : "tasks of unknown cgroups");
+}
+
+void phrase_cpu_holders(struct buffer *out, const struct finding *finding, int index)
+{
+	const struct link *link = &finding->chain.links[index];
+
+	for (int i = 0; i < link->n_causes; i++) {
+		const struct cause *cause = &link->causes[i];
+
+		buffer_puts(out, i ? ", and " : "; ");
+		add_holder(out, finding, cause);
+		if (i)
+			buffer_puts(out, " for ");
+		else
+			buffer_puts(out, cause->kind == CULPRIT_IDLE ? " accounts for "
+								     : " held its CPU for ");
+		phrase_percent(out, cause->figure);
+		if (i)
+			continue;
+		buffer_puts(out, " of that");
+		phrase_hottest(out, finding);
+	}
+}
+
+void phrase_quota(struct buffer *out, const struct finding *finding, int index)
+{
+	const struct link *link = &finding->chain.links[index];
+
+	if (!link->n_causes) {
+		buffer_puts(out, finding->partial ? " by a CPU quota that is not in this file"
+						  : " by a CPU quota whose size was not recorded");
+	} else {
+		buffer_printf(out, " by %s quota of %.3g CPUs",
+			      link->causes->own ? "its own" : "the", link->causes->figure);
+		if (!link->causes->own) {
+			buffer_puts(out, " on ");
+			phrase_cgroup(out, finding->names, link->causes->path);
+		}
+	}
+	if (finding->verdict != VERDICT_HOTTEST)
+		return;
+	buffer_puts(out, "; it spent ");
+	if (finding->function.share >= MOSTLY)
+		buffer_puts(out, "most");
+	else
+		phrase_percent(out, finding->function.share);
+	buffer_puts(out, " of its time in ");
+	phrase_function(out, &finding->function, finding);
+}
+
+static void add_limit(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	const char *limit = reason_table[link->part].name;
+
+	if (!link->n_causes || !link->causes->path) {
+		buffer_printf(out, "the %s of an unknown cgroup", limit);
+	} else if (link->causes->own) {
+		buffer_printf(out, "its own %s", limit);
+	} else {
+		buffer_printf(out, "the %s of ", limit);
+		add_cgroup(out, finding, link->causes, NULL);
+	}
+}
+
+static bool is_named(const struct link *link)
+{
+	return link->n_causes && link->causes->path;
+}
+
+static void add_disk(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	buffer_puts(out, link->disk ? "the disk " : "a disk");
+	text_add_printable(out, link->disk ?: "");
+	if (link_is_limit(link)) {
+		buffer_puts(out, ", at ");
+		add_limit(out, finding, link);
+		return;
+	}
+	if (!is_named(link)) {
+		buffer_puts(out, ". Nothing tells who filled that disk");
+		return;
+	}
+	buffer_puts(out, ". ");
+	add_cgroup(out, finding, link->causes, "Its own requests");
+	buffer_puts(out, " had ");
+	phrase_percent(out, link->causes->figure);
+	buffer_puts(out, " of that disk");
+	phrase_hottest(out, finding);
+	if (link->n_causes < 2 || !link->causes[1].path)
+		return;
+	buffer_puts(out, ", and ");
+	add_cgroup(out, finding, &link->causes[1], "its own requests");
+	buffer_puts(out, " had ");
+	phrase_percent(out, link->causes[1].figure);
+}
+
+/* Nobody is seen to cause a shortage of memory, so these words claim less. */
+static void add_memory(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	buffer_puts(out, "memory");
+	if (link_is_limit(link)) {
+		buffer_puts(out, ". The inferred cause is ");
+		add_limit(out, finding, link);
+	} else if (is_named(link)) {
+		buffer_puts(out, ". The inferred cause is ");
+		add_cgroup(out, finding, link->causes, "that cgroup itself");
+		if (link->part == REASON_MEMORY)
+			buffer_puts(out, ", which grew while the host ran short");
+		else
+			buffer_printf(out, ", which grew below their common %s",
+				      reason_table[link->part].shortage);
+		phrase_hottest(out, finding);
+	} else {
+		buffer_puts(out, ". Nothing tells what caused the shortage");
+	}
+}
+
+static void add_share(struct buffer *out, const struct link *link)
+{
+	if (!link->n_causes || link->causes->figure >= NEARLY_ALL)
+		return;
+	buffer_puts(out, " (");
+	phrase_percent(out, link->causes->figure);
+	buffer_puts(out, " of that)");
+}
+
+static void add_peer(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	if (is_named(link))
+		add_cgroup(out, finding, link->causes, "a part of itself");
+	else if (!address_is_none(&link->address))
+		buffer_puts(out, address_text(&link->address).text);
+	else
+		buffer_puts(out, "the other end of a pipe or a socket, whose cgroup is unknown");
+	add_share(out, link);
+}
+
+/* What follows "waiting for". */
+static void add_awaited(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	if (link->loss == MEASURE_DISK) {
+		add_disk(out, finding, link);
+	} else if (link->loss == MEASURE_MEMORY) {
+		add_memory(out, finding, link);
+	} else if (link->loss == MEASURE_PEER) {
+		add_peer(out, finding, link);
+	} else if (is_named(link)) {
+		buffer_puts(out,
+			    link->loss == MEASURE_LOCK ? "a lock held by " : "a wake-up from ");
+		add_cgroup(out, finding, link->causes, "another of its threads");
+		add_share(out, link);
+	} else {
+		buffer_puts(out, link->loss == MEASURE_LOCK
+					 ? "a lock whose holder is unknown"
+					 : "something in the kernel, such as a file server");
+	}
+}
+
+static void add_stop(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	buffer_puts(out, finding->lasts ? " is " : " was ");
+	if (is_named(link)) {
+		buffer_puts(out, "stopped by a debugger in ");
+		add_cgroup(out, finding, link->causes, "its own cgroup");
+	} else if (link->n_causes && link->causes->kind == CULPRIT_FREEZER) {
+		buffer_puts(out, "frozen");
+	} else {
+		buffer_puts(out, link->n_causes && link->causes->kind == CULPRIT_SIGNAL
+					 ? "stopped by a signal"
+					 : "stopped");
+	}
+}
+
+static void add_place(struct buffer *out, const struct link *link)
+{
+	if (!link->lost_in.file)
+		return;
+	buffer_puts(out, " in ");
+	phrase_function(out, &link->lost_in, NULL);
+}
+
+static void add_requests(struct buffer *out, const struct finding *finding, const struct link *link)
+{
+	buffer_printf(out, " gave %.*f times as many replies as usual", link->growth < 10,
+		      link->growth);
+	if (!is_named(link))
+		return;
+	buffer_puts(out, link->n_causes > 1 ? ", the most of them to " : ", to ");
+	add_cgroup(out, finding, link->causes, "itself");
+}
+
+/* Follows "which". */
+static void add_link(struct buffer *out, const struct finding *finding, int index)
+{
+	const struct link *link = &finding->chain.links[index];
+
+	if (link->loss == MEASURE_DELAY) {
+		buffer_printf(out, " waited %s for a CPU", seconds_of(link->seconds).text);
+		phrase_cpu_holders(out, finding, index);
+	} else if (link->loss == MEASURE_THROTTLED) {
+		buffer_puts(out, " was throttled");
+		phrase_quota(out, finding, index);
+	} else if (link->loss == MEASURE_STOPPED) {
+		add_stop(out, finding, link);
+	} else if (link->loss == MEASURE_REPLIES) {
+		add_requests(out, finding, link);
+	} else {
+		buffer_puts(out, " waited");
+		add_place(out, link);
+		buffer_puts(out, " for ");
+		add_awaited(out, finding, link);
+	}
+}
+
+void phrase_ending(struct buffer *out, const struct finding *finding)
+{
+	const struct chain *chain = &finding->chain;
+
+	if (chain->ending == ENDING_RAN) {
+		buffer_puts(out, " used ");
+		phrase_cpus(out, chain->cpus);
+		buffer_puts(out, " CPUs");
+		phrase_hottest(out, finding);
+	} else if (chain->ending == ENDING_RAN_MORE) {
+		phrase_cpu_change(out, finding, chain->cpus, chain->usual_cpus);
+	} else if (finding->function.file) {
+		buffer_puts(out, " waited inside itself");
+		phrase_sleep(out, finding);
+	} else {
+		buffer_puts(out,
+			    " did not run, wait for a CPU or block long enough to explain that");
+	}
+}
+
+/* The links from `first` on, and the ending unless the last link has told it. */
+static void add_links(struct buffer *out, const struct finding *finding, int first)
+{
+	const struct chain *chain = &finding->chain;
+	enum measure last = chain->links[chain->n_links - 1].loss;
+
+	for (int i = first; i < chain->n_links; i++) {
+		buffer_puts(out, ", which");
+		add_link(out, finding, i);
+	}
+	if (chain->ending == ENDING_CIRCLE && last != MEASURE_REPLIES) {
+		buffer_puts(out, ", so they waited in a circle");
+	} else if (chain->ending == ENDING_TOO_LONG) {
+		buffer_puts(out, "; the chain was followed no further");
+	} else if (chain->ending == ENDING_NO_SLOWER) {
+		buffer_puts(out, ", whose own replies were no slower; so the time went to the "
+				 "network, or to connecting");
+	} else if (chain->ending == ENDING_RAN_MORE || chain->ending == ENDING_SLEPT ||
+		   (chain->ending == ENDING_RAN && last != MEASURE_DELAY)) {
+		buffer_puts(out, ", which");
+		phrase_ending(out, finding);
+	}
+}
+
+void phrase_blocked_chain(struct buffer *out, const struct finding *finding)
+{
+	const struct link *link = finding->chain.links;
+
+	if (link->loss == MEASURE_STOPPED) {
+		add_stop(out, finding, link);
+		buffer_printf(out, ", which %s its threads %s in all",
+			      finding->lasts ? "has cost" : "cost", seconds_of(link->seconds).text);
+		return;
+	}
+	buffer_printf(out, finding->lasts ? " has lost %s" : " lost %s",
+		      seconds_of(link->seconds).text);
+	add_place(out, link);
+	buffer_puts(out, link->lost_in.file ? ", waiting for " : " waiting for ");
+	add_awaited(out, finding, link);
+	add_links(out, finding, 1);
+}
+
+void phrase_requests(struct buffer *out, const struct finding *finding, int index)
+{
+	add_requests(out, finding, &finding->chain.links[index]);
+	add_links(out, finding, index + 1);
+}
+
+static const char *const loss_words[] = {
+	[MEASURE_DELAY] = "waiting for a CPU",	[MEASURE_THROTTLED] = "to a CPU quota",
+	[MEASURE_DISK] = "waiting for a disk",	[MEASURE_MEMORY] = "waiting for memory",
+	[MEASURE_LOCK] = "waiting for locks",	[MEASURE_PEER] = "waiting for peers",
+	[MEASURE_STOPPED] = "by being stopped", [MEASURE_OTHER] = "to other waits in the kernel",
+};
+
+void phrase_rest(struct buffer *out, const struct finding *finding)
+{
+	const struct chain *chain = &finding->chain;
+	double main = chain->n_links ? chain->links->seconds : 0;
+	bool unexplained = finding->unexplained > WORTH_TELLING * finding->lost;
+
+	if (finding->other_seconds >= MAX(2 * WORTH_TELLING * main, LEAST_SECONDS) && main) {
+		buffer_putc(out, ' ');
+		phrase_cgroup(out, finding->names, finding->worst);
+		buffer_printf(out, " also lost %s %s.", seconds_of(finding->other_seconds).text,
+			      loss_words[finding->other_loss]);
+	}
+	if (!unexplained)
+		return;
+	buffer_printf(out, " No measured loss explains %s of the %s",
+		      seconds_of(finding->unexplained).text, seconds_of(finding->lost).text);
+	if (!main && finding->other_seconds >= LEAST_SECONDS)
+		buffer_printf(out, "; it lost only %s %s", seconds_of(finding->other_seconds).text,
+			      loss_words[finding->other_loss]);
+	buffer_putc(out, '.');
+}
+
+/* The profile of a culprit that is the victim's ancestor has to leave its descendants out. */
+static struct evidence evidence_of_function(const struct finding *finding)
+{
+	struct party last = chain_party(finding, finding->chain.n_links);
+
+	return (struct evidence){ "profile", last.path,
+				  !last.subtree && !streq(last.path, finding->worst) &&
+					  path_is_within(finding->worst, last.path),
+				  .span = finding->span };
+}
+
+struct evidence evidence_of_chain(const struct finding *finding)
+{
+	const struct chain *chain = &finding->chain;
+	bool shown = finding->function.file || finding->verdict == VERDICT_NOT_READ;
+	struct evidence evidence;
+
+	if (!chain->n_links)
+		return evidence_of_counts(finding);
+	if (shown && chain->ending >= ENDING_RAN)
+		return evidence_of_function(finding);
+	evidence = evidence_of_waits(finding);
+	if (chain->n_links > 1)
+		evidence.cgroup = chain_party(finding, chain->n_links - 1).path;
+	return evidence;
+}
