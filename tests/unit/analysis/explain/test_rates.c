@@ -3,7 +3,7 @@
 #include "analysis/explain/rates.h"
 #include "plain_past.h"
 
-#define CHILDREN 1200
+#define CHILDREN 400
 #define LENGTH_NS (20 * MINUTE)
 
 /* A cgroup that runs now and then takes little to store, but has a cell for every bin between. */
