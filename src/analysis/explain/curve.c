@@ -32,7 +32,7 @@ static double deviation_of(const curve *points)
 }
 
 /* What joining a stretch with the next adds to the sum of squares. */
-static double joining_cost(const struct stretch *a)
+static double added_squares(const void *context, const struct stretch *a)
 {
 	const struct stretch *b = a + 1;
 
@@ -50,20 +50,30 @@ static struct stretch join(struct stretch a, struct stretch b)
 
 /* Joins each pair that costs no more than `most`, nor than the pair after it. Returns whether there
  * was one. */
-static bool join_pairs(stretch_list *list, double most)
+static bool join_pairs(const curve *points, stretch_list *list, joining_cost *cost,
+		       const void *context, double most)
 {
 	size_t count = list->count;
 
 	list->count = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct stretch *each = &list->items[i];
-		bool joins = i + 1 < count && joining_cost(each) <= most &&
-			     (i + 2 == count || joining_cost(each) <= joining_cost(each + 1));
+		struct stretch *each = &list->items[i];
+		double own = i + 1 < count ? cost(context, each) : INFINITY;
+		bool joins = own <= most && (i + 2 == count || own <= cost(context, each + 1));
 
+		if (joins && each->end < each[1].first)
+			*each = join(*each, curve_stretch(points, each->end, each[1].first));
 		list->items[list->count++] = joins ? join(each[0], each[1]) : *each;
 		i += joins;
 	}
 	return list->count < count;
+}
+
+void curve_join(const curve *points, stretch_list *list, joining_cost *cost, const void *context,
+		double most)
+{
+	while (join_pairs(points, list, cost, context, most))
+		;
 }
 
 /* It joins points from the bottom up, since splitting from the top misses what recurs. */
@@ -77,8 +87,7 @@ stretch_list curve_split(const curve *points, double least)
 	for (size_t i = 0; i < points->count; i++)
 		PUSH(list, curve_stretch(points, i, i + 1));
 	for (int parts = 16; parts; parts /= 4)
-		while (join_pairs(&list, most / parts))
-			;
+		curve_join(points, &list, added_squares, NULL, most / parts);
 	return list;
 }
 

@@ -22,6 +22,14 @@ struct stretch {
 typedef ARRAY(struct stretch) stretch_list;
 
 struct stretch curve_stretch(const curve *points, size_t first, size_t end);
+
+/* What it costs to join a stretch with the next in its list. */
+typedef double joining_cost(const void *context, const struct stretch *first);
+
+/* Joins neighbours, with any points between them, as long as that costs no more than `most`. Of two
+ * pairs that share a stretch, the cheaper goes first. */
+void curve_join(const curve *points, stretch_list *list, joining_cost *cost, const void *context,
+		double most);
 /* Splits a curve into stretches of one level each. It ignores differences well below `least`. */
 stretch_list curve_split(const curve *points, double least);
 /* The stretch with the largest area above `level`, or below it if `sign` is negative. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/explain/episode_ends.h"
+
 /* By how many standard deviations an episode must differ. A search needs more, since it looks at
  * millions of places, and a comparison at one. */
 #define SEARCH_CERTAINTY 6
@@ -12,8 +14,11 @@
  * the reverse, without that being an episode. */
 #define LONGEST_START 60
 #define LONGEST_TWITCH 3
-/* An episode must stand out also without this many of its most extreme points. */
-#define SPIKES 2
+/* A longer episode is judged as a spike if its two most extreme points have this part of it. */
+#define SPIKES_PART (2.0 / 3)
+/* A deviation says little about a heavy tail. So a spike must also be this many times the largest
+ * usual point, unless it is twice as large as any spike must be. */
+#define BEYOND_USUAL_SPIKES 4
 
 void episodes_release(struct episodes *episodes)
 {
@@ -43,43 +48,74 @@ static double quantile(const stretch_list *stretches, double weight)
 	return sorted[i].level;
 }
 
-/* Whether the curve, having left its opening, comes back to that and then leaves it again. */
-static bool recurs(const stretch_list *stretches, size_t from, double opening, double median)
+/* Whether the curve, having left its opening, comes back to that for more than `brief` and then
+ * leaves it again. */
+static bool recurs(const stretch_list *stretches, size_t from, double opening, double median,
+		   double brief)
 {
-	bool back = false;
+	double back = 0;
 
 	for (size_t i = from; i < stretches->count; i++) {
-		double level = stretches->items[i].level;
-		bool near = fabs(level - opening) < fabs(level - median);
+		const struct stretch *each = &stretches->items[i];
+		bool near = fabs(each->level - opening) < fabs(each->level - median);
 
-		if (back && !near)
+		if (!near && back > brief)
 			return true;
-		back |= near;
+		back = near ? back + each->weight : 0;
 	}
 	return false;
 }
 
-/* The usual level is the median, unless the curve began at another level and then shifted for good.
+/* For how long the curve ends within `margin` of a level. */
+static double closing_weight(const stretch_list *stretches, double level, double margin)
+{
+	double weight = 0;
+
+	for (size_t i = stretches->count; i-- && fabs(stretches->items[i].level - level) <= margin;)
+		weight += stretches->items[i].weight;
+	return weight;
+}
+
+/* The level of the curve's first `weight`. The earlier points may be the longer ones. */
+static double first_level(const curve *points, const struct stretch *opening, double weight)
+{
+	size_t end = 0;
+
+	while (end < opening->end && (end < FEWEST_POINTS || weight > 0))
+		weight -= points->items[end++].weight;
+	return curve_stretch(points, 0, end).level;
+}
+
+/* The usual level is the median, unless the curve began at another level and left that only once.
  * A cgroup that is only busy as it starts has not shifted. */
 static double usual_level(const curve *points, const stretch_list *stretches,
 			  const struct threshold *threshold)
 {
 	double weight = curve_stretch(points, 0, points->count).weight;
-	size_t fewest = MAX((size_t)(USUAL_PART * (double)points->count), FEWEST_POINTS), end = 0;
-	double median = quantile(stretches, weight / 2), margin, sign;
+	double enough = weight * MAX(USUAL_PART, FEWEST_POINTS / (double)points->count);
+	double median = quantile(stretches, weight / 2), margin, sign, held, brief = 0;
 	struct stretch opening;
+	size_t end = 0;
 
 	if (threshold->usually_low)
-		return quantile(stretches, weight * (double)fewest / (double)points->count);
+		return quantile(stretches, enough);
 	margin = least_difference(threshold, median) / 2;
 	sign = stretches->items[0].level > median ? 1 : -1;
 	while (sign * (stretches->items[end].level - median) > margin)
 		end++;
 	opening = curve_stretch(points, 0, stretches->items[end].first);
-	if (opening.end < fewest || recurs(stretches, end, opening.level, median) ||
+	held = opening.weight;
+	/* After a shift that no wave of load explains, a short return is an incident of its own,
+	 * and a last one is the recovery. */
+	if (fabs(opening.level - median) > 3 * margin) {
+		brief = opening.weight / 2;
+		held += closing_weight(stretches, opening.level, margin);
+	}
+	if (opening.end < FEWEST_POINTS || held < USUAL_PART * weight ||
+	    recurs(stretches, end, opening.level, median, brief) ||
 	    (points->items[0].first && sign > 0 && opening.weight < LONGEST_START))
 		return median;
-	return curve_stretch(points, 0, fewest).level;
+	return first_level(points, &opening, enough);
 }
 
 static void find_candidates(const curve *points, const struct threshold *threshold,
@@ -103,6 +139,7 @@ static void find_candidates(const curve *points, const struct threshold *thresho
 	}
 	FOR_EACH(episode, episodes->all)
 		*episode = curve_stretch(points, episode->first, episode->end);
+	episodes_set_ends(episodes, points, threshold);
 }
 
 /* What is usual, and how sure a difference from it has to be. */
@@ -111,13 +148,14 @@ struct standard {
 	double level;
 	size_t n_points;
 	struct noise noise;
-	int certainty;
+	double brief_area; /* as in the threshold, but for this curve */
+	bool searching;	   /* and not comparing two windows */
 };
 
 /* Takes the spikes out, so that they do not make an episode of the time around them. */
 static struct stretch without_spikes(const curve *points, struct stretch episode, double usual)
 {
-	const struct point *spikes[SPIKES] = {};
+	const struct point *spikes[SPIKE_POINTS] = {};
 	double sign = episode.level > usual ? 1 : -1, area = episode.level * episode.weight;
 
 	for (size_t i = episode.first; i < episode.end; i++) {
@@ -130,7 +168,7 @@ static struct stretch without_spikes(const curve *points, struct stretch episode
 			spikes[0] = point;
 		}
 	}
-	for (int i = 0; i < SPIKES && spikes[i]; i++) {
+	for (int i = 0; i < SPIKE_POINTS && spikes[i]; i++) {
 		area -= spikes[i]->value * spikes[i]->weight;
 		episode.weight -= spikes[i]->weight;
 	}
@@ -138,22 +176,59 @@ static struct stretch without_spikes(const curve *points, struct stretch episode
 	return episode;
 }
 
+/* `judged` may have lost its spikes, and `area` is the least that it must amount to. */
+static bool differs(const struct stretch *judged, double sign, double area,
+		    const struct standard *usual)
+{
+	double difference = sign * (judged->level - usual->level);
+	double variance = noise_variance(&usual->noise, judged->end - judged->first) +
+			  noise_variance(&usual->noise, usual->n_points);
+
+	return difference >= least_difference(usual->threshold, usual->level) &&
+	       difference * judged->weight >= area &&
+	       difference >= (usual->searching ? SEARCH_CERTAINTY : COMPARISON_CERTAINTY) *
+				     sqrt(variance);
+}
+
+static bool has_spike(const curve *points, const struct stretch *episode, double sign,
+		      const struct standard *usual)
+{
+	for (size_t first = episode->first; first < episode->end; first++) {
+		for (size_t end = first + 1; end <= MIN(first + SPIKE_POINTS, episode->end);
+		     end++) {
+			struct stretch spike = curve_stretch(points, first, end);
+
+			if (differs(&spike, sign, usual->brief_area, usual))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A stall counts also if it has a little company. Were it dropped, it would pass for noise, and
+ * hide every smaller episode. */
 static bool stands_out(const curve *points, const struct stretch *episode,
 		       const struct standard *usual)
 {
 	const struct threshold *threshold = usual->threshold;
-	size_t length = episode->end - episode->first;
-	struct stretch judged =
-		length > SPIKES ? without_spikes(points, *episode, usual->level) : *episode;
 	double sign = threshold->usually_low || episode->level > usual->level ? 1 : -1;
-	double difference = sign * (judged.level - usual->level);
-	double variance = noise_variance(&usual->noise, length) +
-			  noise_variance(&usual->noise, usual->n_points);
+	struct stretch rest;
 
-	return difference >= least_difference(threshold, usual->level) &&
-	       difference * judged.weight >=
-		       (length > SPIKES ? threshold->area : threshold->brief_area) &&
-	       difference >= usual->certainty * sqrt(variance);
+	if (episode->end - episode->first <= SPIKE_POINTS)
+		return differs(episode, sign, usual->brief_area, usual);
+	rest = without_spikes(points, *episode, usual->level);
+	/* Unless the spikes are most of it, they count towards its area at the level of the rest.
+	 */
+	if (differs(&rest, sign,
+		    threshold->area *
+			    (2 * rest.weight > episode->weight ? rest.weight / episode->weight : 1),
+		    usual))
+		return true;
+	return usual->searching &&
+	       sign * (rest.level - usual->level) * rest.weight <
+		       (1 - SPIKES_PART) * sign * (episode->level - usual->level) *
+			       episode->weight &&
+	       has_spike(points, episode, sign, usual);
 }
 
 /* Frees some time for the usual level when the candidates leave too little. Returns whether any
@@ -168,6 +243,16 @@ static bool drop_faintest(struct episodes *episodes)
 			faintest = episode;
 	memmove(faintest, faintest + 1, (end - faintest - 1) * sizeof(*faintest));
 	return --episodes->all.count;
+}
+
+static double brief_area_beside(const curve *usual, double level, const struct threshold *threshold)
+{
+	double largest = 0;
+
+	FOR_EACH(point, *usual)
+		largest = MAX(largest, fabs(point->value - level) * point->weight);
+	return MIN(MAX(BEYOND_USUAL_SPIKES * largest, threshold->brief_area),
+		   2 * threshold->brief_area);
 }
 
 /* Drops the candidates that do not stand out from the noise of the time between them. Returns
@@ -189,8 +274,12 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 		return drop_faintest(episodes);
 	episodes->all.count = 0;
 	episodes->usual = curve_stretch(&usual, 0, usual.count).level;
-	standard = (struct standard){ threshold, episodes->usual, usual.count, noise_of(&usual),
-				      SEARCH_CERTAINTY };
+	standard = (struct standard){ threshold,
+				      episodes->usual,
+				      usual.count,
+				      noise_of(&usual),
+				      brief_area_beside(&usual, episodes->usual, threshold),
+				      .searching = true };
 	for (const struct stretch *each = episodes->all.items; each < episodes->all.items + count;
 	     each++)
 		if (stands_out(points, each, &standard))
@@ -251,7 +340,7 @@ struct episodes episodes_compare(const curve *points, const curve *before,
 	    stands_out(points, &whole,
 		       &(struct standard){ threshold, episodes.usual, before->count,
 					   noise_of(quieter ? points : before),
-					   COMPARISON_CERTAINTY }))
+					   threshold->brief_area }))
 		PUSH(episodes.all, whole);
 	return episodes;
 }

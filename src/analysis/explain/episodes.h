@@ -5,6 +5,8 @@
 
 /* Fewer points than this have no usual level. */
 #define FEWEST_POINTS 4
+/* A stretch of up to this many points is a spike. */
+#define SPIKE_POINTS 2
 
 /* How large a difference from the usual level must be to make an episode. */
 struct threshold {
