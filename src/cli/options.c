@@ -111,6 +111,9 @@ static void check_window(struct options *options)
 	if (window_parse(&options->typed_window, clock_ns(CLOCK_REALTIME), &options->window,
 			 &error) < 0)
 		usage_error("%s", error.text);
+	if (options->typed_window.around && options->duration_ns)
+		usage_error("--around is the past, and --duration the future; give the length with "
+			    "--last");
 	if (past && options->duration_ns)
 		usage_error("--last and --since are the past, and --duration the future; give one "
 			    "of them, or end the past with --until");

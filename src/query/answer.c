@@ -32,9 +32,10 @@ static int end_window(const struct answer *answer, struct window *window, struct
 	uint64_t now_ns = answer->now_ns ?: clock_ns(CLOCK_REALTIME);
 	uint64_t latest_ns = MAX(now_ns, past_extent(answer->past, BLOCK_COUNTS).to_ns);
 
-	if (window->since_ns >= latest_ns)
+	/* The present may be a moment older here than it was where "now" was typed. */
+	if (window->since_ns >= latest_ns || window->around_ns > latest_ns + MINUTE)
 		return fail(error, EINVAL, "%s has not come yet; give an earlier time",
-			    time_local(window->since_ns).text);
+			    time_local(window->around_ns ?: window->since_ns).text);
 	if (!window->until_ns && window->since_ns && window->since_ns < answer->now_ns)
 		window->until_ns = answer->now_ns;
 	window->until_ns = MIN(window->until_ns, latest_ns);

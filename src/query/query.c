@@ -236,7 +236,8 @@ static struct typed_window window_of(struct request *request)
 
 	return (struct typed_window){ request_parameter(request, "last"),
 				      request_parameter(request, "since") ?: from,
-				      request_parameter(request, "until") ?: to, true };
+				      request_parameter(request, "until") ?: to, true,
+				      request_parameter(request, "around") };
 }
 
 static bool has_window(struct request *request)
@@ -256,6 +257,10 @@ static int parse_past(struct query *query, struct request *request, uint64_t now
 {
 	const struct typed_window typed = window_of(request);
 
+	if (request_parameter(request, "seconds") && typed.around)
+		return fail(error, EINVAL,
+			    "around= is the past, and seconds= is the future; give the length with "
+			    "last=");
 	if (request_parameter(request, "seconds"))
 		return fail(error, EINVAL,
 			    window_is_typed(&typed)
@@ -365,6 +370,11 @@ static void add_value(struct buffer *url, const char *name, enum type type, cons
 
 static void add_window(struct buffer *url, const struct window *window)
 {
+	if (window->around_ns) {
+		add_time(url, "around", window->around_ns);
+		url_add_duration(url, "last", 2 * (window->until_ns - window->around_ns));
+		return;
+	}
 	if (window->relative)
 		url_add_duration(url, "last", window->until_ns - window->since_ns);
 	else

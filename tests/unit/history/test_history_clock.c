@@ -219,6 +219,7 @@ static void assert_window(struct typed_window typed, struct window expected)
 	assert_int_equal(window.since_ns, expected.since_ns);
 	assert_int_equal(window.until_ns, expected.until_ns);
 	assert_int_equal(window.relative, expected.relative);
+	assert_int_equal(window.around_ns, expected.around_ns);
 }
 
 TEST(windows_as_typed)
@@ -233,6 +234,19 @@ TEST(windows_as_typed)
 		      (struct window){ 100500 * MILLISECOND });
 	assert_window((struct typed_window){ NULL, "@100", "now" },
 		      (struct window){ 100 * SECOND, DAWN });
+}
+
+TEST(a_window_around_a_time)
+{
+	const uint64_t then_ns = DAWN - HOUR;
+
+	assert_window(
+		(struct typed_window){ .around = "1h ago" },
+		(struct window){ then_ns - 10 * MINUTE, then_ns + 10 * MINUTE, false, then_ns });
+	assert_window((struct typed_window){ "10s", .around = "now" },
+		      (struct window){ DAWN - 5 * SECOND, DAWN + 5 * SECOND, false, DAWN });
+	assert_window((struct typed_window){ "1h", .around = "@60" },
+		      (struct window){ 1, 31 * MINUTE, false, MINUTE });
 }
 
 TEST(wrong_windows_name_the_option_or_the_parameter)
@@ -251,6 +265,11 @@ TEST(wrong_windows_name_the_option_or_the_parameter)
 		{ { NULL, "-5m", "teatime", true }, "until=: " },
 		{ { NULL, "-5m", "-6m" }, "must be later than --since" },
 		{ { NULL, "now", "now" }, "must be later than --since" },
+		{ { .around = "teatime" }, "--around: 'teatime' is not a time" },
+		{ { .around = "5m" }, "write '5m ago'" },
+		{ { "0s", .around = "now" }, "--last: the time must be above zero" },
+		{ { NULL, "-5m", .around = "now" }, "--around and --since both place the window" },
+		{ { NULL, NULL, "now", true, "now" }, "around= and until= both place the window" },
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {

@@ -101,7 +101,8 @@ TEST(each_path_leads_to_its_own_row)
 /* Whoever opens a route must say so here too. */
 TEST(only_probes_and_plain_scrapes_are_open_to_strangers)
 {
-	static const char *const urls[] = { "/", "/?last=1", "/?to=1", "/?cgroup=a*" };
+	static const char *const urls[] = { "/", "/?last=1", "/?to=1", "/?around=1",
+					    "/?cgroup=a*" };
 	AUTO(stop) struct site site = {};
 
 	for (size_t i = 0; i < LENGTH(urls); i++) {
@@ -174,6 +175,7 @@ TEST(each_parameter_reaches_the_server_as_the_client_meant_it)
 		  .hide_culprits = true,
 		  .view = { .pid = 7, .own = true, .by = BY_PROCESS } },
 		{ .window = window_of_last(HOUR, NOW_NS), .of_host = true, .disk = "sda" },
+		{ .window = { HOUR, 3 * HOUR, .around_ns = 2 * HOUR } },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = WALL_ORIGINS },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = ORIGIN_BIT(ORIGIN_GROWTH) },
 		{ .window = window_of_last(HOUR, NOW_NS), .origins = BLOCKED_ORIGINS },
@@ -241,6 +243,25 @@ static char *answer_calm(struct query query)
 	while (answer.body->next(answer.body, &answer.notes))
 		;
 	return xstrdup(buffer_text(&answer.notes));
+}
+
+TEST(a_window_around_a_time_ends_at_the_present_and_cannot_lie_ahead)
+{
+	static const struct scenario calm = { 60, .services = { { .cpus = 1 } } };
+	struct query query = { route_at("/v1/explain") };
+	AUTO(answer_release) struct answer answer = { &query, scenario_past(&calm) };
+
+	answer.now_ns = DAWN + MINUTE;
+	assert_int_equal(window_parse(&(struct typed_window){ .around = "2024-10-04 00:05 UTC" },
+				      answer.now_ns, &query.window, &error),
+			 0);
+	assert_int_equal(answer_make(&answer, &error), -EINVAL);
+	assert_contains(error.text, "has not come yet");
+	assert_int_equal(window_parse(&(struct typed_window){ .around = "now" }, answer.now_ns,
+				      &query.window, &error),
+			 0);
+	assert_int_equal(answer_make(&answer, &error), 0);
+	assert_int_equal(answer.findings->header.time_ns, answer.now_ns);
 }
 
 TEST(no_note_repeats_the_time_of_a_profile_that_its_asker_shows)
