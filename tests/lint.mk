@@ -3,7 +3,8 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 NODE_TOOLS := tests/lint/node_modules
-JS_FILES := $(wildcard src/web/*.js tests/support/*.js tests/lint/*.js tests/system/runtimes/programs/*.js tests/bench/*.js)
+JS_FILES := $(wildcard src/web/*.js tests/support/*.js tests/lint/*.js tests/system/runtimes/programs/*.js tests/bench/*.js \
+	tests/drill/programs/*.js)
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level=warn --print-width=120 --arrow-parens=avoid
 
 C_FILES := vmlinux.h $(sort $(shell find bpf include packaging src tests -name node_modules -prune -o -name '*.[ch]' -print))
@@ -43,6 +44,7 @@ lint-python:
 
 lint-go:
 	cd tests/system/runtimes/programs/go && ! gofmt -d . 2>&1 | grep '' && go vet ./...
+	! gofmt -d tests/drill/programs 2>&1 | grep '' && go vet tests/drill/programs/catalog.go
 
 # Java is linted by javac, when a test compiles it.
 lint-scripts:

@@ -9,7 +9,7 @@ export default [
     rules: { eqeqeq: "error", "prefer-const": "error", "no-shadow": "error" },
   },
   {
-    files: ["tests/system/runtimes/programs/*.js", "tests/bench/*.js"],
+    files: ["tests/system/runtimes/programs/*.js", "tests/bench/*.js", "tests/drill/programs/*.js"],
     languageOptions: { globals: globals.node, sourceType: "commonjs" },
   },
 ];

@@ -16,7 +16,7 @@ function setting(name) {
 
 function validateCoupons(seconds) {
   let hash = 0;
-  for (const end = Date.now() + seconds * 1000; Date.now() < end; ) {
+  for (const end = Date.now() + seconds * 1000; Date.now() < end;) {
     for (let n = 0; n < 100000; n++) hash = (hash * 31 + n) | 0;
   }
   return hash;
