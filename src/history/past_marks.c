@@ -25,12 +25,12 @@ static bool limit_to_scope(struct mark *mark, const struct scope *scope)
 {
 	enum relation relation = relation_of(mark, scope->subject);
 	const char *limited = mark->limit_cgroup ? mark->limit_cgroup->text : NULL;
+	bool held = mark->kind == MARK_LIMIT_CHANGE ? scope_holds_limits(scope, mark->cgroup->text)
+						    : scope_holds_tasks(scope, mark->cgroup->text);
 
-	if (relation == UNRELATED &&
-	    (mark->descendants || !scope_holds_tasks(scope, mark->cgroup->text)))
+	if (relation == UNRELATED && (mark->descendants || !held))
 		return false;
-	if (limited && !scope_holds_tasks(scope, limited) &&
-	    !selector_is_below(scope->subject, limited)) {
+	if (limited && !scope_holds_limits(scope, limited)) {
 		path_unref(mark->limit_cgroup);
 		mark->limit_cgroup = path_new(LEFT_OUT_PATH);
 		free(TAKE(mark->before));

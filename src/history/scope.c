@@ -16,6 +16,7 @@ void scope_free(struct scope *scope)
 		return;
 	interner_release(&scope->others);
 	free(scope->holdings.items);
+	free(scope->addresses.items);
 	free(scope);
 }
 
@@ -36,6 +37,12 @@ static enum holding holding_of_other(const struct scope *scope, const char *path
 	uint32_t id = interner_find(&scope->others, path, strlen(path));
 
 	return id == NOT_INTERNED ? HOLD_NOTHING : scope->holdings.items[id];
+}
+
+bool scope_holds_limits(const struct scope *scope, const char *path)
+{
+	return selector_includes(scope->subject, path) || selector_is_below(scope->subject, path) ||
+	       holding_of_other(scope, path) >= HOLD_LIMITS;
 }
 
 bool scope_holds_tasks(const struct scope *scope, const char *path)
@@ -91,6 +98,7 @@ void block_scope_begin(struct block_scope *block, const struct scope *scope,
 	bool selects = decoder->selected;
 	AUTO_BUFFER struct buffer text = {};
 
+	block->whole = scope;
 	free(block->cgroups);
 	block->cgroups = xcalloc(decoder->n_cgroups, sizeof(*block->cgroups));
 	block->cgroups[ROOT_CGROUP].family = key_place(cgroup_key(REASON_CPU, left_out, false));
@@ -131,8 +139,9 @@ static uint32_t key_in_scope(const struct block_scope *block, uint32_t key)
 	if (!key_has_cgroup(key))
 		return key;
 	culprit = &block->cgroups[key_cgroup(key)];
-	is_named = culprit->holding >= HOLD_TASKS ||
-		   (culprit->above_subject && reason_table[key_reason(key)].is_limit);
+	is_named =
+		culprit->holding >= HOLD_TASKS || ((culprit->holding || culprit->above_subject) &&
+						   reason_table[key_reason(key)].is_limit);
 	return is_named && !key_descendants(key) ? key
 						 : reason_key(key_reason(key), culprit->family);
 }
@@ -147,14 +156,24 @@ static void fold_culprits(struct block_scope *block, struct tally *tally)
 	culprits_copy(&tally->culprits, &block->scratch);
 }
 
-/* Whom a cgroup talks to is its own affair, so remote addresses stay only in the subject's rows.
+static bool holds_address(const struct scope *scope, const struct address *address)
+{
+	FOR_EACH(held, scope->addresses)
+		if (!address_compare(held, address))
+			return true;
+	return false;
+}
+
+/* Whom a cgroup talks to is its own affair, so only the subject keeps all of its remote addresses.
  * The address of a cgroup that is not held would name it. */
 static struct peer peer_in_scope(const struct block_scope *block, struct peer peer, bool of_subject)
 {
 	uint32_t key, held;
 
 	if (!peer.cgroup)
-		return of_subject ? peer : (struct peer){ .figures = peer.figures };
+		return of_subject || holds_address(block->whole, &peer.address)
+			       ? peer
+			       : (struct peer){ .figures = peer.figures };
 	key = cgroup_key(REASON_PEER, peer.cgroup - 1, peer.descendants);
 	held = key_in_scope(block, key);
 	if (block->cgroups[peer.cgroup - 1].holding == HOLD_SUBTREE ||

@@ -8,7 +8,8 @@
 /* How much of one cgroup is held, without its descendants. Each includes those before it. */
 enum holding {
 	HOLD_NOTHING,
-	HOLD_QUOTA,  /* its name, and its cpu.max */
+	HOLD_LIMITS, /* its name, its cpu.max, the changes of its limits, and what those cost others
+		      */
 	HOLD_FAMILY, /* it is blamed for those of its descendants that are not held */
 	HOLD_TASKS,  /* the figures and stacks of its own tasks */
 	HOLD_SUBTREE,
@@ -18,6 +19,7 @@ struct scope {
 	const struct selector *subject; /* decided, and borrowed; it is held with its descendants */
 	struct interner others;		/* their paths */
 	ARRAY(enum holding) holdings;	/* by those */
+	ARRAY(struct address) addresses; /* the remote peers that those others keep */
 };
 
 struct scope *scope_new(const struct selector *subject);
@@ -26,6 +28,8 @@ DEFINE_CLEANUP(struct scope *, scope_free)
 /* Holds at least so much of a cgroup. */
 void scope_add(struct scope *scope, const char *path, enum holding holding);
 
+/* Whether it holds at least the cgroup's limits. */
+bool scope_holds_limits(const struct scope *scope, const char *path);
 /* Whether it holds at least the cgroup's own tasks. */
 bool scope_holds_tasks(const struct scope *scope, const char *path);
 /* Drops the samples of all other cgroups. The tables of the set keep their texts, so it is only for
@@ -34,6 +38,7 @@ void scope_keep_samples(const struct scope *scope, struct samples *samples);
 
 /* A scope by the ids of one block of counts. All zeros is none. */
 struct block_scope {
+	const struct scope *whole;
 	struct cgroup_scope {
 		enum holding holding;
 		bool above_subject; /* so its limits are the subject's too */

@@ -130,7 +130,6 @@ int answer_limit_file(struct answer *answer, const struct window *window,
 {
 	const struct selector *subject = answer->selector;
 	bool whole = !subject || answer->query->whole_host || selector_chose(subject, "/");
-	bool culprits = !answer->query->hide_culprits;
 	AUTO(findings_free) struct findings *findings = NULL;
 	struct past *past = answer->past;
 	int r = whole && !wanted ? 0 : explain(past, window, other, subject, &findings, error);
@@ -138,14 +137,15 @@ int answer_limit_file(struct answer *answer, const struct window *window,
 	if (r < 0)
 		return r;
 	if (!whole)
-		past->scope = file_scope(past, subject, findings, culprits);
+		past->scope = file_scope(past, subject, findings, !answer->query->hide_culprits);
 	if (past->scope || leaves_out(past))
 		note_part(answer, window, whole ? NULL : subject);
 	else
 		buffer_puts(&answer->holds,
 			    FILE_HOLDS "every cgroup of the host, with its processes "
 				       "and functions\n");
-	if (wanted && !whole && !file_scope_covers(findings, culprits))
+	/* Findings that are made within the scope cannot mention anybody outside it. */
+	if (wanted && !whole)
 		return explain(past, window, other, subject, wanted, error);
 	if (wanted)
 		*wanted = TAKE(findings);

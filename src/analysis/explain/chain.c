@@ -154,6 +154,9 @@ static void end_in_work(struct inquiry *inquiry)
 		end(inquiry, ENDING_RAN_MORE);
 		return;
 	}
+	for (int i = surge.n_links; i < chain_of(inquiry)->n_links; i++)
+		PUSH(inquiry->change->finding.passed,
+		     xstrdup(chain_of(inquiry)->links[i].causes->path));
 	chain_cut(chain_of(inquiry), surge.n_links);
 	inquiry->surge = (struct surge){};
 	add_link(inquiry, surge.link, surge.caller);

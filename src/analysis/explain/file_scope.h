@@ -1,4 +1,4 @@
-/* A report or an export about one cgroup also holds the causes that its findings name. */
+/* A report or an export about one cgroup also holds the chains of its findings. */
 #pragma once
 
 #include "analysis/explain/findings.h"
@@ -6,8 +6,6 @@
 #include "history/scope.h"
 
 /* `findings` are those of `subject`, in a past that has no scope yet. Without `culprits`, the scope
- * adds only the quotas that the findings name, which belong to the subject's own ancestors. */
+ * adds only the limits that held the subject back, which belong to its own ancestors. */
 struct scope *file_scope(struct past *past, const struct selector *subject,
 			 const struct findings *findings, bool culprits);
-/* Whether the findings mention nothing outside that scope. */
-bool file_scope_covers(const struct findings *findings, bool culprits);

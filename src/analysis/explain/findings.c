@@ -45,6 +45,9 @@ void finding_release(struct finding *finding)
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
 	chain_cut(&finding->chain, 0);
+	FOR_EACH(path, finding->passed)
+		free(*path);
+	free(finding->passed.items);
 	FOR_EACH(member, finding->members)
 		free(*member);
 	free(finding->members.items);

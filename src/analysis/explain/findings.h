@@ -134,7 +134,8 @@ struct finding {
 	enum measure other_loss;    /* the largest that the chain does not follow */
 	double other_seconds;
 	struct chain chain;
-	bool partial; /* its history leaves cgroups out, so causes may be missing */
+	ARRAY(char *) passed; /* the cgroups of links that were cut, as they only did as asked */
+	bool partial;	      /* its history leaves cgroups out, so causes may be missing */
 
 	enum verdict verdict;
 	uint64_t samples;

@@ -5,10 +5,12 @@
 #include "history/export_file.h"
 #include "history/past_counts.h"
 #include "output/counts/blame.h"
+#include "output/findings/json_findings.h"
 #include "query/answer.h"
 #include "scenario.h"
 
 #define VICTIM "/app.slice/svc-0.service"
+#define DATABASE "/db.slice/db.service"
 #define LENGTH_S 600
 #define SERVICES                                      \
 	{                                             \
@@ -168,13 +170,15 @@ static void check_peers(const struct scenario *scenario, const char *const *ther
 		assert_null(strstr(all, *absent));
 }
 
-TEST(a_file_names_no_cgroup_that_blocked_its_own_and_no_other_cgroups_peers)
+/* What never changed is in no finding. */
+TEST(a_file_names_no_cgroup_that_always_blocked_its_own_and_no_other_cgroups_peers)
 {
-	static const struct scenario own = { LENGTH_S, .seed = 1, .services = SERVICES,
-					     .incidents = {
-						     { INCIDENT_LOCK, 0, 300, 360, 0.5, .job = 1 },
-						     { INCIDENT_PEER, 0, 300, 360, 0.5, .job = 2 },
-						     { INCIDENT_REMOTE, 0, 300, 360, 0.5 } } };
+	static const struct scenario own = {
+		LENGTH_S, .seed = 1, .services = SERVICES,
+		.incidents = { { INCIDENT_LOCK, 0, 0, LENGTH_S, 0.5, .job = 1 },
+			       { INCIDENT_PEER, 0, 0, LENGTH_S, 0.5, .job = 2 },
+			       { INCIDENT_REMOTE, 0, 0, LENGTH_S, 0.5 } }
+	};
 	static const struct scenario of_others = { LENGTH_S, .seed = 1, .services = SERVICES,
 						   .incidents = {
 							   { INCIDENT_REMOTE, 1, 300, 360, 0.5 },
@@ -277,6 +281,141 @@ TEST(findings_say_that_a_hidden_cause_is_not_in_the_file)
 
 	assert_contains(delay, "cgroups that are not in this file held its CPU");
 	assert_contains(ipc, "not in this file");
+}
+
+/* The victim calls svc-1, which calls the database. The fourth service shares the database's slice,
+ * and has troubles of its own at the same time. */
+static struct scenario chain_with(struct incident incident, int n_jobs)
+{
+	struct scenario scenario = {
+		120,
+		.seed = 1,
+		.exact = true,
+		.services = { { 0.2, .requests = 100, .reply_time = 0.001,
+				.calls = { { 1, CALL_EVENT_LOOP } } },
+			      { 0.2, .reply_time = 0.002, .calls = { { 2 } } },
+			      { 0.2, .reply_time = 0.003, .identity = { DATABASE } },
+			      { 1, 0.02, .identity = { "/db.slice/bystander.service" } } },
+		.incidents = { { INCIDENT_JOB, 3, 60, 80, 0.5, .job = 3 },
+			       { INCIDENT_FUNCTION, 3, 60, 80, 1, .function = "bystanders_work" } },
+		.events = { { 60, 3, { MARK_NEW_PROGRAM, .file = "/bin/bystander" } } },
+	};
+
+	for (; incident.job < n_jobs; incident.job++)
+		scenario.incidents[2 + incident.job] = incident;
+	return scenario;
+}
+
+static struct scenario chain_to(enum incident_kind kind)
+{
+	return chain_with((struct incident){ kind, 2, 60, 80, 1.5 }, 1);
+}
+
+/* The JSON of the victim's findings, without the notes. */
+static char *all_findings(struct past *past)
+{
+	AUTO(findings_free)
+	struct findings *findings = past_findings(past, VICTIM, scenario_span(0, LENGTH_S), NULL);
+	struct buffer json = {};
+
+	json_write_findings(findings, &json);
+	*strstr(buffer_text(&json), "\"notes\"") = '\0';
+	return json.data;
+}
+
+/* Both kinds of file give the host's findings, which have `words`, and name none of `absent`. */
+static void check_chain(const struct scenario *scenario, const char *words,
+			const char *const *absent)
+{
+	AUTO_SCRATCH scratch = scratch_make();
+	AUTO_MADE made = ask(scenario_past(scenario),
+			     (struct query){ route_at("/v1/export"), .cgroup = VICTIM });
+	AUTO_MADE report = ask(scenario_past(scenario),
+			       (struct query){ route_at("/page/report"), .cgroup = VICTIM });
+	AUTO_PAST *host = scenario_past(scenario), *file = past_at(saved(&scratch, &made));
+	AUTO_FREE char *wanted = all_findings(host), *got = all_findings(file);
+	AUTO_FREE char *sentence = first_finding(host);
+	AUTO_FREE char *export = unpacked(&made, route_at("/v1/export"));
+	AUTO_FREE char *page = unpacked(&report, route_at("/page/report"));
+
+	assert_contains(wanted, words);
+	assert_string_equal(got, wanted);
+	assert_contains(page, sentence);
+	for (; *absent; absent++) {
+		assert_null(strstr(export, *absent));
+		assert_null(strstr(page, *absent));
+	}
+}
+
+#define BESIDE_CHAIN "bystander", "job-3"
+
+TEST(a_file_holds_each_link_of_a_chain_and_no_bystander)
+{
+	static const struct {
+		enum incident_kind kind;
+		const char *words;
+	} ends[] = {
+		{ INCIDENT_JOB, "job-0.service held its CPU" },
+		{ INCIDENT_QUOTA, "0.5 CPUs on db.slice" },
+		{ INCIDENT_FUNCTION, NEW_FUNCTION },
+		{ INCIDENT_SLEEP, "db.service" },
+		{ INCIDENT_LOCK, "a lock held by job-0.service" },
+		{ INCIDENT_DISK, "job-0.service had 100% of that disk" },
+		{ INCIDENT_IO_MAX, "the io.max of db.slice" },
+		{ INCIDENT_REMOTE, REMOTE_PEER },
+		{ INCIDENT_MEMORY_MAX, "memory.max" },
+		{ INCIDENT_GROWTH, "job-0.service, which grew" },
+	};
+
+	for (size_t i = 0; i < LENGTH(ends); i++) {
+		const struct scenario scenario = chain_to(ends[i].kind);
+
+		check_chain(&scenario, ends[i].words, WORDS(BESIDE_CHAIN));
+	}
+}
+
+static struct scenario chain_to_slice(enum incident_kind kind)
+{
+	return chain_with((struct incident){ kind, 2, 60, 80, 0.5 }, 3);
+}
+
+TEST(of_a_slice_at_the_end_of_a_chain_only_those_are_held_who_had_a_part)
+{
+	const struct scenario cpu = chain_to_slice(INCIDENT_JOB),
+			      disk = chain_to_slice(INCIDENT_DISK);
+	const struct scenario peer = chain_to_slice(INCIDENT_PEER);
+	AUTO_FREE char *of_peer = finding_from_export(&peer, false);
+
+	check_chain(&cpu, "batch.slice held its CPU", WORDS(BESIDE_CHAIN));
+	check_chain(&disk, "batch.slice had 100% of that disk", WORDS(BESIDE_CHAIN));
+	assert_contains(of_peer, "batch.slice, which used 3.00 CPUs");
+}
+
+/* The database is slow only because the victim passes on more requests. Without it, the file would
+ * blame those who are not in it. */
+TEST(a_file_holds_the_cgroups_that_show_a_surge_to_be_the_cause)
+{
+	struct scenario scenario = chain_with((struct incident){ INCIDENT_SURGE, 0, 60, 80, 9 }, 1);
+
+	scenario.services[2].queueing = 4;
+	check_chain(&scenario, "times as many replies", WORDS(BESIDE_CHAIN));
+}
+
+TEST(with_hidden_culprits_a_chain_stops_at_the_first_other_cgroup)
+{
+	static const enum incident_kind kinds[] = { INCIDENT_DISK, INCIDENT_IO_MAX,
+						    INCIDENT_REMOTE };
+
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		const struct scenario scenario = chain_to(kinds[i]);
+		AUTO_FREE char *sentence = finding_from_export(&scenario, true);
+
+		assert_contains(sentence, "waiting for cgroups that are not in this file.");
+		check_files(&scenario, (struct query){ .cgroup = VICTIM, .hide_culprits = true },
+			    FILE_HOLDS VICTIM "; all other", WORDS("svc-0"),
+			    WORDS(BESIDE_CHAIN, "svc-1", "db.s", "job-0", HOT_FUNCTION, REMOTE_PEER,
+				  REMOTE_BYTES));
+	}
 }
 
 TEST(what_is_left_out_still_adds_up_and_is_called_so)
