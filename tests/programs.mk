@@ -52,7 +52,7 @@ $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/libcgprofd.a
 	@mkdir -p $(@D)
 	@$(CC) $(PROJECT_FLAGS) $(CFLAGS) -o $@ $(filter %.c,$^) $(BUILD)/libcgprofd.a $(LIBRARIES)
 
-$(BUILD)/bench/made_month: tests/bench/made_host.c
+$(BUILD)/bench/made_month: tests/bench/made_host.c tests/bench/made_calls.c
 
 WITH_SCENARIOS := $(BUILD)/programs/made_history $(BUILD)/bench/explain_score
 $(WITH_SCENARIOS): $(wildcard $(SUPPORT)/unit/scenario*) $(SUPPORT)/unit/made_samples.c

@@ -4,7 +4,6 @@
 
 #define ROOT 1
 #define SLICE 2
-#define FIRST_SERVICE 3
 #define CULPRITS 24
 #define BUCKETS 14
 #define CGROUPS_PER_CPU 12.5
@@ -21,7 +20,7 @@ struct made_host {
 	uint32_t *stacks, *tasks;
 };
 
-static uint64_t draw(uint64_t limit)
+uint64_t made_draw(uint64_t limit)
 {
 	static uint64_t state = 1;
 
@@ -29,9 +28,9 @@ static uint64_t draw(uint64_t limit)
 	return (state >> 16) % limit;
 }
 
-static uint64_t about(uint64_t mean)
+uint64_t made_about(uint64_t mean)
 {
-	return mean / 2 + draw(mean + 1);
+	return mean / 2 + made_draw(mean + 1);
 }
 
 static char *service_name(int n)
@@ -69,11 +68,11 @@ struct tree *made_host_tree(int n_cgroups, struct snapshot_header *header, bool 
 /* The heap changes every time, by up to 4 MiB, and the cache by less. */
 static void read_memory(struct tree *tree, int n)
 {
-	uint64_t anon = (20000 + 700 * (n % 100) + draw(1024)) * PAGE;
-	uint64_t cache = (90000 - 500 * (n % 100) + draw(64)) * PAGE;
+	uint64_t anon = (20000 + 700 * (n % 100) + made_draw(1024)) * PAGE;
+	uint64_t cache = (90000 - 500 * (n % 100) + made_draw(64)) * PAGE;
 	struct readings now = {};
 
-	readings_set(&now, COLUMN_MEMORY_BYTES, anon + cache + (500 + draw(16)) * PAGE);
+	readings_set(&now, COLUMN_MEMORY_BYTES, anon + cache + (500 + made_draw(16)) * PAGE);
 	readings_set(&now, COLUMN_LIMIT_BYTES, 1 << 30);
 	readings_set(&now, COLUMN_ANON_BYTES, anon);
 	readings_set(&now, COLUMN_CACHE_BYTES, cache);
@@ -86,30 +85,30 @@ static void charge_one(struct tree *tree, struct snapshot_header *header, int n,
 		       uint64_t seconds)
 {
 	const struct event_info *events = header->schema.events;
-	uint64_t usage[MAX_WIDTH] = { about(seconds * (uint64_t)(1e9 / CGROUPS_PER_CPU)) };
+	uint64_t usage[MAX_WIDTH] = { made_about(seconds * (uint64_t)(1e9 / CGROUPS_PER_CPU)) };
 	const uint64_t per_kilo_ns[] = { 3000, 4000, 10 };
 
-	usage[COLUMN_VOLUNTARY] = about(600 * seconds);
-	usage[COLUMN_INVOLUNTARY] = about(100 * seconds);
+	usage[COLUMN_VOLUNTARY] = made_about(600 * seconds);
+	usage[COLUMN_INVOLUNTARY] = made_about(100 * seconds);
 	usage[COLUMN_SWITCHES] = usage[COLUMN_VOLUNTARY] + usage[COLUMN_INVOLUNTARY];
 	for (size_t i = 0; i < LENGTH(per_kilo_ns); i++) {
 		uint64_t *columns = usage + events[i].column;
 
-		columns[EVENT_COUNT] = about(usage[COLUMN_CPU_NS] / 1000 * per_kilo_ns[i]);
+		columns[EVENT_COUNT] = made_about(usage[COLUMN_CPU_NS] / 1000 * per_kilo_ns[i]);
 		columns[EVENT_ENABLED_NS] = columns[EVENT_RUNNING_NS] = usage[COLUMN_CPU_NS];
 	}
-	usage[events[LENGTH(per_kilo_ns)].column] = about(300 * seconds);
+	usage[events[LENGTH(per_kilo_ns)].column] = made_about(300 * seconds);
 	tree_charge(tree, FIRST_SERVICE + n, usage);
 	usage_add(header->system, usage, header->schema.width);
 	for (int i = 0; i < CULPRITS; i++) {
-		uint64_t wait_ns = about(seconds * 4 * MILLISECOND / (i + 1));
+		uint64_t wait_ns = made_about(seconds * 4 * MILLISECOND / (i + 1));
 
 		tree_blame(tree, FIRST_SERVICE + n, REASON_CPU, CULPRIT_CGROUP,
 			   FIRST_SERVICE + (n + i * (2 * (n % 2) + 1)) % n_cgroups, wait_ns);
 		header->system[COLUMN_WAIT_NS] += wait_ns;
 	}
 	for (int bucket = 0; bucket < BUCKETS; bucket++)
-		tree_count_waits(tree, FIRST_SERVICE + n, 2 + bucket, about(50 * seconds));
+		tree_count_waits(tree, FIRST_SERVICE + n, 2 + bucket, made_about(50 * seconds));
 	read_memory(tree, n);
 }
 
@@ -160,17 +159,19 @@ static void add_program(struct made_host *host, int service, const uint32_t *sha
 	for (int i = 0; i < FUNCTIONS; i++)
 		own[i] = add_function(stacks, service, i);
 	for (int rank = 0; rank < STACKS; rank++) {
-		struct stack stem = rank ? stacks_get(stacks, ids[draw(rank)]) : (struct stack){};
-		size_t depth = rank ? MIN(stem.depth - draw(MIN(stem.depth, 8)), DEEPEST - 8) : 0;
-		size_t end = rank ? depth + 1 + draw(7) : DEEPEST / 2;
-		bool in_shared = rank && draw(2);
+		struct stack stem =
+			rank ? stacks_get(stacks, ids[made_draw(rank)]) : (struct stack){};
+		size_t depth =
+			rank ? MIN(stem.depth - made_draw(MIN(stem.depth, 8)), DEEPEST - 8) : 0;
+		size_t end = rank ? depth + 1 + made_draw(7) : DEEPEST / 2;
+		bool in_shared = rank && made_draw(2);
 		uint32_t frames[DEEPEST];
 
 		for (size_t i = 0; i < depth; i++)
 			frames[i] = stem.frames[i];
 		for (; depth < end; depth++)
-			frames[depth] =
-				in_shared ? shared[draw(SHARED_FUNCTIONS)] : own[draw(FUNCTIONS)];
+			frames[depth] = in_shared ? shared[made_draw(SHARED_FUNCTIONS)]
+						  : own[made_draw(FUNCTIONS)];
 		ids[rank] = stacks_add(stacks, (struct stack){ frames, depth });
 	}
 }
@@ -206,7 +207,7 @@ static size_t draw_stack(const struct made_host *host)
 
 	for (size_t i = LENGTH(ranks) * !ranks[LENGTH(ranks) - 1]; i--;)
 		ranks[i] = (uint16_t)(pow(STACKS + 1, (double)i / (1 << 16)) - 1);
-	return draw(host->n_cgroups) * STACKS + ranks[draw(LENGTH(ranks))];
+	return made_draw(host->n_cgroups) * STACKS + ranks[made_draw(LENGTH(ranks))];
 }
 
 const struct samples *made_host_sample(struct made_host *host, struct span span)
@@ -225,4 +226,14 @@ const struct samples *made_host_sample(struct made_host *host, struct span span)
 				       SECOND / MADE_HZ }));
 	}
 	return host->all;
+}
+
+void made_host_pause(struct made_host *host, int service, enum origin origin, int rank,
+		     uint64_t time_ns, uint64_t length_ns)
+{
+	struct task_labels task = samples_task(host->all, host->tasks[(size_t)service * THREADS]);
+
+	task.origin = origin;
+	PUSH(host->all->all, ((struct sample){ time_ns, host->stacks[service * STACKS + rank],
+					       samples_add_task(host->all, &task), 1, length_ns }));
 }

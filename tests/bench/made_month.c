@@ -1,15 +1,16 @@
-/* made_month DIRECTORY CGROUPS END HOURS MINUTES: writes the history of the HOURS up to END, in
- * seconds since the epoch. END is a multiple of six hours, and so is HOURS unless it is fewer. Six
- * hours are made up and thinned, and then stand for every other six hours too; each file has a
- * dictionary of its own, so that saves no space. The last MINUTES are recorded as a daemon does it,
- * and what that costs is printed. */
+/* made_month DIRECTORY CGROUPS END HOURS MINUTES [calls]: writes the history of the HOURS up to
+ * END, in seconds since the epoch. END is a multiple of six hours, and so is HOURS unless it is
+ * fewer. Six hours are made up and thinned, and then stand for every other six hours too; each file
+ * has a dictionary of its own, so that saves no space. The last MINUTES are recorded as a daemon
+ * does it, and what that costs is printed. With "calls", those minutes have all that made_calls.h
+ * describes. */
 #include <stdio.h>
 
 #include "base/file.h"
 #include "history/counts_codec.h"
 #include "history/history.h"
 #include "history/thinning.h"
-#include "made_host.h"
+#include "made_calls.h"
 
 #define RUN 1
 #define TIMED_STEPS 60
@@ -26,9 +27,10 @@ static struct made_host *host;
 static struct tree *tree;
 static struct error error;
 static int n_cgroups;
+static bool with_calls;
 static struct span whole, recorded;
 
-static const struct sampling sampling = { .period = SECOND / MADE_HZ };
+static struct sampling sampling = { .period = SECOND / MADE_HZ };
 
 static int check(int result)
 {
@@ -167,6 +169,15 @@ static uint64_t others_cpu_ns(void)
 	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static void add_calls(struct history *history, uint64_t at_ns)
+{
+	AUTO(mark_list_release) mark_list marks = made_calls_marks(tree, n_cgroups, at_ns);
+
+	made_calls_charge(tree, &header, n_cgroups, at_ns);
+	made_calls_sample(host, n_cgroups, at_ns);
+	history_add_marks(history, ALL_MARK_KINDS, &marks);
+}
+
 static void record(void)
 {
 	AUTO(history_free) struct history *history = NULL;
@@ -180,11 +191,13 @@ static void record(void)
 	cpu_ns = others_cpu_ns();
 	bytes = bytes_written();
 	for (uint64_t at_ns = recorded.from_ns; at_ns < recorded.to_ns; at_ns += SECOND) {
+		const struct samples *made =
+			made_host_sample(host, (struct span){ at_ns, at_ns + SECOND });
 		struct samples *samples = samples_new();
 
-		samples_append(samples,
-			       made_host_sample(host, (struct span){ at_ns, at_ns + SECOND }), NULL,
-			       0);
+		if (with_calls)
+			add_calls(history, at_ns);
+		samples_append(samples, made, NULL, 0);
 		history_add_samples(history, samples);
 		history_add_step(history, make_step(at_ns, SECOND));
 		history_wait(history);
@@ -225,8 +238,11 @@ static void time_steps(void)
 
 int main(int argc, char **argv)
 {
-	if (argc != 6)
+	with_calls = argc == 7 && streq(argv[6], "calls");
+	if (argc != 6 + with_calls)
 		return EXIT_FAILURE;
+	if (with_calls)
+		sampling.origins = ORIGIN_BIT(ORIGIN_CPU) | NOT_RUNNING_ORIGINS;
 	options.store.directory = argv[1];
 	n_cgroups = (int)strtol(argv[2], NULL, 10);
 	whole.to_ns = recorded.to_ns = strtoull(argv[3], NULL, 10) * SECOND;
