@@ -55,7 +55,7 @@ $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/libcgprofd.a
 $(BUILD)/bench/made_month: tests/bench/made_host.c tests/bench/made_calls.c
 
 WITH_SCENARIOS := $(BUILD)/programs/made_history $(BUILD)/bench/explain_score
-$(WITH_SCENARIOS): $(wildcard $(SUPPORT)/unit/scenario*) $(SUPPORT)/unit/made_samples.c
+$(WITH_SCENARIOS): $(wildcard $(SUPPORT)/unit/scenario*) $(addprefix $(SUPPORT)/unit/,made_samples.c json_tree.c)
 $(WITH_SCENARIOS): private PROJECT_FLAGS += -I$(SUPPORT)/unit
 tidy/$(SUPPORT)/programs/made_history.c tidy/tests/bench/explain_score.c: CPPFLAGS += -I$(SUPPORT)/unit
 

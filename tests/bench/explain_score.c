@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "scenario.h"
+#include "scenario_graphs.h"
 
 #define EACH_KIND 18
 #define STEADY 100
@@ -244,6 +244,91 @@ static void score_steady(void)
 	printf("steady %d %d\n", right, STEADY);
 }
 
+/* One history has this many incidents, each of another kind, and a part of its time to itself. */
+#define INCIDENTS 3
+
+struct chain_scores {
+	int asked, wrong_culprits, right_sizes, found;
+};
+
+/* The end of an outline, which has the culprit or the address. */
+static const char *blamed_in(const char *outline)
+{
+	return strstr(outline, " by ") ?: strstr(outline, " at ") ?: "";
+}
+
+static bool is_chain_found(const struct findings *findings, const struct graph_truth *truth,
+			   struct chain_scores *scores)
+{
+	const struct finding *finding = finding_during(findings, truth->span);
+	AUTO_FREE char *outline = finding_outline(
+		findings, finding ? (size_t)(finding - findings->all.items) : SIZE_MAX);
+	bool right = finding && streq(outline, truth->outline) &&
+		     (!truth->function || streq(finding->function.name ?: "", truth->function));
+	bool right_size = finding && fabs(finding->size / truth->seconds - 1) <= 0.25;
+
+	scores->asked++;
+	scores->found += finding != NULL;
+	scores->right_sizes += right_size;
+	scores->wrong_culprits +=
+		*blamed_in(outline) && !streq(blamed_in(outline), blamed_in(truth->outline));
+	if (!right || !right_size)
+		fprintf(stderr, "%s in %s, %.0f s, was told as %s, %.0f s: %s\n", truth->outline,
+			truth->function ?: "any function", truth->seconds, outline,
+			finding ? finding->size : 0, finding ? finding->wording.sentence : "");
+	return right;
+}
+
+static void score_chains(void)
+{
+	struct chain_scores scores = {};
+	AUTO_FREE int *right = NULL;
+	int n_faults = 0;
+
+	while (graph_faults[n_faults].name)
+		n_faults++;
+	right = xcalloc(n_faults, sizeof(*right));
+	for (int i = 0; i < n_faults * EACH_KIND / INCIDENTS; i++) {
+		struct scenario graph = random_graph(&random_state);
+		AUTO(findings_free) struct findings *findings = NULL;
+		struct graph_truth truths[INCIDENTS];
+		int faults[INCIDENTS];
+
+		for (int k = 0; k < INCIDENTS; k++) {
+			faults[k] = (i + k * (1 + i / n_faults % 5)) % n_faults;
+			truths[k] = graph_plant(&graph, &graph_faults[faults[k]], 130 + 150 * k,
+						&random_state);
+		}
+		findings = scenario_findings(&graph, FRONT_SERVICE);
+		for (int k = 0; k < INCIDENTS; k++)
+			right[faults[k]] += is_chain_found(findings, &truths[k], &scores);
+	}
+	for (int i = 0; i < n_faults; i++)
+		printf("chain:_%s %d %d\n", graph_faults[i].name, right[i], EACH_KIND);
+	printf("wrong_culprit %d %d\n", scores.wrong_culprits, scores.asked);
+	printf("right_size %d %d\n", scores.right_sizes, scores.found);
+}
+
+static void score_steady_graphs(void)
+{
+	int harmed = 0;
+
+	for (int i = 0; i < STEADY; i++) {
+		struct scenario graph = random_graph(&random_state);
+		AUTO(findings_free)
+		struct findings *findings = scenario_findings(&graph, i % 2 ? FRONT_SERVICE : NULL);
+
+		FOR_EACH(finding, findings->all) {
+			if (finding_tells_of_harm(finding)) {
+				fprintf(stderr, "steady graph: %s\n", finding->wording.sentence);
+				harmed++;
+				break;
+			}
+		}
+	}
+	printf("false_harm %d %d\n", harmed, STEADY);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 2)
@@ -251,5 +336,7 @@ int main(int argc, char **argv)
 	random_state = strtoull(argv[1], NULL, 10);
 	score_causes();
 	score_steady();
+	score_chains();
+	score_steady_graphs();
 	return 0;
 }

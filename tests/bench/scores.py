@@ -25,6 +25,9 @@ def screen():
     for order in load_orders():
         check_blocklist(order["email"])
 '''
+OTHER_SCORES = {"wrong_culprit": "chains with a wrong culprit",
+                "right_size": "chains that were found, with the seconds lost to within 25%",
+                "false_harm": "steady graphs with a finding of harm"}
 
 
 def score(label, right, asked):
@@ -44,9 +47,14 @@ def causes(lab):
             right[kind] += int(hits)
             asked[kind] += int(count)
     quiet, steady = right.pop("steady"), asked.pop("steady")
-    for kind in asked:
-        score(kind.replace("_", " "), right[kind], asked[kind])
-    score("all causes: the true one comes first", right.total(), asked.total())
+    others = {label: (right.pop(name), asked.pop(name)) for name, label in OTHER_SCORES.items()}
+    chains = [kind for kind in asked if kind.startswith("chain:")]
+    for label, kinds in {"all causes": [kind for kind in asked if kind not in chains], "all chains": chains}.items():
+        for kind in kinds:
+            score(kind.replace("_", " "), right[kind], asked[kind])
+        score(f"{label}: the true one comes first", sum(map(right.get, kinds)), sum(map(asked.get, kinds)))
+    for label, counts in others.items():
+        score(label, *counts)
     score("steady histories with any finding", steady - quiet, steady)
 
 
