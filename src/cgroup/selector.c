@@ -109,6 +109,11 @@ bool selector_is_exact(const struct selector *selector)
 	return selector->match == (selector->spelling.padded ? MATCH_PADDED_PATH : MATCH_PATH);
 }
 
+bool selector_has_match(const struct selector *selector)
+{
+	return selector->match != MATCH_NONE;
+}
+
 bool selector_needs_another_pass(struct selector *selector)
 {
 	selector->suggesting = selector->match == MATCH_NONE && !selector->suggesting;

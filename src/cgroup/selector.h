@@ -28,6 +28,7 @@ DEFINE_CLEANUP(struct selector *, selector_free)
 void selector_offer(struct selector *selector, const struct path *path);
 /* Whether the typed text is a path that was offered, so that no further offer matters. */
 bool selector_is_exact(const struct selector *selector);
+bool selector_has_match(const struct selector *selector);
 /* True once, if nothing matched: the second pass looks for the nearest names, which is slower. */
 bool selector_needs_another_pass(struct selector *selector);
 /* Returns 0, -ENOENT if nothing matched, or -ENOTUNIQ if it fits different cgroups or too many. */

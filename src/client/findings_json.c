@@ -36,6 +36,7 @@ static bool read_document(void *context, const struct json *document)
 	JSON_FOR_EACH(gap, json_member(document, "gaps"))
 		PUSH(findings->header.gaps->spans, json_get_span(gap));
 	findings->against = json_get_span(json_member(document, "against"));
+	findings->earlier = json_get_span(json_member(document, "earlier"));
 	JSON_FOR_EACH(object, json_member(document, "findings")) {
 		struct finding finding = { .span = json_get_span(object),
 					   .lasts = json_has(object, "lasts", JSON_TRUE) };

@@ -151,6 +151,12 @@ static void note_extent(struct past *past, enum block_kind kind, struct span ext
 			      time.text);
 }
 
+void past_note_once(struct past *past, const char *lines)
+{
+	if (!strstr(buffer_text(&past->notes), lines))
+		buffer_puts(&past->notes, lines);
+}
+
 struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct window *window,
 		       span_list *measured, struct span *ends)
 {
@@ -161,7 +167,7 @@ struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct win
 	gaps = gaps_between(measured, *ends);
 	note_skipped(past, *ends);
 	if (gaps->spans.count || !measured->count)
-		buffer_add(&past->notes, past->unusable.data, past->unusable.size);
+		past_note_once(past, buffer_text(&past->unusable));
 	if (!measured->count && extent.to_ns)
 		note_extent(past, kind, extent);
 	return gaps;

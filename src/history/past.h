@@ -57,6 +57,8 @@ struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct win
 		       span_list *measured, struct span *ends);
 /* The part of `span` that has blocks of unknown kinds, which no walk takes; all zeros if none. */
 struct span past_skipped(struct past *past, struct span span);
+/* One answer may read the same time more than once. */
+void past_note_once(struct past *past, const char *lines);
 /* Notes that a block could not be used. */
 void past_note_failure(struct past *past, const struct block *block, const struct error *error);
 

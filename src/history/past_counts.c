@@ -215,16 +215,22 @@ void steps_finish(struct steps *steps, const struct window *window, struct step 
 	sum->header.started_ns = ends.from_ns;
 	sum->header.time_ns = ends.to_ns;
 	step_judge_events(sum);
-	if (sum->too_many_events)
-		buffer_printf(&past->notes,
-			      "the window has over %d events, and the later ones are left out; "
-			      "choose a shorter one\n",
-			      MAX_EVENTS);
-	if (evicted_until_ns > window->since_ns && sum->header.gaps->spans.count)
-		buffer_printf(&past->notes,
-			      "counts up to %s did not fit in memory; give the daemon a --history "
-			      "that it can write\n",
-			      time_local(evicted_until_ns).text);
+	if (sum->too_many_events) {
+		AUTO_FREE char *note =
+			xprintf("the window has over %d events, and the later ones are left out; "
+				"choose a shorter one\n",
+				MAX_EVENTS);
+
+		past_note_once(past, note);
+	}
+	if (evicted_until_ns > window->since_ns && sum->header.gaps->spans.count) {
+		AUTO_FREE char *note = xprintf(
+			"counts up to %s did not fit in memory; give the daemon a --history "
+			"that it can write\n",
+			time_local(evicted_until_ns).text);
+
+		past_note_once(past, note);
+	}
 }
 
 int past_fail_as_empty(const struct past *past, struct span asked, struct error *error)

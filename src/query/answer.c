@@ -42,8 +42,9 @@ static int end_window(const struct answer *answer, struct window *window, struct
 	return 0;
 }
 
-int answer_resolve(struct answer *answer, const struct window *window, const struct window *other,
-		   struct error *error)
+/* `fallback` counts only if nothing else matches. It may be NULL, like `other`. */
+static int resolve(struct answer *answer, const struct window *window, const struct window *other,
+		   const struct window *fallback, struct error *error)
 {
 	struct selector *selector = answer->selector;
 
@@ -55,8 +56,16 @@ int answer_resolve(struct answer *answer, const struct window *window, const str
 		past_offer_cgroups(answer->past, window, selector);
 		if (other)
 			past_offer_cgroups(answer->past, other, selector);
+		if (fallback && !selector_has_match(selector))
+			past_offer_cgroups(answer->past, fallback, selector);
 	} while (selector_needs_another_pass(selector));
 	return selector_decide(selector, error);
+}
+
+int answer_resolve(struct answer *answer, const struct window *window, const struct window *other,
+		   struct error *error)
+{
+	return resolve(answer, window, other, NULL, error);
 }
 
 int answer_other_window(const struct answer *answer, const struct window *window,
@@ -121,6 +130,13 @@ int answer_no_match(struct answer *answer, const struct window *window, int resu
 int answer_select(struct answer *answer, const struct window *window, struct error *error)
 {
 	return answer_no_match(answer, window, answer_resolve(answer, window, NULL, error), error);
+}
+
+int answer_select_or_earlier(struct answer *answer, const struct window *window,
+			     const struct window *earlier, struct error *error)
+{
+	return answer_no_match(answer, window, resolve(answer, window, NULL, earlier, error),
+			       error);
 }
 
 int answer_make(struct answer *answer, struct error *error)

@@ -1,4 +1,5 @@
 #include "analysis/explain/explain.h"
+#include "analysis/explain/lookback.h"
 #include "output/findings/json_findings.h"
 #include "output/findings/wording.h"
 #include "query/answer_private.h"
@@ -6,12 +7,13 @@
 
 int answer_explain(struct answer *answer, const struct window *window, struct error *error)
 {
+	const struct window horizon = lookback_horizon(window);
 	struct buffer json = {};
 	struct window other;
 	int r = answer_other_window(answer, window, &other, error);
 
 	if (r == 0)
-		r = answer_select(answer, window, error);
+		r = answer_select_or_earlier(answer, window, &horizon, error);
 	if (r < 0)
 		return r;
 	r = explain(answer->past, window, other.until_ns ? &other : NULL, answer->selector,

@@ -132,7 +132,8 @@ int answer_limit_file(struct answer *answer, const struct window *window,
 	bool whole = !subject || answer->query->whole_host || selector_chose(subject, "/");
 	AUTO(findings_free) struct findings *findings = NULL;
 	struct past *past = answer->past;
-	int r = whole && !wanted ? 0 : explain(past, window, other, subject, &findings, error);
+	int r = whole && !wanted ? 0
+				 : explain_for_file(past, window, other, subject, &findings, error);
 
 	if (r < 0)
 		return r;
@@ -146,7 +147,7 @@ int answer_limit_file(struct answer *answer, const struct window *window,
 				       "and functions\n");
 	/* Findings that are made within the scope cannot mention anybody outside it. */
 	if (wanted && !whole)
-		return explain(past, window, other, subject, wanted, error);
+		return explain_for_file(past, window, other, subject, wanted, error);
 	if (wanted)
 		*wanted = TAKE(findings);
 	return 0;

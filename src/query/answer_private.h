@@ -17,6 +17,9 @@ int answer_no_match(struct answer *answer, const struct window *window, int resu
 		    struct error *error);
 /* Does both for one window. */
 int answer_select(struct answer *answer, const struct window *window, struct error *error);
+/* The same, but a cgroup that the window lacks may be one of an earlier time. */
+int answer_select_or_earlier(struct answer *answer, const struct window *window,
+			     const struct window *earlier, struct error *error);
 /* Fails if nothing was recorded in the window. With `note`, it notes what is covered. */
 int answer_check_recorded(struct answer *answer, const struct window *window, bool note,
 			  struct error *error);

@@ -7,8 +7,9 @@
 struct change {
 	uint32_t cgroup; /* an id in the rates, or WHOLE_SELECTION */
 	struct finding finding;
-	bool doubtful; /* lost counts may be all that it is */
-	bool dropped;  /* it is to be removed from its list */
+	uint64_t distance_ns; /* from the time that the window is around; 0 if there is none */
+	bool doubtful;	      /* lost counts may be all that it is */
+	bool dropped;	      /* it is to be removed from its list */
 };
 
 typedef ARRAY(struct change) change_list;

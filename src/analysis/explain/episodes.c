@@ -6,7 +6,7 @@
 
 /* By how many standard deviations an episode must differ. A search needs more, since it looks at
  * millions of places, and a comparison at one. */
-#define SEARCH_CERTAINTY 6
+#define SEARCH_CERTAINTY 6.5
 #define COMPARISON_CERTAINTY 4
 /* A level must hold for this part of the time to be the usual one. */
 #define USUAL_PART 0.1

@@ -6,6 +6,7 @@
 #include "analysis/explain/episodes.h"
 #include "analysis/explain/grouping.h"
 #include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/lookback.h"
 #include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
 
@@ -70,36 +71,44 @@ static int check_measured(const struct rates *rates, struct error *error)
 	return past_fail_as_empty(rates->past, step_span(rates->sum), error);
 }
 
-static struct findings *describe_window(const struct rates *rates, const struct rates *before)
+static struct findings *describe_window(const struct lookback *lookback, const struct rates *rates,
+					const struct rates *before)
 {
-	const struct span always = { 0, UINT64_MAX };
+	const struct span span = lookback_span(lookback, rates);
+	const struct step *other = before ? before->sum : lookback->of_earlier;
 	struct findings *findings = NEW(struct findings);
 
 	findings->cgroup = rates->selector ? xstrdup(selector_path(rates->selector)) : NULL;
-	findings->header = rates->sum->header;
+	findings->header = (lookback->of_window ?: rates->sum)->header;
 	gaps_ref(findings->header.gaps);
-	if (before) {
-		findings->other = xmemdup(&before->sum->header, sizeof(*findings->other));
+	if (other) {
+		findings->other = xmemdup(&other->header, sizeof(*findings->other));
 		gaps_ref(findings->other->gaps);
-		findings->against = step_span(before->sum);
+		*(before ? &findings->against : &findings->earlier) = step_span(other);
 	}
 	FOR_EACH(bin, rates->bins)
-		findings->step_ns = MAX(findings->step_ns, bin->span.to_ns - bin->span.from_ns);
+		if (spans_overlap(bin->span, span))
+			findings->step_ns =
+				MAX(findings->step_ns, bin->span.to_ns - bin->span.from_ns);
 	findings->too_short =
 		before ? before->bins.count < 2 : rates->bins.count <= FEWEST_POINTS + 1;
 	findings->crowded = rates->crowded || (before && before->crowded);
 	for (enum measure each = 0; each < N_AMOUNTS; each++)
-		findings->means[each] = rates_mean(rates, WHOLE_SELECTION, each, always);
+		findings->means[each] = rates_mean(rates, WHOLE_SELECTION, each, span);
 	return findings;
 }
 
-static void search_cgroup(const struct rates *rates, struct rates *before, uint32_t cgroup,
-			  change_list *changes)
+static void search_cgroup(const struct lookback *lookback, const struct rates *rates,
+			  struct rates *before, uint32_t cgroup, change_list *changes)
 {
 	const struct search search = {
-		rates,	 before,
-		cgroup,	 before ? rates_same_cgroup(before, &rates->cgroups, cgroup) : 0,
-		changes, rates_mean(rates, cgroup, MEASURE_CPU, (struct span){ 0, UINT64_MAX }),
+		rates,
+		before,
+		cgroup,
+		before ? rates_same_cgroup(before, &rates->cgroups, cgroup) : 0,
+		changes,
+		rates_mean(rates, cgroup, MEASURE_CPU, (struct span){ 0, UINT64_MAX }),
+		lookback->asked.since_ns,
 	};
 	size_t first = changes->count;
 
@@ -107,11 +116,12 @@ static void search_cgroup(const struct rates *rates, struct rates *before, uint3
 		if ((*kind)->search)
 			(*kind)->search(&search, *kind);
 	symptoms_join(&search, first);
+	lookback_select(lookback, rates, changes, first);
 }
 
 /* The selection is also searched as a whole, since it changes when its cgroups come and go. */
-static void find_changes(struct findings *findings, const struct rates *rates, struct rates *before,
-			 change_list *changes)
+static void find_changes(struct findings *findings, const struct lookback *lookback,
+			 const struct rates *rates, struct rates *before, change_list *changes)
 {
 	size_t n_tracks = 0;
 
@@ -119,11 +129,11 @@ static void find_changes(struct findings *findings, const struct rates *rates, s
 		if (!rates->tracks.items[id].cells.count)
 			continue;
 		n_tracks++;
-		search_cgroup(rates, before, id, changes);
+		search_cgroup(lookback, rates, before, id, changes);
 		findings->left_out += changes_limit(changes);
 	}
 	if (rates->selector && (n_tracks > 1 || before))
-		search_cgroup(rates, before, WHOLE_SELECTION, changes);
+		search_cgroup(lookback, rates, before, WHOLE_SELECTION, changes);
 	FOR_EACH(change, *changes)
 		change->dropped = change->doubtful;
 	findings->doubtful = changes_remove_dropped(changes);
@@ -178,10 +188,11 @@ static void take_largest(struct findings *findings, struct rates *rates, change_
 	}
 }
 
-int explain(struct past *past, const struct window *window, const struct window *against,
-	    const struct selector *selector, struct findings **result, struct error *error)
+static int explain_searched(struct past *past, const struct lookback *lookback,
+			    const struct window *against, const struct selector *selector,
+			    struct findings **result, struct error *error)
 {
-	AUTO(rates_free) struct rates *rates = rates_read(past, window, selector);
+	AUTO(rates_free) struct rates *rates = rates_read(past, &lookback->searched, selector);
 	AUTO(rates_free)
 	struct rates *before = against ? rates_read(past, against, selector) : NULL;
 	AUTO(change_list_release) change_list changes = {};
@@ -192,17 +203,41 @@ int explain(struct past *past, const struct window *window, const struct window 
 		r = check_measured(before, error);
 	if (r < 0)
 		return r;
-	findings = *result = describe_window(rates, before);
-	find_changes(findings, rates, before, &changes);
+	findings = *result = describe_window(lookback, rates, before);
+	find_changes(findings, lookback, rates, before, &changes);
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if ((*kind)->find_causes)
 			find_causes(*kind, rates, before, &changes);
 	find_chains(rates, before, &changes);
 	changes_group(rates, &changes);
+	lookback_order(lookback, rates, &changes);
 	take_largest(findings, rates, &changes);
+	FOR_EACH(finding, findings->all)
+		lookback_confine(lookback, rates, finding);
 	findings_want_names(findings);
-	past_name_cgroups(past, window, &findings->names);
-	if (against)
-		past_name_cgroups(past, against, &findings->names);
+	past_name_cgroups(past, &lookback->asked, &findings->names);
+	if (findings->other)
+		past_name_cgroups(past, against ?: &lookback->searched, &findings->names);
 	return 0;
+}
+
+int explain(struct past *past, const struct window *window, const struct window *against,
+	    const struct selector *selector, struct findings **findings, struct error *error)
+{
+	AUTO(lookback_release) struct lookback lookback = { *window, *window };
+
+	if (!against)
+		lookback_begin(&lookback, past, selector);
+	return explain_searched(past, &lookback, against, selector, findings, error);
+}
+
+int explain_for_file(struct past *past, const struct window *window, const struct window *against,
+		     const struct selector *selector, struct findings **findings,
+		     struct error *error)
+{
+	AUTO(lookback_release) struct lookback lookback = { *window, *window, .confined = true };
+
+	if (!against)
+		lookback_begin(&lookback, past, selector);
+	return explain_searched(past, &lookback, against, selector, findings, error);
 }

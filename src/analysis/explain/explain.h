@@ -7,8 +7,13 @@
 #include "cgroup/selector.h"
 #include "history/past.h"
 
-/* With `against` it compares two windows, and otherwise it finds the episodes within one.
+/* With `against` it compares two windows, and otherwise it finds the episodes that reach into one.
  * `selector` must be resolved, or NULL for the whole host. Returns 0, or -ENOENT if nothing was
  * recorded. */
 int explain(struct past *past, const struct window *window, const struct window *against,
 	    const struct selector *selector, struct findings **findings, struct error *error);
+/* The same for a report or an export, which holds only the window. A trouble that began earlier is
+ * told from the window's start. */
+int explain_for_file(struct past *past, const struct window *window, const struct window *against,
+		     const struct selector *selector, struct findings **findings,
+		     struct error *error);

@@ -176,14 +176,15 @@ const struct cause *finding_culprit(const struct finding *finding);
 struct findings {
 	struct snapshot_header header; /* of the whole window */
 	char *cgroup;		       /* a path, a name or a glob; NULL for the host */
-	struct snapshot_header *other; /* of the window to compare with, or NULL */
+	struct snapshot_header *other; /* of `against` or `earlier`, or NULL */
 	struct span against;	       /* may be empty */
-	uint64_t step_ns;	       /* the longest step that was looked at */
-	double means[N_AMOUNTS];       /* of the whole selection, for each second */
-	bool too_short;		       /* the window is too short to have a usual level */
-	bool crowded;		       /* there were too many cgroups to look at each */
-	ARRAY(struct finding) all;     /* largest first */
-	size_t left_out;	       /* changes that were too small to be listed */
+	struct span earlier;	 /* otherwise, what was searched before the window; may be empty */
+	uint64_t step_ns;	 /* the longest step that was looked at */
+	double means[N_AMOUNTS]; /* of the whole selection, for each second */
+	bool too_short;		 /* the window is too short to have a usual level */
+	bool crowded;		 /* there were too many cgroups to look at each */
+	ARRAY(struct finding) all; /* largest first */
+	size_t left_out;	   /* changes that were too small to be listed */
 	size_t doubtful; /* changes left out because lost counts may be all that they are */
 	struct name_table names;
 	bool for_page; /* their reader has no options to type, and sees the gaps in a chart */

@@ -11,10 +11,10 @@
 /* In a cgroup that uses less, a few interrupts decide the IPC. */
 #define FEWEST_CPUS_FOR_IPC 0.05
 
-static void choose_steps(struct rates *rates)
+static void choose_steps(struct rates *rates, uint64_t shortest_ns)
 {
 	struct span span = window_span(&rates->window), recorded = past_recorded(rates->past, span);
-	uint64_t wanted_ns = (recorded.to_ns - recorded.from_ns) / MOST_BINS + 1;
+	uint64_t wanted_ns = MAX((recorded.to_ns - recorded.from_ns) / MOST_BINS + 1, shortest_ns);
 
 	rates->stored_step_ns =
 		past_quick_step(rates->past, BLOCK_COUNTS, span, wanted_ns, QUICK_BYTES);
@@ -146,8 +146,8 @@ static void add_bin(struct rates *rates, struct binning *binning, const struct s
 		widen_bins(rates, binning);
 }
 
-struct rates *rates_read(struct past *past, const struct window *window,
-			 const struct selector *selector)
+struct rates *rates_read_coarsely(struct past *past, const struct window *window,
+				  const struct selector *selector, uint64_t bin_ns)
 {
 	struct rates *rates = NEW(struct rates);
 	AUTO(binning_release)
@@ -159,7 +159,7 @@ struct rates *rates_read(struct past *past, const struct window *window,
 	for (enum column column = 0; column < COLUMN_EVENTS; column++)
 		binning.columns.items[column] = column;
 	cgroup_table_init(&rates->cgroups);
-	choose_steps(rates);
+	choose_steps(rates, bin_ns);
 	binning.bin_ns = rates->bin_ns;
 	binning_begin(&binning, past, window, rates->stored_step_ns);
 	for (const struct snapshot_header *bin; (bin = binning_next(&binning));)
@@ -168,6 +168,12 @@ struct rates *rates_read(struct past *past, const struct window *window,
 	rates->sum = step_ref(binning_finish(&binning));
 	rates->crowded |= binning.folded;
 	return rates;
+}
+
+struct rates *rates_read(struct past *past, const struct window *window,
+			 const struct selector *selector)
+{
+	return rates_read_coarsely(past, window, selector, 0);
 }
 
 void rates_free(struct rates *rates)
@@ -217,6 +223,43 @@ static const struct track *track_of(const struct rates *rates, uint32_t cgroup)
 	if (cgroup == WHOLE_SELECTION)
 		return &rates->whole;
 	return cgroup < rates->tracks.count ? &rates->tracks.items[cgroup] : &none;
+}
+
+uint32_t rates_first_bin(const struct rates *rates, uint32_t cgroup)
+{
+	return track_of(rates, cgroup)->first;
+}
+
+uint32_t rates_end_bin(const struct rates *rates, uint32_t cgroup)
+{
+	const struct track *track = track_of(rates, cgroup);
+	uint32_t count = track->cells.count;
+
+	while (count && is_idle(&track->cells.items[count - 1]))
+		count--;
+	return track->first + count;
+}
+
+bool rates_was_removed(const struct rates *rates, uint32_t cgroup)
+{
+	const struct track *track = track_of(rates, cgroup);
+
+	if (cgroup != WHOLE_SELECTION)
+		return track->cells.count && track->cells.items[track->cells.count - 1].removed;
+	FOR_EACH(each, rates->tracks)
+		if (each->cells.count && !each->cells.items[each->cells.count - 1].removed)
+			return false;
+	return true;
+}
+
+bool rates_is_whole(const struct rates *rates, uint32_t cgroup)
+{
+	if (!rates->selector || cgroup == WHOLE_SELECTION)
+		return rates->selector;
+	FOR_EACH(each, rates->tracks)
+		if (each->cells.count && each != track_of(rates, cgroup))
+			return false;
+	return true;
 }
 
 /* Returns false if the bin says nothing about this measure. */

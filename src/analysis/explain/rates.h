@@ -46,6 +46,9 @@ struct rates {
 /* Reads the finest stored steps that can be read quickly. */
 struct rates *rates_read(struct past *past, const struct window *window,
 			 const struct selector *selector);
+/* The same in bins that are at least this long, which is quicker. */
+struct rates *rates_read_coarsely(struct past *past, const struct window *window,
+				  const struct selector *selector, uint64_t bin_ns);
 void rates_free(struct rates *rates);
 DEFINE_CLEANUP(struct rates *, rates_free)
 
@@ -53,6 +56,12 @@ DEFINE_CLEANUP(struct rates *, rates_free)
 char *rates_path(const struct rates *rates, uint32_t cgroup);
 /* The id that another table's cgroup has here. */
 uint32_t rates_same_cgroup(struct rates *rates, const struct cgroup_table *other, uint32_t id);
+/* The first bin in which a cgroup did anything, and the one after the last. */
+uint32_t rates_first_bin(const struct rates *rates, uint32_t cgroup);
+uint32_t rates_end_bin(const struct rates *rates, uint32_t cgroup);
+bool rates_was_removed(const struct rates *rates, uint32_t cgroup);
+/* Whether it is all that was selected and did anything. The whole host is no selection. */
+bool rates_is_whole(const struct rates *rates, uint32_t cgroup);
 /* Leaves out the bins in which the cgroup was not there, or was there only in part. */
 curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measure);
 /* The mean for each second, over the bins that begin within `span`. */

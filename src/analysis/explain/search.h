@@ -15,7 +15,8 @@ struct search {
 	struct rates *before;		/* the window to compare with, or NULL */
 	uint32_t cgroup, cgroup_before; /* its ids in those two */
 	change_list *changes;
-	double cpus; /* the cgroup's mean use */
+	double cpus;		 /* the cgroup's mean use */
+	uint64_t window_from_ns; /* the rates may begin before that */
 };
 
 /* Which episodes of a measure are findings. */

@@ -107,6 +107,7 @@ void json_write_findings(const struct findings *findings, struct buffer *out)
 	json_put_string(&json, "cgroup", findings->cgroup);
 	put_span(&json, (struct span){ header->started_ns, header->time_ns });
 	put_span_or_null(&json, "against", findings->against);
+	put_span_or_null(&json, "earlier", findings->earlier);
 	json_open_array(&json, "gaps");
 	FOR_EACH(gap, header->gaps->spans)
 		put_span_or_null(&json, NULL, *gap);

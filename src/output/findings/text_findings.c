@@ -87,12 +87,13 @@ void text_write_findings(const struct findings *findings, const struct text_opti
 void findings_add_coverage(struct buffer *notes, const struct findings *findings)
 {
 	const span_list *gaps = &findings->header.gaps->spans;
+	struct span other = findings->against.to_ns ? findings->against : findings->earlier;
 	uint64_t from_ns = findings->header.started_ns;
 
 	if (gaps->count && gaps->items->from_ns <= from_ns)
 		from_ns = gaps->items->to_ns;
 	buffer_printf(notes, "this covers %s\n", time_span(from_ns, findings->header.time_ns).text);
-	if (findings->against.to_ns)
+	if (other.to_ns)
 		buffer_printf(notes, "it is compared with %s\n",
-			      time_span(findings->against.from_ns, findings->against.to_ns).text);
+			      time_span(other.from_ns, other.to_ns).text);
 }

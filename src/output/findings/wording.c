@@ -117,7 +117,7 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 	AUTO_BUFFER struct buffer unseen = {};
 
 	add_blind_spots(&unseen, &findings->header, "this window");
-	if (findings->other)
+	if (findings->against.to_ns)
 		add_blind_spots(&unseen, findings->other, OTHER_WINDOW);
 	if (unseen.size || findings->doubtful)
 		buffer_puts(out, "A change cannot be ruled out: ");
@@ -131,9 +131,14 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 		buffer_puts(out, "the host");
 	add_steady_figures(out, findings);
 	buffer_printf(out, ".%s", buffer_text(&unseen));
-	if (!findings->against.to_ns)
-		buffer_printf(out, " What lasted throughout shows only in a longer window%s.",
-			      findings->for_page ? "" : ", or --against another time");
+	if (findings->earlier.to_ns)
+		buffer_printf(out, " This was compared with the %s before it.",
+			      human_duration(findings->other->elapsed_ns).text);
+	else if (!findings->against.to_ns)
+		buffer_printf(out,
+			      " Nothing from just before this window is there to compare with, so "
+			      "what lasted throughout does not show%s.",
+			      findings->for_page ? "" : "; try --against another time");
 }
 
 static struct evidence steady_evidence(const struct findings *findings)
@@ -175,14 +180,15 @@ void findings_put_in_words(struct findings *findings)
 	findings->steady = make_wording(findings, &sentence, steady_evidence(findings));
 }
 
-static void add_notes_of_other(struct buffer *out, const struct snapshot_header *other)
+static void add_notes_of_other(struct buffer *out, const struct snapshot_header *other,
+			       const char *name)
 {
 	AUTO_BUFFER struct buffer notes = {};
 
 	gaps_add_notes(&notes, other->gaps, "nothing was recorded");
 	losses_add_notes(&notes, other);
 	for (char *rest = buffer_text(&notes), *line; *(line = strsep(&rest, "\n"));)
-		buffer_printf(out, "in " OTHER_WINDOW ", %s\n", line);
+		buffer_printf(out, "in %s, %s\n", name, line);
 }
 
 static void add_unmeasured(struct buffer *out, const struct snapshot_header *header,
@@ -227,5 +233,7 @@ void findings_add_notes(struct buffer *out, const struct findings *findings)
 			findings->doubtful);
 	table_add_loss_notes(out, findings->for_page ? &gapless : header);
 	if (findings->other)
-		add_notes_of_other(out, findings->other);
+		add_notes_of_other(out, findings->other,
+				   findings->against.to_ns ? OTHER_WINDOW
+							   : "the time before the window");
 }

@@ -282,12 +282,12 @@ TEST(the_page_s_findings_name_no_option_and_leave_gaps_to_its_chart)
 	AUTO_FREE char *page = answer_calm((struct query){ route, .format = "page1" });
 	AUTO_FREE char *report = answer_calm((struct query){ route_at("/page/report") });
 
-	assert_contains(plain, "a longer window, or --against another time.");
+	assert_contains(plain, "does not show; try --against another time.");
 	assert_contains(plain, "\"notes\": \"nothing was recorded");
-	assert_contains(page, "a longer window.");
+	assert_contains(page, "does not show.");
 	assert_null(strstr(page, "nothing was recorded"));
 	assert_non_null(after_prefix(report, "nothing was recorded"));
-	assert_contains(report, "a longer window.");
+	assert_contains(report, "does not show.");
 }
 
 static void check_answer(const struct route *route, const char *format)

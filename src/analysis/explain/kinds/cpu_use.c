@@ -5,6 +5,7 @@
 #include "analysis/explain/kinds/chain_words.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
+#include "analysis/explain/silence.h"
 
 static double waiting_in(const struct search *search, uint64_t from_ns, uint64_t to_ns)
 {
@@ -72,6 +73,7 @@ static void search_use(const struct search *search, const struct finding_kind *k
 	};
 
 	search_episodes(search, kind, MEASURE_CPU, &rule);
+	search_silence(search, kind, &rule);
 }
 
 /* Where all of the work has stopped, no function is the cause. */

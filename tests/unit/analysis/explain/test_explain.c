@@ -229,10 +229,22 @@ TEST(a_window_that_is_all_incident_shows_against_another)
 	within = past_findings(past, API, scenario_span(350, 450), NULL);
 	against = past_findings(past, API, scenario_span(350, 450), &before);
 	steady = past_findings(past, API, scenario_span(500, 600), &before);
-	assert_int_equal(within->all.count + steady->all.count, 0);
-	assert_string_equal(within->steady.evidence.command, "blame");
+	assert_int_equal(steady->all.count, 0);
+	assert_int_equal(within->all.count, 1);
+	assert_span_equal(against->all.items->span, scenario_span(350, 450));
 	assert_int_equal(against->all.count, 1);
 	assert_contains(text_of(against, 0), "job-0.service held its CPU");
+}
+
+TEST(a_wait_that_was_always_there_leads_to_blame)
+{
+	struct scenario scenario = quiet(100, 0.5, 2);
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.incidents[0] = (struct incident){ INCIDENT_JOB, 0, 0, 100, 0.4 };
+	findings = scenario_findings(&scenario, API);
+	assert_int_equal(findings->all.count, 0);
+	assert_string_equal(findings->steady.evidence.command, "blame");
 }
 
 TEST(a_window_without_records_is_an_error)
