@@ -10,6 +10,11 @@ struct span {
 	uint64_t from_ns, to_ns; /* the end is not part of it */
 };
 
+static inline uint64_t span_length(struct span span)
+{
+	return span.to_ns - span.from_ns;
+}
+
 static inline bool spans_overlap(struct span a, struct span b)
 {
 	return a.from_ns < b.to_ns && b.from_ns < a.to_ns;

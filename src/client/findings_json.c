@@ -43,6 +43,8 @@ static bool read_document(void *context, const struct json *document)
 
 		if (!read_wording(findings, object, &finding.wording))
 			return false;
+		JSON_FOR_EACH(time, json_member(object, "times"))
+			PUSH(finding.times, (struct occurrence){ json_get_span(time) });
 		PUSH(findings->all, finding);
 	}
 	return findings->all.count ||

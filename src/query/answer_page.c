@@ -97,7 +97,7 @@ static void follow_findings(struct report *report)
 		if (evidence.against_ns)
 			cut_around(report, evidence.against_ns, length_ns);
 		if (streq(evidence.command, "profile") && evidence.cgroup[1] &&
-		    !chain_party(finding, finding->chain.n_links).subtree && finding->n_members < 2)
+		    !chain_party(finding, finding->chain.n_links).subtree && !finding->n_others)
 			PUSH(report->profile->subsampling.spared, xstrdup(evidence.cgroup));
 	}
 }

@@ -300,6 +300,8 @@ static void choose_kind(struct change *change, const struct levels *levels)
 	const struct link *first = finding->chain.n_links ? finding->chain.links : NULL;
 	enum measure measure = first && first->loss != MEASURE_REPLIES ? first->loss : MEASURE_CPU;
 
+	change->cpus = levels->during[MEASURE_CPU];
+	change->usual_cpus = levels->usual[MEASURE_CPU];
 	if (measure == MEASURE_DELAY)
 		finding->kind = &delayed_kind;
 	else if (measure == MEASURE_THROTTLED)

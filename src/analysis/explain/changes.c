@@ -1,11 +1,15 @@
 #include "analysis/explain/changes.h"
 
-#define MOST_CHANGES 4096
+static void change_release(struct change *change)
+{
+	finding_release(&change->finding);
+	free(change->function);
+}
 
 void change_list_release(change_list *changes)
 {
 	FOR_EACH(change, *changes)
-		finding_release(&change->finding);
+		change_release(change);
 	free(changes->items);
 }
 
@@ -23,26 +27,9 @@ size_t changes_remove_dropped(change_list *changes)
 	changes->count = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (changes->items[i].dropped)
-			finding_release(&changes->items[i].finding);
+			change_release(&changes->items[i]);
 		else
 			changes->items[changes->count++] = changes->items[i];
 	}
 	return count - changes->count;
-}
-
-size_t changes_limit(change_list *changes)
-{
-	size_t count = changes->count, kept = 0;
-	AUTO_FREE double *sizes = NULL;
-
-	if (count <= MOST_CHANGES)
-		return 0;
-	sizes = xcalloc(count, sizeof(*sizes));
-	for (size_t i = 0; i < count; i++)
-		sizes[i] = changes->items[i].finding.size;
-	qsort(sizes, count, sizeof(*sizes), compare_doubles);
-	FOR_EACH(change, *changes)
-		change->dropped = change->finding.size < sizes[count - MOST_CHANGES / 2] ||
-				  kept++ >= MOST_CHANGES * 3 / 4;
-	return changes_remove_dropped(changes);
 }

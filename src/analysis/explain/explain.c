@@ -7,6 +7,7 @@
 #include "analysis/explain/grouping.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/lookback.h"
+#include "analysis/explain/ranking.h"
 #include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
 
@@ -59,6 +60,9 @@ static void sharpen(struct rates *coarse, struct change *change, size_t *budget)
 		    0.7 * fabs(level - usual) * curve_stretch(&points, 0, points.count).weight ||
 	    !episode.weight)
 		return;
+	FOR_EACH(time, finding->times)
+		if (time->span.from_ns == finding->span.from_ns)
+			time->span = rates_span(fine, &points, &episode);
 	finding->span = rates_span(fine, &points, &episode);
 	finding->level = episode.level;
 	chains_follow(coarse, NULL, fine->stored_step_ns, &(change_list){ change, 1 });
@@ -130,7 +134,7 @@ static void find_changes(struct findings *findings, const struct lookback *lookb
 			continue;
 		n_tracks++;
 		search_cgroup(lookback, rates, before, id, changes);
-		findings->left_out += changes_limit(changes);
+		findings->unexamined += changes_limit(changes);
 	}
 	if (rates->selector && (n_tracks > 1 || before))
 		search_cgroup(lookback, rates, before, WHOLE_SELECTION, changes);
@@ -169,19 +173,18 @@ static void find_chains(struct rates *rates, const struct rates *before, change_
 	changes_remove_dropped(changes);
 }
 
-static void take_largest(struct findings *findings, struct rates *rates, change_list *changes)
+static void take_findings(struct findings *findings, struct rates *rates, change_list *changes)
 {
 	size_t sharpening = findings->against.to_ns ? 0 : SHARPENING_BUDGET;
 	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET };
 
-	findings->left_out += changes->count - MIN(changes->count, MAX_FINDINGS);
-	for (size_t i = 0; i < MIN(changes->count, MAX_FINDINGS); i++) {
+	FOR_EACH(change, *changes) {
 		struct finding *finding;
 
 		if (sharpening)
-			sharpen(rates, &changes->items[i], &sharpening);
-		finding = PUSH(findings->all, changes->items[i].finding);
-		changes->items[i].finding = (struct finding){};
+			sharpen(rates, change, &sharpening);
+		finding = PUSH(findings->all, change->finding);
+		change->finding = (struct finding){};
 		finding->partial = rates->past->partial;
 		if (finding->kind->read_stacks)
 			finding->kind->read_stacks(&stacks, finding);
@@ -209,9 +212,10 @@ static int explain_searched(struct past *past, const struct lookback *lookback,
 		if ((*kind)->find_causes)
 			find_causes(*kind, rates, before, &changes);
 	find_chains(rates, before, &changes);
-	changes_group(rates, &changes);
+	changes_group(rates, before, &changes);
+	changes_choose(&changes, findings);
 	lookback_order(lookback, rates, &changes);
-	take_largest(findings, rates, &changes);
+	take_findings(findings, rates, &changes);
 	FOR_EACH(finding, findings->all)
 		lookback_confine(lookback, rates, finding);
 	findings_want_names(findings);

@@ -16,6 +16,24 @@ void chain_cut(struct chain *chain, int n_links)
 		link_release(&chain->links[--chain->n_links]);
 }
 
+static bool links_are_same(const struct link *a, const struct link *b)
+{
+	return a->loss == b->loss && a->part == b->part && !a->n_causes == !b->n_causes &&
+	       a->causes->kind == b->causes->kind &&
+	       streq(a->causes->path ?: "", b->causes->path ?: "") &&
+	       !address_compare(&a->address, &b->address);
+}
+
+bool chains_are_same(const struct chain *a, const struct chain *b)
+{
+	if (a->n_links != b->n_links || a->ending != b->ending)
+		return false;
+	for (int i = 0; i < a->n_links; i++)
+		if (!links_are_same(&a->links[i], &b->links[i]))
+			return false;
+	return true;
+}
+
 struct party chain_party(const struct finding *finding, int index)
 {
 	const struct cause *cause = index ? finding->chain.links[index - 1].causes : NULL;
@@ -36,14 +54,23 @@ const struct cause *finding_culprit(const struct finding *finding)
 	return NULL;
 }
 
-void finding_release(struct finding *finding)
+void finding_forget_stacks(struct finding *finding)
 {
-	char *texts[] = { finding->cgroup,	  finding->worst,	finding->function.name,
-			  finding->function.file, finding->caller.name, finding->caller.file,
-			  finding->process };
+	char *texts[] = { finding->function.name, finding->function.file, finding->caller.name,
+			  finding->caller.file, finding->process };
 
 	for (size_t i = 0; i < LENGTH(texts); i++)
 		free(texts[i]);
+	finding->function = finding->caller = (struct function_share){};
+	finding->process = NULL;
+}
+
+void finding_release(struct finding *finding)
+{
+	finding_forget_stacks(finding);
+	free(finding->worst);
+	free(finding->others_in);
+	free(finding->times.items);
 	chain_cut(&finding->chain, 0);
 	FOR_EACH(path, finding->passed)
 		free(*path);
@@ -60,7 +87,7 @@ void findings_want_names(struct findings *findings)
 	name_table_want(names, findings->cgroup);
 	FOR_EACH(finding, findings->all) {
 		finding->names = names;
-		name_table_want(names, finding->cgroup);
+		name_table_want(names, finding->others_in);
 		name_table_want(names, finding->worst);
 		FOR_EACH(member, finding->members)
 			name_table_want(names, *member);

@@ -5,7 +5,9 @@
 #include "cgroup/name_table.h"
 #include "counts/snapshot.h"
 
-#define MAX_FINDINGS 10
+/* An answer is filled up to the first number. Only findings of harm take it beyond that. */
+#define USUAL_FINDINGS 10
+#define MAX_FINDINGS 30
 #define MAX_CAUSES 3
 #define MAX_LINKS 8
 
@@ -102,6 +104,8 @@ struct chain {
 
 /* Leaves the first `n_links`. */
 void chain_cut(struct chain *chain, int n_links);
+/* Whether they have the same losses, the same main causes and the same ending. */
+bool chains_are_same(const struct chain *a, const struct chain *b);
 
 /* The replies that a cgroup gave during a trouble, and usually. */
 struct reply_times {
@@ -110,22 +114,31 @@ struct reply_times {
 	double lost;		       /* what all of them took beyond the usual */
 };
 
+struct occurrence {
+	struct span span;
+	double size;
+};
+
 struct finding {
 	const struct finding_kind *kind;
-	enum measure symptom;  /* in which the search found it */
-	char *cgroup;	       /* the common ancestor of its members */
-	char *worst;	       /* the member with the largest change, which the figures are of */
-	bool worst_is_subtree; /* that member is the whole selection */
-	ARRAY(char *) members; /* the cgroups that it happened to; the largest, if many */
-	unsigned n_members;
+	enum measure symptom;	  /* in which the search found it */
+	char *worst;		  /* the most harmed victim, which the figures are of */
+	bool worst_is_subtree;	  /* that is the whole selection */
+	ARRAY(char *) members;	  /* it, and the largest of the others that were hit at that time */
+	unsigned n_others;	  /* all of those; the cgroups on its chain are not among them */
+	char *others_in;	  /* their common ancestor, or NULL */
 	struct span span;	  /* of the largest occurrence */
 	struct span usual_span;	  /* a stretch to compare that with; may be empty */
 	struct span repeats_span; /* of all occurrences */
 	unsigned occurrences;
-	uint64_t period_ns;  /* between occurrences; 0 unless they are regular */
-	bool lasts;	     /* it goes on at the window's end */
-	double level, usual; /* of what its kind is about */
-	double size;	     /* the seconds, lost or of CPU time, that all of it amounts to */
+	ARRAY(struct occurrence) times; /* by their starts; the largest, if many */
+	unsigned bursts;		/* that `span` holds, if they were found one by one */
+	uint64_t period_ns;		/* between occurrences; 0 unless they are regular */
+	bool lasts;			/* it goes on at the window's end */
+	double level, usual;		/* of what its kind is about */
+	double size;  /* the seconds, lost or of CPU time, of the worst member in all occurrences */
+	double total; /* the same of all victims, with no second counted twice */
+	bool harmed;  /* its victim came to real harm */
 
 	/* These are of the largest occurrence, and of the worst member. */
 	struct reply_times replies; /* all zeros unless those are the symptom */
@@ -149,6 +162,14 @@ struct finding {
 };
 
 void finding_release(struct finding *finding);
+/* Frees and clears what the stacks said of the chain's end. */
+void finding_forget_stacks(struct finding *finding);
+
+/* It is all zeros if there is none. */
+static inline const struct link *finding_last_link(const struct finding *finding)
+{
+	return &finding->chain.links[MAX(finding->chain.n_links, 1) - 1];
+}
 
 /* Whether its cgroup or that cgroup's callers lost time. Such a finding has had its chain followed.
  */
@@ -183,8 +204,10 @@ struct findings {
 	double means[N_AMOUNTS]; /* of the whole selection, for each second */
 	bool too_short;		 /* the window is too short to have a usual level */
 	bool crowded;		 /* there were too many cgroups to look at each */
-	ARRAY(struct finding) all; /* largest first */
-	size_t left_out;	   /* changes that were too small to be listed */
+	ARRAY(struct finding) all; /* by their rank */
+	size_t left_out;	   /* findings that there was no room for */
+	size_t harm_left_out;	   /* those of them with harm */
+	size_t unexamined;	   /* changes that were too many to look for their causes */
 	size_t doubtful; /* changes left out because lost counts may be all that they are */
 	struct name_table names;
 	bool for_page; /* their reader has no options to type, and sees the gaps in a chart */

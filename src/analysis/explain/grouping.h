@@ -1,7 +1,8 @@
-/* Makes one finding of what recurs, and of what has one cause in several cgroups. */
+/* Makes one finding of each incident, however many cgroups felt it, and of its repeats. */
 #pragma once
 
 #include "analysis/explain/changes.h"
 
-/* Leaves the list with the largest first, and gives each finding its cgroups' paths. */
-void changes_group(const struct rates *rates, change_list *changes);
+/* Leaves a change for each finding, with its cgroups' paths, its times and whether it did harm.
+ * `before` is the window to compare with, or NULL. */
+void changes_group(struct rates *rates, const struct rates *before, change_list *changes);

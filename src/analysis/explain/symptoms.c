@@ -2,24 +2,18 @@
 
 #include "analysis/explain/kinds/kind.h"
 
-/* A server that replies this often, and no slower than usual, has come to no harm unless it loses
- * this part of a thread's time. */
+/* A server that replies this often, and no slower than usual, has come to no harm unless its
+ * loss is notable. */
 #define STEADY_REPLIES 1
-#define NOTABLE_LOSS 0.1
 /* A usual span need not be longer than this, or than the change. */
 #define ENOUGH_USUAL_NS (5 * MINUTE)
-
-static uint64_t length_of(struct span span)
-{
-	return span.to_ns - span.from_ns;
-}
 
 /* Whether at least half of `part` lies within `whole`. */
 static bool covers(struct span whole, struct span part)
 {
 	return spans_overlap(whole, part) &&
 	       2 * (MIN(whole.to_ns, part.to_ns) - MAX(whole.from_ns, part.from_ns)) >=
-		       length_of(part);
+		       span_length(part);
 }
 
 /* Slower replies come first, as they are what the cgroup's users feel. */
@@ -42,7 +36,7 @@ static bool is_part_of(const struct change *main, const struct change *other)
 	return finding_is_loss(part) && other->finding.symptom != main->finding.symptom &&
 	       (covers(whole->span, part->span) ||
 		(covers(part->span, whole->span) &&
-		 length_of(part->span) < 4 * length_of(whole->span)));
+		 span_length(part->span) < 4 * span_length(whole->span)));
 }
 
 static bool is_harmless(const struct search *search, const struct change *change)
@@ -50,7 +44,7 @@ static bool is_harmless(const struct search *search, const struct change *change
 	const struct finding *finding = &change->finding;
 
 	return change->finding.symptom != MEASURE_REPLY_TIME &&
-	       finding->size * SECOND < NOTABLE_LOSS * (double)length_of(finding->span) &&
+	       finding->size * SECOND < NOTABLE_LOSS * (double)span_length(finding->span) &&
 	       rates_mean(search->rates, search->cgroup, MEASURE_REPLIES, finding->span) >=
 		       STEADY_REPLIES;
 }
@@ -59,19 +53,19 @@ static bool is_harmless(const struct search *search, const struct change *change
  * it takes the longest. */
 static struct span usual_beside(const span_list *calm, struct span span)
 {
-	uint64_t most_ns = MAX(length_of(span), ENOUGH_USUAL_NS);
+	uint64_t most_ns = MAX(span_length(span), ENOUGH_USUAL_NS);
 	struct span best = {};
 	size_t before = 0;
 
 	while (before < calm->count && calm->items[before].to_ns <= span.from_ns)
 		before++;
-	for (size_t n = 0; n < calm->count && length_of(best) < length_of(span); n++) {
+	for (size_t n = 0; n < calm->count && span_length(best) < span_length(span); n++) {
 		struct span each = calm->items[n < before ? before - 1 - n : n];
 
-		if (length_of(each) > length_of(best))
+		if (span_length(each) > span_length(best))
 			best = each;
 	}
-	if (length_of(best) <= most_ns)
+	if (span_length(best) <= most_ns)
 		return best;
 	return best.to_ns <= span.from_ns ? (struct span){ best.to_ns - most_ns, best.to_ns }
 					  : (struct span){ best.from_ns, best.from_ns + most_ns };

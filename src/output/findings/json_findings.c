@@ -49,6 +49,18 @@ static void put_evidence(struct buffer *out, const struct name_table *names,
 	json_close_object(out);
 }
 
+static void put_times(struct buffer *out, const struct finding *finding)
+{
+	json_open_array(out, "times");
+	FOR_EACH(time, finding->times) {
+		json_open_object(out, NULL);
+		put_span(out, time->span);
+		json_put_real(out, "size_seconds", time->size);
+		json_close_object(out);
+	}
+	json_close_array(out);
+}
+
 static void put_finding(struct buffer *out, const struct finding *finding)
 {
 	static const char *const mixes[VERDICT_OTHER_MIX + 1] = {
@@ -58,7 +70,7 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 
 	json_open_object(out, NULL);
 	json_put_string(out, "kind", finding->kind->name);
-	json_put_string(out, "cgroup", finding->cgroup);
+	json_put_string(out, "cgroup", finding->worst);
 	put_span(out, finding->span);
 	json_put_string(out, "culprit", culprit ? culprit->path : NULL);
 	json_put_string(out, "function", finding->function.name);
@@ -67,7 +79,10 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	json_put_real(out, "level", finding->level);
 	json_put_real(out, "usual", finding->usual);
 	json_put_real(out, "size_seconds", finding->size);
+	json_put_real(out, "total_seconds", finding->total);
+	json_put_bool(out, "harm", finding->harmed);
 	json_put_count(out, "occurrences", finding->occurrences);
+	put_times(out, finding);
 	json_put_string(out, "file", finding->function.file);
 	if (finding->pid)
 		json_put_count(out, "pid", finding->pid);
@@ -76,7 +91,7 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	json_put_string(out, "caller", finding->caller.name);
 	json_put_string(out, "mix", mixes[finding->verdict]);
 	put_evidence(out, finding->names, &finding->wording.evidence);
-	put_cgroup_name(out, finding->names, finding->cgroup);
+	put_cgroup_name(out, finding->names, finding->worst);
 	finding->kind->put_fields(out, finding);
 	json_put_chain(out, finding);
 	json_open_array(out, "members");

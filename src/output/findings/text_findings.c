@@ -6,6 +6,7 @@
 
 #define INDENT ((int)strlen("03:10:12-03:10:53  "))
 #define NARROWEST_TEXT 40
+#define MOST_TIMES_SHOWN 6
 
 static struct time_text local(uint64_t ns, const char *format)
 {
@@ -30,15 +31,50 @@ static void label(const struct finding *finding, uint64_t now_ns, struct time_te
 		lines[1].text[0] = '\0';
 }
 
-static void add_text(struct buffer *out, const struct wording *wording, int width)
+static void add_text(struct buffer *out, const char *sentence, int width)
 {
 	AUTO_BUFFER struct buffer printable = {};
 
-	text_add_printable(&printable, wording->sentence);
+	text_add_printable(&printable, sentence);
 	if (width)
 		text_add_wrapped(out, buffer_text(&printable), MAX(width, NARROWEST_TEXT));
 	else
 		buffer_printf(out, "%s\n", buffer_text(&printable));
+}
+
+/* Appends when the other occurrences began, the latest last. A day is given where it differs from
+ * that of the time before, which for the first is the one in the left column. */
+static void add_other_times(struct buffer *out, const struct finding *finding)
+{
+	struct time_text day = local(finding->span.from_ns, "%a %F");
+	AUTO_FREE ARRAY(uint64_t) starts = {};
+	struct span run = {};
+	size_t first;
+
+	FOR_EACH(time, finding->times) {
+		if (time->span.from_ns > run.to_ns) {
+			run = time->span;
+			PUSH(starts, run.from_ns);
+		}
+		span_widen(&run, time->span);
+		if (starts.count && time->span.from_ns == finding->span.from_ns &&
+		    starts.items[starts.count - 1] == run.from_ns)
+			starts.count--;
+	}
+	first = starts.count - MIN(starts.count, MOST_TIMES_SHOWN);
+	for (size_t i = first; i < starts.count; i++) {
+		struct time_text its_day = local(starts.items[i], "%a %F");
+
+		if (i == first)
+			buffer_puts(out, first ? " The latest other times: " : " Also at ");
+		else
+			buffer_puts(out, i + 1 < starts.count ? ", " : " and ");
+		if (!streq(its_day.text, day.text))
+			buffer_printf(out, "%s ", its_day.text);
+		buffer_printf(out, "%s%s", local(starts.items[i], "%T").text,
+			      i + 1 < starts.count ? "" : ".");
+		day = its_day;
+	}
 }
 
 /* A command is never wrapped, so that it can be copied. */
@@ -52,12 +88,14 @@ static void add_command(struct buffer *out, const struct wording *wording,
 static void add_finding(struct buffer *out, const struct finding *finding,
 			const struct text_options *options)
 {
-	AUTO_BUFFER struct buffer right = {};
+	AUTO_BUFFER struct buffer text = {}, right = {};
 	struct time_text left[3] = {};
 	size_t n = 0;
 
 	label(finding, options->now_ns, left);
-	add_text(&right, &finding->wording, options->width ? options->width - INDENT : 0);
+	buffer_puts(&text, finding->wording.sentence);
+	add_other_times(&text, finding);
+	add_text(&right, buffer_text(&text), options->width ? options->width - INDENT : 0);
 	if (options->source)
 		add_command(&right, &finding->wording, options->source);
 	for (char *rest = buffer_text(&right); *rest || *left[n].text; n = MIN(n + 1, 2)) {
@@ -77,7 +115,7 @@ void text_write_findings(const struct findings *findings, const struct text_opti
 		add_finding(out, &findings->all.items[i], options);
 	}
 	if (!findings->all.count && options->source) {
-		add_text(out, &findings->steady, options->width);
+		add_text(out, findings->steady.sentence, options->width);
 		buffer_puts(out, "  ");
 		add_command(out, &findings->steady, options->source);
 	}

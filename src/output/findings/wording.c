@@ -14,8 +14,7 @@
 /* If this share of the host's time has no cgroup, it could hide the smallest finding. */
 #define NOTABLE_UNATTRIBUTED 0.05
 
-/* Appends what any kind may have to add: why no function is named, its repeats, its members. */
-static void add_extent(struct buffer *out, const struct finding *finding)
+static void add_why_no_function(struct buffer *out, const struct finding *finding)
 {
 	if (finding->lost_share)
 		buffer_printf(out, "; %s of the samples that would tell the function were lost",
@@ -24,25 +23,64 @@ static void add_extent(struct buffer *out, const struct finding *finding)
 		buffer_puts(out, "; no stacks of that time tell the function");
 	if (finding->verdict == VERDICT_NOT_READ)
 		buffer_puts(out, "; its stacks were not read, to keep the answer quick");
-	if (finding->occurrences > 1)
-		buffer_printf(
-			out, "; this was the largest of %u times within %s", finding->occurrences,
-			human_duration(finding->repeats_span.to_ns - finding->repeats_span.from_ns)
-				.text);
+}
+
+static void add_others(struct buffer *out, const struct finding *finding)
+{
+	bool hit = finding_is_loss(finding) || finding->chain.n_links || finding->kind->is_fatal;
+
+	if (!finding->n_others)
+		return;
+	buffer_puts(out, hit ? " This also hit " : " The same happened to ");
+	phrase_cgroup(out, finding->names, finding->members.items[1]);
+	if (finding->n_others > 1)
+		buffer_puts(out, " and ");
+	if (finding->n_others == 2)
+		phrase_cgroup(out, finding->names, finding->members.items[2]);
+	if (finding->n_others > 2) {
+		buffer_printf(out, "%u more cgroups", finding->n_others - 1);
+		if (!streq(finding->others_in, "/")) {
+			buffer_puts(out, " in ");
+			phrase_cgroup(out, finding->names, finding->others_in);
+		}
+	}
+	buffer_putc(out, '.');
+}
+
+/* With --around, the occurrence that is told need not be the largest. */
+static bool tells_largest(const struct finding *finding)
+{
+	double told = 0, most = 0;
+
+	FOR_EACH(time, finding->times) {
+		most = MAX(most, time->size);
+		if (time->span.from_ns == finding->span.from_ns)
+			told = time->size;
+	}
+	return told >= most && told > 0;
+}
+
+static void add_repeats(struct buffer *out, const struct finding *finding)
+{
+	struct human all = human_duration(span_length(finding->repeats_span));
+	bool largest = tells_largest(finding);
+
+	if (finding->bursts > 1)
+		buffer_printf(out, " It came in %u bursts.", finding->bursts);
+	if (finding->times.count < 2)
+		return;
+	if (finding->occurrences == 1)
+		buffer_printf(out, " This was %s of a stretch of %s with the same cause",
+			      largest ? "the main part" : "a part", all.text);
+	else
+		buffer_printf(out, " This was %s of %u times within %s",
+			      largest ? "the largest" : "one", finding->occurrences, all.text);
 	if (finding->period_ns)
 		buffer_printf(out, ", about every %s", human_duration(finding->period_ns).text);
-	if (finding->n_members < 2)
-		return;
-	buffer_puts(out, "; the same happened to ");
-	if (finding->n_members == 2) {
-		phrase_cgroup(out, finding->names, finding->members.items[1]);
-		return;
-	}
-	buffer_printf(out, "%u more cgroups", finding->n_members - 1);
-	if (!streq(finding->cgroup, "/")) {
-		buffer_puts(out, " in ");
-		phrase_cgroup(out, finding->names, finding->cgroup);
-	}
+	if (finding_is_loss(finding))
+		buffer_printf(out, ", which cost %s in all",
+			      human_duration((uint64_t)(finding->size * SECOND)).text);
+	buffer_putc(out, '.');
 }
 
 static void add_sentence(struct buffer *out, const struct finding *finding)
@@ -51,9 +89,11 @@ static void add_sentence(struct buffer *out, const struct finding *finding)
 	if (finding->symptom == MEASURE_REPLY_TIME)
 		phrase_replies(out, finding);
 	finding->kind->describe(out, finding);
-	add_extent(out, finding);
+	add_why_no_function(out, finding);
 	buffer_putc(out, '.');
 	phrase_rest(out, finding);
+	add_others(out, finding);
+	add_repeats(out, finding);
 }
 
 /* Appends a sentence for each loss that may hide a change. */
@@ -201,6 +241,24 @@ static void add_unmeasured(struct buffer *out, const struct snapshot_header *hea
 			      unknown);
 }
 
+static void add_left_out(struct buffer *out, const struct findings *findings)
+{
+	if (findings->left_out) {
+		buffer_printf(out, "%zu more %s left out", findings->left_out,
+			      findings->left_out == 1 ? "finding is" : "findings are");
+		if (findings->harm_left_out)
+			buffer_printf(out, " (%zu with harm)", findings->harm_left_out);
+		else
+			buffer_puts(out, " (none with harm)");
+		buffer_puts(out, "; choose a smaller cgroup or window\n");
+	}
+	if (findings->unexamined)
+		buffer_printf(out,
+			      "%zu lesser changes were not looked into, so findings may lack "
+			      "repeats or victims; choose a smaller cgroup or window\n",
+			      findings->unexamined);
+}
+
 void findings_add_notes(struct buffer *out, const struct findings *findings)
 {
 	const struct snapshot_header *header = &findings->header;
@@ -220,11 +278,7 @@ void findings_add_notes(struct buffer *out, const struct findings *findings)
 		buffer_puts(out,
 			    "there were too many cgroups to follow each; choose a smaller cgroup "
 			    "or window\n");
-	if (findings->left_out)
-		buffer_printf(
-			out,
-			"%zu smaller changes are left out; choose a smaller cgroup or window\n",
-			findings->left_out);
+	add_left_out(out, findings);
 	if (findings->doubtful)
 		buffer_printf(
 			out,

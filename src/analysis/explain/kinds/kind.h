@@ -7,6 +7,7 @@
 
 struct finding_kind {
 	const char *name; /* in JSON */
+	bool is_fatal;	  /* processes ended, which is harm whatever its size */
 
 	/* Appends the changes of one cgroup, with the sizes by which they rank. It is NULL if the
 	 * search of another kind finds this one too. */
@@ -15,6 +16,9 @@ struct finding_kind {
 	 * to compare with, or NULL. It is NULL for the kinds of loss, whose causes are a chain's.
 	 */
 	void (*find_causes)(struct rates *rates, struct rates *before, change_list *changes);
+
+	/* Whether two findings with one cgroup and one chain may be repeats. NULL for always. */
+	bool (*are_alike)(const struct finding *a, const struct finding *b);
 
 	/* Names the function behind the finding. Optional. */
 	void (*read_stacks)(struct stack_reader *reader, struct finding *finding);

@@ -100,11 +100,10 @@ TEST(siblings_with_one_cause_and_its_repeats_are_one_finding)
 		scenario.incidents[n] =
 			(struct incident){ INCIDENT_JOB, n, 50, 60, 0.6 - 0.2 * n, 120 };
 	findings = only_one(&scenario, NULL, &delayed_kind);
-	assert_string_equal(findings->all.items->cgroup, "/app.slice");
 	assert_string_equal(findings->all.items->worst, API);
 	assert_contains(text_of(findings, 0),
-			"largest of 5 times within 8m10s, about every 2m00s; the "
-			"same happened to 2 more cgroups in app.slice.");
+			"This also hit svc-1.service and svc-2.service. This was the largest of 5 "
+			"times within 8m10s, about every 2m00s, which cost ");
 }
 
 TEST(a_quota_has_its_owner_and_its_size)
@@ -321,9 +320,9 @@ TEST(the_text_has_local_times_and_commands_and_survives_a_damaged_answer)
 	json_write_findings(findings, &json);
 	assert_int_equal(findings->all.count, 2);
 	write_text(findings, 0, DAWN + HOUR, &text);
-	assert_contains(buffer_text(&text), "since 01:06:40     svc-0.service uses");
-	assert_contains(buffer_text(&text),
-			"T01:10:00 --against 2024-10-04T01:03:20\n\n01:02:12-01:02:53  svc-0");
+	assert_contains(buffer_text(&text), "01:02:12-01:02:53  svc-0");
+	assert_contains(buffer_text(&text), "T01:02:53\n\nsince 01:06:40     svc-0.service uses");
+	assert_contains(buffer_text(&text), "T01:10:00 --against 2024-10-04T01:03:20\n");
 	assert_contains(buffer_text(&text),
 			"\n                   cgprofd profile -G /batch.slice/job-0.service "
 			"--history 'a b' --since 2024-10-04T01:02:12 --until");

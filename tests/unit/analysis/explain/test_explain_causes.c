@@ -97,10 +97,10 @@ TEST(the_larger_of_two_jobs)
 	      FINDS(&delayed_kind, 300, 360, 0.9, 0, JOB, HOT_FUNCTION, VERDICT_HOTTEST));
 }
 
-TEST(a_new_function_that_costs_more_than_a_job)
+TEST(a_job_that_costs_less_than_a_new_function)
 {
-	check(WITH({ INCIDENT_FUNCTION, 0, 400, 600, 1 }, { INCIDENT_JOB, 0, 200, 230, 0.3 }),
-	      FINDS(&more_cpu_kind, 400, 600, 0, 0, NULL, NEW_FUNCTION, VERDICT_OTHER_MIX));
+	check(WITH({ INCIDENT_JOB, 0, 200, 230, 0.3 }, { INCIDENT_FUNCTION, 0, 400, 600, 1 }),
+	      FINDS(&delayed_kind, 200, 230, 0.3, 0, JOB, HOT_FUNCTION, VERDICT_HOTTEST));
 }
 
 TEST(its_own_threads)
