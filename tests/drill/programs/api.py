@@ -95,6 +95,11 @@ def wait_for_quota():
         time.sleep(seconds)
 
 
+@app.errorhandler(ConnectionError)
+def bad_gateway(error):
+    return "", 502
+
+
 @app.after_request
 def write_log(response):
     os.write(log, json.dumps({"path": flask.request.path, "trace": "." * 3000}).encode() + b"\n")
