@@ -28,7 +28,7 @@ def hog_beside_api(stack, strength):
 
 @fault(FAULTS, "postgres", ["delayed"], "trainer", function="train_model")
 def hog_beside_database(stack, strength):
-    for _ in range(round(between(4, 8, strength))):
+    for _ in range(round(between(6, 16, strength))):
         stack.job("trainer", "train_model", cpu=DATABASE_CPU, nice=NICE - 5)
     yield
     stack.end("trainer")
@@ -70,8 +70,8 @@ def table_lock(stack, strength):
 
 @fault(FAULTS, "postgres", OVERLOADED, "postgres", instigator="analytics")
 def noisy_database_client(stack, strength):
-    yield from keep_running(stack, "analytics", "SELECT count(DISTINCT customer * total) FROM orders;",
-                            round(between(8, 24, strength)))
+    yield from keep_running(stack, "analytics", "SELECT sum(sqrt(customer * total)) FROM orders;",
+                            round(between(40, 80, strength)))
 
 
 def keep_sending(stack, name, *command):
