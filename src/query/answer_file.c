@@ -1,6 +1,8 @@
 /* Who is in a report or an export, as it is made and as it is read. */
 #include "analysis/explain/explain.h"
 #include "analysis/explain/file_scope.h"
+#include "analysis/explain/kinds/kind.h"
+#include "base/wall_time.h"
 #include "cgroup/left_out.h"
 #include "cgroup/path_name.h"
 #include "history/past_counts.h"
@@ -125,6 +127,22 @@ void answer_note_source(struct answer *answer)
 		note_part(answer, &(struct window){}, NULL);
 }
 
+/* `explain` compares a trouble that fills the window with the time before, which an export lacks.
+ */
+static void note_missing_start(struct answer *answer, const struct findings *findings)
+{
+	FOR_EACH(finding, findings->all) {
+		if (!findings->earlier.to_ns || finding->usual_span.to_ns ||
+		    finding->kind->is_fatal)
+			continue;
+		buffer_printf(&answer->notes,
+			      "explain will miss a trouble in this file, as it has no calm time to "
+			      "compare with; to include that, export from %s\n",
+			      time_local(findings->earlier.from_ns).text);
+		return;
+	}
+}
+
 int answer_limit_file(struct answer *answer, const struct window *window,
 		      const struct window *other, struct findings **wanted, struct error *error)
 {
@@ -139,6 +157,8 @@ int answer_limit_file(struct answer *answer, const struct window *window,
 		return r;
 	if (!whole)
 		past->scope = file_scope(past, subject, findings, !answer->query->hide_culprits);
+	if (!whole && !wanted)
+		note_missing_start(answer, findings);
 	if (past->scope || leaves_out(past))
 		note_part(answer, window, whole ? NULL : subject);
 	else

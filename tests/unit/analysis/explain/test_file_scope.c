@@ -418,6 +418,20 @@ TEST(with_hidden_culprits_a_chain_stops_at_the_first_other_cgroup)
 	}
 }
 
+TEST(an_export_says_if_it_lacks_the_time_before_a_trouble)
+{
+	const struct scenario scenario = chain_to(INCIDENT_DISK);
+	const struct span trouble = scenario_span(60, 80);
+	struct query query = { route_at("/v1/export"), { trouble.from_ns, trouble.to_ns }, VICTIM };
+	AUTO_MADE narrow = ask(scenario_past(&scenario), query), wide = {};
+
+	query.window.since_ns -= 40 * SECOND;
+	wide = ask(scenario_past(&scenario), query);
+	assert_contains(buffer_text(&narrow.notes), "explain will miss a trouble in this file");
+	assert_contains(buffer_text(&narrow.notes), "job-0.service");
+	assert_lacks(buffer_text(&wide.notes), "explain will miss");
+}
+
 TEST(what_is_left_out_still_adds_up_and_is_called_so)
 {
 	static const char *const routes_asked[] = { "/v1/snapshot",	    "/v1/timeline",
