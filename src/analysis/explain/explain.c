@@ -8,6 +8,7 @@
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/lookback.h"
 #include "analysis/explain/ranking.h"
+#include "analysis/explain/stalls.h"
 #include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
 
@@ -218,6 +219,8 @@ static int explain_searched(struct past *past, const struct lookback *lookback,
 	take_findings(findings, rates, &changes);
 	FOR_EACH(finding, findings->all)
 		lookback_confine(lookback, rates, finding);
+	if (!findings->all.count)
+		findings->stalled = stalled_cgroup(rates, lookback_span(lookback, rates));
 	findings_want_names(findings);
 	past_name_cgroups(past, &lookback->asked, &findings->names);
 	if (findings->other)

@@ -85,6 +85,7 @@ void findings_want_names(struct findings *findings)
 	struct name_table *names = &findings->names;
 
 	name_table_want(names, findings->cgroup);
+	name_table_want(names, findings->stalled);
 	FOR_EACH(finding, findings->all) {
 		finding->names = names;
 		name_table_want(names, finding->others_in);
@@ -113,6 +114,7 @@ void findings_free(struct findings *findings)
 		free(*text);
 	free(findings->strings.items);
 	free(findings->cgroup);
+	free(findings->stalled);
 	name_table_release(&findings->names);
 	gaps_unref(findings->header.gaps);
 	if (findings->other)

@@ -211,6 +211,7 @@ struct findings {
 	size_t doubtful; /* changes left out because lost counts may be all that they are */
 	struct name_table names;
 	bool for_page; /* their reader has no options to type, and sees the gaps in a chart */
+	char *stalled; /* if there is no finding: a cgroup that was stalled throughout, or NULL */
 	struct wording steady; /* if there is no finding */
 	ARRAY(char *) strings;
 };

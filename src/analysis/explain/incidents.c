@@ -230,10 +230,10 @@ static struct change *outermost_caller(const change_list *changes, struct change
 	if (!finding_is_loss(&lead->finding))
 		return lead;
 	for (struct change *other = lead + 1; other < changes->items + changes->count; other++)
-		if (!other->dropped && change_standing(other) == change_standing(first) &&
+		if (!other->dropped && other->finding.chain.n_links > lead->finding.chain.n_links &&
 		    other->finding.size >= NEARLY_ALL * first->finding.size &&
-		    other->finding.chain.n_links > lead->finding.chain.n_links &&
 		    are_at_one_time(first, other) &&
+		    change_standing(other) == change_standing(first) &&
 		    have_one_origin(&first->finding, &other->finding) &&
 		    is_on_chain(&other->finding, lead->finding.worst) &&
 		    !is_on_chain(&lead->finding, other->finding.worst))
@@ -249,38 +249,38 @@ static bool is_victim(const struct change *lead, const struct change *other)
 	       (finding_is_loss(b) || a->kind == b->kind || b->chain.n_links);
 }
 
-/* What a cgroup lost, its callers lost too. */
-static bool is_counted_by_caller(const struct incident_parts *incident, const struct change *change)
+/* The seconds that a change lost to the origin directly, and not by way of another cgroup. */
+static double direct_loss(const struct change *lead, const struct change *change)
 {
-	FOR_EACH(caller, incident->victims)
-		if (*caller != change && (*caller)->finding.chain.n_links > 1 &&
-		    is_on_chain(&(*caller)->finding, change->finding.worst))
-			return true;
-	return false;
+	const struct finding *finding = &change->finding;
+	const struct link *link = finding->chain.links;
+
+	if (finding->chain.n_links > 1)
+		return 0;
+	if (link->loss != MEASURE_PEER)
+		return finding->size;
+	if (change != lead && is_culprit(&lead->finding, lead->finding.worst))
+		return 0;
+	return finding->size * link->causes->figure;
 }
 
+/* What a cgroup lost, its callers lost too, and not all calls are on the chains. So only direct
+ * losses add up. CPU time that was used does not add up with time that was lost. */
 static double total_of(const struct incident_parts *incident)
 {
 	const struct change *lead = incident->lead;
-	double total = lead->finding.size, largest = total;
-	bool lead_counted = false;
+	double direct = direct_loss(lead, lead), largest = lead->finding.size;
 
 	if (lead->finding.worst_is_subtree)
-		return total;
-	FOR_EACH(each, incident->victims) {
-		const struct finding *victim = &(*each)->finding;
-
-		if (finding_is_loss(victim) && !finding_is_loss(&lead->finding) &&
+		return largest;
+	FOR_EACH(victim, incident->victims) {
+		if (finding_is_loss(&(*victim)->finding) && !finding_is_loss(&lead->finding) &&
 		    !lead->finding.kind->is_fatal)
 			continue;
-		largest = MAX(largest, victim->size);
-		lead_counted |= victim->chain.links->loss == MEASURE_PEER &&
-				is_on_chain(victim, lead->finding.worst);
-		if (!is_on_chain(&lead->finding, victim->worst) &&
-		    !is_counted_by_caller(incident, *each))
-			total += victim->size;
+		direct += direct_loss(lead, *victim);
+		largest = MAX(largest, (*victim)->finding.size);
 	}
-	return MAX(total - (lead_counted ? lead->finding.size : 0), largest);
+	return MAX(direct, largest);
 }
 
 /* A kill or a crash has no size but what its cgroup lost by it. */

@@ -150,6 +150,10 @@ static void add_steady_figures(struct buffer *out, const struct findings *findin
 				      .text);
 	else if (means[MEASURE_REPLY_TIME])
 		buffer_puts(out, ". It gave no reply, although requests were waiting");
+	else if (means[MEASURE_CALL_TIME] >= LEAST_CHANGE && !means[MEASURE_CALLS])
+		buffer_puts(out, ". Its calls got no reply");
+	else if (!means[MEASURE_CPU] && !findings->stalled)
+		buffer_puts(out, ". It never ran, so it was idle or stuck");
 }
 
 static void add_steady_sentence(struct buffer *out, const struct findings *findings)
@@ -159,19 +163,28 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 	add_blind_spots(&unseen, &findings->header, "this window");
 	if (findings->against.to_ns)
 		add_blind_spots(&unseen, findings->other, OTHER_WINDOW);
-	if (unseen.size || findings->doubtful)
+	if (findings->stalled) {
+		phrase_cgroup(out, &findings->names, findings->stalled);
+		buffer_puts(out, " was stalled throughout");
+		buffer_puts(out,
+			    streq(findings->stalled, findings->cgroup ?: "") ? ": " : ". In all, ");
+	} else if (unseen.size || findings->doubtful) {
 		buffer_puts(out, "A change cannot be ruled out: ");
-	else if (findings->too_short)
-		buffer_puts(out, "This is too short to show a change: ");
-	else
-		buffer_puts(out, "Nothing changed: ");
-	if (findings->cgroup)
-		phrase_cgroup(out, &findings->names, findings->cgroup);
-	else
+	} else {
+		buffer_puts(out, findings->too_short ? "This is too short to show a change: "
+						     : "Nothing changed: ");
+	}
+	if (!findings->cgroup)
 		buffer_puts(out, "the host");
+	else if (findings->stalled && streq(findings->stalled, findings->cgroup))
+		buffer_puts(out, "it");
+	else
+		phrase_cgroup(out, &findings->names, findings->cgroup);
 	add_steady_figures(out, findings);
 	buffer_printf(out, ".%s", buffer_text(&unseen));
-	if (findings->earlier.to_ns)
+	if (findings->stalled)
+		buffer_puts(out, " When that began is not known.");
+	else if (findings->earlier.to_ns)
 		buffer_printf(out, " This was compared with the %s before it.",
 			      human_duration(findings->other->elapsed_ns).text);
 	else if (!findings->against.to_ns)
@@ -183,11 +196,13 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 
 static struct evidence steady_evidence(const struct findings *findings)
 {
-	bool waited = findings->cgroup && !is_glob(findings->cgroup) &&
-		      waiting_of(findings) + blocked_of(findings) >= NOTABLE_WAIT;
+	const char *cgroup = findings->stalled ?: findings->cgroup;
+	bool waited =
+		cgroup && !is_glob(cgroup) &&
+		(findings->stalled || waiting_of(findings) + blocked_of(findings) >= NOTABLE_WAIT);
 	const char *otherwise = *findings->header.profiling ? "timeline" : "profile";
 
-	return (struct evidence){ waited ? "blame" : otherwise, findings->cgroup,
+	return (struct evidence){ waited ? "blame" : otherwise, cgroup,
 				  .span = { findings->header.started_ns,
 					    findings->header.time_ns } };
 }
