@@ -37,8 +37,8 @@ static int add_origins(unsigned *origins, unsigned more, struct error *error)
 {
 	if (*origins && kind_of_origins(*origins) != kind_of_origins(more))
 		return fail(error, EINVAL,
-			    "--blocked, --wall, --memory and --off-cpu are different profiles; "
-			    "give one of them");
+			    "--blocked, --wall, --asleep, --memory and --off-cpu are different "
+			    "profiles; give one of them");
 	*origins |= more;
 	return 0;
 }
@@ -59,6 +59,11 @@ int set_blocked(void *origins, const char *value, struct error *error)
 int set_wall(void *origins, const char *value, struct error *error)
 {
 	return add_origins(origins, WALL_ORIGINS, error);
+}
+
+int set_asleep(void *origins, const char *value, struct error *error)
+{
+	return add_origins(origins, ORIGIN_BIT(ORIGIN_SLEEP), error);
 }
 
 int set_growth(void *origins, const char *value, struct error *error)

@@ -7,7 +7,7 @@
 option_setter set_true, set_false;
 option_setter set_text, set_cgroup, set_output, set_history_to_read, set_json, set_csv;
 /* These take a set of origins. */
-option_setter set_off_cpu, set_blocked, set_wall, set_growth;
+option_setter set_off_cpu, set_blocked, set_wall, set_asleep, set_growth;
 /* These take a uint64_t. A length is a duration above zero. */
 option_setter set_duration, set_length, set_step, set_time, set_depth, set_rate, set_period;
 /* These take a field of the type that they name, or the part of the options that holds several. */

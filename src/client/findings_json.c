@@ -4,6 +4,15 @@
 
 #include "base/json_reader.h"
 
+/* Only the number is kept, so no word of the answer's gets into an option. */
+static enum origin origin_named(const char *name)
+{
+	for (enum origin origin = 0; origin < ORIGINS; origin++)
+		if (streq(origin_names[origin], name))
+			return origin;
+	return ORIGIN_CPU;
+}
+
 /* The command's name is the one part of a suggested command that is not quoted, so it is checked.
  */
 static bool read_wording(struct findings *findings, const struct json *object,
@@ -22,6 +31,8 @@ static bool read_wording(struct findings *findings, const struct json *object,
 		json_get_span(evidence),
 		json_get_time(evidence, "against"),
 		findings_keep(findings, *name ? name : NULL),
+		origin_named(json_get_string(evidence, "stacks")),
+		json_has(evidence, "callers", JSON_TRUE),
 	};
 	return *command && !command[strspn(command, "-abcdefghijklmnopqrstuvwxyz")];
 }

@@ -55,6 +55,14 @@ static void put_option(struct buffer *out, const char *name, const char *value)
 	put_word(out, value);
 }
 
+static void put_origin(struct buffer *out, enum origin origin)
+{
+	if (BLOCKED_ORIGINS & ORIGIN_BIT(origin))
+		buffer_printf(out, " --blocked=%s", origin_names[origin]);
+	else if (origin == ORIGIN_SLEEP || origin == ORIGIN_GROWTH)
+		buffer_puts(out, origin == ORIGIN_SLEEP ? " --asleep" : " --memory");
+}
+
 void advice_add_evidence(struct buffer *out, const struct evidence *evidence,
 			 const struct source *source)
 {
@@ -63,6 +71,8 @@ void advice_add_evidence(struct buffer *out, const struct evidence *evidence,
 	buffer_printf(out, "cgprofd %s", evidence->command);
 	put_option(out, "-G", evidence->name ?: evidence->cgroup);
 	buffer_puts(out, evidence->own ? " --own" : "");
+	put_origin(out, evidence->origin);
+	buffer_puts(out, evidence->callers ? " --callers" : "");
 	put_option(out, "--socket", source->socket);
 	put_option(out, "--history", source->history);
 	if (span->to_ns)

@@ -28,6 +28,12 @@
 	"libssl. libcrypto. libgnutls. libuv. libev. libevent liburing. libaio. libglib- " \
 	"libapr libcurl libpq. libmysqlclient. libmariadb. libsqlite3. libhiredis. libsystemd "
 
+/* PostgreSQL waits through these for clients, locks and timers alike. */
+#define LIBRARY_FUNCTIONS                                                                     \
+	"WaitEventSetWait WaitEventSetWaitBlock WaitLatch WaitLatchOrSocket PGSemaphoreLock " \
+	"pg_usleep "
+#define ENTRY_FUNCTIONS "main main.main _start "
+
 /* C++ and Rust. A method of a Rust trait begins with "<" or "<&". */
 #define LIBRARY_PREFIXES "std:: core:: alloc:: "
 #define PACKAGE_PREFIXES "boost:: absl:: asio:: tokio:: mio:: parking_lot "
@@ -113,7 +119,8 @@ static enum frame_rank rank_native(const struct frame *frame, const char *name)
 	    has(C_LIBRARY_FUNCTIONS, name, WHOLE))
 		return RANK_C_LIBRARY;
 	if (frame->flags & FRAME_INTERPRETER || has(LIBRARY_FILES, file, PREFIX) ||
-	    has(LIBRARY_PREFIXES, bare, PREFIX) || has(LIBRARY_SOURCES, frame->source, PREFIX) ||
+	    has(LIBRARY_FUNCTIONS, name, WHOLE) || has(LIBRARY_PREFIXES, bare, PREFIX) ||
+	    has(LIBRARY_SOURCES, frame->source, PREFIX) ||
 	    (frame->language == LANGUAGE_GO && in_go_library(name)))
 		return RANK_LIBRARY;
 	if (has(PACKAGE_FILES, file, PREFIX) || has(PACKAGE_PREFIXES, bare, PREFIX) ||
@@ -133,6 +140,23 @@ enum frame_rank frame_rank(const struct frame *frame)
 			       ? RANK_SCHEDULER
 			       : RANK_KERNEL;
 	return frame->flags & FRAME_SCRIPT ? rank_script(frame, name) : rank_native(frame, name);
+}
+
+bool frame_is_own(const struct frame *frame)
+{
+	enum frame_rank rank = frame_rank(frame);
+
+	return rank == RANK_OWN || rank == RANK_SCRIPT_OWN;
+}
+
+bool frame_is_entry(const struct frame *frame)
+{
+	return has(ENTRY_FUNCTIONS, frame->function ?: "", WHOLE);
+}
+
+bool frame_name_has(const struct frame *frame, const char *words)
+{
+	return has(words, frame->function ?: "", ANYWHERE);
 }
 
 bool frame_is_allocator(const struct frame *frame)

@@ -21,5 +21,11 @@ enum frame_rank {
 };
 
 enum frame_rank frame_rank(const struct frame *frame);
+/* Whether it is a function of the user's script or program. */
+bool frame_is_own(const struct frame *frame);
+/* Whether it is where a whole program begins, such as `main`. */
+bool frame_is_entry(const struct frame *frame);
+/* Whether its name holds any of the words, each of which has a space after it. */
+bool frame_name_has(const struct frame *frame, const char *words);
 /* Whether it is a way into an allocator, or fills or copies memory for its caller. */
 bool frame_is_allocator(const struct frame *frame);

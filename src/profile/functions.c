@@ -8,7 +8,7 @@
 struct builder {
 	const struct profile *profile;
 	struct functions functions;
-	struct interner keys;
+	struct interner keys, programs;
 	uint32_t *of_frames; /* each plus one, by the frame and the origin's place */
 	struct own_frames own;
 	size_t n_origins;
@@ -27,7 +27,8 @@ static uint32_t find_function(struct builder *builder, struct frame frame, enum 
 		buffer_printf(&key, "\n%s", frame_basename(&frame));
 	id = interner_add(&builder->keys, key.data, key.size);
 	if (id == builder->functions.all.count)
-		PUSH(builder->functions.all, ((struct function_sum){ frame, .origin = origin }));
+		PUSH(builder->functions.all,
+		     ((struct function_sum){ frame, .origin = origin, .depth = UINT32_MAX }));
 	return id;
 }
 
@@ -49,7 +50,7 @@ static size_t owner_of(struct builder *builder, struct stack stack)
 	size_t own = own_frame(&builder->own, stack);
 	const char *file = profile_frame(profile, stack.frames[own]).file;
 
-	for (size_t i = own + 1; i-- > 0;) {
+	for (size_t i = own + 1; !builder->own.callers && i-- > 0;) {
 		struct frame frame = profile_frame(profile, stack.frames[i]);
 
 		if (frame.file != file)
@@ -60,24 +61,54 @@ static size_t owner_of(struct builder *builder, struct stack stack)
 	return own;
 }
 
+/* A stack's outermost frame outside the C library is in the executable, or in its runtime. */
+static size_t program_of(struct builder *builder, const struct sample *sum, struct stack stack)
+{
+	const struct samples *sums = builder->profile->sums;
+	uint32_t key[2] = {
+		((const struct task_key *)interner_key(&sums->tasks, sum->task))->cgroup
+	};
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame_key *frame = interner_key(&sums->stacks.frames, stack.frames[i]);
+
+		if (own_frames_rank(&builder->own, stack.frames[i]) > RANK_C_LIBRARY) {
+			key[1] = 1 + frame->file;
+			break;
+		}
+	}
+	return MIN(interner_add(&builder->programs, key, sizeof(key)), MOST_PROGRAMS - 1);
+}
+
+static void add_own(struct function_sum *function, const struct sample *sum, enum side side)
+{
+	function->self[side] += sum->count;
+	weight_add(&function->own[side], sum);
+	if (side == SIDE_NOW && (!function->heaviest || sum->value > function->heaviest->value))
+		function->heaviest = sum;
+}
+
 static void add_sum(struct builder *builder, const struct sample *sum)
 {
 	struct stack stack = profile_stack(builder->profile, sum);
 	size_t owner = stack.depth ? owner_of(builder, stack) : 0;
 	enum side side = profile_side(builder->profile, sum);
 	size_t place = profile_origin_place(builder->profile, sum);
+	size_t program = program_of(builder, sum, stack);
 
-	builder->functions.samples[side] += sum->count;
+	weight_add(&builder->functions.whole[side], sum);
+	weight_add(&builder->functions.programs[program][side], sum);
+	builder->functions.n_programs = MAX(builder->functions.n_programs, program + 1);
 	for (size_t i = 0; i < stack.depth && i <= owner; i++) {
 		struct function_sum *function = function_of(builder, stack.frames[i], sum, place);
 
 		if (function->counted != sum)
 			function->total[side] += sum->count;
 		function->counted = sum;
-		if (i == owner) {
-			function->self[side] += sum->count;
-			weight_add(&function->own[side], sum);
-		}
+		function->programs |= UINT64_C(1) << program;
+		function->depth = MIN(function->depth, i);
+		if (i == owner)
+			add_own(function, sum, side);
 	}
 }
 
@@ -94,6 +125,7 @@ struct functions functions_of_group(const struct profile *profile, const struct 
 		if (!groups || groups->of_sums[sum - profile->sums->all.items] == group)
 			add_sum(&builder, sum);
 	interner_release(&builder.keys);
+	interner_release(&builder.programs);
 	own_frames_release(&builder.own);
 	return builder.functions;
 }
@@ -114,9 +146,40 @@ const struct function_sum *functions_hottest(const struct functions *functions)
 	return hottest;
 }
 
+void functions_add_up_programs(const struct functions *functions, uint64_t programs,
+			       struct weight whole[SIDES])
+{
+	for (int side = 0; side < SIDES; side++) {
+		whole[side] = (struct weight){};
+		for (uint64_t rest = programs; rest; rest &= rest - 1) {
+			const struct weight *part =
+				&functions->programs[__builtin_ctzll(rest)][side];
+
+			whole[side].count += part->count;
+			whole[side].value += part->value;
+			whole[side].squares += part->squares;
+		}
+	}
+}
+
 void functions_release(struct functions *functions)
 {
 	free(functions->all.items);
+}
+
+bool stack_calls_system(const struct profile *profile, const struct sample *sum, const char *words)
+{
+	struct stack stack = profile_stack(profile, sum);
+
+	for (size_t i = stack.depth; i-- > 0;) {
+		struct frame frame = profile_frame(profile, stack.frames[i]);
+
+		if (frame_rank(&frame) > RANK_C_LIBRARY)
+			break;
+		if (frame_name_has(&frame, words))
+			return true;
+	}
+	return false;
 }
 
 static double surprise(double seen, double expected)

@@ -70,6 +70,23 @@ static const struct profile_kind kinds[] = {
 		THREADS_TIME,
 	},
 	{
+		.name = "asleep",
+		.origins = ORIGIN_BIT(ORIGIN_SLEEP),
+		.title = "Sleep of active threads",
+		.sample = "sample",
+		.amount = "asleep",
+		.rate_title = "ASLEEP",
+		.function_title = "ASLEEP IN FUNCTION",
+		.top_title = "MOSTLY ASLEEP IN",
+		.share_is = "sleep is",
+		.caveat =
+			"this has only threads that were active, and the first 10 s of each sleep, "
+			"from few samples",
+		.when_empty = "idle threads are left out, and --off-cpu traces them",
+		.when_missing = "no stacks of sleep were recorded",
+		THREADS_TIME,
+	},
+	{
 		.name = "memory",
 		.type = "alloc_space",
 		.unit = "bytes",

@@ -5,7 +5,7 @@
 struct own_frames own_frames_of(const struct profile *profile)
 {
 	return (struct own_frames){ &profile->sums->stacks, profile, profile_kind(profile)->asleep,
-				    profile_kind(profile)->is_memory };
+				    profile_kind(profile)->is_memory, profile->view.callers };
 }
 
 struct own_frames own_frames_of_sleepers(const struct stacks *stacks)
@@ -31,7 +31,7 @@ static uint8_t look_up(struct own_frames *own, uint32_t id)
 		struct frame frame = frame_of(own, id);
 
 		own->ranks[id] = 1 + frame_rank(&frame);
-		if (own->allocating && frame_is_allocator(&frame))
+		if ((own->allocating || own->callers) && frame_is_allocator(&frame))
 			own->ranks[id] |= IS_ALLOCATOR;
 	}
 	return own->ranks[id];
@@ -88,8 +88,32 @@ static size_t allocating_frame(struct own_frames *own, struct stack stack)
 	return most_telling(own, (struct stack){ stack.frames, depth }, 0);
 }
 
+/* Code without a name is told by the function of its file that called it, or else by the library
+ * that it called. Neither `main` nor the C library says what such code does. */
+static size_t calling_frame(struct own_frames *own, struct stack stack)
+{
+	size_t best = allocating_frame(own, stack);
+	const char *file = frame_of(own, stack.frames[best]).file;
+
+	for (size_t i = best + 1; i-- > 0;) {
+		struct frame frame = frame_of(own, stack.frames[i]);
+
+		if (frame.file != file || (i < best && frame_is_entry(&frame)))
+			break;
+		if (frame.function)
+			return i;
+	}
+	for (size_t i = best + 1; i < stack.depth; i++)
+		if (own_frames_rank(own, stack.frames[i]) > RANK_C_LIBRARY &&
+		    frame_of(own, stack.frames[i]).function)
+			return i;
+	return best;
+}
+
 size_t own_frame(struct own_frames *own, struct stack stack)
 {
+	if (own->callers)
+		return calling_frame(own, stack);
 	if (own->allocating)
 		return allocating_frame(own, stack);
 	return own->asleep ? sleeping_frame(own, stack) : stack.depth - 1;

@@ -1,5 +1,6 @@
 /* Finds the frame whose own time a sample counts as. Where tasks run, that is the innermost frame.
- * Where they sleep or take memory, it is the function of the user's that led there. */
+ * Where they sleep or take memory, or in a view of callers, it is the function of the user's that
+ * led there. */
 #pragma once
 
 #include "profile/frame_rank.h"
@@ -8,7 +9,7 @@
 struct own_frames {
 	const struct stacks *stacks;   /* it must not get more frames meanwhile */
 	const struct profile *profile; /* for its late names; or NULL */
-	bool asleep, allocating;
+	bool asleep, allocating, callers;
 	uint8_t *ranks; /* each plus one, by the frame; perhaps with a flag */
 };
 

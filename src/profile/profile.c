@@ -123,9 +123,12 @@ static bool takes_task(struct addition *addition, const struct task_labels *task
 	const struct selector *selector = addition->selector;
 	struct profile *profile = addition->profile;
 
-	if (selector &&
-	    !(profile->view.own ? selector_chose : selector_includes)(selector, task->cgroup))
+	if (selector && !selector_includes(selector, task->cgroup))
 		return false;
+	if (selector && profile->view.own && !selector_chose(selector, task->cgroup)) {
+		profile->left_out_descendants = true;
+		return false;
+	}
 	if (!profile->view.pid || task->pid == profile->view.pid)
 		return true;
 	if (task->ns_pid == profile->view.pid)
@@ -359,8 +362,9 @@ void profile_add(struct profile *profile, const struct samples *samples,
 	size_t passes = count_passes(profile, samples);
 
 	addition.copier.omit = profile->omit;
-	addition.own = (struct own_frames){ &samples->stacks, NULL, profile_kind(profile)->asleep,
-					    profile_kind(profile)->is_memory };
+	addition.own = own_frames_of(profile);
+	addition.own.stacks = &samples->stacks;
+	addition.own.profile = NULL;
 	for (uint32_t id = 0; id < interner_count(&samples->tasks); id++)
 		if (!(profile->origins & ORIGIN_BIT(samples_origin(samples, id))))
 			tasks[id] = OTHER_ORIGIN;

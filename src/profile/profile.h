@@ -28,6 +28,7 @@ struct profile_view {
 	uint32_t pid; /* 0 for all */
 	bool own;     /* not the descendants of the selected cgroups */
 	enum grouping by;
+	bool callers; /* tables rank the program's own function that led to each sample */
 };
 
 struct weight {
@@ -90,7 +91,8 @@ struct profile {
 	struct buffer notes; /* what the reader should know, a line each */
 	bool captioned; /* its viewer shows its windows, and whether it is empty, without notes */
 	struct profile_view view;
-	uint32_t pid_on_host; /* of a process that has the view's pid within its container */
+	bool left_out_descendants; /* the view is of own tasks, and others had samples */
+	uint32_t pid_on_host;	   /* of a process that has the view's pid within its container */
 	struct {
 		struct span span; /* empty unless this is a difference */
 		uint64_t duration_ns;

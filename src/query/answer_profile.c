@@ -250,8 +250,9 @@ static void read_history(struct answer *answer, const struct window *window,
 	answer_read_profile(answer, window, profile);
 	note_profile_window(answer, window, profile);
 	note_sampling_problem(answer->past, profile);
-	if (answer->query->origins & NOT_RUNNING_ORIGINS && !profile->sums->all.count &&
-	    profile->duration_ns && !profile->view.own && !profile->view.pid)
+	if (answer->query->origins & NOT_RUNNING_ORIGINS & ~ORIGIN_BIT(ORIGIN_SLEEP) &&
+	    !profile->sums->all.count && profile->duration_ns && !profile->view.own &&
+	    !profile->view.pid)
 		read_counted(answer, profile);
 }
 

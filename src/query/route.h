@@ -4,7 +4,7 @@
 
 #include "history/window.h"
 
-#define MOST_PARAMETERS 14
+#define MOST_PARAMETERS 16
 #define MOST_FORMATS 6
 
 struct answer;

@@ -53,6 +53,9 @@ static void end(struct inquiry *inquiry, enum ending ending)
 	chain->ending = ending;
 	chain->cpus = probe_rate(&inquiry->account.during, MEASURE_CPU);
 	chain->usual_cpus = probe_rate(&inquiry->account.usual, MEASURE_CPU);
+	chain->work = account_serves(&inquiry->account)
+			      ? account_growth(&inquiry->account, MEASURE_REPLIES)
+			      : 1;
 	inquiry->done = true;
 }
 

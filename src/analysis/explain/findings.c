@@ -1,12 +1,18 @@
 #include "analysis/explain/findings.h"
 
+void function_share_release(struct function_share *function)
+{
+	free(function->name);
+	free(function->file);
+	*function = (struct function_share){};
+}
+
 void link_release(struct link *link)
 {
 	for (int i = 0; i < link->n_causes; i++)
 		free(link->causes[i].path);
 	free(link->disk);
-	free(link->lost_in.name);
-	free(link->lost_in.file);
+	function_share_release(&link->lost_in);
 	*link = (struct link){};
 }
 
@@ -56,13 +62,14 @@ const struct cause *finding_culprit(const struct finding *finding)
 
 void finding_forget_stacks(struct finding *finding)
 {
-	char *texts[] = { finding->function.name, finding->function.file, finding->caller.name,
-			  finding->caller.file, finding->process };
-
-	for (size_t i = 0; i < LENGTH(texts); i++)
-		free(texts[i]);
-	finding->function = finding->caller = (struct function_share){};
-	finding->process = NULL;
+	function_share_release(&finding->function);
+	function_share_release(&finding->caller);
+	function_share_release(&finding->usual_sleep);
+	free(TAKE(finding->stacks_of));
+	free(TAKE(finding->process));
+	finding->pid = 0;
+	finding->compared = (struct span){};
+	finding->verdict = VERDICT_NOT_ASKED;
 }
 
 void finding_release(struct finding *finding)
@@ -90,6 +97,7 @@ void findings_want_names(struct findings *findings)
 		finding->names = names;
 		name_table_want(names, finding->others_in);
 		name_table_want(names, finding->worst);
+		name_table_want(names, finding->stacks_of);
 		FOR_EACH(member, finding->members)
 			name_table_want(names, *member);
 		FOR_EACH_LINK(link, finding)

@@ -4,6 +4,7 @@
 #include "analysis/explain/measures.h"
 #include "cgroup/name_table.h"
 #include "counts/snapshot.h"
+#include "profile/origin.h"
 
 /* An answer is filled up to the first number. Only findings of harm take it beyond that. */
 #define USUAL_FINDINGS 10
@@ -30,6 +31,8 @@ struct evidence {
 	struct span span;
 	uint64_t against_ns; /* or 0 */
 	const char *name;    /* to give in place of the cgroup's path, or NULL */
+	enum origin origin;  /* of the samples that a profile shows */
+	bool callers;	     /* as in a profile's view */
 };
 
 /* What a person is told of a finding, or of there being none. Its strings are kept by the findings.
@@ -46,6 +49,7 @@ enum verdict {
 	VERDICT_NOT_READ, /* because larger findings used up the budget */
 	VERDICT_TOO_FEW,
 	VERDICT_HOTTEST,
+	VERDICT_RISEN, /* the function is not the hottest, or is named for its rise */
 	VERDICT_SAME_MIX,
 	VERDICT_OTHER_MIX,
 };
@@ -54,6 +58,8 @@ struct function_share {
 	char *name, *file; /* NULL if there is none; nameless code has only a file */
 	double share;	   /* of the samples, or of the change in CPU time */
 };
+
+void function_share_release(struct function_share *function);
 
 /* One step of a chain: a cgroup lost time in one way, to these causes. The next link is about the
  * main cause. */
@@ -100,7 +106,26 @@ struct chain {
 	enum ending ending;
 	double cpus,
 		usual_cpus; /* of the last cgroup, for ENDING_RAN_MORE or where it was examined */
+	double work; /* likewise: how many times its usual replies it gave; 1 if it gives none */
 };
+
+/* Whether those figures are of the last cgroup. One that held a CPU is not examined. */
+static inline bool chain_has_counted_last(const struct chain *chain)
+{
+	return !chain->n_links || chain->links[chain->n_links - 1].loss != MEASURE_DELAY;
+}
+
+/* Whether it used no more CPU time in all, but only for each of fewer replies. */
+static inline bool chain_ran_more_for_each(const struct chain *chain)
+{
+	return chain->cpus < 1.2 * chain->usual_cpus && chain->work < 1;
+}
+
+/* The CPUs that its use is measured against. */
+static inline double chain_expected_cpus(const struct chain *chain)
+{
+	return chain->usual_cpus * (chain_ran_more_for_each(chain) ? chain->work : 1);
+}
 
 /* Leaves the first `n_links`. */
 void chain_cut(struct chain *chain, int n_links);
@@ -152,9 +177,13 @@ struct finding {
 
 	enum verdict verdict;
 	uint64_t samples;
-	double lost_share;		/* of the samples; 0 unless it is enough to mislead */
-	struct function_share function; /* judged by its own time */
-	struct function_share caller;	/* a function whose callees share the change */
+	double lost_share;		   /* of the samples; 0 unless it is enough to mislead */
+	struct function_share function;	   /* judged by its own time */
+	struct function_share caller;	   /* a function whose callees share the change */
+	struct function_share usual_sleep; /* where the chain's end sleeps at other times */
+	struct evidence stacks; /* the command that shows those functions, without its cgroup */
+	char *stacks_of;	/* that cgroup; NULL if no stacks were read */
+	struct span compared;	/* the usual time, if the function was chosen by its change */
 	char *process;
 	uint32_t pid;
 	const struct name_table *names; /* of its cgroups; may be NULL */

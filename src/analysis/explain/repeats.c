@@ -86,7 +86,7 @@ static const char *function_of(struct repeats *repeats, struct change *change)
 	if (change->has_function || !reader.budget)
 		return change->function;
 	copy = change->finding;
-	copy.kind->read_stacks(&reader, &copy);
+	find_culprits_function(&reader, &copy);
 	repeats->stacks_read = STACKS_BUDGET - reader.budget;
 	change->has_function = true;
 	change->function = telling_function(&copy) ? xstrdup(telling_function(&copy)) : NULL;

@@ -1,54 +1,26 @@
 #include "analysis/explain/stack_evidence.h"
 
-#include <math.h>
-
-#include "analysis/explain/rates.h"
-#include "history/past_stacks.h"
+#include "analysis/explain/function_choice.h"
 #include "profile/frame_name.h"
-#include "profile/functions.h"
+#include "profile/frame_rank.h"
 
-/* At most this much of a finding is read, from its middle. More would only take longer. */
-#define HOTTEST_NS (5 * MINUTE)
-#define COMPARED_NS (15 * MINUTE)
-/* The samples that each verdict needs. */
-#define FEWEST_FOR_HOTTEST 5
-#define FEWEST_FOR_SAME_MIX 30
-/* The mix differs if a function takes this part of the change beyond its usual share. */
-#define OTHER_MIX 0.25
-#define MOST 0.5
+/* A cgroup that usually uses less than this part of its present CPU time has no usual work. */
+#define NEWCOMER 0.1
+/* Where all but this part of the work has stopped, no function is the cause. */
+#define NEXT_TO_NONE 0.05
+/* Memory may be taken this long before others run short of it. */
+#define GROWN_BEFORE_NS MINUTE
 
-static struct span middle_of(struct span span, uint64_t most_ns)
-{
-	uint64_t spare_ns = span.to_ns - span.from_ns - MIN(span.to_ns - span.from_ns, most_ns);
-
-	return (struct span){ span.from_ns + spare_ns / 2, span.to_ns - spare_ns / 2 };
-}
-
-static struct span grown(struct past *past, struct span span)
-{
-	return past_stacks_span(past, &(struct window){ span.from_ns, span.to_ns }, ANY_STEP);
-}
-
-/* Reads the stacks of the cgroup at `path`, or with NULL those of the whole selection. */
-static struct profile *read_profile(struct stack_reader *reader, struct span span, const char *path,
-				    bool own)
-{
-	AUTO(selector_free) struct selector *selector = path ? selector_of_path(path) : NULL;
-	struct profile *profile = profile_new();
-
-	profile->omit = OMIT_LINES | OMIT_ADDRESSES | OMIT_INTERPRETER;
-	profile->view = (struct profile_view){ .own = own, .by = BY_PROCESS };
-	reader->budget -=
-		MIN(reader->budget, planned_bytes(reader->past, BLOCK_STACKS, span, ANY_STEP));
-	past_read_profile(reader->past, &(struct window){ span.from_ns, span.to_ns },
-			  selector ?: reader->selector, profile);
-	return profile;
-}
+/* Kernel functions that read or write a file on a disk. */
+#define FILE_WORDS \
+	"file_write_iter file_read_iter perform_write buffered_write page_mkwrite submit_bio "
 
 static struct function_share share_of(const struct function_sum *function, double share)
 {
-	const struct frame *frame = &function->frame;
+	const struct frame *frame = function ? &function->frame : NULL;
 
+	if (!frame)
+		return (struct function_share){};
 	return (struct function_share){ frame->function ? xstrdup(frame->function) : NULL,
 					xstrdup(frame->flags & FRAME_SCRIPT && *frame->source
 							? frame_short_source(frame)
@@ -56,195 +28,230 @@ static struct function_share share_of(const struct function_sum *function, doubl
 					share };
 }
 
-/* A process is named only if it has most of the samples. */
-static void name_process(struct finding *finding, const struct profile *profile, uint64_t samples)
+/* A process is named only if it has most of the samples, and the function among them. */
+static void name_process(struct finding *finding, const struct stack_pair *pair,
+			 const struct function_sum *function)
 {
-	AUTO(groups_release) struct groups processes = groups_of(profile, BY_PROCESS);
+	AUTO(groups_release) struct groups processes = groups_of(pair->profile, BY_PROCESS);
+	const struct group *process =
+		&processes.all.items[processes.of_sums[function->heaviest -
+						       pair->profile->sums->all.items]];
 
-	FOR_EACH(process, processes.all) {
-		if (process->weights[SIDE_NOW].count > samples / 2 && process->task.pid) {
-			finding->process = xstrdup(process->task.comm);
-			finding->pid = process->task.pid;
-		}
+	if (process->weights[SIDE_NOW].value > pair->functions.whole[SIDE_NOW].value / 2 &&
+	    process->task.pid) {
+		finding->process = xstrdup(process->task.comm);
+		finding->pid = process->task.pid;
 	}
 }
 
-static void find_hottest(struct finding *finding, const struct profile *profile)
+/* Makes a choice the finding's, in place of any earlier one. Returns whether it has a function. */
+static bool take(struct finding *finding, struct party party, const struct stack_pair *pair,
+		 struct choice choice)
 {
-	AUTO(functions_release) struct functions functions = functions_of(profile);
-	const struct function_sum *hottest = functions_hottest(&functions);
+	const struct weight *whole = pair->functions.whole;
 
-	finding->samples = functions.samples[SIDE_NOW];
-	finding->verdict = VERDICT_TOO_FEW;
-	if (!hottest || hottest->self[SIDE_NOW] < FEWEST_FOR_HOTTEST)
-		return;
-	finding->verdict = VERDICT_HOTTEST;
-	finding->function =
-		share_of(hottest, (double)hottest->self[SIDE_NOW] / (double)finding->samples);
-	name_process(finding, profile, finding->samples);
+	finding_forget_stacks(finding);
+	finding->lost_share = pair->lost_share;
+	finding->verdict = pair->profile ? VERDICT_NO_STACKS : VERDICT_NOT_READ;
+	if (!pair->seconds[SIDE_NOW])
+		return false;
+	finding->verdict = choice.verdict;
+	finding->samples = pair->seconds[SIDE_BEFORE]
+				   ? MIN(whole[SIDE_NOW].count, whole[SIDE_BEFORE].count)
+				   : whole[SIDE_NOW].count;
+	finding->function = share_of(choice.function, choice.share);
+	finding->caller = share_of(choice.caller, choice.caller_share);
+	finding->usual_sleep = share_of(choice.usual, 0);
+	finding->stacks = stack_pair_evidence(pair);
+	if (choice.verdict != VERDICT_HOTTEST && pair->seconds[SIDE_BEFORE])
+		finding->compared = pair->usual;
+	finding->stacks_of = xstrdup(party.path);
+	if (choice.function && choice.verdict <= VERDICT_RISEN)
+		name_process(finding, pair, choice.function);
+	return choice.function;
 }
 
-/* The samples tell each function's share, and the counts how much there was to share. */
-struct comparison {
-	double cpus[SIDES], shares[SIDES]; /* what one sample stands for */
-	double change;			   /* in CPUs */
-};
-
-static double part_of_change(const struct comparison *comparison, const uint64_t counts[SIDES])
+static struct stack_request request_for(const struct finding *finding, struct party party,
+					enum origin origin)
 {
-	return ((double)counts[SIDE_NOW] * comparison->cpus[SIDE_NOW] -
-		(double)counts[SIDE_BEFORE] * comparison->cpus[SIDE_BEFORE]) /
-	       comparison->change;
+	if (finding->worst_is_subtree && party.subtree && streq(party.path, finding->worst))
+		party.path = NULL;
+	return (struct stack_request){ party, origin, finding->span, finding->usual_span };
 }
 
-/* The part of the change that a function has beyond its usual share; 0 if that may be noise. */
-static double beyond_share(const struct comparison *comparison, const uint64_t counts[SIDES])
+static struct stack_pair read_pair(struct stack_reader *reader, const struct finding *finding,
+				   struct party party, enum origin origin)
 {
-	double beyond = part_of_change(comparison, counts) -
-			(double)counts[SIDE_BEFORE] * comparison->shares[SIDE_BEFORE];
-	double certainty =
-		change_over_noise(counts, comparison->shares) * copysign(1, comparison->change);
+	const struct stack_request request = request_for(finding, party, origin);
 
-	return certainty >= CERTAIN_CHANGE ? beyond : 0;
+	return stack_pair_read(reader, &request);
 }
 
-/* Whether the samples would have shown it, had most of the change been in one new function. */
-static bool could_tell(const struct comparison *comparison)
+static double for_each_second(const struct finding *finding, double seconds)
 {
-	enum side more = comparison->change > 0 ? SIDE_NOW : SIDE_BEFORE;
-	uint64_t counts[SIDES] = {};
-
-	counts[more] = (uint64_t)(MOST * fabs(comparison->change) / comparison->cpus[more]);
-	return comparison->shares[more] <= 1.0 / FEWEST_FOR_SAME_MIX &&
-	       fabs(change_over_noise(counts, comparison->shares)) >= CERTAIN_CHANGE;
+	return seconds * SECOND / (double)MAX(finding->span.to_ns - finding->span.from_ns, 1);
 }
 
-static void judge_mix(struct finding *finding, const struct functions *functions,
-		      const struct comparison *comparison)
+static void find_change(struct stack_reader *reader, struct finding *finding, struct party party,
+			double cpus, double usual)
 {
-	const struct function_sum *most = NULL, *caller = NULL;
-	double most_part = 0, caller_beyond = 0, beyond = 0;
+	AUTO(stack_pair_release)
+	struct stack_pair pair = read_pair(reader, finding, party, ORIGIN_CPU);
 
-	FOR_EACH(each, functions->all) {
-		if (each->frame.kind == FRAME_CUT)
-			continue;
-		beyond = MAX(beyond, beyond_share(comparison, each->self));
-		if (part_of_change(comparison, each->self) > most_part) {
-			most = each;
-			most_part = part_of_change(comparison, each->self);
-		}
-		if (each->frame.function && beyond_share(comparison, each->total) > caller_beyond) {
-			caller = each;
-			caller_beyond = beyond_share(comparison, each->total);
-		}
+	take(finding, party, &pair, choose_changed(&pair, cpus, usual));
+}
+
+/* `cpus` and `usual` are 0 if they were not counted. */
+static void find_work(struct stack_reader *reader, struct finding *finding, struct party party,
+		      double cpus, double usual)
+{
+	struct stack_request request = request_for(finding, party, ORIGIN_CPU);
+	AUTO(stack_pair_release) struct stack_pair pair = {};
+
+	if (usual < NEWCOMER * cpus)
+		request.usual = (struct span){};
+	pair = stack_pair_read(reader, &request);
+	take(finding, party, &pair, choose_newest(&pair, cpus, usual));
+}
+
+static bool find_newest(struct stack_reader *reader, struct finding *finding, struct party party,
+			enum origin origin)
+{
+	AUTO(stack_pair_release) struct stack_pair pair = read_pair(reader, finding, party, origin);
+
+	return take(finding, party, &pair, choose_newest(&pair, 0, 0));
+}
+
+/* Leaves only the samples that were taken in the reading or writing of files, if there are any. */
+static void keep_file_use(struct stack_pair *pair)
+{
+	const struct samples *sums = pair->profile->sums;
+	AUTO(groups_release)
+	struct groups groups = { .of_sums = xcalloc(sums->all.count, sizeof(*groups.of_sums)) };
+	bool any = false;
+
+	FOR_EACH(sum, sums->all) {
+		bool uses_file = stack_calls_system(pair->profile, sum, FILE_WORDS);
+
+		groups.of_sums[sum - sums->all.items] = uses_file;
+		any |= uses_file && profile_side(pair->profile, sum) == SIDE_NOW;
 	}
-	if (MAX(beyond, caller_beyond) >= OTHER_MIX)
-		finding->verdict = VERDICT_OTHER_MIX;
-	else
-		finding->verdict = could_tell(comparison) ? VERDICT_SAME_MIX : VERDICT_TOO_FEW;
-	if (most &&
-	    change_over_noise(most->self, comparison->cpus) * copysign(1, comparison->change) >=
-		    CERTAIN_CHANGE)
-		finding->function = share_of(most, most_part);
-	if (finding->verdict == VERDICT_OTHER_MIX && caller && caller_beyond > beyond + OTHER_MIX)
-		finding->caller = share_of(caller, part_of_change(comparison, caller->total));
-}
-
-static void compare(struct finding *finding, const struct profile *profile)
-{
-	AUTO(functions_release) struct functions functions = functions_of(profile);
-	const double levels[SIDES] = {
-		[SIDE_NOW] = finding->level, [SIDE_BEFORE] = finding->usual
-	};
-	struct comparison comparison = { .change = finding->level - finding->usual };
-
-	finding->samples = MIN(functions.samples[SIDE_NOW], functions.samples[SIDE_BEFORE]);
-	if (functions.samples[SIDE_BEFORE] < FEWEST_FOR_HOTTEST &&
-	    finding->level > 10 * finding->usual) {
-		find_hottest(finding, profile);
+	if (!any)
 		return;
-	}
-	finding->verdict = VERDICT_TOO_FEW;
-	for (int side = 0; side < SIDES; side++) {
-		if (!functions.samples[side])
-			return;
-		comparison.shares[side] = 1 / (double)functions.samples[side];
-		comparison.cpus[side] = levels[side] * comparison.shares[side];
-	}
-	judge_mix(finding, &functions, &comparison);
+	functions_release(&pair->functions);
+	pair->functions = functions_of_group(pair->profile, &groups, true);
 }
 
-/* The part of the usual span to read. Old stacks are stored in long steps, so it is empty if its
- * steps would reach into `now`. */
-static struct span usual_part(struct past *past, struct span usual, struct span now)
+/* A writer to the page cache is seldom blocked, since the kernel does the writing later. */
+static void find_disk_use(struct stack_reader *reader, struct finding *finding, struct party party)
 {
-	struct span part = middle_of(usual, COMPARED_NS);
+	AUTO(stack_pair_release) struct stack_pair pair = {};
 
-	if (part.from_ns < now.from_ns)
-		part.to_ns = MIN(part.to_ns, now.from_ns);
-	else
-		part.from_ns = MAX(part.from_ns, now.to_ns);
-	return part.from_ns < part.to_ns && !spans_overlap(grown(past, part), now)
-		       ? part
-		       : (struct span){};
-}
-
-static double misleading_share(const struct profile *profile)
-{
-	return profile_loss_misleads(profile) ? profile_lost_share(profile) : 0;
-}
-
-static bool may_read(const struct stack_reader *reader, struct finding *finding)
-{
-	finding->verdict = reader->budget ? VERDICT_NO_STACKS : VERDICT_NOT_READ;
-	return reader->budget;
-}
-
-static const char *victim_path(const struct finding *finding)
-{
-	return finding->worst_is_subtree ? NULL : finding->worst;
-}
-
-void find_changed_function(struct stack_reader *reader, struct finding *finding)
-{
-	struct span now = grown(reader->past, middle_of(finding->span, COMPARED_NS));
-	struct span usual = usual_part(reader->past, finding->usual_span, now);
-	AUTO(profile_free) struct profile *profile = NULL, *before = NULL;
-
-	if (!may_read(reader, finding) || !usual.to_ns)
+	if (find_newest(reader, finding, party, ORIGIN_DISK))
 		return;
-	profile = read_profile(reader, now, victim_path(finding), !finding->worst_is_subtree);
-	before = read_profile(reader, usual, victim_path(finding), !finding->worst_is_subtree);
-	finding->lost_share = MAX(misleading_share(profile), misleading_share(before));
-	if (!profile->duration_ns || !before->duration_ns || profile->event || before->event ||
-	    finding->lost_share)
-		return;
-	profile_add_before(profile, before);
-	compare(finding, profile);
+	pair = read_pair(reader, finding, party, ORIGIN_CPU);
+	if (pair.profile)
+		keep_file_use(&pair);
+	take(finding, party, &pair, choose_newest(&pair, 0, 0));
 }
 
-static void read_hottest(struct stack_reader *reader, struct finding *finding, const char *path,
-			 bool own)
+static void find_growth(struct stack_reader *reader, struct finding *finding, struct party party)
 {
-	AUTO(profile_free) struct profile *profile = NULL;
+	struct stack_request request = request_for(finding, party, ORIGIN_GROWTH);
+	AUTO(stack_pair_release) struct stack_pair pair = {};
 
-	if (!may_read(reader, finding))
+	if (find_newest(reader, finding, party, ORIGIN_GROWTH))
 		return;
-	profile = read_profile(reader, middle_of(finding->span, HOTTEST_NS), path, own);
-	finding->lost_share = misleading_share(profile);
-	if (profile->duration_ns)
-		find_hottest(finding, profile);
+	request.span.from_ns -= MIN(GROWN_BEFORE_NS, request.span.from_ns);
+	request.usual = (struct span){};
+	pair = stack_pair_read(reader, &request);
+	take(finding, party, &pair, choose_hottest(&pair, 0));
+}
+
+/* Most programs take new pages all the time, so only more of that tells why a limit was reached. */
+static bool find_more_growth(struct stack_reader *reader, struct finding *finding,
+			     struct party party)
+{
+	AUTO(stack_pair_release)
+	struct stack_pair pair = read_pair(reader, finding, party, ORIGIN_GROWTH);
+
+	return take(finding, party, &pair, choose_risen(&pair, 0));
+}
+
+/* The limit may be an ancestor's, but the stacks are of the cgroup that it held back. */
+static void find_limited(struct stack_reader *reader, struct finding *finding)
+{
+	const struct link *link = &finding->chain.links[finding->chain.n_links - 1];
+	struct party party = chain_party(finding, finding->chain.n_links - 1);
+
+	if (link->loss == MEASURE_THROTTLED)
+		find_work(reader, finding, party, 0, 0);
+	else if (link->loss != MEASURE_MEMORY || !find_more_growth(reader, finding, party))
+		find_newest(reader, finding, party, origin_of_reason(link->part));
+}
+
+static void find_sleep(struct stack_reader *reader, struct finding *finding, struct party party)
+{
+	const struct chain *chain = &finding->chain;
+	double owed = chain->n_links ? chain->links[chain->n_links - 1].seconds : finding->lost;
+	AUTO(stack_pair_release)
+	struct stack_pair pair = read_pair(reader, finding, party, ORIGIN_SLEEP);
+
+	take(finding, party, &pair, choose_sleep(&pair, for_each_second(finding, owed)));
+}
+
+static void find_function_of_ending(struct stack_reader *reader, struct finding *finding)
+{
+	const struct chain *chain = &finding->chain;
+	struct party last = chain_party(finding, chain->n_links);
+
+	if (chain->ending == ENDING_LIMITED)
+		find_limited(reader, finding);
+	else if (chain->ending == ENDING_RAN && chain_has_counted_last(chain))
+		find_work(reader, finding, last, chain->cpus, chain->usual_cpus);
+	else if (chain->ending == ENDING_RAN)
+		find_work(reader, finding, last, 0, 0);
+	else if (chain->ending == ENDING_RAN_MORE)
+		find_change(reader, finding, last, chain->cpus, chain_expected_cpus(chain));
+	else if (chain->ending == ENDING_USED_DISK)
+		find_disk_use(reader, finding, last);
+	else if (chain->ending == ENDING_GREW)
+		find_growth(reader, finding, last);
+	else if (chain->ending == ENDING_SLEPT)
+		find_sleep(reader, finding, last);
+}
+
+/* A thread is stopped, or waits for a CPU, wherever it happens to be. That tells nothing. */
+static void find_place(struct stack_reader *reader, struct finding *finding, int index)
+{
+	struct link *link = &finding->chain.links[index];
+	AUTO(stack_pair_release) struct stack_pair pair = {};
+	struct choice choice;
+
+	if (link->loss < MEASURE_DISK || link->loss > MEASURE_OTHER ||
+	    link->loss == MEASURE_STOPPED)
+		return;
+	pair = read_pair(reader, finding, chain_party(finding, index),
+			 origin_of_reason(measure_table[link->loss].reason));
+	choice = choose_risen(&pair, for_each_second(finding, link->seconds));
+	function_share_release(&link->lost_in);
+	if (choice.function && choice.function->frame.function &&
+	    frame_rank(&choice.function->frame) > RANK_C_LIBRARY)
+		link->lost_in = share_of(choice.function, choice.share);
+}
+
+void find_culprits_function(struct stack_reader *reader, struct finding *finding)
+{
+	if (finding_is_loss(finding))
+		find_function_of_ending(reader, finding);
+	else if (finding->level >= NEXT_TO_NONE * finding->usual)
+		find_change(reader, finding, chain_party(finding, 0), finding->level,
+			    finding->usual);
 }
 
 void find_functions_of_chain(struct stack_reader *reader, struct finding *finding)
 {
-	const struct chain *chain = &finding->chain;
-	bool throttled =
-		chain->n_links && chain->links[chain->n_links - 1].loss == MEASURE_THROTTLED;
-	struct party last = chain_party(finding, chain->n_links - throttled);
-
-	if (throttled || chain->ending == ENDING_RAN || chain->ending == ENDING_RAN_MORE)
-		read_hottest(reader, finding,
-			     last.path == finding->worst ? victim_path(finding) : last.path,
-			     !last.subtree);
+	find_culprits_function(reader, finding);
+	for (int i = 0; i < finding->chain.n_links; i++)
+		find_place(reader, finding, i);
 }

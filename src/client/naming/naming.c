@@ -74,6 +74,7 @@ int naming_ask(struct client *client, const struct naming_options *options,
 			    "the profile came damaged; try again, or without --debug-dir and "
 			    "--debuginfod");
 	named = name_frames(options, profile, answer_omissions(query));
+	named->view.callers = query->view.callers;
 	profile_write(format, named, &reply->body);
 	buffer_puts(&reply->notes, buffer_text(&named->notes));
 	return 0;

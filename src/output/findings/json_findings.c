@@ -42,6 +42,10 @@ static void put_evidence(struct buffer *out, const struct name_table *names,
 	json_put_string(out, "cgroup", evidence->cgroup);
 	put_cgroup_name(out, names, evidence->cgroup);
 	json_put_bool(out, "own", evidence->own);
+	json_put_string(out, "stacks",
+			streq(evidence->command, "profile") ? origin_names[evidence->origin]
+							    : NULL);
+	json_put_bool(out, "callers", evidence->callers);
 	put_span(out, evidence->span);
 	put_time_or_null(out, "against", evidence->against_ns);
 	advice_add_evidence(&line, evidence, &(struct source){});
@@ -89,6 +93,7 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	else
 		json_put_null(out, "pid");
 	json_put_string(out, "caller", finding->caller.name);
+	json_put_string(out, "usual_sleep", finding->usual_sleep.name);
 	json_put_string(out, "mix", mixes[finding->verdict]);
 	put_evidence(out, finding->names, &finding->wording.evidence);
 	put_cgroup_name(out, finding->names, finding->worst);

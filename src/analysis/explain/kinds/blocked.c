@@ -1,6 +1,7 @@
 /* A cgroup lost more time to a disk, memory, a lock, a peer, a stop or another sleep. Its causes
  * are the culprits of that, and a cause's figure is its share of the time. */
 #include "analysis/explain/kinds/chain_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 

@@ -95,7 +95,7 @@ void phrase_quota(struct buffer *out, const struct finding *finding, int index)
 			phrase_cgroup(out, finding->names, link->causes->path);
 		}
 	}
-	if (finding->verdict != VERDICT_HOTTEST)
+	if (!finding->function.file)
 		return;
 	buffer_puts(out, "; it spent ");
 	if (finding->function.share >= MOSTLY)
@@ -103,7 +103,7 @@ void phrase_quota(struct buffer *out, const struct finding *finding, int index)
 	else
 		phrase_percent(out, finding->function.share);
 	buffer_puts(out, " of its time in ");
-	phrase_function(out, &finding->function, finding);
+	phrase_culprits_function(out, finding);
 }
 
 static void add_limit(struct buffer *out, const struct finding *finding, const struct link *link)
@@ -159,6 +159,10 @@ static void add_memory(struct buffer *out, const struct finding *finding, const 
 	if (link_is_limit(link)) {
 		buffer_puts(out, ". The inferred cause is ");
 		add_limit(out, finding, link);
+		if (finding->function.file && finding->stacks.origin == ORIGIN_GROWTH) {
+			buffer_puts(out, ", and it took more memory in ");
+			phrase_culprits_function(out, finding);
+		}
 	} else if (is_named(link)) {
 		buffer_puts(out, ". The inferred cause is ");
 		add_cgroup(out, finding, link->causes, "that cgroup itself");
@@ -233,7 +237,7 @@ static void add_place(struct buffer *out, const struct link *link)
 {
 	if (!link->lost_in.file)
 		return;
-	buffer_puts(out, " in ");
+	buffer_puts(out, link->lost_in.share >= MOSTLY ? " in " : " partly in ");
 	phrase_function(out, &link->lost_in, NULL);
 }
 
@@ -280,7 +284,7 @@ void phrase_ending(struct buffer *out, const struct finding *finding)
 		buffer_puts(out, " CPUs");
 		phrase_hottest(out, finding);
 	} else if (chain->ending == ENDING_RAN_MORE) {
-		phrase_cpu_change(out, finding, chain->cpus, chain->usual_cpus);
+		phrase_more_work(out, finding);
 	} else if (finding->function.file) {
 		buffer_puts(out, " waited inside itself");
 		phrase_sleep(out, finding);
@@ -365,31 +369,4 @@ void phrase_rest(struct buffer *out, const struct finding *finding)
 		buffer_printf(out, "; it lost only %s %s", seconds_of(finding->other_seconds).text,
 			      loss_words[finding->other_loss]);
 	buffer_putc(out, '.');
-}
-
-/* The profile of a culprit that is the victim's ancestor has to leave its descendants out. */
-static struct evidence evidence_of_function(const struct finding *finding)
-{
-	struct party last = chain_party(finding, finding->chain.n_links);
-
-	return (struct evidence){ "profile", last.path,
-				  !last.subtree && !streq(last.path, finding->worst) &&
-					  path_is_within(finding->worst, last.path),
-				  .span = finding->span };
-}
-
-struct evidence evidence_of_chain(const struct finding *finding)
-{
-	const struct chain *chain = &finding->chain;
-	bool shown = finding->function.file || finding->verdict == VERDICT_NOT_READ;
-	struct evidence evidence;
-
-	if (!chain->n_links)
-		return evidence_of_counts(finding);
-	if (shown && chain->ending >= ENDING_RAN)
-		return evidence_of_function(finding);
-	evidence = evidence_of_waits(finding);
-	if (chain->n_links > 1)
-		evidence.cgroup = chain_party(finding, chain->n_links - 1).path;
-	return evidence;
 }

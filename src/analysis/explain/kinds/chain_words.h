@@ -18,6 +18,3 @@ void phrase_quota(struct buffer *out, const struct finding *finding, int index);
 void phrase_ending(struct buffer *out, const struct finding *finding);
 /* Appends sentences on what the chain does not account for, if there is any such time. */
 void phrase_rest(struct buffer *out, const struct finding *finding);
-
-/* The command that shows what the last cgroup did; or failing that, for whom it waited. */
-struct evidence evidence_of_chain(const struct finding *finding);

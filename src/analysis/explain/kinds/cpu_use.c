@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/explain/kinds/chain_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 #include "analysis/explain/silence.h"
@@ -76,37 +77,19 @@ static void search_use(const struct search *search, const struct finding_kind *k
 	search_silence(search, kind, &rule);
 }
 
-/* Where all of the work has stopped, no function is the cause. */
-static void read_stacks(struct stack_reader *reader, struct finding *finding)
-{
-	if (finding->chain.n_links)
-		find_functions_of_chain(reader, finding);
-	else if (finding->level >= finding->usual / 20)
-		find_changed_function(reader, finding);
-}
-
 static void describe(struct buffer *out, const struct finding *finding)
 {
 	if (finding->chain.n_links)
 		phrase_requests(out, finding, 0);
+	else if (finding_is_loss(finding))
+		phrase_more_work(out, finding);
 	else
 		phrase_cpu_change(out, finding, finding->level, finding->usual);
 }
 
-/* --against takes a window of the same length, so both spans are cut to the shorter. */
 static struct evidence evidence(const struct finding *finding)
 {
-	struct span now = finding->span, usual = finding->usual_span;
-	uint64_t length_ns = MIN(now.to_ns - now.from_ns, usual.to_ns - usual.from_ns);
-
-	if (finding->chain.n_links)
-		return evidence_of_chain(finding);
-	if (finding->verdict <= VERDICT_NO_STACKS || !usual.to_ns)
-		return evidence_of_counts(finding);
-	return (struct evidence){ "profile", finding->worst,
-				  .span = { now.to_ns - length_ns, now.to_ns },
-				  usual.from_ns < now.from_ns ? usual.to_ns - length_ns
-							      : usual.from_ns };
+	return finding->chain.n_links ? evidence_of_chain(finding) : evidence_of_stacks(finding);
 }
 
 static void put_fields(struct buffer *out, const struct finding *finding)
@@ -117,7 +100,7 @@ static void put_fields(struct buffer *out, const struct finding *finding)
 const struct finding_kind more_cpu_kind = {
 	.name = "more_cpu",
 	.search = search_use,
-	.read_stacks = read_stacks,
+	.read_stacks = find_functions_of_chain,
 	.describe = describe,
 	.evidence = evidence,
 	.put_fields = put_fields,
@@ -125,7 +108,7 @@ const struct finding_kind more_cpu_kind = {
 
 const struct finding_kind less_cpu_kind = {
 	.name = "less_cpu",
-	.read_stacks = read_stacks,
+	.read_stacks = find_functions_of_chain,
 	.describe = describe,
 	.evidence = evidence,
 	.put_fields = put_fields,

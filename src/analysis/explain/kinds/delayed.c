@@ -1,6 +1,7 @@
 /* A cgroup waited for a CPU that others held. Its causes are those others, and a cause's figure is
  * its share of the waiting. */
 #include "analysis/explain/kinds/chain_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 

@@ -3,6 +3,7 @@
  * Nothing here shows that the two share a cache. */
 #include <math.h>
 
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 

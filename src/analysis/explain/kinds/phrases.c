@@ -67,19 +67,29 @@ void phrase_function(struct buffer *out, const struct function_share *function,
 	buffer_putc(out, ')');
 }
 
+void phrase_culprits_function(struct buffer *out, const struct finding *finding)
+{
+	phrase_function(out, &finding->function, finding);
+	if (!finding->caller.file)
+		return;
+	buffer_puts(out, " below ");
+	phrase_function(out, &finding->caller, NULL);
+}
+
 void phrase_hottest(struct buffer *out, const struct finding *finding)
 {
-	if (finding->verdict != VERDICT_HOTTEST)
+	if (finding->verdict != VERDICT_HOTTEST && finding->verdict != VERDICT_RISEN)
 		return;
 	buffer_puts(out, ", ");
 	if (finding->function.share >= MOSTLY) {
 		buffer_puts(out, "mostly");
 	} else {
+		buffer_puts(out, finding->verdict == VERDICT_RISEN ? "now " : "");
 		phrase_percent(out, finding->function.share);
 		buffer_puts(out, " of it");
 	}
 	buffer_puts(out, " in ");
-	phrase_function(out, &finding->function, finding);
+	phrase_culprits_function(out, finding);
 }
 
 static void add_part(struct buffer *out, const struct function_share *function, const char *change,
@@ -116,36 +126,49 @@ static void add_mix(struct buffer *out, const struct finding *finding, bool more
 	}
 }
 
+static void add_functions(struct buffer *out, const struct finding *finding, bool more)
+{
+	if (finding->verdict == VERDICT_HOTTEST)
+		phrase_hottest(out, finding);
+	else
+		add_mix(out, finding, more);
+}
+
 void phrase_cpu_change(struct buffer *out, const struct finding *finding, double cpus, double usual)
 {
 	buffer_puts(out, finding->lasts ? " uses " : " used ");
 	phrase_cpus(out, cpus);
 	buffer_printf(out, " CPUs, %s from ", cpus > usual ? "up" : "down");
 	phrase_cpus(out, usual);
-	if (finding->verdict == VERDICT_HOTTEST)
-		phrase_hottest(out, finding);
-	else
-		add_mix(out, finding, cpus > usual);
+	add_functions(out, finding, cpus > usual);
+}
+
+void phrase_more_work(struct buffer *out, const struct finding *finding)
+{
+	const struct chain *chain = &finding->chain;
+
+	if (!chain_ran_more_for_each(chain)) {
+		phrase_cpu_change(out, finding, chain->cpus, chain->usual_cpus);
+		return;
+	}
+	buffer_puts(out, finding->lasts ? " uses " : " used ");
+	phrase_cpus(out, chain->cpus);
+	buffer_puts(out, " CPUs (usually ");
+	phrase_cpus(out, chain->usual_cpus);
+	buffer_puts(out, ") for only ");
+	phrase_percent(out, chain->work);
+	buffer_puts(out, " of its usual replies");
+	add_functions(out, finding, chain->cpus > chain_expected_cpus(chain));
 }
 
 void phrase_sleep(struct buffer *out, const struct finding *finding)
 {
-	buffer_puts(out, ": it slept in ");
+	buffer_puts(out, finding->usual_sleep.file ? ": it slept in " : ", asleep in ");
 	phrase_function(out, &finding->function, NULL);
-}
-
-struct evidence evidence_of_waits(const struct finding *finding)
-{
-	return (struct evidence){ is_glob(finding->worst) ? "timeline" : "blame", finding->worst,
-				  .span = finding->span };
-}
-
-struct evidence evidence_of_counts(const struct finding *finding)
-{
-	struct span span = finding->usual_span;
-
-	span_widen(&span, finding->span);
-	return (struct evidence){ "timeline", finding->worst, .span = span };
+	if (!finding->usual_sleep.file)
+		return;
+	buffer_puts(out, ", and usually sleeps in ");
+	phrase_function(out, &finding->usual_sleep, NULL);
 }
 
 void put_cgroup_name(struct buffer *out, const struct name_table *names, const char *path)

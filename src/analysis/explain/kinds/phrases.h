@@ -1,4 +1,4 @@
-/* The parts that the kinds make their sentences, commands and JSON of. Names in sentences come out
+/* The parts that the kinds make their sentences and JSON of. Names in sentences come out
  * printable. */
 #pragma once
 
@@ -23,18 +23,17 @@ void phrase_wait_levels(struct buffer *out, const struct finding *finding);
 /* "parse (api.py)". It adds the process of `with_process`, if that is not NULL and has one. */
 void phrase_function(struct buffer *out, const struct function_share *function,
 		     const struct finding *with_process);
+/* The finding's function with its process, and " below parse (api.py)" if it has a caller. */
+void phrase_culprits_function(struct buffer *out, const struct finding *finding);
 /* ", mostly in parse (api.py)", or nothing if no hottest function was found. */
 void phrase_hottest(struct buffer *out, const struct finding *finding);
 /* " used 1.00 CPUs, up from 0.50; the mix is different: ..." */
 void phrase_cpu_change(struct buffer *out, const struct finding *finding, double cpus,
 		       double usual);
-/* ": it slept in ProcSleep (postgres)". The finding must have a function. */
+/* The same for the cgroup at the end of a chain, which may have run more only for each reply. */
+void phrase_more_work(struct buffer *out, const struct finding *finding);
+/* ": it slept in ProcSleep (postgres), and usually ...". The finding must have a function. */
 void phrase_sleep(struct buffer *out, const struct finding *finding);
-
-/* The command that shows who made the victim wait. */
-struct evidence evidence_of_waits(const struct finding *finding);
-/* The command that shows the victim's counts, during the finding and at their usual level. */
-struct evidence evidence_of_counts(const struct finding *finding);
 
 /* Writes the member "name": the full name of `path`, or null if that says no more than the path. */
 void put_cgroup_name(struct buffer *out, const struct name_table *names, const char *path);

@@ -1,6 +1,7 @@
 /* A cgroup's replies got slower. The chain gives the finding another kind if some loss explains
  * that. What keeps this kind has no cause but, perhaps, a function in which it slept. */
 #include "analysis/explain/kinds/chain_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 

@@ -1,6 +1,7 @@
 /* A CPU quota held a cgroup back. Its cause is the cgroup that has the quota, and that cause's
  * figure is the quota in CPUs. */
 #include "analysis/explain/kinds/chain_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 

@@ -325,7 +325,7 @@ TEST(the_text_has_local_times_and_commands_and_survives_a_damaged_answer)
 	assert_contains(buffer_text(&text), "T01:10:00 --against 2024-10-04T01:03:20\n");
 	assert_contains(buffer_text(&text),
 			"\n                   cgprofd profile -G /batch.slice/job-0.service "
-			"--history 'a b' --since 2024-10-04T01:02:12 --until");
+			"--callers --history 'a b' --since 2024-10-04T01:02:12 --until");
 	write_text(findings, 80, DAWN + DAY, &text);
 	assert_contains(buffer_text(&text), "\nFri 2024-10-04     ");
 	fuzz_seed();
