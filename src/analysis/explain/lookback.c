@@ -9,8 +9,11 @@
 /* The search goes back this far, or by this part of a longer window. So an hour keeps its bins. */
 #define MARGIN_NS (10 * MINUTE)
 #define MARGIN_PART 6
-/* An older trouble is sought this far back, for a window of up to half that length. */
+/* An older trouble is sought this far back, for a window of up to half that length. On a host with
+ * so many cgroups that this would read more than these bytes, it is less far. */
 #define HORIZON_NS (12 * HOUR)
+#define NEAREST_HORIZON_NS (3 * HOUR)
+#define SURVEY_BYTES (12 << 20)
 #define SURVEY_BIN_NS MINUTE
 /* Going back so far lengthens the bins of all cgroups. It takes a change of this many CPUs, and of
  * this part of the whole selection's level. */
@@ -18,11 +21,6 @@
 #define PART_OF_SELECTION 0.1
 /* A change that ends this soon after the window begins only touches it. */
 #define TOUCH_NS (2 * SECOND)
-
-static uint64_t length_of(struct span span)
-{
-	return span.to_ns - span.from_ns;
-}
 
 static uint64_t overlap_of(struct span a, struct span b)
 {
@@ -106,9 +104,9 @@ static struct trouble trouble_in(const struct rates *survey, uint32_t cgroup, en
 static uint64_t start_for(const struct lookback *lookback, struct span near, struct span trouble)
 {
 	if (trouble.from_ns > lookback->asked.since_ns ||
-	    3 * overlap_of(trouble, near) < length_of(near))
+	    3 * overlap_of(trouble, near) < span_length(near))
 		return near.from_ns;
-	return earlier_by(trouble.from_ns, length_of(trouble) / 4 * 5);
+	return earlier_by(trouble.from_ns, span_length(trouble) / 4 * 5);
 }
 
 static uint64_t start_for_measure(const struct lookback *lookback, struct span near,
@@ -146,6 +144,22 @@ static uint64_t start_before_troubles(const struct lookback *lookback, struct sp
 	return from_ns;
 }
 
+static struct rates *read_survey(struct past *past, const struct window *asked,
+				 const struct selector *selector)
+{
+	uint64_t oldest_ns = past_extent(past, BLOCK_COUNTS).from_ns;
+
+	for (uint64_t horizon_ns = HORIZON_NS;; horizon_ns /= 2) {
+		const struct window all = { MAX(earlier_by(asked->since_ns, horizon_ns), oldest_ns),
+					    asked->until_ns };
+
+		if (horizon_ns <= NEAREST_HORIZON_NS ||
+		    planned_bytes(past, BLOCK_COUNTS, window_span(&all), SURVEY_BIN_NS) <=
+			    SURVEY_BYTES)
+			return rates_read_coarsely(past, &all, selector, SURVEY_BIN_NS);
+	}
+}
+
 void lookback_begin(struct lookback *lookback, struct past *past, const struct selector *selector)
 {
 	const struct window *asked = &lookback->asked;
@@ -156,12 +170,9 @@ void lookback_begin(struct lookback *lookback, struct past *past, const struct s
 
 	if (asked->since_ns <= oldest_ns || !(of_window = read_header(past, asked, selector)))
 		return;
-	near.from_ns = earlier_by(near.from_ns, MAX(MARGIN_NS, length_of(near) / MARGIN_PART));
-	if (near.from_ns > oldest_ns && length_of(near) <= HORIZON_NS / 2) {
-		const struct window all = { MAX(lookback_horizon(asked).since_ns, oldest_ns),
-					    asked->until_ns };
-
-		lookback->survey = rates_read_coarsely(past, &all, selector, SURVEY_BIN_NS);
+	near.from_ns = earlier_by(near.from_ns, MAX(MARGIN_NS, span_length(near) / MARGIN_PART));
+	if (near.from_ns > oldest_ns && span_length(near) <= HORIZON_NS / 2) {
+		lookback->survey = read_survey(past, asked, selector);
 		near.from_ns = start_before_troubles(lookback, near);
 	}
 	earlier = (struct window){ MAX(near.from_ns, oldest_ns), of_window->header.started_ns };
@@ -193,7 +204,7 @@ struct span lookback_span(const struct lookback *lookback, const struct rates *r
 /* The bin in which a window begins may hold the end of what came before. */
 static bool reaches_into(struct span window, struct span span, uint64_t bin_ns)
 {
-	uint64_t enough_ns = MIN(length_of(window), length_of(span)) / 2;
+	uint64_t enough_ns = MIN(span_length(window), span_length(span)) / 2;
 
 	return span.from_ns >= window.from_ns ||
 	       overlap_of(span, window) >= MIN(enough_ns + 1, MAX(TOUCH_NS, bin_ns + 1));
@@ -219,7 +230,8 @@ static bool is_return(const struct lookback *lookback, const struct rates *rates
 	if (finding->span.from_ns > lookback->asked.since_ns + TOUCH_NS)
 		return false;
 	before = trouble_in(survey, cgroup, finding->symptom, LEAST_CHANGE, finding->usual_span);
-	return 2 * overlap_of(before.span, finding->usual_span) > length_of(finding->usual_span) &&
+	return 2 * overlap_of(before.span, finding->usual_span) >
+		       span_length(finding->usual_span) &&
 	       3 * fabs(finding->level - before.usual) < fabs(finding->usual - before.usual);
 }
 
@@ -232,7 +244,7 @@ static bool cut_to(struct span window, const struct rates *rates, struct change 
 	size_t first = 0, end = 0;
 
 	finding->size *=
-		(double)overlap_of(finding->span, window) / (double)length_of(finding->span);
+		(double)overlap_of(finding->span, window) / (double)span_length(finding->span);
 	finding->span.from_ns = window.from_ns;
 	FOR_EACH(point, points) {
 		first += rates->bins.items[point->bin].span.from_ns < finding->span.from_ns;
@@ -279,7 +291,7 @@ static bool is_leftover(struct span window, const struct finding *finding)
 {
 	return finding->occurrences == 1 && finding->span.from_ns < window.from_ns &&
 	       10 * overlap_of(finding->span, window) <
-		       MIN(length_of(window), length_of(finding->span));
+		       MIN(span_length(window), span_length(finding->span));
 }
 
 struct place {

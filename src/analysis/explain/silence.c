@@ -69,9 +69,8 @@ static bool was_to_go_on(const struct search *search, const struct silence *sile
 
 	if (named && silence->span.from_ns <= search->window_from_ns + search->rates->bin_ns)
 		return true;
-	return !silence->removed &&
-	       (!rates_first_bin(search->rates, search->cgroup) ||
-		(named && silence->life.to_ns - silence->life.from_ns >= SETTLED * SECOND));
+	return !silence->removed && (!rates_first_bin(search->rates, search->cgroup) ||
+				     (named && span_length(silence->life) >= SETTLED * SECOND));
 }
 
 void search_silence(const struct search *search, const struct finding_kind *kind,
