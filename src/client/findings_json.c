@@ -19,6 +19,7 @@ static bool read_wording(struct findings *findings, const struct json *object,
 			 struct wording *wording)
 {
 	const struct json *evidence = json_member(object, "evidence");
+	const struct json *since = json_member(object, "since");
 	const char *command = json_get_string(evidence, "command");
 	const char *cgroup = json_get_string(evidence, "cgroup"),
 		   *name = json_get_string(evidence, "name");
@@ -34,6 +35,8 @@ static bool read_wording(struct findings *findings, const struct json *object,
 		origin_named(json_get_string(evidence, "stacks")),
 		json_has(evidence, "callers", JSON_TRUE),
 	};
+	wording->time_text = findings_keep(findings, json_get_string(since, "time_in_text"));
+	wording->time_ns = json_get_time(json_member(since, "mark"), "time");
 	return *command && !command[strspn(command, "-abcdefghijklmnopqrstuvwxyz")];
 }
 

@@ -3,14 +3,18 @@
 #include <math.h>
 
 #include "analysis/explain/chain.h"
+#include "analysis/explain/coincidences.h"
+#include "analysis/explain/deaths.h"
 #include "analysis/explain/episodes.h"
 #include "analysis/explain/grouping.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/lookback.h"
+#include "analysis/explain/outages.h"
 #include "analysis/explain/ranking.h"
 #include "analysis/explain/stalls.h"
 #include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
+#include "history/past_marks.h"
 
 /* The stored bytes that may be read for these two purposes, for all findings together. */
 #define SHARPENING_BUDGET (16 << 20)
@@ -103,6 +107,31 @@ static struct findings *describe_window(const struct lookback *lookback, const s
 	return findings;
 }
 
+/* A crash loop, or an outage, may have begun before the window. The selection's marks are read by
+ * themselves, so that a storm elsewhere cannot cost them their details. */
+static void read_marks(struct findings *findings, const struct lookback *lookback,
+		       struct rates *rates)
+{
+	struct span span = { findings->header.started_ns, findings->header.time_ns };
+	const struct selector *selector = rates->selector;
+	AUTO(window_marks_release) struct window_marks host = {}, own = {};
+
+	findings->missing = past_marks(rates->past, span, selector);
+	mark_list_release(&findings->missing.all);
+	findings->missing.all = (mark_list){};
+	if (!lookback->confined)
+		span.from_ns = step_span(rates->sum).from_ns - BACK_OFF_NS;
+	host = past_marks(rates->past, span, NULL);
+	if (selector)
+		own = past_marks(rates->past, span, selector);
+	FOR_EACH(mark, host.all)
+		if (!selector || !selector_includes(selector, mark->cgroup->text))
+			PUSH(rates->marks, mark_copy(mark));
+	FOR_EACH(mark, own.all)
+		if (selector_includes(selector, mark->cgroup->text))
+			PUSH(rates->marks, mark_copy(mark));
+}
+
 static void search_cgroup(const struct lookback *lookback, const struct rates *rates,
 			  struct rates *before, uint32_t cgroup, change_list *changes)
 {
@@ -177,18 +206,20 @@ static void find_chains(struct rates *rates, const struct rates *before, change_
 static void take_findings(struct findings *findings, struct rates *rates, change_list *changes)
 {
 	size_t sharpening = findings->against.to_ns ? 0 : SHARPENING_BUDGET;
+	size_t coincidences = COINCIDENCES_BUDGET;
 	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET };
 
 	FOR_EACH(change, *changes) {
 		struct finding *finding;
 
-		if (sharpening)
+		if (sharpening && !change->finding.kind->is_fatal)
 			sharpen(rates, change, &sharpening);
 		finding = PUSH(findings->all, change->finding);
 		change->finding = (struct finding){};
 		finding->partial = rates->past->partial;
 		if (finding->kind->read_stacks)
 			finding->kind->read_stacks(&stacks, finding);
+		coincidences_find(rates, &coincidences, finding);
 	}
 }
 
@@ -208,11 +239,13 @@ static int explain_searched(struct past *past, const struct lookback *lookback,
 	if (r < 0)
 		return r;
 	findings = *result = describe_window(lookback, rates, before);
+	read_marks(findings, lookback, rates);
 	find_changes(findings, lookback, rates, before, &changes);
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++)
 		if ((*kind)->find_causes)
 			find_causes(*kind, rates, before, &changes);
 	find_chains(rates, before, &changes);
+	outages_add(lookback, rates, &changes);
 	changes_group(rates, before, &changes);
 	changes_choose(&changes, findings);
 	lookback_order(lookback, rates, &changes);

@@ -49,6 +49,15 @@ struct party chain_party(const struct finding *finding, int index)
 	return (struct party){ cause->path, cause->subtree };
 }
 
+struct party finding_origin(const struct finding *finding)
+{
+	int index = finding->chain.n_links;
+
+	while (!chain_party(finding, index).path)
+		index--;
+	return chain_party(finding, index);
+}
+
 const struct cause *finding_culprit(const struct finding *finding)
 {
 	for (int i = finding->chain.n_links; i-- > 0;) {
@@ -72,6 +81,13 @@ void finding_forget_stacks(struct finding *finding)
 	finding->verdict = VERDICT_NOT_ASKED;
 }
 
+void coincidence_release(struct coincidence *coincidence)
+{
+	free(coincidence->path);
+	mark_release(&coincidence->mark);
+	*coincidence = (struct coincidence){};
+}
+
 void finding_release(struct finding *finding)
 {
 	finding_forget_stacks(finding);
@@ -85,6 +101,11 @@ void finding_release(struct finding *finding)
 	FOR_EACH(member, finding->members)
 		free(*member);
 	free(finding->members.items);
+	mark_release(&finding->death.mark);
+	free(finding->death.grower);
+	mark_release(&finding->since);
+	for (int i = 0; i < N_COINCIDENCES; i++)
+		coincidence_release(&finding->coincidences[i]);
 }
 
 void findings_want_names(struct findings *findings)
@@ -98,6 +119,10 @@ void findings_want_names(struct findings *findings)
 		name_table_want(names, finding->others_in);
 		name_table_want(names, finding->worst);
 		name_table_want(names, finding->stacks_of);
+		name_table_want(names, finding->death.grower);
+		name_table_want(names, finding->since.count ? finding->since.cgroup->text : NULL);
+		for (int i = 0; i < N_COINCIDENCES; i++)
+			name_table_want(names, finding->coincidences[i].path);
 		FOR_EACH(member, finding->members)
 			name_table_want(names, *member);
 		FOR_EACH_LINK(link, finding)
@@ -123,6 +148,7 @@ void findings_free(struct findings *findings)
 	free(findings->strings.items);
 	free(findings->cgroup);
 	free(findings->stalled);
+	window_marks_release(&findings->missing);
 	name_table_release(&findings->names);
 	gaps_unref(findings->header.gaps);
 	if (findings->other)

@@ -3,6 +3,7 @@
 
 #include "analysis/explain/measures.h"
 #include "cgroup/name_table.h"
+#include "counts/marks.h"
 #include "counts/snapshot.h"
 #include "profile/origin.h"
 
@@ -11,6 +12,7 @@
 #define MAX_FINDINGS 30
 #define MAX_CAUSES 3
 #define MAX_LINKS 8
+#define MAX_COINCIDENCES 3
 
 struct finding_kind;
 
@@ -40,6 +42,9 @@ struct evidence {
 struct wording {
 	const char *sentence;
 	struct evidence evidence;
+	/* Only in a client: a time as the sentence has it, or NULL; and which time that is. */
+	const char *time_text;
+	uint64_t time_ns;
 };
 
 /* What the stacks say about a finding. */
@@ -144,6 +149,40 @@ struct occurrence {
 	double size;
 };
 
+/* Processes of one service that ended, with only seconds between them; or its restarts. */
+struct death {
+	struct mark mark; /* the gravest way in which they ended, with the count of all like it */
+	uint64_t others;  /* that ended in another way */
+	struct span span; /* of all those */
+	uint64_t restarts, restarted_ns; /* the time is that of the last */
+	double silent_seconds;		 /* for which it then gave next to no replies */
+	int hops;      /* the links from the finding's victim to the service; 0 if it is that */
+	bool is_minor; /* nothing shows that anybody was the worse for it */
+	char *grower;  /* the cgroup whose growth is inferred to have led to a kill, or NULL */
+};
+
+/* In the order in which they are worth telling. */
+enum coincidence_kind {
+	COINCIDENCE_OPEN_REQUEST, /* of a rare caller of the chain's last cgroup */
+	COINCIDENCE_NEW_CALLER,
+	COINCIDENCE_MARK,
+	COINCIDENCE_CPU,
+	COINCIDENCE_DISK,
+	COINCIDENCE_MEMORY_PRESSURE,
+	COINCIDENCE_IO_PRESSURE,
+	N_COINCIDENCES,
+};
+
+/* Something off the chain that began with a finding. */
+struct coincidence {
+	bool found;
+	char *path;	      /* NULL for the host */
+	double level, before; /* for each second */
+	struct mark mark;
+};
+
+void coincidence_release(struct coincidence *coincidence);
+
 struct finding {
 	const struct finding_kind *kind;
 	enum measure symptom;	  /* in which the search found it */
@@ -174,6 +213,10 @@ struct finding {
 	struct chain chain;
 	ARRAY(char *) passed; /* the cgroups of links that were cut, as they only did as asked */
 	bool partial;	      /* its history leaves cgroups out, so causes may be missing */
+
+	struct death death; /* of a fatal kind */
+	struct mark since;  /* on its chain, at its start; the count is 0 if there is none */
+	struct coincidence coincidences[N_COINCIDENCES];
 
 	enum verdict verdict;
 	uint64_t samples;
@@ -219,6 +262,8 @@ struct party {
 
 /* The cgroup that lost time in a link: the victim for 0, and the chain's end for `n_links`. */
 struct party chain_party(const struct finding *finding, int index);
+/* The last cgroup that a chain names, which may be the victim. */
+struct party finding_origin(const struct finding *finding);
 /* The cgroup at the end of the chain; or if that is unknown, the last that is known. It is NULL for
  * a chain that names no cgroup, or that ends at an address. */
 const struct cause *finding_culprit(const struct finding *finding);
@@ -238,6 +283,7 @@ struct findings {
 	size_t harm_left_out;	   /* those of them with harm */
 	size_t unexamined;	   /* changes that were too many to look for their causes */
 	size_t doubtful; /* changes left out because lost counts may be all that they are */
+	struct window_marks missing; /* it lists no marks, and only tells which may be missing */
 	struct name_table names;
 	bool for_page; /* their reader has no options to type, and sees the gaps in a chart */
 	char *stalled; /* if there is no finding: a cgroup that was stalled throughout, or NULL */

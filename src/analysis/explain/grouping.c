@@ -30,7 +30,7 @@ static void drop_doubled(change_list *changes)
 
 void changes_group(struct rates *rates, const struct rates *before, change_list *changes)
 {
-	AUTO(repeats_release) struct repeats repeats = { rates, before };
+	struct repeats repeats = { rates, before };
 	AUTO(incident_list_release) incident_list incidents = {};
 
 	drop_doubled(changes);

@@ -63,16 +63,6 @@ static bool have_same_ends(const struct rates *rates, const struct change *a,
 	return distance(x.from_ns, y.from_ns) <= blur_ns && distance(x.to_ns, y.to_ns) <= blur_ns;
 }
 
-/* The last cgroup that a chain names, which may be the victim. */
-static struct party origin_of(const struct finding *finding)
-{
-	int index = finding->chain.n_links;
-
-	while (!chain_party(finding, index).path)
-		index--;
-	return chain_party(finding, index);
-}
-
 static bool holds(struct party party, const char *path)
 {
 	return party.path &&
@@ -88,7 +78,7 @@ static bool is_limited(const struct finding *finding)
 static bool have_one_origin(const struct finding *a, const struct finding *b)
 {
 	const struct link *x = finding_last_link(a), *y = finding_last_link(b);
-	struct party p = origin_of(a), q = origin_of(b);
+	struct party p = finding_origin(a), q = finding_origin(b);
 
 	if (x->causes->kind == CULPRIT_STOLEN && y->causes->kind == CULPRIT_STOLEN)
 		return true;
@@ -111,7 +101,7 @@ static bool is_on_chain(const struct finding *finding, const char *path)
 static bool is_culprit(const struct finding *finding, const char *path)
 {
 	return !is_limited(finding) && address_is_none(&finding_last_link(finding)->address) &&
-	       holds(origin_of(finding), path);
+	       holds(finding_origin(finding), path);
 }
 
 static bool is_plain(const struct change *change, const struct finding_kind *kind)
@@ -218,7 +208,7 @@ static bool is_side_effect(const struct rates *rates, const struct incident_part
 		return involved || lead->cgroup == other->cgroup ||
 		       (coincides && passed_less_on(incident));
 	return is_plain(other, &more_cpu_kind) &&
-	       (involved || (is_limited(a) && holds(origin_of(a), b->worst)) ||
+	       (involved || (is_limited(a) && holds(finding_origin(a), b->worst)) ||
 		(coincides && has_surge(a)));
 }
 
@@ -288,7 +278,7 @@ static void take_own_loss(struct finding *fatal, const struct finding *loss)
 {
 	if (!finding_is_loss(loss) || loss->size <= fatal->size)
 		return;
-	fatal->size = loss->size;
+	fatal->size = fatal->lost = loss->size;
 	span_widen(&fatal->span, loss->span);
 }
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/explain/episodes.h"
-#include "analysis/explain/search.h"
+#include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/silence.h"
 
 /* The search goes back this far, or by this part of a longer window. So an hour keeps its bins. */
@@ -221,7 +221,8 @@ static bool is_return(const struct lookback *lookback, const struct rates *rates
 	struct trouble before;
 	uint32_t cgroup;
 
-	if (!survey || (finding->symptom != MEASURE_CPU && finding->symptom != MEASURE_IPC))
+	if (!survey || finding->kind->is_fatal ||
+	    (finding->symptom != MEASURE_CPU && finding->symptom != MEASURE_IPC))
 		return false;
 	cgroup = rates_same_cgroup(survey, &rates->cgroups, change->cgroup);
 	if (!finding->level && finding->lasts && !rates_is_whole(rates, change->cgroup) &&
@@ -246,6 +247,8 @@ static bool cut_to(struct span window, const struct rates *rates, struct change 
 	finding->size *=
 		(double)overlap_of(finding->span, window) / (double)span_length(finding->span);
 	finding->span.from_ns = window.from_ns;
+	if (finding->kind->is_fatal)
+		return true;
 	FOR_EACH(point, points) {
 		first += rates->bins.items[point->bin].span.from_ns < finding->span.from_ns;
 		end += rates->bins.items[point->bin].span.from_ns < finding->span.to_ns;

@@ -16,6 +16,7 @@ void probe_release(struct probe *probe)
 {
 	free(probe->culprits.items);
 	free(probe->callers.items);
+	free(probe->waiters.items);
 	free(probe->disk.disk);
 	peers_release(&probe->peers);
 }
@@ -194,6 +195,17 @@ static void vote_for_disk(struct vote *vote, const struct snapshot_header *step,
 	     match < (pass)->matches.items + (pass)->first_match.items[(row) + 1]; match++)     \
 		if (spans_overlap(match->probe->span, step_span(step)))
 
+static void add_waiter(struct pass *pass, const struct step *step, uint32_t row,
+		       const struct tally *tally)
+{
+	culprit_list peers = culprits_cgroups(&tally->culprits, REASON_PEER);
+
+	FOR_EACH(peer, peers)
+		FOR_EACH_MATCH(match, pass, key_cgroup(peer->key), step)
+			add_key(pass, &match->probe->waiters, cgroup_key(REASON_CPU, row, false),
+				peer->amount);
+}
+
 static void add_row(struct pass *pass, const struct step *step, uint32_t row,
 		    const struct tally *tally)
 {
@@ -207,6 +219,8 @@ static void add_row(struct pass *pass, const struct step *step, uint32_t row,
 			vote_for_disk(&match->probe->disk, &step->header,
 				      tally->usage[COLUMN_BLOCKED_DISK_NS]);
 	}
+	if (tally->usage[COLUMN_BLOCKED_PEER_NS])
+		add_waiter(pass, step, row, tally);
 	FOR_EACH(peer, tally->peers)
 		if (peer->cgroup && peer->figures.replies)
 			FOR_EACH_MATCH(match, pass, peer->cgroup - 1, step)

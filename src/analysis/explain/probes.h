@@ -25,6 +25,7 @@ struct probe {
 	culprit_list culprits;	 /* without throttled time and the histogram */
 	peer_list peers;
 	culprit_list callers; /* the cgroups that it replied to, with their numbers of replies */
+	culprit_list waiters; /* those that were blocked on it as a peer, with the time */
 	struct vote quota;    /* that throttled it, by the time for which each ran out */
 	struct vote disk;     /* that alone was busy, by the time for which it was blocked on one */
 };

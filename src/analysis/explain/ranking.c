@@ -1,5 +1,6 @@
 #include "analysis/explain/ranking.h"
 
+#include "analysis/explain/deaths.h"
 #include "analysis/explain/kinds/kind.h"
 
 #define MOST_CHANGES 4096
@@ -34,8 +35,10 @@ enum standing change_standing(const struct change *change)
 	const struct finding *finding = &change->finding;
 	const struct link *first = finding->chain.links;
 
+	if (finding->death.is_minor)
+		return STANDING_MILD;
 	if (finding->kind->is_fatal)
-		return STANDING_FATAL;
+		return finding->death.hops ? STANDING_SLOWER : STANDING_FATAL;
 	if (finding->symptom == MEASURE_REPLY_TIME)
 		return STANDING_SLOWER;
 	if (!finding_is_loss(finding))
@@ -53,6 +56,8 @@ static double weight_of(const struct finding *finding)
 {
 	double seconds = MAX(finding->total, finding->size);
 
+	if (finding->death.is_minor)
+		return signal_is_fault(finding->death.mark.signal) ? FATAL_SECONDS : 0;
 	return finding->kind->is_fatal ? MAX(seconds, FATAL_SECONDS * MAX(finding->occurrences, 1))
 				       : seconds;
 }

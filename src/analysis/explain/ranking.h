@@ -10,7 +10,7 @@ enum standing {
 	STANDING_MILD,
 	/* From here on, it is harm. */
 	STANDING_HELD_UP, /* it lost a notable time to others, or to a limit */
-	STANDING_SLOWER,  /* its replies were */
+	STANDING_SLOWER,  /* its replies were, or a peer on which it relies was out of service */
 	STANDING_FATAL,
 };
 

@@ -185,6 +185,7 @@ void rates_free(struct rates *rates)
 	free(rates->tracks.items);
 	free(rates->whole.cells.items);
 	free(rates->bins.items);
+	mark_list_release(&rates->marks);
 	cgroup_table_release(&rates->cgroups);
 	step_unref(rates->sum);
 	free(rates);

@@ -4,6 +4,7 @@
 
 #include "analysis/explain/curve.h"
 #include "analysis/explain/measures.h"
+#include "counts/marks.h"
 #include "history/past_counts.h"
 
 /* In place of a cgroup's id: the sum of all that were selected. */
@@ -40,7 +41,8 @@ struct rates {
 	ARRAY(struct track) tracks; /* by the cgroups' ids */
 	struct track whole;
 	size_t n_cells;
-	bool crowded; /* so some cgroups have no track */
+	bool crowded;	 /* so some cgroups have no track */
+	mark_list marks; /* of the whole host; only the searched rates are given them */
 };
 
 /* Reads the finest stored steps that can be read quickly. */

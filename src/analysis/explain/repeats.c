@@ -6,7 +6,6 @@
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 #include "analysis/explain/ranking.h"
-#include "history/past_marks.h"
 
 /* The stored bytes of stacks that may be read to tell repeats apart. */
 #define STACKS_BUDGET (8 << 20)
@@ -22,18 +21,14 @@
 /* Repeats have a period if no interval differs from the mean by more than this part. */
 #define REGULAR 0.25
 
-void repeats_release(struct repeats *repeats)
-{
-	window_marks_release(&repeats->marks);
-}
-
 static bool have_one_chain(const struct change *a, const struct change *b)
 {
 	const struct finding *x = &a->finding, *y = &b->finding;
 
+	if (x->kind == y->kind && x->kind->are_alike)
+		return x->kind->are_alike(x, y);
 	return a->cgroup == b->cgroup && x->kind == y->kind &&
-	       chains_are_same(&x->chain, &y->chain) &&
-	       (!x->kind->are_alike || x->kind->are_alike(x, y));
+	       chains_are_same(&x->chain, &y->chain);
 }
 
 /* Whether the cause is in some cgroup's own code, so that its name alone does not tell it. */
@@ -55,10 +50,7 @@ static bool was_deployed_between(struct repeats *repeats, const struct finding *
 
 	if (!ends_in_own_code(a) || !last.path)
 		return false;
-	if (!repeats->has_marks)
-		repeats->marks = past_marks(rates->past, step_span(rates->sum), NULL);
-	repeats->has_marks = true;
-	FOR_EACH(mark, repeats->marks.all)
+	FOR_EACH(mark, rates->marks)
 		if (mark->kind == MARK_NEW_PROGRAM && spans_overlap(mark_span(mark), between) &&
 		    (last.subtree ? path_is_within(mark->cgroup->text, last.path)
 				  : streq(mark->cgroup->text, last.path)))

@@ -3,19 +3,13 @@
 
 #include "analysis/explain/incidents.h"
 #include "analysis/explain/stack_evidence.h"
-#include "counts/marks.h"
 
 /* What tells causes apart, beyond their chains. The caller sets the first two fields. */
 struct repeats {
 	struct rates *rates;
 	const struct rates *before; /* the window to compare with, or NULL */
 	size_t stacks_read;	    /* in stored bytes */
-	bool has_marks;
-	struct window_marks marks;
 };
-
-void repeats_release(struct repeats *repeats);
-DEFINE_CLEANUP_IN_PLACE(struct repeats, repeats_release)
 
 /* Makes one change of a cgroup's bursts that are seconds apart, and measures it as a whole. */
 void repeats_join_bursts(struct repeats *repeats, change_list *changes);

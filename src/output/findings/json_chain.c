@@ -69,7 +69,7 @@ static void put_replies(struct buffer *out, const struct finding *finding)
 void json_put_chain(struct buffer *out, const struct finding *finding)
 {
 	const struct chain *chain = &finding->chain;
-	bool linked = finding_is_loss(finding) && chain->n_links;
+	bool linked = (finding_is_loss(finding) || finding->death.mark.count) && chain->n_links;
 
 	json_put_string(out, "reason", linked ? reason_of(chain->links) : NULL);
 	json_put_string(out, "blocked_in", chain->links->lost_in.name);

@@ -4,6 +4,7 @@
 #include "analysis/explain/kinds/phrases.h"
 #include "base/json_writer.h"
 #include "output/advice.h"
+#include "output/findings/coincidence_output.h"
 #include "output/findings/json_chain.h"
 #include "output/findings/wording.h"
 
@@ -99,6 +100,7 @@ static void put_finding(struct buffer *out, const struct finding *finding)
 	put_cgroup_name(out, finding->names, finding->worst);
 	finding->kind->put_fields(out, finding);
 	json_put_chain(out, finding);
+	coincidences_put_json(out, finding);
 	json_open_array(out, "members");
 	FOR_EACH(member, finding->members)
 		json_put_string(out, NULL, *member);

@@ -42,6 +42,21 @@ static void add_text(struct buffer *out, const char *sentence, int width)
 		buffer_printf(out, "%s\n", buffer_text(&printable));
 }
 
+/* The sentence has a time in the daemon's zone, which need not be that of the left column. */
+static void add_sentence(struct buffer *out, const struct wording *wording)
+{
+	const char *time = wording->time_ns && *wording->time_text
+				   ? strstr(wording->sentence, wording->time_text)
+				   : NULL;
+
+	if (time)
+		buffer_printf(out, "%.*s%s%s", (int)(time - wording->sentence), wording->sentence,
+			      local(wording->time_ns, "%T").text,
+			      time + strlen(wording->time_text));
+	else
+		buffer_puts(out, wording->sentence);
+}
+
 /* Appends when the other occurrences began, the latest last. A day is given where it differs from
  * that of the time before, which for the first is the one in the left column. */
 static void add_other_times(struct buffer *out, const struct finding *finding)
@@ -93,7 +108,7 @@ static void add_finding(struct buffer *out, const struct finding *finding,
 	size_t n = 0;
 
 	label(finding, options->now_ns, left);
-	buffer_puts(&text, finding->wording.sentence);
+	add_sentence(&text, &finding->wording);
 	add_other_times(&text, finding);
 	add_text(&right, buffer_text(&text), options->width ? options->width - INDENT : 0);
 	if (options->source)

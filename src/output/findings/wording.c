@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/human.h"
 #include "output/counts/table.h"
+#include "output/findings/coincidence_output.h"
 #include "output/gap_notes.h"
 #include "output/loss_notes.h"
+#include "output/marks/mark_notes.h"
 
 /* With this many threads waiting on average, `blame` is the command to suggest. */
 #define NOTABLE_WAIT 0.05
@@ -92,6 +94,7 @@ static void add_sentence(struct buffer *out, const struct finding *finding)
 	add_why_no_function(out, finding);
 	buffer_putc(out, '.');
 	phrase_rest(out, finding);
+	coincidences_add_words(out, finding);
 	add_others(out, finding);
 	add_repeats(out, finding);
 }
@@ -110,6 +113,15 @@ static void add_blind_spots(struct buffer *out, const struct snapshot_header *he
 		losses_add_unattributed(out, header);
 		buffer_puts(out, ", which may hide a change.");
 	}
+}
+
+static bool may_hide_a_kill(const struct findings *findings)
+{
+	const unsigned fatal = 1U << MARK_OOM_KILL | 1U << MARK_FATAL_SIGNAL | 1U << MARK_RESTART;
+	const struct window_marks *missing = &findings->missing;
+
+	return missing->unrecorded.count || missing->unnoticed & fatal || missing->above ||
+	       findings->header.losses[LOSS_MARK_DROPPED];
 }
 
 static double waiting_of(const struct findings *findings)
@@ -161,6 +173,8 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 	AUTO_BUFFER struct buffer unseen = {};
 
 	add_blind_spots(&unseen, &findings->header, "this window");
+	if (may_hide_a_kill(findings))
+		buffer_puts(&unseen, " Marks are missing, which may hide a kill or a crash.");
 	if (findings->against.to_ns)
 		add_blind_spots(&unseen, findings->other, OTHER_WINDOW);
 	if (findings->stalled) {
@@ -293,6 +307,7 @@ void findings_add_notes(struct buffer *out, const struct findings *findings)
 		buffer_puts(out,
 			    "there were too many cgroups to follow each; choose a smaller cgroup "
 			    "or window\n");
+	marks_add_notes(out, &findings->missing, header);
 	add_left_out(out, findings);
 	if (findings->doubtful)
 		buffer_printf(

@@ -26,11 +26,11 @@ static void put_text(struct buffer *out, const char *key, const char *text)
 		json_put_string(out, key, text);
 }
 
-static void put_mark(struct buffer *out, const struct mark *mark)
+void json_put_mark(struct buffer *out, const char *key, const struct mark *mark)
 {
 	AUTO_BUFFER struct buffer words = {};
 
-	json_open_object(out, NULL);
+	json_open_object(out, key);
 	json_put_string(out, "kind", mark_kind_names[mark->kind]);
 	json_put_time(out, "time", mark->first_ns);
 	json_put_time(out, "last_time", mark->last_ns);
@@ -78,6 +78,6 @@ void json_put_marks(struct buffer *out, const struct window_marks *marks)
 	json_close_object(out);
 	json_open_array(out, "marks");
 	FOR_EACH(mark, marks->all)
-		put_mark(out, mark);
+		json_put_mark(out, NULL, mark);
 	json_close_array(out);
 }

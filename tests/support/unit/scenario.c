@@ -60,7 +60,7 @@ static void make_block(struct generator *generator, int to, uint64_t run, block_
 					 generator->second / SAMPLE_SECONDS * SAMPLE_SECONDS);
 	}
 	PUSH(*blocks, counts_encoder_pack(&encoder, run, 0));
-	if (scenario_is_full(generator->scenario))
+	if (!generator->scenario->no_marks)
 		PUSH(*blocks,
 		     marks_block_pack(&(struct block_info){ BLOCK_MARKS, 0, run, span, span },
 				      &marks, MAX_BLOCK_SIZE));
@@ -104,7 +104,7 @@ static void record_run(struct generator *generator, struct history *history, uin
 
 		generate_counts(generator);
 		make_marks(generator, &marks);
-		if (scenario_is_full(generator->scenario))
+		if (!generator->scenario->no_marks)
 			history_add_marks(history, ALL_MARK_KINDS, &marks);
 		generate_samples(generator, samples, generator->second);
 		step_add(step, generator->step);

@@ -112,12 +112,12 @@ struct scenario_event {
 	int period, until; /* for one that repeats */
 };
 
-/* One with requests or events also has the stacks of waits and sleep, a record of marks, and the
- * host's disks and memory. */
+/* One with requests or events also has the stacks of waits and sleep, and the host's disks
+ * and memory. */
 struct scenario {
 	int length;
 	int gap_from, gap_to;
-	bool no_stacks;
+	bool no_stacks, no_marks;
 	/* Incidents have their very size, a job uses one CPU with 80% of it in HOT_FUNCTION, and a
 	 * CPU gives just 210 samples a second. Otherwise all those vary, and the rate is 19 Hz. */
 	bool exact;

@@ -88,6 +88,7 @@ static struct past *past_of(struct trouble trouble)
 		int seconds = trouble.stall && second == trouble.from ? trouble.to - second : 1;
 		struct samples *samples = samples_new();
 
+		history_add_marks(history, ALL_MARK_KINDS, &(mark_list){});
 		history_add_step(history, step_of(&trouble, second, seconds));
 		while (seconds--)
 			add_second(samples, &trouble, second++);

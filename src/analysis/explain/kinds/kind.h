@@ -10,14 +10,14 @@ struct finding_kind {
 	bool is_fatal;	  /* processes ended, which is harm whatever its size */
 
 	/* Appends the changes of one cgroup, with the sizes by which they rank. It is NULL if the
-	 * search of another kind finds this one too. */
+	 * search of another kind finds this one too, or if it comes from marks. */
 	void (*search)(const struct search *search, const struct finding_kind *kind);
 	/* Gives causes to all changes of this kind, and keeps their order. `before` is the window
 	 * to compare with, or NULL. It is NULL for the kinds of loss, whose causes are a chain's.
 	 */
 	void (*find_causes)(struct rates *rates, struct rates *before, change_list *changes);
 
-	/* Whether two findings with one cgroup and one chain may be repeats. NULL for always. */
+	/* Whether two findings may be repeats. NULL if that takes one cgroup and one chain. */
 	bool (*are_alike)(const struct finding *a, const struct finding *b);
 
 	/* Names the function behind the finding. Optional. */
@@ -31,7 +31,7 @@ struct finding_kind {
 };
 
 extern const struct finding_kind delayed_kind, throttled_kind, more_cpu_kind, less_cpu_kind,
-	lower_ipc_kind, blocked_kind, slow_replies_kind;
+	lower_ipc_kind, blocked_kind, slow_replies_kind, killed_kind, crashed_kind;
 
 /* The table of all kinds. It ends with NULL. */
 extern const struct finding_kind *const finding_kinds[];

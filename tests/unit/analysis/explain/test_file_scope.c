@@ -6,6 +6,7 @@
 #include "history/past_counts.h"
 #include "output/counts/blame.h"
 #include "output/findings/json_findings.h"
+#include "output/findings/wording.h"
 #include "query/answer.h"
 #include "scenario.h"
 
@@ -238,10 +239,22 @@ TEST(an_ancestors_quota_brings_no_sibling_along)
 		    WORDS("svc-0"), WORDS(OTHERS));
 }
 
+/* What a host's findings say of other cgroups that changed at the time is left out of a file. */
+static struct findings *without_bystanders(struct past *past)
+{
+	struct findings *findings = past_findings(past, VICTIM, scenario_span(0, LENGTH_S), NULL);
+
+	FOR_EACH(finding, findings->all)
+		for (int i = 0; i < N_COINCIDENCES && !past->partial; i++)
+			if (finding->coincidences[i].path)
+				coincidence_release(&finding->coincidences[i]);
+	findings_put_in_words(findings);
+	return findings;
+}
+
 static char *first_finding(struct past *past)
 {
-	AUTO(findings_free)
-	struct findings *findings = past_findings(past, VICTIM, scenario_span(0, LENGTH_S), NULL);
+	AUTO(findings_free) struct findings *findings = without_bystanders(past);
 
 	assert_true(findings->all.count);
 	return xstrdup(findings->all.items->wording.sentence);
@@ -314,8 +327,7 @@ static struct scenario chain_to(enum incident_kind kind)
 /* The JSON of the victim's findings, without the notes. */
 static char *all_findings(struct past *past)
 {
-	AUTO(findings_free)
-	struct findings *findings = past_findings(past, VICTIM, scenario_span(0, LENGTH_S), NULL);
+	AUTO(findings_free) struct findings *findings = without_bystanders(past);
 	struct buffer json = {};
 
 	json_write_findings(findings, &json);
@@ -480,7 +492,8 @@ static bool ends_damaged(const struct made *made, struct damage *damage)
 TEST(an_export_of_a_damaged_one_never_passes_for_whole)
 {
 	AUTO_SCRATCH scratch = scratch_make();
-	AUTO_MADE sound = ask(scenario_past(&one_job), (struct query){ route_at("/v1/export") });
+	const struct scenario stacks_last = { LENGTH_S, .seed = 1, .no_marks = true, .services = SERVICES };
+	AUTO_MADE sound = ask(scenario_past(&stacks_last), (struct query){ route_at("/v1/export") });
 	AUTO_MADE again = {}, third = {}, of_cut = {};
 	const char *path = saved(&scratch, &sound);
 	AUTO_PAST *copy = NULL;

@@ -1,0 +1,68 @@
+/* The OOM killer ended a process of a cgroup, or of a peer on which it relies. Its chain ends at
+ * the cgroup that has the limit. outages.c finds it. */
+#include "analysis/explain/deaths.h"
+#include "analysis/explain/growth.h"
+#include "analysis/explain/kinds/death_words.h"
+#include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/kinds/phrases.h"
+#include "base/json_writer.h"
+
+/* Who grew is judged by this much time before the kill. */
+#define LEAD_UP_NS MINUTE
+
+/* The kernel kills the largest process, which need not be the one that grew. */
+static void find_growth(struct stack_reader *reader, struct finding *finding)
+{
+	struct death *death = &finding->death;
+	const struct path *owner = death->mark.limit_cgroup;
+	struct finding growth = { .span = { death->mark.first_ns - LEAD_UP_NS,
+					    death->mark.first_ns },
+				  .chain.ending = ENDING_GREW };
+
+	if (!reader->budget || death->mark.mixed || (death->mark.limit && !owner))
+		return;
+	if (path_equal(owner, death->mark.cgroup))
+		death->grower = xstrdup(owner->text);
+	else
+		death->grower = growth_find(reader->past, growth.span, owner ? owner->text : "/",
+					    &reader->budget);
+	growth.worst = death->grower;
+	if (growth.worst)
+		find_functions_of_chain(reader, &growth);
+	finding->function = growth.function;
+	growth.function = (struct function_share){};
+	growth.worst = NULL;
+	finding_release(&growth);
+}
+
+static void describe(struct buffer *out, const struct finding *finding)
+{
+	const struct death *death = &finding->death;
+
+	phrase_death(out, finding, "was hit by the OOM killer");
+	if (!death->grower ||
+	    (!finding->function.file && path_equal(death->mark.limit_cgroup, death->mark.cgroup)))
+		return;
+	buffer_puts(out, ". The inferred cause is the growth of ");
+	phrase_cgroup(out, finding->names, death->grower);
+	if (!finding->function.file)
+		return;
+	buffer_puts(out, ", in ");
+	phrase_function(out, &finding->function, NULL);
+}
+
+static void put_fields(struct buffer *out, const struct finding *finding)
+{
+	put_causes(out, finding, "share");
+	json_put_string(out, "grew", finding->death.grower);
+}
+
+const struct finding_kind killed_kind = {
+	.name = "killed",
+	.is_fatal = true,
+	.are_alike = deaths_are_alike,
+	.read_stacks = find_growth,
+	.describe = describe,
+	.evidence = evidence_of_death,
+	.put_fields = put_fields,
+};
