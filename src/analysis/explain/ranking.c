@@ -4,8 +4,8 @@
 #include "analysis/explain/kinds/kind.h"
 
 #define MOST_CHANGES 4096
-/* A cgroup that uses this many times its usual CPU time has come to compete with its neighbours.
- * A limit, or a lack of memory, also hurts a service that has grown, so those take the second. */
+/* A cgroup that uses this many times its usual CPU time has come to compete for a CPU or a disk.
+ * Any other loss also hurts a service that has grown, and so takes the second. */
 #define NEWCOMER 2
 #define WAS_IDLE 10
 /* Each kill or crash ranks as a loss of at least this many seconds. */
@@ -15,8 +15,10 @@
 
 bool change_is_newcomer(const struct change *change)
 {
-	const struct link *link = finding_last_link(&change->finding);
-	double growth = link_is_limit(link) || link->loss == MEASURE_MEMORY ? WAS_IDLE : NEWCOMER;
+	const struct link *link = change->finding.chain.links;
+	bool competes =
+		link->loss == MEASURE_DELAY || (link->loss == MEASURE_DISK && !link_is_limit(link));
+	double growth = competes ? NEWCOMER : WAS_IDLE;
 
 	return finding_is_loss(&change->finding) && change->finding.symptom != MEASURE_REPLY_TIME &&
 	       link->loss != MEASURE_STOPPED && change->cpus > growth * change->usual_cpus;

@@ -12,7 +12,9 @@
 #define MOST_TIMES 100
 /* Bursts are no further apart than this. One that is no longer has too few samples to compare. */
 #define BURST_NS (6 * SECOND)
+/* A loss is far higher than another from this many times its seconds a second. */
 #define FAR_HIGHER 2
+#define OUT_OF_PROPORTION 5
 /* A new program may be noticed this long after the change that it made. */
 #define NOTICED_NS (3 * SECOND)
 /* Without a function to go by, it takes this many changes whose levels and lengths are alike. */
@@ -86,6 +88,25 @@ static const char *function_of(struct repeats *repeats, struct change *change)
 	return change->function;
 }
 
+static double height_of(const struct finding *finding)
+{
+	return finding->size / (double)span_length(finding->span);
+}
+
+static bool is_near(double a, double b)
+{
+	return a <= ALIKE * b && b <= ALIKE * a;
+}
+
+/* If the culprit ran as much and the loss was far higher, something else was wrong too. */
+static bool is_out_of_proportion(const struct finding *a, const struct finding *b)
+{
+	double x = height_of(a), y = height_of(b);
+
+	return a->chain.ending == ENDING_RAN_MORE && MAX(x, y) > OUT_OF_PROPORTION * MIN(x, y) &&
+	       is_near(a->chain.cpus - a->chain.usual_cpus, b->chain.cpus - b->chain.usual_cpus);
+}
+
 enum likeness {
 	DIFFERENT,
 	UNPROVEN,
@@ -94,23 +115,20 @@ enum likeness {
 
 /* Of two changes that have one chain. A neighbour that ran is a cause whatever it ran, but it may
  * be a cgroup that runs one job after another. */
-static enum likeness compare_functions(struct repeats *repeats, struct change *a, struct change *b)
+static enum likeness compare_causes(struct repeats *repeats, struct change *a, struct change *b)
 {
 	bool own_code = ends_in_own_code(&a->finding);
 	const char *x, *y;
 
 	if (!own_code && (a->finding.chain.ending != ENDING_RAN || !a->finding.kind->read_stacks))
 		return SAME;
+	if (is_out_of_proportion(&a->finding, &b->finding))
+		return DIFFERENT;
 	x = function_of(repeats, a);
 	y = x ? function_of(repeats, b) : NULL;
 	if (!y)
 		return own_code ? UNPROVEN : SAME;
 	return streq(x, y) ? SAME : DIFFERENT;
-}
-
-static double height_of(const struct finding *finding)
-{
-	return finding->size / (double)span_length(finding->span);
 }
 
 /* A long and mild stretch would water down the figures of a short and sharp one. */
@@ -128,7 +146,7 @@ static bool is_next_burst(struct repeats *repeats, struct change *last, struct c
 	    dilutes(x, y) || dilutes(y, x) || was_deployed_between(repeats, x, y))
 		return false;
 	return MIN(span_length(x->span), span_length(y->span)) <= BURST_NS ||
-	       compare_functions(repeats, last, next) == SAME;
+	       compare_causes(repeats, last, next) == SAME;
 }
 
 static int by_cgroup_and_time(const void *a, const void *b)
@@ -233,11 +251,6 @@ static struct change *counterpart(const struct incident_parts *incident,
 	return NULL;
 }
 
-static bool is_near(double a, double b)
-{
-	return a <= ALIKE * b && b <= ALIKE * a;
-}
-
 static bool have_one_shape(const struct rates *rates, const struct finding *a,
 			   const struct finding *b)
 {
@@ -269,7 +282,7 @@ static repeat_list repeats_of(struct repeats *repeats, const struct incident_par
 
 		if (!change || was_deployed_between(repeats, &lead->finding, &change->finding))
 			continue;
-		likeness = compare_functions(repeats, lead, change);
+		likeness = compare_causes(repeats, lead, change);
 		if (likeness == SAME ||
 		    (likeness == UNPROVEN &&
 		     have_one_shape(repeats->rates, &lead->finding, &change->finding)))

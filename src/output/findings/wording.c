@@ -73,7 +73,7 @@ static void add_repeats(struct buffer *out, const struct finding *finding)
 		return;
 	if (finding->occurrences == 1)
 		buffer_printf(out, " This was %s of a stretch of %s with the same cause",
-			      largest ? "the main part" : "a part", all.text);
+			      largest ? "the largest part" : "a part", all.text);
 	else
 		buffer_printf(out, " This was %s of %u times within %s",
 			      largest ? "the largest" : "one", finding->occurrences, all.text);

@@ -247,6 +247,45 @@ TEST(bursts_are_one_occurrence_whose_figures_are_of_its_whole_span)
 	assert_contains(finding->wording.sentence, " It came in 3 bursts.");
 }
 
+TEST(a_stall_every_three_seconds_is_one_occurrence)
+{
+	struct scenario scenario = shop(WITH({}));
+	AUTO_FINDINGS *findings = NULL;
+
+	for (int n = 0; n < 7; n++)
+		scenario.incidents[n] = (struct incident){ INCIDENT_STOPPED, DATABASE, 100 + 3 * n,
+							   101 + 3 * n, 4 };
+	findings = find(scenario, NULL, 1);
+	assert_told(findings->all.items, SERVICE(0), SERVICE(2), 100, 119);
+	assert_int_equal(findings->all.items->times.count, 1);
+	assert_float_equal(findings->all.items->size, 28, 0.01);
+}
+
+TEST(a_limit_and_an_address_each_join_their_victims)
+{
+	static const enum incident_kind kinds[] = { INCIDENT_IO_MAX, INCIDENT_REMOTE };
+
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		AUTO_FINDINGS *findings = find(
+			workers(WITH({ kinds[i], 0, 100, 130, 0.5 }, { kinds[i], 1, 105, 140, 1 }),
+				2),
+			NULL, 1);
+
+		assert_told(findings->all.items, SERVICE(1), i ? "" : "/app.slice", 105, 140);
+		assert_float_equal(findings->all.items->total, 50, 0.01);
+	}
+}
+
+TEST(a_lock_is_not_lost_in_a_slow_release_of_the_same_database)
+{
+	AUTO_FINDINGS *findings = find(shop(WITH({ INCIDENT_FUNCTION, DATABASE, 100, 300, 0.6 },
+						 { INCIDENT_SLEEP, DATABASE, 200, 210, 5 })),
+				       NULL, 2);
+
+	assert_string_equal(findings->all.items[0].function.name, NEW_FUNCTION);
+	assert_told(&findings->all.items[1], SERVICE(0), SERVICE(2), 200, 210);
+}
+
 TEST(mild_waiting_does_not_water_down_a_sharp_incident)
 {
 	AUTO_FINDINGS *findings = find(workers(WITH({ INCIDENT_JOB, 0, 100, 160, 0.05 },
@@ -256,7 +295,7 @@ TEST(mild_waiting_does_not_water_down_a_sharp_incident)
 
 	assert_told(findings->all.items, SERVICE(0), JOB(0), 160, 170);
 	assert_contains(findings->all.items->wording.sentence,
-			" This was the main part of a stretch of 70.0s with the same cause");
+			" This was the largest part of a stretch of 70.0s with the same cause");
 }
 
 TEST(harm_comes_before_what_is_only_large)
