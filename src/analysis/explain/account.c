@@ -8,6 +8,8 @@
 #define MINOR_LOSS 0.2
 /* A loss that fills this part of a step may be one stall, which goes on in the next. */
 #define FULL_STEP 0.7
+/* A loss that rose by less than this part of its usual amount may be only its noise. */
+#define SLIGHT_RISE 0.5
 #define MOST_UTILISATION 0.9
 
 void account_release(struct account *account)
@@ -136,7 +138,8 @@ double account_reach(const struct account *account, enum measure loss)
 		return seconds;
 	if (stall >= FULL_STEP * during->step_seconds)
 		stall = seconds;
-	else if (loss == MEASURE_DELAY || stall < 0)
+	else if (loss == MEASURE_DELAY || stall < 0 ||
+		 seconds < SLIGHT_RISE * usual->amounts[loss] * time_scale(account))
 		stall = 0;
 	return seconds * (1 + requests * stall / 2) /
 	       (1 - MIN(busy / during->seconds, MOST_UTILISATION));

@@ -179,12 +179,12 @@ static enum measure largest_loss(const struct account *account, unsigned but)
 	return largest;
 }
 
-/* A cgroup that asks for far more CPU time waits for it, even if its neighbours are as ever. */
-static bool waits_for_own_work(const struct account *account, enum measure largest)
+/* A server that asks for far more CPU time waits for it, even if its neighbours are as ever. */
+static bool waits_for_own_work(const struct account *account, const struct link *link)
 {
-	return largest == MEASURE_DELAY && account_serves(account) &&
+	return link->loss == MEASURE_DELAY && account_serves(account) &&
 	       has_doubled(account, MEASURE_CPU) &&
-	       8 * account_loss(account, MEASURE_CPU) >= account_loss(account, MEASURE_DELAY);
+	       (link->causes->own || 8 * account_loss(account, MEASURE_CPU) >= link->seconds);
 }
 
 /* The most seconds of slower replies that the cgroup's losses can account for. */
@@ -201,8 +201,15 @@ static double reach_of(const struct account *account, enum measure largest, unsi
 /* Goes on from a cgroup whose largest loss is known to be enough. */
 static bool follow_largest(struct inquiry *inquiry, const struct rates *rates, enum measure largest)
 {
-	if (largest != MEASURE_CPU && !waits_for_own_work(&inquiry->account, largest))
-		return follow(inquiry, rates, largest);
+	struct link link = {};
+
+	if (largest != MEASURE_CPU) {
+		uint32_t culprit = account_link(&inquiry->account, rates, largest, &link);
+
+		if (!waits_for_own_work(&inquiry->account, &link))
+			return add_link(inquiry, link, culprit);
+	}
+	link_release(&link);
 	end_in_work(inquiry);
 	return false;
 }

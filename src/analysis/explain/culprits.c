@@ -99,23 +99,6 @@ static const struct suspect *choose(const struct suspects *suspects,
 	return best;
 }
 
-static void add_cause(struct link *link, const struct rates *rates, uint32_t victim,
-		      const struct suspect *suspect, double during)
-{
-	struct cause *cause = &link->causes[link->n_causes++];
-	uint32_t id = key_cgroup(suspect->key);
-
-	*cause = (struct cause){ suspect->key, .figure = suspect->during / during };
-	if (!key_has_cgroup(suspect->key))
-		return;
-	cause->kind = CULPRIT_CGROUP;
-	cause->path = rates_path(rates, id);
-	cause->subtree = key_descendants(suspect->key);
-	cause->own = victim == WHOLE_SELECTION ? selector_includes(rates->selector, cause->path)
-					       : id == victim;
-	cause->own &= victim == WHOLE_SELECTION || !cause->subtree;
-}
-
 static double sum_of(const culprit_list *list)
 {
 	double sum = 0;
@@ -130,11 +113,31 @@ double rise_amount(const struct rise *rise)
 	return sum_of(&rise->during) - rise->scale * sum_of(&rise->usual);
 }
 
+static void add_cause(struct link *link, const struct rates *rates, uint32_t victim,
+		      const struct suspect *suspect, const struct rise *rise)
+{
+	bool is_held = link->loss == MEASURE_DELAY || link->loss == MEASURE_DISK;
+	double share = is_held ? suspect->during / sum_of(&rise->during)
+			       : MIN(MAX(suspect->rise, 0) / MAX(rise_amount(rise), 1), 1);
+	struct cause *cause = &link->causes[link->n_causes++];
+	uint32_t id = key_cgroup(suspect->key);
+
+	*cause = (struct cause){ suspect->key, .figure = share };
+	if (!key_has_cgroup(suspect->key))
+		return;
+	cause->kind = CULPRIT_CGROUP;
+	cause->path = rates_path(rates, id);
+	cause->subtree = key_descendants(suspect->key);
+	cause->own = victim == WHOLE_SELECTION ? selector_includes(rates->selector, cause->path)
+					       : id == victim;
+	cause->own &= victim == WHOLE_SELECTION || !cause->subtree;
+}
+
 uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struct rise *rise,
 			 struct link *link)
 {
 	AUTO(suspects_release) struct suspects suspects = {};
-	double during = sum_of(&rise->during), amount = rise_amount(rise);
+	double amount = rise_amount(rise);
 	const struct suspect *main, *second;
 
 	charge_all(&suspects, rates, victim, &rise->during, 1, 1);
@@ -142,9 +145,9 @@ uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struc
 	main = choose(&suspects, &rates->cgroups, MAIN_PART * amount, NULL);
 	if (!main || main->during <= 0)
 		return ROOT_CGROUP;
-	add_cause(link, rates, victim, main, during);
+	add_cause(link, rates, victim, main, rise);
 	second = choose(&suspects, &rates->cgroups, SECOND_PART * amount, main);
 	if (second && second->rise >= SECOND_PART * amount && second->during > 0)
-		add_cause(link, rates, victim, second, during);
+		add_cause(link, rates, victim, second, rise);
 	return key_has_cgroup(main->key) ? key_cgroup(main->key) : ROOT_CGROUP;
 }

@@ -14,7 +14,8 @@ struct rise {
 /* In the unit of the lists. */
 double rise_amount(const struct rise *rise);
 
-/* Gives the link up to two causes, whose figures are their shares of `during`. Returns the id of
- * the first, if that is a cgroup. `victim` may be WHOLE_SELECTION. */
+/* Gives the link up to two causes, whose figures are their shares of the rise; or for a CPU or a
+ * disk, of all that held it. Returns the id of the first, if that is a cgroup. `victim` may be
+ * WHOLE_SELECTION. */
 uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struct rise *rise,
 			 struct link *link);

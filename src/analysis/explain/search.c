@@ -9,6 +9,8 @@
 #define LEAST_SPIKE 1.5
 /* A loss counts if it is this part of the cgroup's CPU time. */
 #define LEAST_LOSS_OF_CPU 0.05
+/* With this many replies a second, their number is steady enough to measure work by. */
+#define BUSY_SERVER 5
 /* This many episodes are a habit. Only one that is BEYOND_HABIT times as large as most is news. */
 #define HABIT 8
 #define BEYOND_HABIT 4
@@ -59,13 +61,24 @@ struct cost {
 	double each, work;
 };
 
-static struct cost usual_cost(const struct rates *rates, uint32_t cgroup, enum measure measure,
+/* Replies tell a server's work better than its sleeps, many of which are idle. */
+static enum measure work_of(const struct search *search, enum measure measure)
+{
+	enum measure work = measure < N_AMOUNTS ? measure_table[measure].work : MEASURE_CPU;
+
+	if (work == MEASURE_SLEEPS && rates_mean(search->rates, search->cgroup, MEASURE_REPLIES,
+						 (struct span){ 0, UINT64_MAX }) >= BUSY_SERVER)
+		return MEASURE_REPLIES;
+	return work;
+}
+
+static struct cost usual_cost(const struct rates *rates, uint32_t cgroup, enum measure of_work,
 			      const curve *points)
 {
 	AUTO_FREE ARRAY(double) costs = {}, works = {};
 
 	FOR_EACH(point, *points) {
-		double work = rates_in(rates, cgroup, measure_table[measure].work, point->bin);
+		double work = rates_in(rates, cgroup, of_work, point->bin);
 
 		PUSH(works, work);
 		if (work)
@@ -80,10 +93,10 @@ static struct cost usual_cost(const struct rates *rates, uint32_t cgroup, enum m
 
 /* Makes each point what it would have been at the usual amount of work. */
 static void even_out(curve *points, const struct rates *rates, uint32_t cgroup,
-		     enum measure measure, struct cost cost)
+		     enum measure of_work, struct cost cost)
 {
 	FOR_EACH(point, *points) {
-		double work = rates_in(rates, cgroup, measure_table[measure].work, point->bin);
+		double work = rates_in(rates, cgroup, of_work, point->bin);
 
 		point->value = MAX(point->value + cost.each * (cost.work - work), 0);
 	}
@@ -95,18 +108,19 @@ static struct episodes episodes_of(const struct search *search, curve *points, e
 {
 	struct threshold threshold = { rule->least, rule->share, LEAST_SECONDS,
 				       LEAST_SPIKE * MAX(search->cpus, 1), rule->usually_low };
+	enum measure work = work_of(search, measure);
 	AUTO_FREE curve before = {};
 
 	if (search->before)
 		before = rates_curve(search->before, search->cgroup_before, measure);
-	if (measure < N_AMOUNTS && measure_table[measure].work) {
+	if (work != MEASURE_CPU) {
 		struct cost cost =
-			search->before ? usual_cost(search->before, search->cgroup_before, measure,
-						    &before)
-				       : usual_cost(search->rates, search->cgroup, measure, points);
+			search->before
+				? usual_cost(search->before, search->cgroup_before, work, &before)
+				: usual_cost(search->rates, search->cgroup, work, points);
 
-		even_out(points, search->rates, search->cgroup, measure, cost);
-		even_out(&before, search->before, search->cgroup_before, measure, cost);
+		even_out(points, search->rates, search->cgroup, work, cost);
+		even_out(&before, search->before, search->cgroup_before, work, cost);
 	}
 	return search->before ? episodes_compare(points, &before, &threshold)
 			      : episodes_find(points, &threshold);
@@ -148,16 +162,17 @@ static double usual_mean(const struct search *search, enum measure measure, stru
 			      : rates_mean(search->rates, search->cgroup, measure, span);
 }
 
-/* Evening out goes by an estimate, so the plain figures must bear the change out. */
+/* The plain figures must bear the change out: the loss has risen, and by more than the work. Where
+ * nothing better tells the work, the CPU time does. */
 static bool judge_loss(const struct search *search, struct change *change)
 {
 	const struct finding *finding = &change->finding;
-	enum measure measure = finding->symptom, work = measure_table[measure].work;
+	enum measure measure = finding->symptom, work = work_of(search, measure);
 	double during = rates_mean(search->rates, search->cgroup, measure, finding->span);
 	double usual = usual_mean(search, measure, finding->usual_span);
 	double usual_work = usual_mean(search, work, finding->usual_span);
 
-	if (!usual_work)
+	if (!usual_work || measure == MEASURE_THROTTLED)
 		return measure != MEASURE_REPLY_TIME;
 	return has_risen(during, usual) &&
 	       during * usual_work >=
@@ -168,9 +183,7 @@ static bool judge_loss(const struct search *search, struct change *change)
 void search_loss(const struct search *search, const struct finding_kind *kind, enum measure measure)
 {
 	const struct episode_rule rule = { MAX(LEAST_CHANGE, LEAST_LOSS_OF_CPU * search->cpus), 0.5,
-					   .usually_low = true,
-					   .judge = measure_table[measure].work ? judge_loss
-										: NULL };
+					   .usually_low = true, .judge = judge_loss };
 
 	if (rates_has(search->rates, search->cgroup, measure))
 		search_episodes(search, kind, measure, &rule);

@@ -27,16 +27,27 @@ static int by_precedence(const void *a, const void *b)
 			  ?: COMPARE(x->finding.span.from_ns, y->finding.span.from_ns);
 }
 
-static bool is_part_of(const struct change *main, const struct change *other)
+/* Whether most of a longer change's loss falls into a span. */
+static bool is_mostly_in(const struct search *search, const struct finding *longer,
+			 struct span span)
+{
+	double within = rates_mean(search->rates, search->cgroup, longer->symptom, span);
+
+	return covers(longer->span, span) &&
+	       2 * (within - longer->usual) * (double)span_length(span) >= longer->size * SECOND;
+}
+
+/* While a cgroup is stalled it loses nothing else, which can make all other time seem a loss. */
+static bool is_part_of(const struct search *search, const struct change *main,
+		       const struct change *other)
 {
 	const struct finding *whole = &main->finding, *part = &other->finding;
 
 	if (part->kind == &less_cpu_kind)
 		return covers(whole->span, part->span) && 2 * whole->size >= part->size;
 	return finding_is_loss(part) && other->finding.symptom != main->finding.symptom &&
-	       (covers(whole->span, part->span) ||
-		(covers(part->span, whole->span) &&
-		 span_length(part->span) < 4 * span_length(whole->span)));
+	       (covers(whole->span, part->span) || is_mostly_in(search, part, whole->span) ||
+		(!search->before && covers(whole->span, part->usual_span)));
 }
 
 static bool is_harmless(const struct search *search, const struct change *change)
@@ -114,7 +125,7 @@ void symptoms_join(const struct search *search, size_t first)
 		    (main->dropped |= is_harmless(search, main)))
 			continue;
 		for (struct change *other = main + 1; other < own.items + own.count; other++)
-			other->dropped |= is_part_of(main, other);
+			other->dropped |= is_part_of(search, main, other);
 	}
 	changes_remove_dropped(&own);
 	search->changes->count = first + own.count;

@@ -1,5 +1,7 @@
 #include "analysis/explain/kinds/chain_words.h"
 
+#include <math.h>
+
 #include "analysis/explain/kinds/phrases.h"
 #include "analysis/explain/search.h"
 #include "base/clock.h"
@@ -12,28 +14,47 @@
 #define NEARLY_ALL 0.75
 /* A second loss, or the unexplained time, is told from this part of the whole. */
 #define WORTH_TELLING 0.2
+#define ALL 0.95
 
 static struct human seconds_of(double seconds)
 {
 	return human_duration((uint64_t)(MAX(seconds, 0) * SECOND));
 }
 
+/* Whether a chain's first link has about the same figure as the replies, which is then told once.
+ */
+static bool link_tells_loss(const struct finding *finding)
+{
+	const struct link *link = finding->chain.links;
+
+	return link->loss >= MEASURE_DISK && link->loss <= MEASURE_OTHER &&
+	       link->loss != MEASURE_STOPPED &&
+	       fabs(link->seconds - finding->lost) < WORTH_TELLING * finding->lost;
+}
+
 void phrase_replies(struct buffer *out, const struct finding *finding)
 {
 	const struct reply_times *replies = &finding->replies;
-	const char *has = finding->lasts ? "has " : "";
 
-	if (replies->rate >= STALLED * replies->usual_rate)
-		buffer_printf(out, "'s replies %s %s (usually %s), %s more in all. It",
+	if (replies->rate >= STALLED * replies->usual_rate) {
+		buffer_printf(out, "'s replies %s %s (usually %s)",
 			      finding->lasts ? "take" : "took", seconds_of(replies->seconds).text,
-			      seconds_of(replies->usual_seconds).text,
-			      seconds_of(replies->lost).text);
-	else
-		buffer_printf(out,
-			      " %sstalled, with %s replies a second (usually %s); requests waited "
-			      "%s in all. It",
-			      has, replies->rate ? human_rate(replies->rate).text : "no",
-			      human_rate(replies->usual_rate).text, seconds_of(replies->lost).text);
+			      seconds_of(replies->usual_seconds).text);
+	} else {
+		buffer_printf(out, " %sstalled, and %s ", finding->lasts ? "has " : "",
+			      finding->lasts ? "gives" : "gave");
+		if (replies->rate)
+			buffer_printf(out, "%s replies a second (usually %s)",
+				      human_rate(replies->rate).text,
+				      human_rate(replies->usual_rate).text);
+		else
+			buffer_printf(out, "no replies (usually %s a second)",
+				      human_rate(replies->usual_rate).text);
+	}
+	if (!link_tells_loss(finding))
+		buffer_printf(out, ", which %scost its callers %s in all",
+			      finding->lasts ? "has " : "", seconds_of(replies->lost).text);
+	buffer_puts(out, ". It");
 }
 
 static void add_cgroup(struct buffer *out, const struct finding *finding, const struct cause *cause,
@@ -177,15 +198,6 @@ static void add_memory(struct buffer *out, const struct finding *finding, const 
 	}
 }
 
-static void add_share(struct buffer *out, const struct link *link)
-{
-	if (!link->n_causes || link->causes->figure >= NEARLY_ALL)
-		return;
-	buffer_puts(out, " (");
-	phrase_percent(out, link->causes->figure);
-	buffer_puts(out, " of that)");
-}
-
 static void add_peer(struct buffer *out, const struct finding *finding, const struct link *link)
 {
 	if (is_named(link))
@@ -194,12 +206,19 @@ static void add_peer(struct buffer *out, const struct finding *finding, const st
 		buffer_puts(out, address_text(&link->address).text);
 	else
 		buffer_puts(out, "the other end of a pipe or a socket, whose cgroup is unknown");
-	add_share(out, link);
 }
 
-/* What follows "waiting for". */
+/* What follows "waiting". */
 static void add_awaited(struct buffer *out, const struct finding *finding, const struct link *link)
 {
+	double share = link->causes->figure;
+
+	if (link->loss > MEASURE_MEMORY && link->n_causes && share < NEARLY_ALL) {
+		buffer_puts(out, share >= MOSTLY ? " mostly (" : " partly (");
+		phrase_percent(out, share);
+		buffer_putc(out, ')');
+	}
+	buffer_puts(out, " for ");
 	if (link->loss == MEASURE_DISK) {
 		add_disk(out, finding, link);
 	} else if (link->loss == MEASURE_MEMORY) {
@@ -210,7 +229,6 @@ static void add_awaited(struct buffer *out, const struct finding *finding, const
 		buffer_puts(out,
 			    link->loss == MEASURE_LOCK ? "a lock held by " : "a wake-up from ");
 		add_cgroup(out, finding, link->causes, "another of its threads");
-		add_share(out, link);
 	} else {
 		buffer_puts(out, link->loss == MEASURE_LOCK
 					 ? "a lock whose holder is unknown"
@@ -269,7 +287,6 @@ static void add_link(struct buffer *out, const struct finding *finding, int inde
 	} else {
 		buffer_puts(out, " waited");
 		add_place(out, link);
-		buffer_puts(out, " for ");
 		add_awaited(out, finding, link);
 	}
 }
@@ -289,8 +306,7 @@ void phrase_ending(struct buffer *out, const struct finding *finding)
 		buffer_puts(out, " waited inside itself");
 		phrase_sleep(out, finding);
 	} else {
-		buffer_puts(out,
-			    " did not run, wait for a CPU or block long enough to explain that");
+		buffer_puts(out, " was not busy, short of a CPU or blocked for most of that time");
 	}
 }
 
@@ -311,7 +327,9 @@ static void add_links(struct buffer *out, const struct finding *finding, int fir
 	} else if (chain->ending == ENDING_NO_SLOWER) {
 		buffer_puts(out, ", whose own replies were no slower; so the time went to the "
 				 "network, or to connecting");
-	} else if (chain->ending == ENDING_RAN_MORE || chain->ending == ENDING_SLEPT ||
+	} else if (chain->ending == ENDING_RAN_MORE ||
+		   (chain->ending == ENDING_SLEPT &&
+		    (last == MEASURE_PEER || finding->function.file)) ||
 		   (chain->ending == ENDING_RAN && last != MEASURE_DELAY)) {
 		buffer_puts(out, ", which");
 		phrase_ending(out, finding);
@@ -324,14 +342,18 @@ void phrase_blocked_chain(struct buffer *out, const struct finding *finding)
 
 	if (link->loss == MEASURE_STOPPED) {
 		add_stop(out, finding, link);
-		buffer_printf(out, ", which %s its threads %s in all",
-			      finding->lasts ? "has cost" : "cost", seconds_of(link->seconds).text);
+		if (finding->symptom != MEASURE_REPLY_TIME)
+			buffer_printf(out, ", which %s its threads %s in all",
+				      finding->lasts ? "has cost" : "cost",
+				      seconds_of(link->seconds).text);
 		return;
 	}
 	buffer_printf(out, finding->lasts ? " has lost %s" : " lost %s",
 		      seconds_of(link->seconds).text);
+	if (link->seconds * SECOND > (double)span_length(finding->span))
+		buffer_puts(out, link->in_calls ? " of request time" : " of thread time");
 	add_place(out, link);
-	buffer_puts(out, link->lost_in.file ? ", waiting for " : " waiting for ");
+	buffer_puts(out, link->lost_in.file ? ", waiting" : " waiting");
 	add_awaited(out, finding, link);
 	add_links(out, finding, 1);
 }
@@ -353,7 +375,9 @@ void phrase_rest(struct buffer *out, const struct finding *finding)
 {
 	const struct chain *chain = &finding->chain;
 	double main = chain->n_links ? chain->links->seconds : 0;
-	bool unexplained = finding->unexplained > WORTH_TELLING * finding->lost;
+	bool unexplained =
+		finding->unexplained > WORTH_TELLING * finding->lost &&
+		(chain->ending != ENDING_SLEPT || chain->n_links || !finding->function.file);
 
 	if (finding->other_seconds >= MAX(2 * WORTH_TELLING * main, LEAST_SECONDS) && main) {
 		buffer_putc(out, ' ');
@@ -363,8 +387,12 @@ void phrase_rest(struct buffer *out, const struct finding *finding)
 	}
 	if (!unexplained)
 		return;
-	buffer_printf(out, " No measured loss explains %s of the %s",
-		      seconds_of(finding->unexplained).text, seconds_of(finding->lost).text);
+	if (finding->unexplained < ALL * finding->lost)
+		buffer_printf(out, " Of the %s, %s is unexplained", seconds_of(finding->lost).text,
+			      seconds_of(finding->unexplained).text);
+	else
+		buffer_printf(out, " Nearly all of the %s is unexplained",
+			      seconds_of(finding->lost).text);
 	if (!main && finding->other_seconds >= LEAST_SECONDS)
 		buffer_printf(out, "; it lost only %s %s", seconds_of(finding->other_seconds).text,
 			      loss_words[finding->other_loss]);

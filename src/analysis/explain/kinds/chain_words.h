@@ -4,7 +4,7 @@
 
 #include "analysis/explain/findings.h"
 
-/* "'s replies took 480ms (usually 12ms), 91s more in all. It" */
+/* "'s replies took 480ms (usually 12ms). It" */
 void phrase_replies(struct buffer *out, const struct finding *finding);
 /* " lost 91s in fetch_cart (cart.py), waiting for db, which ...", to the chain's end. */
 void phrase_blocked_chain(struct buffer *out, const struct finding *finding);

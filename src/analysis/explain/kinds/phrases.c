@@ -5,6 +5,9 @@
 #include "base/json_writer.h"
 #include "cgroup/path_name.h"
 
+/* A server that gives this many times its usual replies is said to. */
+#define MORE_REPLIES 1.5
+
 void phrase_cgroup(struct buffer *out, const struct name_table *names, const char *cgroup)
 {
 	AUTO(path_unref)
@@ -149,6 +152,8 @@ void phrase_more_work(struct buffer *out, const struct finding *finding)
 
 	if (!chain_ran_more_for_each(chain)) {
 		phrase_cpu_change(out, finding, chain->cpus, chain->usual_cpus);
+		if (chain->work >= MORE_REPLIES)
+			buffer_printf(out, "; it gave %.1f times its usual replies", chain->work);
 		return;
 	}
 	buffer_puts(out, finding->lasts ? " uses " : " used ");
