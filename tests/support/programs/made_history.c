@@ -41,7 +41,7 @@ static bool set_name(const char *field, const char *value)
 		}
 	}
 	for (size_t kind = 0; incident && kind < LENGTH(kind_names); kind++) {
-		if (streq(field, "kind") && streq(value, kind_names[kind])) {
+		if (streq(field, "kind") && kind_names[kind] && streq(value, kind_names[kind])) {
 			incident->kind = kind;
 			return true;
 		}
