@@ -96,8 +96,9 @@ static void follow_findings(struct report *report)
 		cut_around(report, evidence.span.from_ns, length_ns);
 		if (evidence.against_ns)
 			cut_around(report, evidence.against_ns, length_ns);
-		if (streq(evidence.command, "profile") && evidence.cgroup[1] &&
-		    !chain_party(finding, finding->chain.n_links).subtree && !finding->n_others)
+		if (streq(evidence.command, "profile") && evidence.origin == ORIGIN_CPU &&
+		    evidence.cgroup[1] && !chain_party(finding, finding->chain.n_links).subtree &&
+		    !finding->n_others)
 			PUSH(report->profile->subsampling.spared, xstrdup(evidence.cgroup));
 	}
 }

@@ -5,11 +5,15 @@ import { NO_ZOOM, addressWith, setState, state, writeSpan } from "./state.js";
 /** @import { State } from "./state.js" */
 /** @import { Evidence, Finding, WireFindings } from "./wire.js" */
 
-/** @type {Record<string, {section: string, title: string}>} */
-const EVIDENCE_PLACES = {
-  profile: { section: "stacks", title: "See the functions" },
-  blame: { section: "waits", title: "See who delayed it" },
-};
+/**
+ * Where the page has a finding's evidence, if it does. Its stacks and its culprits are only those of the CPU.
+ * @param {Finding} finding
+ */
+function placeOf({ evidence: { command, stacks }, links }) {
+  if (command === "profile" && stacks === "running") return { section: "stacks", title: "See the functions" };
+  if (command === "blame" && links.at(-1)?.reason === "cpu") return { section: "waits", title: "See who delayed it" };
+  return null;
+}
 
 /**
  * @param {Evidence} evidence
@@ -35,10 +39,14 @@ function stateOfEvidence({ cgroup, own, start, end, against }) {
  * @param {Finding} finding
  * @param {string} knownDay
  */
-function findingItem({ start, end, lasts, text, evidence }, knownDay) {
-  const span = { start: Date.parse(start), end: Date.parse(end) },
-    change = stateOfEvidence(evidence);
-  const { section, title } = EVIDENCE_PLACES[evidence.command] ?? { section: "cgroups", title: "See that time" };
+function findingItem(finding, knownDay) {
+  const { cgroup, members, start, end, lasts, text, evidence } = finding,
+    span = { start: Date.parse(start), end: Date.parse(end) },
+    place = placeOf(finding);
+  const change = stateOfEvidence(
+    place ? evidence : { ...evidence, cgroup: members[0] ?? cgroup, own: false, against: null },
+  );
+  const { section, title } = place ?? { section: "cgroups", title: "See that time" };
   const since = `since ${dayText(span.start) === knownDay ? "" : `${dayText(span.start)} `}${clockText(span.start)}`;
   const link = element(
     "a",
@@ -54,7 +62,13 @@ function findingItem({ start, end, lasts, text, evidence }, knownDay) {
     setState(change);
     $(section).dataset.wanted = "";
   };
-  return element("li", {}, link);
+  if (place) return element("li", {}, link);
+  return element(
+    "li",
+    {},
+    link,
+    element("p", { className: "faint" }, "The evidence: ", element("code", {}, evidence.line)),
+  );
 }
 
 /**

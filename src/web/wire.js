@@ -62,8 +62,10 @@
  */
 
 /**
- * @typedef {{command: string, cgroup: ?string, own: boolean, start: string, end: string, against: ?string}} Evidence
- * @typedef {{start: string, end: string, lasts: boolean, text: string, evidence: Evidence}} Finding
+ * @typedef {{command: string, stacks: ?string, cgroup: ?string, own: boolean, start: string, end: string,
+ *            against: ?string, line: string}} Evidence
+ * @typedef {{cgroup: string, members: string[], start: string, end: string, lasts: boolean, text: string,
+ *            links: {reason: string}[], evidence: Evidence}} Finding
  * @typedef {{cgroup: ?string, against: ?{start: string, end: string}, findings: Finding[],
  *            steady: ?{text: string}, notes: string}} WireFindings
  * @typedef {{chart: WireCounts, detail: WireCounts, stacks: WireStacks}} WireReport

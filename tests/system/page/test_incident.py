@@ -8,7 +8,7 @@ import pytest
 from chromium import SHIFT
 from incident import API, BACKUP_PIDS, BEGAN, ENDED, HOST, HOSTILE, LENGTH, SLICE, WHOLE
 from lab import CGPROFD, ROOT, eventually, run
-from made_history import HZ, START, window
+from made_history import HZ, START, make_history, window
 from page import SECTIONS, Web
 from windows import read
 
@@ -60,6 +60,21 @@ def test_a_finding_leads_to_the_culprits_function(opened):
     opened.evaluate("new Promise(done => { addEventListener('popstate', done); history.back(); })")
     assert "all cgroups" in opened.loaded().text("#chips")
     assert opened.visit(address).box("lzma_code")["share"] == pytest.approx(0.8)
+
+
+def test_evidence_that_the_page_lacks_is_a_command_and_the_link_opens_the_victim(lab, page):
+    """The page has only the stacks and the culprits of the CPU, which tell nothing of blocked time."""
+    make_history(lab.history, [dict(path=API, cpus=0.5)], [],
+                 [dict(kind="remote", since=BEGAN, until=ENDED, size=2)], length=LENGTH)
+    [finding] = json.loads(run(CGPROFD, "explain", "--history", lab.history, *WHOLE, "--json").stdout)["findings"]
+    web = Web(lab, "--history", lab.history, *WHOLE)
+    page.visit(web.address)
+    assert finding["kind"] == "blocked" and page.text("#finding-list span") == f"{finding['text']} See that time ›"
+    assert page.text("#finding-list code") == finding["evidence"]["line"]
+    page.choose("#finding-list a", "[2001:db8::7]:443").keep_picture("blocked")
+    assert (page.state()["cgroup"], page.state()["selection"]) == (API, span(BEGAN, ENDED))
+    assert page.evaluate("document.activeElement.closest('section').id") == "cgroups"
+    page.assert_sound(web.base)
 
 
 def test_dragging_gives_the_figures_of_the_commands(opened, incident):
