@@ -143,12 +143,24 @@ static bool are_like_siblings(const struct rates *rates, const struct change *le
 	       a->size < FAR_LONGER * b->size;
 }
 
+/* In long bins, a search may spread a link's loss over far more time than it took. */
+static bool is_blurred_link(const struct change *lead, const struct change *other)
+{
+	const struct finding *a = &lead->finding, *b = &other->finding;
+
+	return spans_overlap(a->span, b->span) && finding_is_loss(b) &&
+	       NEARLY_ALL * b->size <= a->size && is_on_chain(a, b->worst) &&
+	       a->chain.ending == b->chain.ending && have_one_origin(a, b);
+}
+
 /* Whether a change has the lead's cause. */
 static bool shares_cause(const struct rates *rates, const struct change *lead,
 			 const struct change *other)
 {
 	const struct finding *a = &lead->finding, *b = &other->finding;
 
+	if (is_blurred_link(lead, other))
+		return true;
 	if (!falls_in(lead, other) || (b->kind->is_fatal && a->kind != b->kind))
 		return false;
 	if (are_like_siblings(rates, lead, other))

@@ -1,5 +1,6 @@
 /* Which changes are one finding, and in what order findings come. */
 #include "analysis/explain/explain.h"
+#include "analysis/explain/incidents.h"
 #include "analysis/explain/ranking.h"
 #include "client/findings_json.h"
 #include "fuzz.h"
@@ -326,6 +327,33 @@ static struct change *add_change(change_list *changes, uint32_t cgroup, enum mea
 	return PUSH(*changes, ((struct change){ cgroup, finding }));
 }
 
+static void add_link(struct change *change, enum measure loss, const char *culprit)
+{
+	struct chain *chain = &change->finding.chain;
+
+	chain->links[chain->n_links++] =
+		(struct link){ loss, .causes = { { CULPRIT_CGROUP, xstrdup(culprit) } }, 1 };
+}
+
+TEST(a_link_that_seems_far_longer_is_the_same_incident_unless_it_lost_more)
+{
+	for (int more = 0; more < 2; more++) {
+		AUTO(change_list_release) change_list changes = {};
+		AUTO(incident_list_release) incident_list incidents = {};
+		struct change *change = add_change(&changes, 1, MEASURE_REPLY_TIME, 50);
+
+		change->finding.worst = xstrdup(SERVICE(0));
+		add_link(change, MEASURE_PEER, SERVICE(1));
+		add_link(change, MEASURE_DISK, JOB(0));
+		change = add_change(&changes, 2, MEASURE_DISK, more ? 200 : 50);
+		change->finding.worst = xstrdup(SERVICE(1));
+		change->finding.span = scenario_span(0, 100);
+		add_link(change, MEASURE_DISK, JOB(0));
+		incidents = incidents_find(&(struct rates){ .bin_ns = SECOND }, &changes);
+		assert_int_equal(incidents.count, 1 + more);
+	}
+}
+
 TEST(too_many_changes_are_cut_by_the_same_rank)
 {
 	AUTO(change_list_release) change_list changes = {};
@@ -371,15 +399,11 @@ TEST(a_job_with_a_new_cgroup_for_each_run_pushes_no_other_incident_out)
 	struct findings findings = {};
 
 	for (int run = 0; run <= 50; run++) {
-		struct chain *chain =
-			&add_change(&changes, 1, MEASURE_REPLY_TIME, 100 - run)->finding.chain;
 		AUTO_BUFFER struct buffer path = {};
 
 		buffer_printf(&path, run < 50 ? "/cron.slice/run-%d.scope" : "/backup", run);
-		chain->links[chain->n_links++] = (struct link){
-			MEASURE_DELAY,
-			.causes = { { CULPRIT_CGROUP, xstrdup(buffer_text(&path)) } }, 1
-		};
+		add_link(add_change(&changes, 1, MEASURE_REPLY_TIME, 100 - run), MEASURE_DELAY,
+			 buffer_text(&path));
 	}
 	add_change(&changes, 2, MEASURE_CPU, 1);
 	changes_choose(&changes, &findings);
