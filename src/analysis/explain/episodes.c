@@ -8,6 +8,9 @@
  * millions of places, and a comparison at one. */
 #define SEARCH_CERTAINTY 6.5
 #define COMPARISON_CERTAINTY 4
+/* A candidate is beyond doubt at this many, if it is also at this many times the usual level. */
+#define FULL_CERTAINTY 12
+#define FULL_FACTOR 6
 /* A level must hold for this part of the time to be the usual one. */
 #define USUAL_PART 0.1
 /* For how many seconds a cgroup may be busier as it starts and quieter as it ends, and for how many
@@ -149,7 +152,8 @@ struct standard {
 	size_t n_points;
 	struct noise noise;
 	double brief_area; /* as in the threshold, but for this curve */
-	bool searching;	   /* and not comparing two windows */
+	double certainty;
+	bool searching; /* and not comparing two windows */
 };
 
 /* Takes the spikes out, so that they do not make an episode of the time around them. */
@@ -186,8 +190,7 @@ static bool differs(const struct stretch *judged, double sign, double area,
 
 	return difference >= least_difference(usual->threshold, usual->level) &&
 	       difference * judged->weight >= area &&
-	       difference >= (usual->searching ? SEARCH_CERTAINTY : COMPARISON_CERTAINTY) *
-				     sqrt(variance);
+	       difference >= usual->certainty * sqrt(variance);
 }
 
 static bool has_spike(const curve *points, const struct stretch *episode, double sign,
@@ -255,10 +258,22 @@ static double brief_area_beside(const curve *usual, double level, const struct t
 		   2 * threshold->brief_area);
 }
 
+/* `calm` has no points until there is one. */
+static bool is_beyond_doubt(const curve *points, const struct stretch *episode,
+			    const struct standard *calm)
+{
+	return calm->n_points && episode->end - episode->first > 2 * SPIKE_POINTS &&
+	       episode->level >= FULL_FACTOR * calm->level && stands_out(points, episode, calm);
+}
+
 /* Drops the candidates that do not stand out from the noise of the time between them. Returns
- * whether the rest must be judged again, because that time has grown. */
+ * whether the rest must be judged again, because that time has grown.
+ *
+ * Each that is dropped raises the noise, so incidents of graded sizes could all fall in turn. What
+ * is beyond doubt therefore stays. That is judged by `calm`, the first standard that rests on half
+ * of the curve. It is NULL in the first round, in which the noise lacks all of its peaks. */
 static bool drop_doubtful(const curve *points, const struct threshold *threshold,
-			  struct episodes *episodes)
+			  struct episodes *episodes, struct standard *calm)
 {
 	size_t count = episodes->all.count, next = 0;
 	AUTO_FREE curve usual = {};
@@ -279,10 +294,16 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 				      usual.count,
 				      noise_of(&usual),
 				      brief_area_beside(&usual, episodes->usual, threshold),
+				      SEARCH_CERTAINTY,
 				      .searching = true };
+	if (calm && !calm->n_points && 2 * usual.count >= points->count) {
+		*calm = standard;
+		calm->certainty = FULL_CERTAINTY;
+	}
 	for (const struct stretch *each = episodes->all.items; each < episodes->all.items + count;
 	     each++)
-		if (stands_out(points, each, &standard))
+		if (stands_out(points, each, &standard) ||
+		    (calm && is_beyond_doubt(points, each, calm)))
 			episodes->all.items[episodes->all.count++] = *each;
 	return episodes->all.count && episodes->all.count < count;
 }
@@ -313,12 +334,15 @@ static bool is_flat(const curve *points, const struct threshold *threshold)
 struct episodes episodes_find(const curve *points, const struct threshold *threshold)
 {
 	struct episodes episodes = {};
+	struct standard calm = {};
 	size_t kept = 0;
 
 	if (points->count <= FEWEST_POINTS || is_flat(points, threshold))
 		return episodes;
 	find_candidates(points, threshold, &episodes);
-	while (episodes.all.count && drop_doubtful(points, threshold, &episodes))
+	for (int round = 0; episodes.all.count &&
+			    drop_doubtful(points, threshold, &episodes, round ? &calm : NULL);
+	     round++)
 		;
 	FOR_EACH(episode, episodes.all)
 		if (threshold->usually_low ||
@@ -340,7 +364,7 @@ struct episodes episodes_compare(const curve *points, const curve *before,
 	    stands_out(points, &whole,
 		       &(struct standard){ threshold, episodes.usual, before->count,
 					   noise_of(quieter ? points : before),
-					   threshold->brief_area }))
+					   threshold->brief_area, COMPARISON_CERTAINTY }))
 		PUSH(episodes.all, whole);
 	return episodes;
 }

@@ -297,35 +297,23 @@ static bool is_leftover(struct span window, const struct finding *finding)
 		       MIN(span_length(window), span_length(finding->span));
 }
 
-struct place {
-	uint64_t distance_ns;
-	size_t rank;
-};
-
-static int by_place(const void *a, const void *b)
-{
-	const struct place *x = a, *y = b;
-
-	return COMPARE(x->distance_ns, y->distance_ns) ?: COMPARE(x->rank, y->rank);
-}
-
 void lookback_order(const struct lookback *lookback, const struct rates *rates,
 		    change_list *changes)
 {
 	struct span window = lookback_span(lookback, rates);
-	AUTO_FREE ARRAY(struct place) places = {};
-	AUTO_FREE change_list ranked = {};
+	AUTO_FREE change_list leftovers = {};
+	size_t count = 0;
 
+	if (lookback->asked.around_ns)
+		return;
 	FOR_EACH(change, *changes) {
-		bool last = !lookback->asked.around_ns && is_leftover(window, &change->finding);
-
-		PUSH(places,
-		     ((struct place){ last ? UINT64_MAX : change->distance_ns, ranked.count }));
-		PUSH(ranked, *change);
+		if (is_leftover(window, &change->finding))
+			PUSH(leftovers, *change);
+		else
+			changes->items[count++] = *change;
 	}
-	SORT(places, by_place);
-	for (size_t i = 0; i < places.count; i++)
-		changes->items[i] = ranked.items[places.items[i].rank];
+	FOR_EACH(change, leftovers)
+		changes->items[count++] = *change;
 }
 
 void lookback_confine(const struct lookback *lookback, const struct rates *rates,

@@ -25,7 +25,7 @@ struct span lookback_span(const struct lookback *lookback, const struct rates *r
 /* Removes the changes, from `first` on, that are not about the window. */
 void lookback_select(const struct lookback *lookback, const struct rates *rates,
 		     change_list *changes, size_t first);
-/* Puts first what is most about the window, and otherwise keeps the order. */
+/* Puts last the ranked changes that hardly reach into the window. */
 void lookback_order(const struct lookback *lookback, const struct rates *rates,
 		    change_list *changes);
 /* For a finding whose stacks have been read, so that its evidence lies within a confined window. */

@@ -126,6 +126,23 @@ TEST(a_stall_counts_with_or_without_company_and_hides_nothing)
 	check(&of_waiting, PHASES({ 50 }, { 1, 1.4 }, { 50 }), "");
 }
 
+TEST(incidents_of_graded_sizes_do_not_pass_for_noise_in_turn)
+{
+	AUTO_FREE curve points = {};
+	AUTO_EPISODES episodes = {};
+	int large = 0;
+
+	random_seed(4);
+	for (int i = 0; i < 24; i++) {
+		add_phase(&points, (struct phase){ 20, 0.06, 2 });
+		add_phase(&points, (struct phase){ 14, 0.1 * pow(1.15, i), 1.3 });
+	}
+	episodes = episodes_find(&points, &of_waiting);
+	FOR_EACH(each, episodes.all)
+		large += each->end > (size_t)14 * 34;
+	assert_int_equal(large, 10);
+}
+
 TEST(a_spike_must_be_larger_in_a_curve_that_has_others)
 {
 	check(&of_waiting, PHASES({ 200 }, { 1, 2 }, { 200 }), "200-201");
