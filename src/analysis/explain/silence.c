@@ -10,12 +10,12 @@
 
 static double median_of(const curve *points)
 {
-	AUTO_FREE ARRAY(double) values = {};
+	AUTO_FREE double *values = xcalloc(points->count, sizeof(*values));
 
-	FOR_EACH(point, *points)
-		PUSH(values, point->value);
-	SORT(values, compare_doubles);
-	return values.items[values.count / 2];
+	for (size_t i = 0; i < points->count; i++)
+		values[i] = points->items[i].value;
+	qsort(values, points->count, sizeof(*values), compare_doubles);
+	return values[points->count / 2];
 }
 
 static double longest_pause(const curve *points, double usual)
