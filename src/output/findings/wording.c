@@ -15,6 +15,8 @@
 #define NOTABLE_WAIT 0.05
 /* If this share of the host's time has no cgroup, it could hide the smallest finding. */
 #define NOTABLE_UNATTRIBUTED 0.05
+/* What all victims lost is told from this many times what the first lost. */
+#define FAR_MORE 1.25
 
 static void add_why_no_function(struct buffer *out, const struct finding *finding)
 {
@@ -46,6 +48,10 @@ static void add_others(struct buffer *out, const struct finding *finding)
 			phrase_cgroup(out, finding->names, finding->others_in);
 		}
 	}
+	if (hit && finding->symptom != MEASURE_IPC && finding->times.count == 1 &&
+	    finding->total >= MAX(FAR_MORE * finding->size, LEAST_SECONDS))
+		buffer_printf(out, "; together they lost at least %s",
+			      human_duration((uint64_t)(finding->total * SECOND)).text);
 	buffer_putc(out, '.');
 }
 

@@ -274,6 +274,8 @@ TEST(a_limit_and_an_address_each_join_their_victims)
 
 		assert_told(findings->all.items, SERVICE(1), i ? "" : "/app.slice", 105, 140);
 		assert_float_equal(findings->all.items->total, 50, 0.01);
+		assert_contains(findings->all.items->wording.sentence,
+				" This also hit svc-0.service; together they lost at least 50.0s.");
 	}
 }
 
