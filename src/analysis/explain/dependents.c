@@ -57,11 +57,13 @@ static void add_callers(dependent_list *list, size_t peer)
 			add_dependent(list, peer, waiter->key, 0);
 }
 
-/* Two peers of one round may have the same caller. */
+/* Of several peers of one round that have the same caller, that caller's busiest counts. */
 static bool relies(const dependent_list *list, const struct dependent *dependent)
 {
-	for (const struct dependent *other = list->items; other < dependent; other++)
-		if (other->relies && other->usual.cgroup == dependent->usual.cgroup)
+	FOR_EACH(other, *list)
+		if (other->usual.cgroup == dependent->usual.cgroup && other != dependent &&
+		    (other->relies ||
+		     (other->hops == dependent->hops && other->calls > dependent->calls)))
 			return false;
 	return !dependent->calls ||
 	       dependent->calls >= PART_OF_REPLIES * dependent->usual.amounts[MEASURE_REPLIES];

@@ -42,9 +42,8 @@ struct evidence {
 struct wording {
 	const char *sentence;
 	struct evidence evidence;
-	/* Only in a client: a time as the sentence has it, or NULL; and which time that is. */
-	const char *time_text;
-	uint64_t time_ns;
+	uint64_t time_ns;      /* that the sentence gives, or 0 */
+	const char *time_text; /* as it stands there, in the zone of whoever made it */
 };
 
 /* What the stacks say about a finding. */

@@ -14,6 +14,15 @@ struct time_text time_in_sentence(uint64_t ns)
 	return clock;
 }
 
+static void add_version(struct buffer *out, const struct mark *mark)
+{
+	if (!mark->after && !mark->file)
+		return;
+	buffer_puts(out, " (");
+	text_add_printable(out, mark->after ?: mark->file);
+	buffer_putc(out, ')');
+}
+
 static void add_since(struct buffer *out, const struct finding *finding)
 {
 	const struct mark *mark = &finding->since;
@@ -26,6 +35,7 @@ static void add_since(struct buffer *out, const struct finding *finding)
 		buffer_printf(out, "the new version of %s", time_in_sentence(mark->first_ns).text);
 		if (!own)
 			buffer_printf(out, " in %s", name.data);
+		add_version(out, mark);
 	} else if (mark->kind == MARK_RESTART) {
 		buffer_printf(out, "%s was restarted at %s", own ? "it" : name.data,
 			      time_in_sentence(mark->first_ns).text);
@@ -147,8 +157,7 @@ void coincidences_put_json(struct buffer *out, const struct finding *finding)
 	if (finding->since.count) {
 		json_open_object(out, "since");
 		json_put_mark(out, "mark", &finding->since);
-		json_put_string(out, "time_in_text",
-				time_in_sentence(finding->since.first_ns).text);
+		json_put_string(out, "time_in_text", finding->wording.time_text);
 		json_close_object(out);
 	} else {
 		json_put_null(out, "since");

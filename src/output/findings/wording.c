@@ -248,6 +248,9 @@ void findings_put_in_words(struct findings *findings)
 		add_sentence(&sentence, finding);
 		finding->wording =
 			make_wording(findings, &sentence, finding->kind->evidence(finding));
+		finding->wording.time_ns = finding->since.first_ns;
+		finding->wording.time_text =
+			findings_keep(findings, time_in_sentence(finding->since.first_ns).text);
 	}
 	if (findings->all.count)
 		return;

@@ -6,8 +6,9 @@
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
 #include "base/json_writer.h"
+#include "history/past_stacks.h"
 
-/* Who grew is judged by this much time before the kill. */
+/* Who grew is judged by this much time before the kill, and in which function by a third of it. */
 #define LEAD_UP_NS MINUTE
 
 /* The kernel kills the largest process, which need not be the one that grew. */
@@ -15,8 +16,12 @@ static void find_growth(struct stack_reader *reader, struct finding *finding)
 {
 	struct death *death = &finding->death;
 	const struct path *owner = death->mark.limit_cgroup;
-	struct finding growth = { .span = { death->mark.first_ns - LEAD_UP_NS,
-					    death->mark.first_ns },
+	uint64_t ns = death->mark.first_ns;
+	/* The step of the kill matters most, and so is taken whole. */
+	const struct window last_steps = { ns - LEAD_UP_NS / 3, ns };
+	struct finding growth = { .symptom = MEASURE_MEMORY,
+				  .span = past_stacks_span(reader->past, &last_steps, ANY_STEP),
+				  .usual_span = { ns - 2 * LEAD_UP_NS, ns - LEAD_UP_NS },
 				  .chain.ending = ENDING_GREW };
 
 	if (!reader->budget || death->mark.mixed || (death->mark.limit && !owner))
@@ -24,11 +29,11 @@ static void find_growth(struct stack_reader *reader, struct finding *finding)
 	if (path_equal(owner, death->mark.cgroup))
 		death->grower = xstrdup(owner->text);
 	else
-		death->grower = growth_find(reader->past, growth.span, owner ? owner->text : "/",
-					    &reader->budget);
+		death->grower = growth_find(reader->past, (struct span){ ns - LEAD_UP_NS, ns },
+					    owner ? owner->text : "/", &reader->budget);
 	growth.worst = death->grower;
 	if (growth.worst)
-		find_functions_of_chain(reader, &growth);
+		find_culprits_function(reader, &growth);
 	finding->function = growth.function;
 	growth.function = (struct function_share){};
 	growth.worst = NULL;

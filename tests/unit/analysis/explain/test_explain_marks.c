@@ -90,7 +90,8 @@ TEST(a_kill_names_the_process_the_limit_and_the_function_that_grew)
 	check_json(findings, "'pid':103,");
 	check_texts(&scenario, paths[CRON],
 		    "cron was hit by the OOM killer: server (103) was killed at its memory.max, "
-		    "256MiB. Meanwhile cron lost 5.00s.");
+		    "256MiB. Meanwhile cron lost 5.00s. The inferred cause is the growth of cron, "
+		    "in load_table (server).");
 }
 
 TEST(a_kill_for_the_hosts_memory_names_who_grew)
@@ -101,7 +102,8 @@ TEST(a_kill_for_the_hosts_memory_names_who_grew)
 	scenario.events[0] = (struct scenario_event){ 149, CRON, { MARK_OOM_KILL } };
 	check_texts(&scenario, paths[CRON],
 		    "cron was hit by the OOM killer: server (103) was killed as the host ran out "
-		    "of memory. The inferred cause is the growth of job-0.service.");
+		    "of memory. The inferred cause is the growth of job-0.service, in load_table "
+		    "(xz).");
 }
 
 TEST(a_kill_needs_no_usual_level)
@@ -232,6 +234,23 @@ TEST(an_outage_is_told_to_all_who_rely_on_the_service)
 		    "ended by SIGKILL. redis gave next to no replies for 20.0s.");
 }
 
+TEST(of_two_ways_to_the_service_the_busier_is_told)
+{
+	struct scenario scenario = outage();
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.services[NGINX].calls[1] = scenario.services[NGINX].calls[2] =
+		(struct call){ CRON, CALL_EVENT_LOOP };
+	scenario.services[4] = scenario.services[REDIS];
+	scenario.services[REDIS] = (struct service){ 0.1, .identity.path = "/idle" };
+	scenario.services[API].calls[0].to = scenario.services[CRON].calls[0].to = 4;
+	scenario.services[API].requests = 500;
+	scenario.events[0].service = 4;
+	scenario.events[1] = (struct scenario_event){ 151, 4, { MARK_RESTART } };
+	findings = scenario_findings(&scenario, paths[NGINX]);
+	check_json(findings, "'via':['/jobs/cron']");
+}
+
 TEST(an_outage_takes_the_place_of_its_callers_own_changes)
 {
 	const struct scenario scenario = outage();
@@ -304,7 +323,8 @@ static struct scenario deployment(int at)
 
 	scenario.incidents[0] = (struct incident){ INCIDENT_FUNCTION, CRON, 150, LENGTH_S, 0.5 };
 	scenario.events[0] = (struct scenario_event){ at, CRON, { MARK_RESTART } };
-	scenario.events[1] = (struct scenario_event){ at, CRON, { MARK_NEW_PROGRAM } };
+	scenario.events[1] =
+		(struct scenario_event){ at, CRON, { MARK_NEW_PROGRAM, .file = "/bin/cron" } };
 	return scenario;
 }
 
@@ -324,7 +344,7 @@ TEST(only_a_mark_at_the_start_is_mentioned)
 	struct scenario scenario = deployment(148);
 
 	check_end(&scenario, paths[CRON],
-		  " This has gone on since the new version of 00:02:28 UTC.");
+		  " This has gone on since the new version of 00:02:28 UTC (/bin/cron).");
 	scenario.events[1].service = API;
 	check_end(&scenario, paths[CRON],
 		  " This has gone on since it was restarted at 00:02:28 UTC.");
@@ -352,7 +372,7 @@ TEST(a_client_gives_a_marks_time_in_its_own_zone)
 {
 	const struct scenario scenario = deployment(148);
 	AUTO_FINDINGS *findings = scenario_findings(&scenario, paths[CRON]), *read = NULL;
-	AUTO_BUFFER struct buffer json = {}, text = {};
+	AUTO_BUFFER struct buffer json = {}, text = {}, direct = {};
 	struct error error;
 
 	json_write_findings(findings, &json);
@@ -360,7 +380,9 @@ TEST(a_client_gives_a_marks_time_in_its_own_zone)
 	assert_int_equal(json_read_findings(json.data, json.size, &read, &error), 0);
 	text_write_findings(read, &(struct text_options){ .most = 1, .now_ns = DAWN }, &text);
 	assert_non_null(after_prefix(buffer_text(&text), "since 05:32:30"));
-	assert_true(ends_with(text.data, "since the new version of 05:32:28.\n"));
+	assert_true(ends_with(text.data, "since the new version of 05:32:28 (/bin/cron).\n"));
+	text_write_findings(findings, &(struct text_options){ .most = 1, .now_ns = DAWN }, &direct);
+	assert_string_equal(buffer_text(&direct), text.data);
 }
 
 /* The API gets slower for no measured reason, just as cron begins to call redis. */

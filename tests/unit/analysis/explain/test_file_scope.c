@@ -492,8 +492,10 @@ static bool ends_damaged(const struct made *made, struct damage *damage)
 TEST(an_export_of_a_damaged_one_never_passes_for_whole)
 {
 	AUTO_SCRATCH scratch = scratch_make();
-	const struct scenario stacks_last = { LENGTH_S, .seed = 1, .no_marks = true, .services = SERVICES };
-	AUTO_MADE sound = ask(scenario_past(&stacks_last), (struct query){ route_at("/v1/export") });
+	const struct scenario stacks_last = { LENGTH_S, .seed = 1, .no_marks = true,
+					      .services = SERVICES };
+	AUTO_MADE sound =
+		ask(scenario_past(&stacks_last), (struct query){ route_at("/v1/export") });
 	AUTO_MADE again = {}, third = {}, of_cut = {};
 	const char *path = saved(&scratch, &sound);
 	AUTO_PAST *copy = NULL;
