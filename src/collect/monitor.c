@@ -349,6 +349,7 @@ const char *monitor_feature_problem(const struct monitor *monitor, enum feature 
 bool monitor_pause_hooks(struct monitor *monitor, struct pause_hooks *hooks)
 {
 	*hooks = accounting_pause_hooks(monitor->accounting);
+	hooks->slow_servers = monitor->replies ? replies_slow_servers(monitor->replies) : NULL;
 	return monitor->plan.features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
 }
 

@@ -11,7 +11,12 @@
 
 #define FLUSH_INTERVAL_NS (SECOND / 4)
 
+/* Replies are slow if they take this long on average, and this long together in one collection. */
+#define SLOW_REPLY_NS (5 * MILLISECOND)
+#define SLOW_REPLIES_NS (20 * MILLISECOND)
+
 struct replies {
+	struct slow_servers slow_servers;
 	struct replies_bpf *bpf;
 	uint64_t *losses;
 	struct mapped_array cpu_losses;
@@ -141,7 +146,16 @@ static void collect_losses(struct replies *replies)
 void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system)
 {
 	collect_losses(replies);
-	FOR_EACH(tally, replies->taken)
+	FOR_EACH(tally, replies->taken) {
 		charge(tally, tree, system);
+		if (tally->kind == TALLY_GIVEN &&
+		    tally->reply_ns >= MAX(tally->replies * SLOW_REPLY_NS, SLOW_REPLIES_NS))
+			replies->slow_servers.seen_ns[slow_server_place(tally->owner)] = now_ns();
+	}
 	replies->taken.count = 0;
+}
+
+const struct slow_servers *replies_slow_servers(const struct replies *replies)
+{
+	return &replies->slow_servers;
 }

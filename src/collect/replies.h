@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "counts/tree.h"
+#include "host/pause_hooks.h"
 
 struct replies;
 
@@ -18,6 +19,7 @@ int replies_connections_fd(const struct replies *replies);
 void replies_flush(struct replies *replies, bool in_full);
 /* Adds what was taken to the tree, and to the `system` usage. */
 void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system);
+const struct slow_servers *replies_slow_servers(const struct replies *replies);
 
 struct endpoint;
 struct address endpoint_address(const struct endpoint *endpoint);

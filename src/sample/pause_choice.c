@@ -39,7 +39,8 @@ static struct pause_group *find_group(struct pause_choice *choice, struct group_
 	return choice->latest = group;
 }
 
-int pause_choice_offer(struct pause_choice *choice, const struct open_pause *open)
+int pause_choice_offer(struct pause_choice *choice, const struct open_pause *open,
+		       enum pause_class class)
 {
 	struct pause_group *group =
 		find_group(choice, (struct group_key){ open->cgroup, open->reason });
@@ -53,7 +54,7 @@ int pause_choice_offer(struct pause_choice *choice, const struct open_pause *ope
 		group->chosen[at] = group->chosen[at - 1];
 	group->chosen[at].rank = rank;
 	group->chosen[at].open = *open;
-	group->n_chosen = MIN(group->n_offered, most_chosen[pause_class_of(open->reason)]);
+	group->n_chosen = MIN(group->n_chosen + 1, most_chosen[class]);
 	return 0;
 }
 

@@ -16,8 +16,10 @@ struct pause_choice {
 	struct pause_group *groups, *latest;
 };
 
-/* Returns 0, or -1 if there are too many groups to begin another. */
-int pause_choice_offer(struct pause_choice *choice, const struct open_pause *open);
+/* Its group gets as many as one of `class`. Returns 0, or -1 if there are too many groups to begin
+ * another. */
+int pause_choice_offer(struct pause_choice *choice, const struct open_pause *open,
+		       enum pause_class class);
 /* Visits those that are chosen, each with the number that it stands for, and empties the choice.
  * They are at most `most`, or one of each group. */
 void pause_choice_end(struct pause_choice *choice, size_t most,

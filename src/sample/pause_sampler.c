@@ -19,6 +19,8 @@
 #define LONGEST_REST_NS (8 * SECOND)
 #define FETCH_PATIENCE_NS SECOND
 #define LEAST_FOLLOWED 32
+/* A cgroup counts as slow for this long after it last gave slow replies. */
+#define SLOW_FOR_NS (2 * SECOND)
 
 /* The opener runs an iterator for one thread, since copying another task's memory can hang. A
  * cgroup has one such job at a time. */
@@ -51,6 +53,15 @@ static void unwind(void *context, struct pause *pause, const struct raw_sample *
 {
 	symbolizer_submit(((struct pause_sampler *)context)->options.symbolizer, sample,
 			  (struct sample_sink){ into, on_stack, pause });
+}
+
+static bool is_slow(void *context, uint64_t cgroup)
+{
+	const struct pause_sampler *sampler = context;
+	const struct slow_servers *servers = sampler->options.hooks->slow_servers;
+
+	return servers &&
+	       servers->seen_ns[slow_server_place(cgroup)] + SLOW_FOR_NS > sampler->swept_at;
 }
 
 static void on_drawn(void *context, const struct raw_sample *sample)
@@ -262,7 +273,7 @@ static void begin(struct pause_sampler *sampler)
 	const cpu_set_t *traced = feed_traced(sampler->options.feed);
 	uint32_t hz = MIN(sampler->options.hz, MOST_HZ);
 	struct pauses_options options = { sampler->board, now_ns(), .unwind = unwind,
-					  .context = sampler };
+					  .context = sampler, .is_slow = is_slow };
 
 	sampler->budgets = pause_budgets_make(sampler->board, hz, CPU_COUNT(traced));
 	for (int class = 0; class < PAUSE_CLASSES; class ++)

@@ -202,13 +202,29 @@ void pauses_begin_sweep(struct pauses *pauses, uint64_t now)
 	pauses->choice.salt = scramble(pauses->options.seed + now / ROTATION_NS);
 }
 
+static int queue_of(const struct pauses *pauses, const struct open_pause *open)
+{
+	const struct pauses_options *options = &pauses->options;
+
+	if (open->reason == PAUSE_SLEEP && options->is_slow &&
+	    options->is_slow(options->context, open->cgroup))
+		return QUEUE_OF_SLOW;
+	return pause_class_of(open->reason);
+}
+
+/* The class whose limits a queue has. */
+static enum pause_class class_of_queue(int queue)
+{
+	return queue == QUEUE_OF_SLOW ? CLASS_BLOCK : queue;
+}
+
 void pauses_offer(struct pauses *pauses, const struct open_pause *open)
 {
 	if (!open->since_ns || open->reason >= PAUSE_IDLE ||
 	    open->since_ns + least_age_ns(open->reason) > pauses->swept_at ||
 	    (open->reason == PAUSE_SLEEP && open->since_ns + LONGEST_SLEEP_NS < pauses->swept_at))
 		return;
-	if (pause_choice_offer(&pauses->choice, open) < 0)
+	if (pause_choice_offer(&pauses->choice, open, class_of_queue(queue_of(pauses, open))) < 0)
 		count_unswept(pauses, open->reason);
 }
 
@@ -228,17 +244,18 @@ static void on_chosen(void *context, const struct open_pause *open, double weigh
 	if (pause && pause->open.since_ns == open->since_ns)
 		choose(pause, open, weight);
 	else
-		PUSH(pauses->unknown[pause_class_of(open->reason)],
+		PUSH(pauses->unknown[queue_of(pauses, open)],
 		     ((struct candidate){ *open, weight }));
 }
 
 /* Where too many lack their stacks, a random part stands for all. The others have their turn at
  * later sweeps. */
-static void choose_unknown(struct pauses *pauses, enum pause_class class)
+static void choose_unknown(struct pauses *pauses, int queue)
 {
-	double rate = pauses->options.fetch_rates[class], *left = &pauses->fetches_left[class];
-	struct candidate *all = pauses->unknown[class].items;
-	size_t count = pauses->unknown[class].count, taken;
+	double rate = pauses->options.fetch_rates[class_of_queue(queue)];
+	double *left = &pauses->fetches_left[queue];
+	struct candidate *all = pauses->unknown[queue].items;
+	size_t count = pauses->unknown[queue].count, taken;
 
 	*left = MIN(*left + rate * (double)(pauses->swept_at - pauses->swept_before) / SECOND,
 		    rate * FETCH_BURST_SECONDS);
@@ -251,7 +268,7 @@ static void choose_unknown(struct pauses *pauses, enum pause_class class)
 		       picked->weight * (double)count / (double)taken);
 		*picked = all[i];
 	}
-	pauses->unknown[class].count = 0;
+	pauses->unknown[queue].count = 0;
 }
 
 /* Whether its end can still make a difference. A drawn one's wait is yet to come. */
@@ -270,8 +287,8 @@ static bool is_worth_following(const struct pause *pause, uint64_t now)
 void pauses_end_sweep(struct pauses *pauses)
 {
 	pause_choice_end(&pauses->choice, pauses->options.usual_followed, on_chosen, pauses);
-	for (int class = 0; class < PAUSE_CLASSES; class ++)
-		choose_unknown(pauses, class);
+	for (int queue = 0; queue < QUEUES; queue++)
+		choose_unknown(pauses, queue);
 	for (struct pause *pause = pauses->all; pause; pause = pause->next) {
 		if (pause->ended || is_worth_following(pause, pauses->swept_at))
 			continue;
@@ -410,8 +427,9 @@ struct pauses *pauses_new(const struct pauses_options *options)
 
 	*pauses = (struct pauses){ *options, .stacks = samples_new(), .compact_at = SPARE_MEMORY,
 				   .swept_at = options->began_ns, .random = options->seed };
-	for (int class = 0; class < PAUSE_CLASSES; class ++)
-		pauses->fetches_left[class] = options->fetch_rates[class] * FETCH_BURST_SECONDS;
+	for (int queue = 0; queue < QUEUES; queue++)
+		pauses->fetches_left[queue] =
+			options->fetch_rates[class_of_queue(queue)] * FETCH_BURST_SECONDS;
 	return pauses;
 }
 
@@ -422,8 +440,8 @@ void pauses_free(struct pauses *pauses)
 	HASH_CLEAR(hh, pauses->by_tid);
 	while (pauses->all)
 		release(pauses->all);
-	for (int class = 0; class < PAUSE_CLASSES; class ++)
-		free(pauses->unknown[class].items);
+	for (int queue = 0; queue < QUEUES; queue++)
+		free(pauses->unknown[queue].items);
 	samples_unref(pauses->stacks);
 	free(pauses);
 }

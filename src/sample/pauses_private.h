@@ -50,14 +50,20 @@ struct candidate {
 	double weight;
 };
 
+/* Each class waits for its stacks apart, and so do the sleeps of cgroups whose replies are slow. */
+enum {
+	QUEUE_OF_SLOW = PAUSE_CLASSES,
+	QUEUES,
+};
+
 struct pauses {
 	struct pauses_options options;
 	struct pause *all, *by_tid;
 	struct samples *stacks;
 	size_t compact_at;
 	struct pause_choice choice;
-	ARRAY(struct candidate) unknown[PAUSE_CLASSES]; /* chosen, and without a stack */
-	double fetches_left[PAUSE_CLASSES];
+	ARRAY(struct candidate) unknown[QUEUES]; /* chosen, and without a stack */
+	double fetches_left[QUEUES];
 	uint64_t swept_at, swept_before, random;
 	uint64_t usual_delay_ns;
 	uint64_t lost[PAUSE_IDLE];

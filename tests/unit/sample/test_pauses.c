@@ -22,6 +22,7 @@ struct host {
 	ARRAY(struct thread) threads; /* by tid - 1 */
 	uint64_t now, random;
 	int unwound, too_early, cut;
+	uint64_t slow_cgroup;
 	bool fetches_fail;
 	struct raw_sample raw;
 };
@@ -44,6 +45,11 @@ static void unwind(void *context, struct pause *pause, const struct raw_sample *
 	pauses_take_stack(pause, &sample);
 }
 
+static bool is_slow(void *context, uint64_t cgroup)
+{
+	return ((struct host *)context)->slow_cgroup == cgroup;
+}
+
 static struct host *host_new(size_t n_threads)
 {
 	struct host *host = NEW(struct host);
@@ -52,7 +58,7 @@ static struct host *host_new(size_t n_threads)
 	host->now = BEGAN_NS;
 	host->samples = samples_new();
 	host->pauses = pauses_new(&(struct pauses_options){
-		&host->board, BEGAN_NS, { 10, 5, 1 }, 32, 1, unwind, host });
+		&host->board, BEGAN_NS, { 10, 5, 1 }, 32, 1, unwind, host, is_slow });
 	while (host->threads.count < n_threads)
 		PUSH(host->threads, (struct thread){});
 	return host;
@@ -266,6 +272,26 @@ TEST(a_few_of_a_crowd_stand_for_all_and_crowd_out_no_other_cgroup)
 	assert_int_equal(total(host, ORIGIN_LOCK, "crowd", 0), 20000 * 12000);
 	assert_int_equal(total(host, ORIGIN_LOCK, "alone", 0), 12000);
 	assert_in_range(host->unwound, 9, 17);
+}
+
+TEST(each_sleep_of_a_slow_server_gets_its_stack_at_once_among_many_that_sleep)
+{
+	AUTO_HOST *host = host_new(100);
+
+	host->slow_cgroup = CGROUP;
+	for (uint32_t tid = 1; tid <= 100; tid++) {
+		block(host, tid, PAUSE_SLEEP,
+		      tid == 1	 ? "locked"
+		      : tid <= 8 ? "idle"
+				 : "others",
+		      0);
+		if (tid > 8)
+			host->threads.items[tid - 1].open.cgroup = CGROUP + tid % 8 + 1;
+	}
+	sweep_for(host, 2);
+	assert_int_equal(total(host, ORIGIN_SLEEP, "locked", 0), 2000);
+	assert_int_equal(total(host, ORIGIN_SLEEP, "idle", 0), 7 * 2000);
+	assert_in_range(host->unwound, 8, 8 + 3);
 }
 
 TEST(a_sleep_counts_until_its_thread_is_idle)
