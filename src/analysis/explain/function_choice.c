@@ -76,12 +76,24 @@ static double sum_of_rises(const struct stack_pair *pair)
 	return sum;
 }
 
+/* A few sleeps are sampled before the daemon has seen that replies are slow. Their large values
+ * make the sum rough, but do not make it less certain that the other samples were there. */
+static struct weight evened_out(struct weight weight)
+{
+	weight.squares = (double)weight.value * (double)weight.value / (double)MAX(weight.count, 1);
+	return weight;
+}
+
 static bool has_surely_risen(const struct stack_pair *pair, const struct function_sum *function)
 {
 	const struct profile *profile = pair->profile;
 	const uint64_t durations_ns[SIDES] = { profile->duration_ns, profile->before.duration_ns };
+	struct weight own[SIDES] = { function->own[0], function->own[1] };
+	struct weight whole[SIDES] = { pair->functions.whole[0], pair->functions.whole[1] };
 
-	return weighted_change_over_noise(function->own, pair->functions.whole, durations_ns) >=
+	if (function->origin == ORIGIN_SLEEP)
+		whole[SIDE_NOW] = own[SIDE_NOW] = evened_out(own[SIDE_NOW]);
+	return weighted_change_over_noise(own, whole, durations_ns) >=
 	       (profile_kind(profile)->asleep ? CERTAIN_PAUSE : CERTAIN_CHANGE);
 }
 

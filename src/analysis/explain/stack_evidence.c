@@ -10,6 +10,7 @@
 #define NEXT_TO_NONE 0.05
 /* Memory may be taken this long before others run short of it. */
 #define GROWN_BEFORE_NS MINUTE
+#define USUAL_SLEEP_NS (10 * MINUTE)
 
 /* Kernel functions that read or write a file on a disk. */
 #define FILE_WORDS \
@@ -190,14 +191,26 @@ static void find_limited(struct stack_reader *reader, struct finding *finding)
 		find_newest(reader, finding, party, origin_of_reason(link->part));
 }
 
+/* Sleep is sampled so thinly at usual times that a short stretch may not tell what is new. */
 static void find_sleep(struct stack_reader *reader, struct finding *finding, struct party party)
 {
 	const struct chain *chain = &finding->chain;
 	double owed = chain->n_links ? chain->links[chain->n_links - 1].seconds : finding->lost;
-	AUTO(stack_pair_release)
-	struct stack_pair pair = read_pair(reader, finding, party, ORIGIN_SLEEP);
+	struct stack_request request = request_for(finding, party, ORIGIN_SLEEP);
+	AUTO(stack_pair_release) struct stack_pair pair = stack_pair_read(reader, &request);
+	uint64_t began_ns = finding->span.from_ns;
 
+	if (take(finding, party, &pair, choose_sleep(&pair, for_each_second(finding, owed))))
+		return;
+	request.usual = past_recorded(
+		reader->past, (struct span){ began_ns - MIN(USUAL_SLEEP_NS, began_ns), began_ns });
+	if (!pair.functions.all.count || request.usual.from_ns >= request.usual.to_ns ||
+	    span_length(request.usual) <= span_length(finding->usual_span))
+		return;
+	stack_pair_release(&pair);
+	pair = stack_pair_read(reader, &request);
 	take(finding, party, &pair, choose_sleep(&pair, for_each_second(finding, owed)));
+	finding->compared = (struct span){};
 }
 
 static void find_function_of_ending(struct stack_reader *reader, struct finding *finding)

@@ -8,6 +8,9 @@
 /* On a busy host, a span is halved until it takes this part of the budget, or is this short. */
 #define PARTS_OF_BUDGET 8
 #define SHORTEST_NS (20 * SECOND)
+/* Only those pieces of a dictionary are unpacked that have the cgroup's stacks. */
+#define DICTIONARY_DISCOUNT 32
+#define MEMORY_FOR_STORED_BYTE 16
 
 static uint64_t length_of(struct span span)
 {
@@ -32,16 +35,27 @@ static struct span part_of(struct span span, uint64_t most_ns, bool from_start)
 	return (struct span){ from_ns, from_ns + length_ns };
 }
 
+/* What reading a span takes of the budget, apart from the stacks that it copies. */
+static size_t cost_of(struct past *past, struct span span)
+{
+	struct walk walk = { past, BLOCK_STACKS, span, ANY_STEP, .trusting = true };
+	size_t bytes = planned_bytes(past, BLOCK_STACKS, span, ANY_STEP) / DICTIONARY_DISCOUNT;
+
+	for (const struct past_block *block; (block = walk_plan(&walk));)
+		bytes += block->block->size;
+	return bytes;
+}
+
 static struct span affordable_part(const struct stack_reader *reader, struct span span,
 				   bool from_start)
 {
 	size_t bytes;
 
 	span = part_of(span, LONGEST_NS, from_start);
-	bytes = planned_bytes(reader->past, BLOCK_STACKS, span, ANY_STEP);
+	bytes = cost_of(reader->past, span);
 	while (bytes > reader->budget / PARTS_OF_BUDGET && length_of(span) >= 2 * SHORTEST_NS) {
 		struct span half = part_of(span, length_of(span) / 2, from_start);
-		size_t fewer = planned_bytes(reader->past, BLOCK_STACKS, half, ANY_STEP);
+		size_t fewer = cost_of(reader->past, half);
 
 		if (fewer >= bytes)
 			break;
@@ -99,10 +113,11 @@ static struct profile *read_profile(struct stack_reader *reader,
 	profile->view = (struct profile_view){ .own = !request->party.subtree,
 					       .by = BY_PROCESS,
 					       .callers = true };
-	reader->budget -=
-		MIN(reader->budget, planned_bytes(reader->past, BLOCK_STACKS, span, ANY_STEP));
 	past_read_profile(reader->past, &(struct window){ span.from_ns, span.to_ns },
 			  selector ?: reader->selector, profile);
+	reader->budget -=
+		MIN(reader->budget,
+		    cost_of(reader->past, span) + profile_memory(profile) / MEMORY_FOR_STORED_BYTE);
 	return profile;
 }
 

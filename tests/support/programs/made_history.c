@@ -8,11 +8,11 @@ static struct identity *identity;
 static struct incident *incident;
 
 static const char *const kind_names[] = {
-	[INCIDENT_JOB] = "job",		  [INCIDENT_OWN] = "own",   [INCIDENT_QUOTA] = "quota",
-	[INCIDENT_FUNCTION] = "function", [INCIDENT_LOAD] = "load", [INCIDENT_DRIFT] = "drift",
-	[INCIDENT_CACHE] = "cache",	  [INCIDENT_LOCK] = "lock", [INCIDENT_DISK] = "disk",
-	[INCIDENT_IO_MAX] = "io.max",	  [INCIDENT_PEER] = "peer", [INCIDENT_REMOTE] = "remote",
-	[INCIDENT_STOPPED] = "stopped",
+	[INCIDENT_JOB] = "job",		  [INCIDENT_OWN] = "own",     [INCIDENT_QUOTA] = "quota",
+	[INCIDENT_FUNCTION] = "function", [INCIDENT_LOAD] = "load",   [INCIDENT_DRIFT] = "drift",
+	[INCIDENT_CACHE] = "cache",	  [INCIDENT_LOCK] = "lock",   [INCIDENT_DISK] = "disk",
+	[INCIDENT_IO_MAX] = "io.max",	  [INCIDENT_PEER] = "peer",   [INCIDENT_REMOTE] = "remote",
+	[INCIDENT_STOPPED] = "stopped",	  [INCIDENT_SLEEP] = "sleep", [INCIDENT_GROWTH] = "growth",
 };
 
 static bool begin(const char *part)
@@ -61,8 +61,10 @@ static bool set(const char *field, const char *text)
 	return TAKES(whole, "host", host, text) || TAKES(whole, "length", length, number) ||
 	       TAKES(whole, "gap_from", gap_from, number) ||
 	       TAKES(whole, "gap_to", gap_to, number) || TAKES(service, "cpus", cpus, real) ||
-	       TAKES(service, "waiting", waiting, real) || TAKES(identity, "path", path, text) ||
-	       TAKES(identity, "script", script, text) ||
+	       TAKES(service, "waiting", waiting, real) ||
+	       TAKES(service, "requests", requests, real) ||
+	       TAKES(service, "reply_time", reply_time, real) ||
+	       TAKES(identity, "path", path, text) || TAKES(identity, "script", script, text) ||
 	       TAKES(identity, "processes", processes, number) ||
 	       TAKES(incident, "service", service, number) || TAKES(incident, "job", job, number) ||
 	       TAKES(incident, "since", from, number) || TAKES(incident, "until", to, number) ||

@@ -70,13 +70,18 @@ void phrase_function(struct buffer *out, const struct function_share *function,
 	buffer_putc(out, ')');
 }
 
-void phrase_culprits_function(struct buffer *out, const struct finding *finding)
+static void add_caller(struct buffer *out, const struct finding *finding)
 {
-	phrase_function(out, &finding->function, finding);
 	if (!finding->caller.file)
 		return;
 	buffer_puts(out, " below ");
 	phrase_function(out, &finding->caller, NULL);
+}
+
+void phrase_culprits_function(struct buffer *out, const struct finding *finding)
+{
+	phrase_function(out, &finding->function, finding);
+	add_caller(out, finding);
 }
 
 void phrase_hottest(struct buffer *out, const struct finding *finding)
@@ -106,22 +111,28 @@ static void add_part(struct buffer *out, const struct function_share *function, 
 	phrase_function(out, function, NULL);
 }
 
+/* A caller with about the function's own part needs no figure beside it. */
 static void add_mix(struct buffer *out, const struct finding *finding, bool more)
 {
+	const struct function_share *function = &finding->function, *caller = &finding->caller;
+	bool apart = caller->file && (!function->file || caller->share > function->share + 0.1);
+	const char *change = more ? "rise" : "fall";
+
 	if (finding->verdict == VERDICT_SAME_MIX)
 		buffer_printf(out, "; it is %s of the same work", more ? "more" : "less");
 	else if (finding->verdict == VERDICT_OTHER_MIX)
 		buffer_puts(out, "; the mix is different");
-	if (finding->caller.file) {
+	if (apart) {
 		buffer_puts(out, ": ");
-		add_part(out, &finding->caller, more ? "rise" : "fall", "below");
+		add_part(out, caller, change, "below");
 	}
-	if (finding->function.file) {
-		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW ? "; "
-				 : finding->verdict == VERDICT_SAME_MIX || finding->caller.file
-					 ? ", and "
-					 : ": ");
-		add_part(out, &finding->function, more ? "rise" : "fall", "in");
+	if (function->file) {
+		buffer_puts(out, finding->verdict == VERDICT_TOO_FEW		 ? "; "
+				 : finding->verdict == VERDICT_SAME_MIX || apart ? ", and "
+										 : ": ");
+		add_part(out, function, change, "in");
+		if (!apart)
+			add_caller(out, finding);
 	} else if (finding->verdict == VERDICT_TOO_FEW) {
 		buffer_printf(out,
 			      "; there are too few samples (%" PRIu64 ") to tell in which function",
