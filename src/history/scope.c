@@ -15,6 +15,7 @@ void scope_free(struct scope *scope)
 	if (!scope)
 		return;
 	interner_release(&scope->others);
+	interner_release(&scope->growing);
 	free(scope->holdings.items);
 	free(scope->addresses.items);
 	free(scope);
@@ -30,6 +31,12 @@ void scope_add(struct scope *scope, const char *path, enum holding holding)
 	if (id == scope->holdings.count)
 		PUSH(scope->holdings, HOLD_NOTHING);
 	scope->holdings.items[id] = MAX(scope->holdings.items[id], holding);
+}
+
+void scope_add_memory(struct scope *scope, const char *path)
+{
+	scope_add(scope, path, HOLD_LIMITS);
+	interner_add_text(&scope->growing, path);
 }
 
 static enum holding holding_of_other(const struct scope *scope, const char *path)
@@ -113,6 +120,8 @@ void block_scope_begin(struct block_scope *block, const struct scope *scope,
 			own->holding = selector_chose(scope->subject, path)
 					       ? HOLD_SUBTREE
 					       : holding_of_other(scope, path);
+		own->keeps_memory =
+			interner_find(&scope->growing, path, strlen(path)) != NOT_INTERNED;
 		if (own->holding >= HOLD_FAMILY && id != ROOT_CGROUP && id != left_out)
 			own->family = key_place(cgroup_key(REASON_CPU, id, true));
 		decoder->selected[id] = (!selects || decoder->selected[id]) && own->holding;
@@ -209,11 +218,12 @@ static void drop_tally(const struct step *step, struct tally *tally)
 }
 
 /* The kernel's other figures for a cgroup include those of descendants that are not held. */
-static void drop_readings(struct step_row *row)
+static void drop_readings(struct step_row *row, bool keeps_memory)
 {
-	const struct readings quota = readings_select(row->readings, QUOTA_COLUMNS);
+	const struct readings kept = readings_select(
+		row->readings, QUOTA_COLUMNS | (keeps_memory ? COLUMN_BIT(COLUMN_ANON_BYTES) : 0));
 
-	readings_keep_any(&row->readings, &quota);
+	readings_keep_any(&row->readings, &kept);
 }
 
 void block_scope_apply(struct block_scope *block, struct step *step)
@@ -228,7 +238,7 @@ void block_scope_apply(struct block_scope *block, struct step *step)
 			drop_tally(step, row->self);
 		if (block->cgroups[id].holding < HOLD_SUBTREE) {
 			drop_tally(step, row->departed);
-			drop_readings(row);
+			drop_readings(row, block->cgroups[id].keeps_memory);
 		}
 		fold_culprits(block, row->self);
 		fold_culprits(block, row->departed);

@@ -20,6 +20,7 @@ struct scope {
 	struct interner others;		/* their paths */
 	ARRAY(enum holding) holdings;	/* by those */
 	ARRAY(struct address) addresses; /* the remote peers that those others keep */
+	struct interner growing; /* the paths of those others that keep their anonymous memory */
 };
 
 struct scope *scope_new(const struct selector *subject);
@@ -27,6 +28,8 @@ void scope_free(struct scope *scope);
 DEFINE_CLEANUP(struct scope *, scope_free)
 /* Holds at least so much of a cgroup. */
 void scope_add(struct scope *scope, const char *path, enum holding holding);
+/* Holds at least its limits, and also its anonymous memory, which includes its descendants'. */
+void scope_add_memory(struct scope *scope, const char *path);
 
 /* Whether it holds at least the cgroup's limits. */
 bool scope_holds_limits(const struct scope *scope, const char *path);
@@ -41,6 +44,7 @@ struct block_scope {
 	const struct scope *whole;
 	struct cgroup_scope {
 		enum holding holding;
+		bool keeps_memory;
 		bool above_subject; /* so its limits are the subject's too */
 		uint32_t family;    /* the place of the key that stands for descendants that are not
 				       held */

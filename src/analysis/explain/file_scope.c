@@ -133,6 +133,27 @@ static bool is_within_subject(const struct scope *scope, const struct finding *f
 	return !index || selector_includes(scope->subject, chain_party(finding, index).path);
 }
 
+/* Who grew before a kill is judged against the growth of all that lies below the limit. */
+static void hold_grower(struct scope *scope, const struct death *death)
+{
+	if (!death->grower)
+		return;
+	scope_add(scope, death->grower, HOLD_TASKS);
+	scope_add_memory(scope, death->grower);
+	if (death->mark.limit_cgroup)
+		scope_add_memory(scope, death->mark.limit_cgroup->text);
+}
+
+/* What a finding rests on beside its links. */
+static void hold_rest(struct scope *scope, const struct finding *finding)
+{
+	FOR_EACH(path, finding->passed)
+		scope_add(scope, *path, HOLD_TASKS);
+	hold_grower(scope, &finding->death);
+	if (finding->since.count && finding->since.kind == MARK_LIMIT_CHANGE)
+		scope_add(scope, finding->since.cgroup->text, HOLD_LIMITS);
+}
+
 struct scope *file_scope(struct past *past, const struct selector *subject,
 			 const struct findings *findings, bool culprits)
 {
@@ -143,8 +164,8 @@ struct scope *file_scope(struct past *past, const struct selector *subject,
 				(culprits || is_within_subject(scope, finding, i));
 		     i++)
 			hold_link(scope, past, finding, i, culprits);
-		for (size_t i = 0; culprits && i < finding->passed.count; i++)
-			scope_add(scope, finding->passed.items[i], HOLD_TASKS);
+		if (culprits)
+			hold_rest(scope, finding);
 	}
 	return scope;
 }

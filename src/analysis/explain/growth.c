@@ -15,25 +15,38 @@ struct level {
 
 typedef ARRAY(struct level) level_list;
 
+static void add_level(level_list *levels, uint32_t id, uint64_t bytes, bool is_first)
+{
+	struct level *level;
+
+	while (levels->count <= id)
+		PUSH(*levels, (struct level){});
+	level = &levels->items[id];
+	level->known = true;
+	level->first = is_first ? bytes : level->first;
+	level->peak = MAX(level->peak, bytes);
+}
+
+/* A file that leaves cgroups out has no row for the root, so the host's figures stand in. */
+static void add_host(level_list *levels, const struct host_use *use, bool is_first)
+{
+	uint64_t total = use->values[HOST_TOTAL_BYTES];
+
+	if (host_use_has(use, HOST_TOTAL_BYTES) && host_use_has(use, HOST_AVAILABLE_BYTES))
+		add_level(levels, ROOT_CGROUP,
+			  total - MIN(use->values[HOST_AVAILABLE_BYTES], total), is_first);
+}
+
 /* A cgroup that the first step lacks began with nothing. */
 static void add_step(level_list *levels, struct cgroup_copier *copier, const struct step *step,
 		     bool is_first)
 {
 	for (uint32_t row = 0; row < step->rows.count; row++) {
 		const struct readings *readings = step->rows.items[row].readings;
-		uint64_t bytes = readings_get(readings, COLUMN_ANON_BYTES);
-		struct level *level;
-		uint32_t id;
 
-		if (!readings_have(readings, COLUMN_ANON_BYTES))
-			continue;
-		id = cgroup_copier_id(copier, row);
-		while (levels->count <= id)
-			PUSH(*levels, (struct level){});
-		level = &levels->items[id];
-		level->known = true;
-		level->first = is_first ? bytes : level->first;
-		level->peak = MAX(level->peak, bytes);
+		if (readings_have(readings, COLUMN_ANON_BYTES))
+			add_level(levels, cgroup_copier_id(copier, row),
+				  readings_get(readings, COLUMN_ANON_BYTES), is_first);
 	}
 }
 
@@ -54,6 +67,8 @@ static bool read_levels(struct past *past, struct span span, const char *top,
 			if (!copier.ids)
 				copier = cgroup_copier_make(&step->cgroups, cgroups);
 			add_step(levels, &copier, step, is_first);
+			if (past->partial)
+				add_host(levels, &step->header.host_use, is_first);
 			is_first = false;
 		}
 		if (cgroup_table_memory(cgroups) > NAMES_MEMORY)
@@ -79,9 +94,10 @@ char *growth_find(struct past *past, struct span span, const char *top, size_t *
 	cgroup_table_init(&cgroups);
 	grower = top_id = cgroup_table_add(&cgroups, path);
 	*budget -= MIN(*budget, planned_bytes(past, BLOCK_COUNTS, span, ANY_STEP));
-	/* A file that leaves cgroups out may lack the one that grew. */
+	/* A file that leaves cgroups out may lack the one that grew, and only the total shows that.
+	 */
 	if (!read_levels(past, span, top, &cgroups, &levels) || levels.count <= top_id ||
-	    past->partial || past->scope)
+	    (past->partial && !levels.items[top_id].known))
 		return NULL;
 	for (uint32_t id = levels.count - 1; id > top_id; id--)
 		levels.items[cgroup_table_parent(&cgroups, id)].children +=

@@ -7,6 +7,7 @@
 #define CYCLES_FOR_SECOND 3e9
 #define MIB (UINT64_C(1) << 20)
 #define GROWTH_FOR_SECOND (32 * MIB)
+#define USUALLY_AVAILABLE (6144 * MIB)
 #define STALLED_CPU_SHARE 0.02
 
 static double varied(struct generator *generator, double exact, double low, double high)
@@ -89,6 +90,7 @@ static uint32_t run_culprit(struct generator *generator, const struct incident *
 	uint32_t own = generator_id(generator, incident->service);
 	int job = MOST_SERVICES + incident->job;
 	enum reason reason = incident->kind == INCIDENT_LOCK ? REASON_LOCK : REASON_PEER;
+	uint64_t grown = (generator->second - incident->from + 1) * GROWTH_FOR_SECOND;
 
 	switch (incident->kind) {
 	case INCIDENT_IO_MAX:
@@ -107,9 +109,9 @@ static uint32_t run_culprit(struct generator *generator, const struct incident *
 									: REASON_MEMORY_HIGH,
 				  own, false);
 	case INCIDENT_GROWTH:
-		grow(generator, job, (generator->second - incident->from + 1) * GROWTH_FOR_SECOND,
-		     0);
-		host_use_set(&generator->step->header.host_use, HOST_AVAILABLE_BYTES, 64 * MIB);
+		grow(generator, job, grown, 0);
+		host_use_set(&generator->step->header.host_use, HOST_AVAILABLE_BYTES,
+			     USUALLY_AVAILABLE - MIN(grown, USUALLY_AVAILABLE));
 		reason = REASON_MEMORY;
 		break;
 	case INCIDENT_DISK:
@@ -248,7 +250,7 @@ static void measure_host(struct host_use *use)
 								   SECOND / 50 } } } };
 	host_use_set(use, HOST_DISKS_MEASURED_NS, SECOND);
 	host_use_set(use, HOST_TOTAL_BYTES, 8192 * MIB);
-	host_use_set(use, HOST_AVAILABLE_BYTES, 6144 * MIB);
+	host_use_set(use, HOST_AVAILABLE_BYTES, USUALLY_AVAILABLE);
 }
 
 void generate_counts(struct generator *generator)

@@ -1,5 +1,7 @@
 /* Who is in a report or an export. Each file is unpacked, and searched for those who must not be.
  */
+#include <signal.h>
+
 #include "cgroup/left_out.h"
 #include "counts/views.h"
 #include "history/export_file.h"
@@ -411,6 +413,50 @@ TEST(a_file_holds_the_cgroups_that_show_a_surge_to_be_the_cause)
 
 	scenario.services[2].queueing = 4;
 	check_chain(&scenario, "times as many replies", WORDS(BESIDE_CHAIN));
+}
+
+static struct scenario host_runs_out(void)
+{
+	struct scenario scenario =
+		chain_with((struct incident){ INCIDENT_GROWTH, 0, 60, 80, 0.001 }, 1);
+
+	scenario.events[1] = (struct scenario_event){ 79, 0, { MARK_OOM_KILL } };
+	return scenario;
+}
+
+TEST(a_file_holds_a_peer_that_crashed_and_who_grew_before_a_kill)
+{
+	struct scenario crash = chain_with((struct incident){}, 0);
+	const struct scenario kill = host_runs_out();
+
+	crash.events[1] =
+		(struct scenario_event){ 60, 2, { MARK_FATAL_SIGNAL, .signal = SIGSEGV } };
+	crash.events[2] = (struct scenario_event){ 62, 2, { MARK_RESTART } };
+	check_chain(&crash, "db.service, which crashed", WORDS(BESIDE_CHAIN));
+	check_chain(&kill, "the growth of job-0.service", WORDS(BESIDE_CHAIN, "svc-1", "db.s"));
+}
+
+TEST(a_victim_that_grew_a_little_is_not_blamed_for_a_hidden_cgroups_growth)
+{
+	struct scenario scenario = host_runs_out();
+	AUTO_FREE char *sentence = NULL;
+
+	scenario.incidents[2].from = 30;
+	scenario.incidents[3] = (struct incident){ INCIDENT_MEMORY_HIGH, 0, 70, 80, 0.001 };
+	sentence = finding_from_export(&scenario, true);
+	assert_contains(sentence, "as the host ran out of memory");
+	assert_lacks(sentence, "the growth of");
+}
+
+TEST(a_file_holds_the_change_of_a_limit_that_coincides)
+{
+	struct scenario scenario = chain_to(INCIDENT_FUNCTION);
+
+	scenario.services[4] = (struct service){ 0.01, .identity = { "/db.slice" } };
+	scenario.events[1] = (struct scenario_event){
+		60, 4, { MARK_LIMIT_CHANGE, .limit = "memory.max", .after = "1048576" }
+	};
+	check_chain(&scenario, "memory.max changed", WORDS(BESIDE_CHAIN));
 }
 
 TEST(with_hidden_culprits_a_chain_stops_at_the_first_other_cgroup)
