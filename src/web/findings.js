@@ -40,18 +40,20 @@ function stateOfEvidence({ cgroup, own, start, end, against }) {
  * @param {string} knownDay
  */
 function findingItem(finding, knownDay) {
-  const { cgroup, members, start, end, lasts, text, evidence } = finding,
+  const { cgroup, members, start, end, lasts, since, evidence } = finding,
     span = { start: Date.parse(start), end: Date.parse(end) },
     place = placeOf(finding);
   const change = stateOfEvidence(
     place ? evidence : { ...evidence, cgroup: members[0] ?? cgroup, own: false, against: null },
   );
   const { section, title } = place ?? { section: "cgroups", title: "See that time" };
-  const since = `since ${dayText(span.start) === knownDay ? "" : `${dayText(span.start)} `}${clockText(span.start)}`;
+  // The time of a mark is in the daemon's zone, and all others on the page are in the browser's.
+  const text = since ? finding.text.replace(since.time_in_text, clockText(Date.parse(since.mark.time))) : finding.text;
+  const began = `since ${dayText(span.start) === knownDay ? "" : `${dayText(span.start)} `}${clockText(span.start)}`;
   const link = element(
     "a",
     { href: addressWith(change) },
-    element("time", {}, lasts ? since : spanText(span, knownDay)),
+    element("time", {}, lasts ? began : spanText(span, knownDay)),
     element("span", {}, `${text} `, element("em", {}, `${title} ›`)),
   );
   link.dataset.key = `${evidence.cgroup} ${start}`;

@@ -115,7 +115,7 @@ export function showWaits(totals, paths, name, lacking) {
   drawParties(
     "culprits",
     culpritsOf(totals, inside),
-    untimed || absent || "Nobody in this time. Select another, or choose another cgroup.",
+    untimed || absent || "Nobody kept it from a CPU in this time. Select another, or choose another cgroup.",
   );
   drawParties("victims", victimsOf(totals, inside), untimed || "Nobody.");
   if (untimed) return;

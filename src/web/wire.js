@@ -65,7 +65,8 @@
  * @typedef {{command: string, stacks: ?string, cgroup: ?string, own: boolean, start: string, end: string,
  *            against: ?string, line: string}} Evidence
  * @typedef {{cgroup: string, members: string[], start: string, end: string, lasts: boolean, text: string,
- *            links: {reason: string}[], evidence: Evidence}} Finding
+ *            links: {reason: string}[], since: ?{mark: {time: string}, time_in_text: string},
+ *            evidence: Evidence}} Finding
  * @typedef {{cgroup: ?string, against: ?{start: string, end: string}, findings: Finding[],
  *            steady: ?{text: string}, notes: string}} WireFindings
  * @typedef {{chart: WireCounts, detail: WireCounts, stacks: WireStacks}} WireReport
