@@ -2,7 +2,8 @@
  * word is FIELD=VALUE, of the scenario or of the last "service", "job" or "incident" before it. */
 #include "scenario.h"
 
-static struct scenario scenario = { .exact = true };
+/* With "deployed", the first service starts a new program at that time. */
+static struct scenario scenario = { .exact = true, .events = { { .mark = { MARK_NEW_PROGRAM } } } };
 static struct service *service;
 static struct identity *identity;
 static struct incident *incident;
@@ -59,6 +60,7 @@ static bool set(const char *field, const char *text)
 	int number = (int)strtol(text, NULL, 10);
 
 	return TAKES(whole, "host", host, text) || TAKES(whole, "length", length, number) ||
+	       TAKES(whole, "deployed", events[0].at, number) ||
 	       TAKES(whole, "gap_from", gap_from, number) ||
 	       TAKES(whole, "gap_to", gap_to, number) || TAKES(service, "cpus", cpus, real) ||
 	       TAKES(service, "waiting", waiting, real) ||

@@ -77,6 +77,15 @@ def test_evidence_that_the_page_lacks_is_a_command_and_the_link_opens_the_victim
     page.assert_sound(web.base)
 
 
+def test_the_time_of_a_mark_is_in_the_browsers_zone(lab, page, monkeypatch):
+    make_history(lab.history, [dict(path=API, cpus=0.5)], [],
+                 [dict(kind="function", since=BEGAN, until=LENGTH, size=1)], length=LENGTH, deployed=BEGAN)
+    monkeypatch.setenv("TZ", "JST-9")
+    assert "09:00:37 JST" in run(CGPROFD, "explain", "--history", lab.history, *WHOLE, "--json").stdout
+    text = page.visit(Web(lab, "--history", lab.history, *WHOLE).address).text("#finding-list span")
+    assert "00:00:37" in text and "JST" not in text
+
+
 def test_dragging_gives_the_figures_of_the_commands(opened, incident):
     """Of these five seconds, the backup has the last three."""
     select(opened, BEGAN - 2, BEGAN + 3).choose("#tree tr", "api.service")
