@@ -100,13 +100,21 @@ static bool says_more(const struct mark *a, const struct mark *b, const struct f
 					    distance(a->first_ns, start_ns))) > 0;
 }
 
+/* A limit takes effect at once, unless memory has yet to fill up to it. */
+static uint64_t delay_of(const struct mark *mark)
+{
+	bool fills = after_prefix(mark->limit ?: "", "memory.") && !streq(mark->after ?: "", "max");
+
+	return mark->kind == MARK_LIMIT_CHANGE && !fills ? NOTICED_NS : WARM_UP_NS;
+}
+
 /* A kill or a crash has told its own marks. */
 static void find_own_mark(const mark_list *marks, uint64_t blur_ns, struct finding *finding)
 {
 	const struct mark *best = NULL;
 
 	FOR_EACH(mark, *marks)
-		if (is_at_start(mark, finding, WARM_UP_NS, blur_ns) && !mark->descendants &&
+		if (is_at_start(mark, finding, delay_of(mark), blur_ns) && !mark->descendants &&
 		    place_of(mark, finding) &&
 		    (!finding->kind->is_fatal || mark->kind == MARK_NEW_PROGRAM ||
 		     mark->kind == MARK_LIMIT_CHANGE) &&

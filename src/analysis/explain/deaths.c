@@ -25,7 +25,7 @@ typedef ARRAY(struct entry) entry_list;
 void death_list_release(death_list *deaths)
 {
 	FOR_EACH(death, *deaths)
-		mark_release(&death->mark);
+		death_release(death);
 	free(deaths->items);
 }
 
@@ -91,7 +91,7 @@ static bool was_deployed(const entry_list *own, uint64_t ns)
 static struct death take_run(const entry_list *own, struct entry *first)
 {
 	uint64_t restart_ns = first->mark->cgroup->container_end ? BACK_OFF_NS : RESTART_NS;
-	struct death death = {};
+	struct death death = { xstrdup(first->service) };
 
 	add_mark(&death, first->mark);
 	for (struct entry *next = first + 1; next < own->items + own->count; next++) {
@@ -129,7 +129,7 @@ static void find_ends(const entry_list *own, death_list *deaths)
 			continue;
 		death = take_run(own, entry);
 		if (is_planned(own, &death))
-			mark_release(&death.mark);
+			death_release(&death);
 		else
 			PUSH(*deaths, death);
 	}
@@ -143,7 +143,7 @@ static void end_series(death_list *deaths, size_t first)
 	for (size_t i = first; i < deaths->count; i++)
 		restarts += deaths->items[i].restarts;
 	while (restarts < FEWEST_RESTARTS && deaths->count > first)
-		mark_release(&deaths->items[--deaths->count].mark);
+		death_release(&deaths->items[--deaths->count]);
 }
 
 /* A Go program that panics, or a Python program, exits with a status and leaves only a restart. */
@@ -164,7 +164,7 @@ static void find_loops(const entry_list *own, death_list *deaths)
 			last = NULL;
 		}
 		if (!last || mark->first_ns > last->span.to_ns + RUN_GAP_NS)
-			last = PUSH(*deaths, (struct death){});
+			last = PUSH(*deaths, (struct death){ xstrdup(entry->service) });
 		add_mark(last, mark);
 		last->restarts = last->mark.count;
 		last->restarted_ns = last->mark.last_ns;
@@ -203,22 +203,10 @@ death_list deaths_find(const mark_list *marks)
 	return deaths;
 }
 
-static bool are_one_service(const struct path *a, const struct path *b)
-{
-	AUTO_FREE char *x = NULL, *y = NULL;
-
-	if (!a->container_end || !b->container_end)
-		return path_equal(a, b);
-	x = path_full_name(a);
-	y = path_full_name(b);
-	return streq(x, y);
-}
-
 bool deaths_are_alike(const struct finding *a, const struct finding *b)
 {
 	const struct mark *x = &a->death.mark, *y = &b->death.mark;
 
-	return end_alike(x, y) && a->death.hops == b->death.hops &&
-	       (!a->death.hops || streq(a->worst, b->worst)) &&
-	       are_one_service(x->cgroup, y->cgroup);
+	return streq(a->death.service, b->death.service) && a->death.hops == b->death.hops &&
+	       (!a->death.hops || streq(a->worst, b->worst)) && end_alike(x, y);
 }

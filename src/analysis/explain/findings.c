@@ -81,6 +81,13 @@ void finding_forget_stacks(struct finding *finding)
 	finding->verdict = VERDICT_NOT_ASKED;
 }
 
+void death_release(struct death *death)
+{
+	free(death->service);
+	mark_release(&death->mark);
+	free(death->grower);
+}
+
 void coincidence_release(struct coincidence *coincidence)
 {
 	free(coincidence->path);
@@ -101,8 +108,7 @@ void finding_release(struct finding *finding)
 	FOR_EACH(member, finding->members)
 		free(*member);
 	free(finding->members.items);
-	mark_release(&finding->death.mark);
-	free(finding->death.grower);
+	death_release(&finding->death);
 	mark_release(&finding->since);
 	for (int i = 0; i < N_COINCIDENCES; i++)
 		coincidence_release(&finding->coincidences[i]);

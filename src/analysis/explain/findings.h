@@ -150,6 +150,7 @@ struct occurrence {
 
 /* Processes of one service that ended, with only seconds between them; or its restarts. */
 struct death {
+	char *service; /* the full name of its cgroup, which a container keeps through restarts */
 	struct mark mark; /* the gravest way in which they ended, with the count of all like it */
 	uint64_t others;  /* that ended in another way */
 	struct span span; /* of all those */
@@ -159,6 +160,8 @@ struct death {
 	bool is_minor; /* nothing shows that anybody was the worse for it */
 	char *grower;  /* the cgroup whose growth is inferred to have led to a kill, or NULL */
 };
+
+void death_release(struct death *death);
 
 /* In the order in which they are worth telling. */
 enum coincidence_kind {

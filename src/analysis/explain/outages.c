@@ -156,6 +156,7 @@ static struct change change_of(const struct rates *rates, const struct outage *o
 				   .death = *outage->death } };
 	struct finding *finding = &change.finding;
 
+	finding->death.service = xstrdup(outage->death->service);
 	finding->death.mark = mark_copy(mark);
 	finding->death.hops = party->hops;
 	finding->death.is_minor = is_minor(outage);
@@ -201,13 +202,12 @@ static bool is_at_its_time(const struct rates *rates, const struct outage *outag
 	uint64_t reach_ns = REACH_NS + rates->bin_ns, start_ns = finding->span.from_ns;
 	const struct span wide = { outage->span.from_ns - reach_ns, outage->span.to_ns + reach_ns };
 
-	if (outage->is_out && !finding_is_loss(finding) &&
-	    lies_mostly_in(finding->usual_span, outage->span))
-		return true;
-	return lies_mostly_in(finding->span, wide) &&
-	       (start_ns <=
+	if (!lies_mostly_in(finding->span, wide))
+		return outage->is_out && !finding_is_loss(finding) &&
+		       lies_mostly_in(finding->usual_span, outage->span);
+	return start_ns <=
 			MAX(outage->death->span.to_ns, step_span(rates->sum).from_ns) + reach_ns ||
-		start_ns + reach_ns >= outage->span.to_ns);
+		start_ns + reach_ns >= outage->span.to_ns;
 }
 
 /* A change that has a cause outside the outage stays a finding of its own. */
@@ -280,7 +280,7 @@ void outages_add(const struct lookback *lookback, struct rates *rates, change_li
 	FOR_EACH(death, deaths)
 		PUSH(parties, begin_parties(rates, death));
 	dependents_find(rates, parties.items, parties.count);
-	for (size_t i = 0; i < deaths.count; i++) {
+	for (size_t i = 0; i < parties.count; i++) {
 		struct death *death = &deaths.items[i];
 		struct outage outage = { death, &parties.items[i], death->span,
 					 .is_out = death->restarts };

@@ -34,8 +34,11 @@ static void find_growth(struct stack_reader *reader, struct finding *finding)
 	growth.worst = death->grower;
 	if (growth.worst)
 		find_culprits_function(reader, &growth);
-	finding->function = growth.function;
-	growth.function = (struct function_share){};
+	/* That step also has what the next process took as it started, in many functions. */
+	if (growth.function.share >= MOSTLY) {
+		finding->function = growth.function;
+		growth.function = (struct function_share){};
+	}
 	growth.worst = NULL;
 	finding_release(&growth);
 }

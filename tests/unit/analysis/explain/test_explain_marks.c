@@ -1,9 +1,14 @@
 /* Kills, crashes and the outages that they cause; and what coincides with a finding. */
 #include <signal.h>
 
+#include "analysis/explain/coincidences.h"
 #include "analysis/explain/deaths.h"
 #include "analysis/explain/file_scope.h"
+#include "analysis/explain/grouping.h"
+#include "analysis/explain/outages.h"
+#include "analysis/explain/ranking.h"
 #include "client/findings_json.h"
+#include "history/past_marks.h"
 #include "output/findings/json_findings.h"
 #include "output/findings/text_findings.h"
 #include "output/findings/wording.h"
@@ -11,6 +16,7 @@
 
 #define AUTO_FINDINGS AUTO(findings_free) struct findings
 #define LENGTH_S 300
+#define BUILDS 500
 
 enum {
 	NGINX,
@@ -284,6 +290,19 @@ TEST(an_outage_that_began_before_the_window_is_told)
 			    "redis has given next to no replies for 2m30s.");
 }
 
+TEST(a_change_in_the_middle_of_a_long_outage_is_its_own_finding)
+{
+	struct scenario scenario = shop();
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.incidents[0] = (struct incident){ INCIDENT_SURGE, NGINX, 100, LENGTH_S, -1 };
+	scenario.incidents[1] = (struct incident){ INCIDENT_FUNCTION, API, 200, 230, 3 };
+	scenario.events[0] = (struct scenario_event){ 100, REDIS, ended_by(SIGKILL) };
+	findings = scenario_findings(&scenario, paths[API]);
+	assert_ptr_equal(findings->all.items->kind, &crashed_kind);
+	check_json(findings, "'function':'" NEW_FUNCTION "'");
+}
+
 TEST(a_peer_behind_a_unix_socket_is_relied_on_too)
 {
 	struct scenario scenario = outage();
@@ -352,6 +371,23 @@ TEST(only_a_mark_at_the_start_is_mentioned)
 	check_end(&scenario, paths[CRON], "(server).");
 	scenario = deployment(160);
 	check_end(&scenario, paths[CRON], "(server).");
+}
+
+TEST(an_ancestors_limit_is_mentioned_if_it_changed_just_then)
+{
+	for (int early = 0; early < 2; early++) {
+		AUTO(mark_release)
+		struct mark mark = { MARK_LIMIT_CHANGE, DAWN + MINUTE - (early ? 6 : 1) * SECOND,
+				     .count = 1, .cgroup = path_new("/web"),
+				     .limit = xstrdup("cpu.max") };
+		struct finding finding = { &more_cpu_kind, .worst = xstrdup(paths[API]),
+					   .span = scenario_span(60, 80) };
+
+		coincidences_find(&(struct rates){ .bin_ns = SECOND, .marks = { &mark, 1 } },
+				  &(size_t){ 0 }, &finding);
+		assert_int_equal(finding.since.count, !early);
+		finding_release(&finding);
+	}
 }
 
 TEST(a_mark_further_down_the_chain_is_mentioned)
@@ -456,4 +492,32 @@ TEST(missing_marks_may_hide_a_kill)
 	assert_non_null(after_prefix(missing->steady.sentence, "A change cannot be ruled out"));
 	assert_non_null(strstr(missing->steady.sentence, "may hide a kill or a crash"));
 	assert_non_null(strstr(buffer_text(&notes), "kills, crashes and deployments were not"));
+}
+
+/* Each of these cgroups has no figures at all, and there are more than an answer can list. */
+TEST(a_storm_of_crashes_does_not_hide_an_outage)
+{
+	const struct scenario scenario = outage();
+	const struct span span = scenario_span(0, LENGTH_S);
+	AUTO_PAST *past = scenario_past(&scenario);
+	AUTO(rates_free)
+	struct rates *rates = rates_read(past, &(struct window){ span.from_ns, span.to_ns }, NULL);
+	AUTO(window_marks_release) struct window_marks marks = past_marks(past, span, NULL);
+	AUTO(change_list_release) change_list changes = {};
+	AUTO_FINDINGS *findings = NEW(struct findings);
+
+	rates->marks = mark_list_copy(&marks.all);
+	for (int n = 0; n < BUILDS; n++) {
+		AUTO_FREE char *path = xprintf("/builds/docker-%064d.scope", n);
+		uint64_t ns = DAWN + MINUTE + n * (SECOND / 10);
+
+		PUSH(rates->marks, ((struct mark){ MARK_FATAL_SIGNAL, ns, ns, 1, path_new(path),
+						   .signal = SIGABRT }));
+	}
+	outages_add(&(struct lookback){}, rates, &changes);
+	changes_group(rates, NULL, &changes);
+	changes_choose(&changes, findings);
+	assert_string_equal(changes.items->finding.worst, paths[REDIS]);
+	assert_int_equal(changes.count + findings->left_out, BUILDS + 1);
+	assert_int_equal(findings->harm_left_out, 0);
 }
