@@ -206,8 +206,8 @@ static bool is_at_its_time(const struct rates *rates, const struct outage *outag
 		return outage->is_out && !finding_is_loss(finding) &&
 		       lies_mostly_in(finding->usual_span, outage->span);
 	return start_ns <=
-			MAX(outage->death->span.to_ns, step_span(rates->sum).from_ns) + reach_ns ||
-		start_ns + reach_ns >= outage->span.to_ns;
+		       MAX(outage->death->span.to_ns, step_span(rates->sum).from_ns) + reach_ns ||
+	       start_ns + reach_ns >= outage->span.to_ns;
 }
 
 /* A change that has a cause outside the outage stays a finding of its own. */
