@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from incidents import HISTORY, Incident, Truth, read_requests
 from lab import run
-from verdicts import Harm, Verdict, harm_of, is_harm, judge, usual_times, windows
+from verdicts import Harm, Verdict, harm_of, harm_to, is_harm, judge, span_of, usual_times, windows
 
 
 class Answer(NamedTuple):
@@ -56,11 +56,13 @@ def sides(answers):
             [answer for answer in answers if answer.asked == answer.incident.cause.service])
 
 
+def described(what, start, end, harm):
+    return (f"{what}, {time.strftime('%T', time.localtime(start))} for {end - start:.0f} s: the client lost "
+            f"{harm.lost:.1f} s beyond its usual {harm.usual:.1f} s, and {harm.failures} requests failed")
+
+
 def heading(answer):
-    incident, harm = answer.incident, answer.harm
-    return (f"{incident.fault}, {time.strftime('%T', time.localtime(incident.start))} for "
-            f"{incident.end - incident.start:.0f} s: the client lost {harm.lost:.1f} s beyond its usual "
-            f"{harm.usual:.1f} s, and {harm.failures} requests failed")
+    return described(answer.incident.fault, answer.incident.start, answer.incident.end, answer.harm)
 
 
 def flaws_of(answer):
@@ -94,18 +96,24 @@ def print_scores(answers):
         print(f"{fault:24}" + "".join(f"{f'{count}/{total}' if total else '-':>7}" for count, total in cells))
     print(f"\n{'':26}{'The front':22}{'The first one hurt':22}Both")
     for quality, (_, title) in qualities.items():
-        print(f"{title:26}" + "".join(f"{share(*tally(side, quality)):22}" for side in (*sides(answers), answers)))
+        print(f"{title:26}" + "".join(f"{share(*tally(side, quality)):22}"
+                                      for side in (*sides(answers), answers)).rstrip())
 
 
 def print_quiet(program, recordings):
+    """What the client lost meanwhile tells a false alarm from trouble that nobody planted. Both count."""
     alarmed = []
     for directory, truth in recordings:
+        usual = usual_times(truth, requests := read_requests(directory))
         for service in truth.services:
             findings, command = explain(program, directory, truth, service, truth.start, truth.end)
             harms = list(filter(is_harm, findings))
             alarmed.append(bool(harms))
             for finding in harms:
-                print(f"A finding of harm in a quiet stretch\n  > {finding['text']}\n  $ {command}\n")
+                start, end = span_of(finding)
+                harm = harm_to([request for request in requests if start <= request.due < end], usual)
+                print(f"{described('A finding of harm in a quiet stretch', start, end, harm)}\n"
+                      f"  > {finding['text']}\n  $ {command}\n")
     minutes = sum(truth.end - truth.start for _, truth in recordings) / len(recordings) / 60
     print(f"Quiet stretches of {minutes:.0f} minutes, one for each service, with a finding of harm: "
           f"{share(sum(alarmed), len(alarmed))}")

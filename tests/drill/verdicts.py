@@ -59,17 +59,23 @@ class Harm:
 
 
 def harm_of(incident, requests, usual):
-    during = [request for request in requests if is_during(request, incident)]
+    return harm_to([request for request in requests if is_during(request, incident)], usual)
+
+
+def harm_to(during, usual):
     expected = sum(usual[request.route] for request in during)
     return Harm(sum(request.took for request in during) - expected, expected,
                 sum(request.status != 200 for request in during))
 
 
+def span_of(time):
+    return [datetime.fromisoformat(time[edge]).timestamp() for edge in ("start", "end")]
+
+
 def times_during(finding, incident):
     """Those of a finding's occurrences that overlap the incident. A kill or a crash may have no length."""
     return [time for time in finding.get("times") or [finding]
-            if datetime.fromisoformat(time["start"]).timestamp() < incident.end
-            and datetime.fromisoformat(time["end"]).timestamp() >= incident.start]
+            if span_of(time)[0] < incident.end and span_of(time)[1] >= incident.start]
 
 
 def kind_of(finding):
