@@ -46,6 +46,8 @@ void accounting_follow_moves(struct accounting *accounting);
 
 /* They are of use only with FEATURE_BLOCKED_STACKS. */
 struct pause_hooks accounting_pause_hooks(struct accounting *accounting);
+/* The table of those hooks. The accounting adds blocked time to it. */
+struct slow_servers *accounting_slow_servers(struct accounting *accounting);
 
 /* Why a chosen CPU that is online does not count all that it could, or NULL. */
 const char *accounting_problem(const struct accounting *accounting);

@@ -48,6 +48,14 @@ static int list(void *context, uint64_t age_ns, pause_visitor *visit, void *visi
 struct pause_hooks accounting_pause_hooks(struct accounting *accounting)
 {
 	return (struct pause_hooks){ accounting->bpf->maps.pause_boards,
-				     accounting->bpf->maps.stack_takers, list, list_one,
-				     accounting };
+				     accounting->bpf->maps.stack_takers,
+				     list,
+				     list_one,
+				     accounting,
+				     &accounting->slow_servers };
+}
+
+struct slow_servers *accounting_slow_servers(struct accounting *accounting)
+{
+	return &accounting->slow_servers;
 }

@@ -52,6 +52,7 @@ struct accounting {
 	struct accounting_bpf *bpf;
 	struct mapped_array states, rows, cells;
 	struct sweeper sweeper;
+	struct slow_servers slow_servers;
 	ARRAY(struct io_tally) io; /* that await collection */
 	uint64_t n_skipped_requests;
 	struct grace grace;

@@ -87,4 +87,6 @@ void accounting_charge_cell(struct accounting *accounting, const struct cell *ce
 	usage_add_lost(accounting->system, reason, kind, cell->amount);
 	if (kind == CULPRIT_ADDRESS)
 		charge_address(accounting, victim, cell);
+	else if (kind == CULPRIT_CGROUP && (reason == REASON_PEER || reason == REASON_LOCK))
+		slow_servers_add(&accounting->slow_servers, cell->key, cell->amount, now_ns());
 }

@@ -229,7 +229,8 @@ static void take_charges(struct monitor *monitor, bool in_full,
 	follow_changes(monitor);
 	accounting_collect(monitor->accounting, monitor->tree, header->system, times);
 	if (monitor->replies)
-		replies_collect(monitor->replies, monitor->tree, header->system);
+		replies_collect(monitor->replies, monitor->tree, header->system,
+				accounting_slow_servers(monitor->accounting));
 }
 
 static void collect(struct monitor *monitor, bool in_full)
@@ -349,7 +350,6 @@ const char *monitor_feature_problem(const struct monitor *monitor, enum feature 
 bool monitor_pause_hooks(struct monitor *monitor, struct pause_hooks *hooks)
 {
 	*hooks = accounting_pause_hooks(monitor->accounting);
-	hooks->slow_servers = monitor->replies ? replies_slow_servers(monitor->replies) : NULL;
 	return monitor->plan.features & FEATURE_BIT(FEATURE_BLOCKED_STACKS);
 }
 

@@ -11,12 +11,7 @@
 
 #define FLUSH_INTERVAL_NS (SECOND / 4)
 
-/* Replies are slow if they take this long on average, and this long together in one collection. */
-#define SLOW_REPLY_NS (5 * MILLISECOND)
-#define SLOW_REPLIES_NS (20 * MILLISECOND)
-
 struct replies {
-	struct slow_servers slow_servers;
 	struct replies_bpf *bpf;
 	uint64_t *losses;
 	struct mapped_array cpu_losses;
@@ -143,19 +138,16 @@ static void collect_losses(struct replies *replies)
 	*last = sum;
 }
 
-void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system)
+void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system,
+		     struct slow_servers *slow_servers)
 {
+	uint64_t now = now_ns();
+
 	collect_losses(replies);
 	FOR_EACH(tally, replies->taken) {
 		charge(tally, tree, system);
-		if (tally->kind == TALLY_GIVEN &&
-		    tally->reply_ns >= MAX(tally->replies * SLOW_REPLY_NS, SLOW_REPLIES_NS))
-			replies->slow_servers.seen_ns[slow_server_place(tally->owner)] = now_ns();
+		if (tally->kind == TALLY_GIVEN)
+			slow_servers_add(slow_servers, tally->owner, tally->reply_ns, now);
 	}
 	replies->taken.count = 0;
-}
-
-const struct slow_servers *replies_slow_servers(const struct replies *replies)
-{
-	return &replies->slow_servers;
 }

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "counts/tree.h"
-#include "host/pause_hooks.h"
+#include "host/slow_servers.h"
 
 struct replies;
 
@@ -17,9 +17,9 @@ int replies_connections_fd(const struct replies *replies);
 /* Charges the overdue requests up to now, and takes all that BPF has added up. Unless `in_full`, it
  * does nothing if it has just done so. */
 void replies_flush(struct replies *replies, bool in_full);
-/* Adds what was taken to the tree, and to the `system` usage. */
-void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system);
-const struct slow_servers *replies_slow_servers(const struct replies *replies);
+/* Adds what was taken to the tree, to the `system` usage, and to `slow_servers`. */
+void replies_collect(struct replies *replies, struct tree *tree, uint64_t *system,
+		     struct slow_servers *slow_servers);
 
 struct endpoint;
 struct address endpoint_address(const struct endpoint *endpoint);

@@ -19,8 +19,6 @@
 #define LONGEST_REST_NS (8 * SECOND)
 #define FETCH_PATIENCE_NS SECOND
 #define LEAST_FOLLOWED 32
-/* A cgroup counts as slow for this long after it last gave slow replies. */
-#define SLOW_FOR_NS (2 * SECOND)
 
 /* The opener runs an iterator for one thread, since copying another task's memory can hang. A
  * cgroup has one such job at a time. */
@@ -58,10 +56,8 @@ static void unwind(void *context, struct pause *pause, const struct raw_sample *
 static bool is_slow(void *context, uint64_t cgroup)
 {
 	const struct pause_sampler *sampler = context;
-	const struct slow_servers *servers = sampler->options.hooks->slow_servers;
 
-	return servers &&
-	       servers->seen_ns[slow_server_place(cgroup)] + SLOW_FOR_NS > sampler->swept_at;
+	return slow_servers_has(sampler->options.hooks->slow_servers, cgroup, sampler->swept_at);
 }
 
 static void on_drawn(void *context, const struct raw_sample *sample)

@@ -34,8 +34,8 @@ struct pauses_options {
 	void (*unwind)(void *context, struct pause *pause, const struct raw_sample *sample,
 		       struct samples **into);
 	void *context;
-	/* Whether a cgroup's replies are slow now. Its threads may then wait within their program,
-	 * so their sleeps get as many stacks as blocks do. It may be NULL. */
+	/* Whether a cgroup keeps others waiting now. Its threads may then wait within their
+	 * program, so their sleeps get as many stacks as blocks do. It may be NULL. */
 	bool (*is_slow)(void *context, uint64_t cgroup);
 };
 

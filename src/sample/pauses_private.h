@@ -50,7 +50,7 @@ struct candidate {
 	double weight;
 };
 
-/* Each class waits for its stacks apart, and so do the sleeps of cgroups whose replies are slow. */
+/* Each class waits for its stacks apart, and so do the sleeps of slow servers. */
 enum {
 	QUEUE_OF_SLOW = PAUSE_CLASSES,
 	QUEUES,

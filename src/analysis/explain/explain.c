@@ -18,7 +18,7 @@
 
 /* The stored bytes that may be read for these two purposes, for all findings together. */
 #define SHARPENING_BUDGET (16 << 20)
-#define STACKS_BUDGET (8 << 20)
+#define STACKS_BUDGET (32 << 20)
 /* An episode of more bins than this has ends that are sharp enough. */
 #define BLURRED_BINS 30
 
@@ -207,7 +207,8 @@ static void take_findings(struct findings *findings, struct rates *rates, change
 {
 	size_t sharpening = findings->against.to_ns ? 0 : SHARPENING_BUDGET;
 	size_t coincidences = COINCIDENCES_BUDGET;
-	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET };
+	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET,
+				       STACKS_BUDGET / 2 };
 
 	FOR_EACH(change, *changes) {
 		struct finding *finding;

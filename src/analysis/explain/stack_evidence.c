@@ -45,6 +45,14 @@ static void name_process(struct finding *finding, const struct stack_pair *pair,
 	}
 }
 
+/* Whether the stacks of the trouble alone have the function at their top. */
+static bool is_plain_to_see(const struct stack_pair *pair, const struct choice *choice)
+{
+	return choice->verdict == VERDICT_HOTTEST ||
+	       (choice->verdict == VERDICT_RISEN &&
+		choice->function == functions_hottest(&pair->functions));
+}
+
 /* Makes a choice the finding's, in place of any earlier one. Returns whether it has a function. */
 static bool take(struct finding *finding, struct party party, const struct stack_pair *pair,
 		 struct choice choice)
@@ -64,7 +72,7 @@ static bool take(struct finding *finding, struct party party, const struct stack
 	finding->caller = share_of(choice.caller, choice.caller_share);
 	finding->usual_sleep = share_of(choice.usual, 0);
 	finding->stacks = stack_pair_evidence(pair);
-	if (choice.verdict != VERDICT_HOTTEST && pair->seconds[SIDE_BEFORE])
+	if (pair->seconds[SIDE_BEFORE] && !is_plain_to_see(pair, &choice))
 		finding->compared = pair->usual;
 	finding->stacks_of = xstrdup(party.path);
 	if (choice.function && choice.verdict <= VERDICT_RISEN)
@@ -242,7 +250,7 @@ static void find_place(struct stack_reader *reader, struct finding *finding, int
 	struct choice choice;
 
 	if (link->loss < MEASURE_DISK || link->loss > MEASURE_OTHER ||
-	    link->loss == MEASURE_STOPPED)
+	    link->loss == MEASURE_STOPPED || reader->budget <= reader->kept)
 		return;
 	pair = read_pair(reader, finding, chain_party(finding, index),
 			 origin_of_reason(measure_table[link->loss].reason));

@@ -6,7 +6,7 @@
 /* At most this much of a span is read. More would only take longer. */
 #define LONGEST_NS (15 * MINUTE)
 /* On a busy host, a span is halved until it takes this part of the budget, or is this short. */
-#define PARTS_OF_BUDGET 8
+#define PARTS_OF_BUDGET 32
 #define SHORTEST_NS (20 * SECOND)
 /* Only those pieces of a dictionary are unpacked that have the cgroup's stacks. */
 #define DICTIONARY_DISCOUNT 32

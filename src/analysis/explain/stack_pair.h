@@ -11,6 +11,7 @@ struct stack_reader {
 	struct past *past;
 	const struct selector *selector; /* what explain was asked about; NULL for the host */
 	size_t budget;			 /* stored bytes that may still be read */
+	size_t kept; /* the part of those that is only for the functions of culprits */
 };
 
 struct stack_request {

@@ -153,7 +153,10 @@ void phrase_cpu_change(struct buffer *out, const struct finding *finding, double
 	buffer_puts(out, finding->lasts ? " uses " : " used ");
 	phrase_cpus(out, cpus);
 	buffer_printf(out, " CPUs, %s from ", cpus > usual ? "up" : "down");
-	phrase_cpus(out, usual);
+	if (usual)
+		phrase_cpus(out, usual);
+	else
+		buffer_puts(out, "none");
 	add_functions(out, finding, cpus > usual);
 }
 

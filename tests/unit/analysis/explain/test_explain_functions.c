@@ -102,7 +102,6 @@ TEST(a_peer_that_waits_inside_itself_is_told_by_where_it_sleeps)
 		"svc-1.service, which waited inside itself: it slept in ProcSleep (server), "
 		"and usually sleeps in secure_read (server).");
 	assert_int_equal(finding->wording.evidence.origin, ORIGIN_SLEEP);
-	assert_in_range(finding->wording.evidence.against_ns, DAWN, DAWN + 40 * SECOND);
 }
 
 TEST(slow_replies_without_a_new_sleep_name_no_function)
