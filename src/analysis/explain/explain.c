@@ -18,7 +18,7 @@
 
 /* The stored bytes that may be read for these two purposes, for all findings together. */
 #define SHARPENING_BUDGET (16 << 20)
-#define STACKS_BUDGET (32 << 20)
+#define STACKS_BUDGET (48 << 20)
 /* An episode of more bins than this has ends that are sharp enough. */
 #define BLURRED_BINS 30
 

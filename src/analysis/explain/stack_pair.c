@@ -6,8 +6,8 @@
 /* At most this much of a span is read. More would only take longer. */
 #define LONGEST_NS (15 * MINUTE)
 /* On a busy host, a span is halved until it takes this part of the budget, or is this short. */
-#define PARTS_OF_BUDGET 32
-#define SHORTEST_NS (20 * SECOND)
+#define PARTS_OF_BUDGET 64
+#define SHORTEST_NS (10 * SECOND)
 /* Only those pieces of a dictionary are unpacked that have the cgroup's stacks. */
 #define DICTIONARY_DISCOUNT 32
 #define MEMORY_FOR_STORED_BYTE 16
@@ -46,23 +46,24 @@ static size_t cost_of(struct past *past, struct span span)
 	return bytes;
 }
 
+/* A shorter part may cost more, if it is read from finer blocks. */
 static struct span affordable_part(const struct stack_reader *reader, struct span span,
 				   bool from_start)
 {
-	size_t bytes;
+	struct span part = part_of(span, LONGEST_NS, from_start), best = part;
+	size_t least = cost_of(reader->past, part);
 
-	span = part_of(span, LONGEST_NS, from_start);
-	bytes = cost_of(reader->past, span);
-	while (bytes > reader->budget / PARTS_OF_BUDGET && length_of(span) >= 2 * SHORTEST_NS) {
-		struct span half = part_of(span, length_of(span) / 2, from_start);
-		size_t fewer = cost_of(reader->past, half);
+	while (least > reader->budget / PARTS_OF_BUDGET && length_of(part) >= 2 * SHORTEST_NS) {
+		size_t cost;
 
-		if (fewer >= bytes)
-			break;
-		span = half;
-		bytes = fewer;
+		part = part_of(part, length_of(part) / 2, from_start);
+		cost = cost_of(reader->past, part);
+		if (cost < least / 4 * 3) {
+			best = part;
+			least = cost;
+		}
 	}
-	return span;
+	return best;
 }
 
 /* The stored steps that stand for a span. One that reaches beyond it may hold another trouble, and
