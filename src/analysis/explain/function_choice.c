@@ -19,8 +19,11 @@
 /* The sampler follows a sleep for no longer. */
 #define SAMPLED_SLEEP_SECONDS 10
 
+/* Parts of the names by which the system sleeps on a timer, waits for input, or uses a file. */
 #define TIMER_WORDS "nanosleep "
 #define INPUT_WORDS "poll select accept "
+#define FILE_WORDS \
+	"file_write_iter file_read_iter perform_write buffered_write page_mkwrite submit_bio "
 
 static double rate_of(const struct stack_pair *pair, const struct weight weights[SIDES],
 		      enum side side)
@@ -236,6 +239,34 @@ struct choice choose_newest(const struct stack_pair *pair, double rate, double u
 						     pair->functions.whole[SIDE_NOW].count);
 	}
 	return choice;
+}
+
+/* Leaves only the samples that were taken in the reading or writing of files, if there are any. */
+static void keep_file_use(struct stack_pair *pair)
+{
+	const struct samples *sums = pair->profile->sums;
+	AUTO(groups_release)
+	struct groups groups = { .of_sums = xcalloc(sums->all.count, sizeof(*groups.of_sums)) };
+	bool any = false;
+
+	FOR_EACH(sum, sums->all) {
+		bool uses_file = stack_calls_system(pair->profile, sum, FILE_WORDS);
+
+		groups.of_sums[sum - sums->all.items] = uses_file;
+		any |= uses_file && profile_side(pair->profile, sum) == SIDE_NOW;
+	}
+	if (!any)
+		return;
+	functions_release(&pair->functions);
+	pair->functions = functions_of_group(pair->profile, &groups, true);
+}
+
+struct choice choose_file_use(struct stack_pair *pair)
+{
+	if (!pair->profile)
+		return (struct choice){ VERDICT_NOT_READ };
+	keep_file_use(pair);
+	return choose_newest(pair, 0, 0);
 }
 
 /* The samples tell each function's share, and the counts how much there was to share. */

@@ -1,5 +1,4 @@
-/* Chooses among the functions of a pair of profiles. Rates are in the samples' unit, seconds or
- * bytes, for each second. */
+/* Chooses among the functions of a pair of profiles. Rates are in CPUs or threads. */
 #pragma once
 
 #include "analysis/explain/stack_pair.h"
@@ -10,13 +9,15 @@ struct choice {
 	double share, caller_share;			      /* as in a finding */
 };
 
-/* In these, `rate` and `rise` are what the counts have for the trouble, or 0 if they cannot tell.
- */
+/* `rate` and `rise` are what the counts have for the trouble, or 0 if they cannot tell. */
 
 /* The function with the most time. */
 struct choice choose_hottest(const struct stack_pair *pair, double rate);
 /* The one that took a far larger share than usual, or else the hottest. */
 struct choice choose_newest(const struct stack_pair *pair, double rate, double usual);
+/* The same among the stacks that read or write files, if there are any. The pair keeps only those.
+ */
+struct choice choose_file_use(struct stack_pair *pair);
 /* The one whose time rose most, with its share of all that rose. */
 struct choice choose_risen(const struct stack_pair *pair, double rise);
 /* The one whose CPU time changed most, and whether the mix of functions changed. */

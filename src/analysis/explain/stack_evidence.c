@@ -12,10 +12,6 @@
 #define GROWN_BEFORE_NS MINUTE
 #define USUAL_SLEEP_NS (10 * MINUTE)
 
-/* Kernel functions that read or write a file on a disk. */
-#define FILE_WORDS \
-	"file_write_iter file_read_iter perform_write buffered_write page_mkwrite submit_bio "
-
 static struct function_share share_of(const struct function_sum *function, double share)
 {
 	const struct frame *frame = function ? &function->frame : NULL;
@@ -131,26 +127,6 @@ static bool find_newest(struct stack_reader *reader, struct finding *finding, st
 	return take(finding, party, &pair, choose_newest(&pair, 0, 0));
 }
 
-/* Leaves only the samples that were taken in the reading or writing of files, if there are any. */
-static void keep_file_use(struct stack_pair *pair)
-{
-	const struct samples *sums = pair->profile->sums;
-	AUTO(groups_release)
-	struct groups groups = { .of_sums = xcalloc(sums->all.count, sizeof(*groups.of_sums)) };
-	bool any = false;
-
-	FOR_EACH(sum, sums->all) {
-		bool uses_file = stack_calls_system(pair->profile, sum, FILE_WORDS);
-
-		groups.of_sums[sum - sums->all.items] = uses_file;
-		any |= uses_file && profile_side(pair->profile, sum) == SIDE_NOW;
-	}
-	if (!any)
-		return;
-	functions_release(&pair->functions);
-	pair->functions = functions_of_group(pair->profile, &groups, true);
-}
-
 /* A writer to the page cache is seldom blocked, since the kernel does the writing later. */
 static void find_disk_use(struct stack_reader *reader, struct finding *finding, struct party party)
 {
@@ -159,9 +135,7 @@ static void find_disk_use(struct stack_reader *reader, struct finding *finding, 
 	if (find_newest(reader, finding, party, ORIGIN_DISK))
 		return;
 	pair = read_pair(reader, finding, party, ORIGIN_CPU);
-	if (pair.profile)
-		keep_file_use(&pair);
-	take(finding, party, &pair, choose_newest(&pair, 0, 0));
+	take(finding, party, &pair, choose_file_use(&pair));
 }
 
 static void find_growth(struct stack_reader *reader, struct finding *finding, struct party party)

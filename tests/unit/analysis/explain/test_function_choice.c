@@ -131,6 +131,26 @@ TEST(a_neighbour_that_always_runs_is_told_by_what_it_began_to_run)
 	assert_string_equal(name_of(choose_newest(&steady, 1, 1).function), "index");
 }
 
+TEST(a_writer_to_the_page_cache_is_told_by_where_it_writes)
+{
+	AUTO_PAIR pair = PAIR(ORIGIN_CPU, { "job main compress", 0, 700 },
+			      { "job main log c:write k:vfs_write k:pipe_write", 0, 200 },
+			      { "job main save c:write k:ext4_file_write_iter k:memcpy", 0, 100 });
+
+	assert_string_equal(name_of(choose_file_use(&pair).function), "save");
+}
+
+TEST(more_work_for_each_of_fewer_replies_has_its_function)
+{
+	const struct chain chain = { .cpus = 0.9, .usual_cpus = 0.9, .work = 0.2 };
+	AUTO_PAIR pair =
+		PAIR(ORIGIN_CPU, { "db main parse", 900, 180 }, { "db main scan", 0, 720 });
+	struct choice choice = choose_changed(&pair, chain.cpus, chain_expected_cpus(&chain));
+
+	assert_string_equal(name_of(choice.function), "scan");
+	assert_float_equal(choice.share, 1, 1e-6);
+}
+
 TEST(a_step_that_holds_a_larger_incident_too_gives_no_wrong_name)
 {
 	AUTO_PAIR shared = PAIR(ORIGIN_LOCK, { "app main other c:flock", 0, 2400 },
