@@ -117,12 +117,14 @@ static void make_call(struct generator *generator, int number, const struct call
 
 	caller->time += callee->time;
 	caller->delay += delay;
-	if (call->how != CALL_EVENT_LOOP)
+	if (call->how != CALL_EVENT_LOOP) {
+		generator_charge(generator, number, COLUMN_VOLUNTARY, caller->served);
 		generator_lose(
 			generator, number,
 			remote ? reason_key(REASON_PEER, CULPRIT_ADDRESS)
 			       : cgroup_key(REASON_PEER, generator_id(generator, call->to), false),
 			seconds, call->function ?: BLOCKED_FUNCTION);
+	}
 	if (remote) {
 		figures.blocked_ns = call->how == CALL_EVENT_LOOP ? 0 : figures.reply_ns;
 		traffic_add_peer(generator, number, -1, REMOTE_PEER, figures);
@@ -164,10 +166,11 @@ static void reply(struct generator *generator, int number)
 			  (traffic->delay + (traffic->offered - traffic->swung) * traffic->time);
 	if (service->requests)
 		reply_to_outside(generator, number);
-	if (!service->remote)
-		generator_add_place(
-			generator, number,
-			(struct place){ ORIGIN_SLEEP, IDLE_FUNCTION, MAX(THREADS - busy, 0) });
+	if (service->remote)
+		return;
+	generator_charge(generator, number, COLUMN_VOLUNTARY, traffic->served);
+	generator_add_place(generator, number,
+			    (struct place){ ORIGIN_SLEEP, IDLE_FUNCTION, MAX(THREADS - busy, 0) });
 }
 
 void traffic_reply(struct generator *generator)
