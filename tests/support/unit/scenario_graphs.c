@@ -6,19 +6,21 @@
 #include "json_tree.h"
 #include "output/findings/json_findings.h"
 
+#define A_JOB "job"
+
 const struct graph_fault graph_faults[] = {
-	{ "job", INCIDENT_JOB, false, "delayed cpu", "job-0", HOT_FUNCTION },
+	{ "job", INCIDENT_JOB, false, "delayed cpu", A_JOB, HOT_FUNCTION },
 	{ "quota", INCIDENT_QUOTA, false, "throttled cpu", "app.slice" },
 	{ "function", INCIDENT_FUNCTION, false, "more_cpu", NULL, NEW_FUNCTION },
 	{ "sleep", INCIDENT_SLEEP, false, "slow_replies", NULL, SLEEP_FUNCTION },
-	{ "lock", INCIDENT_LOCK, false, "blocked lock", "job-0", HOT_FUNCTION },
-	{ "disk", INCIDENT_DISK, false, "blocked disk", "job-0" },
+	{ "lock", INCIDENT_LOCK, false, "blocked lock", A_JOB, HOT_FUNCTION },
+	{ "disk", INCIDENT_DISK, false, "blocked disk", A_JOB },
 	{ "io.max", INCIDENT_IO_MAX, false, "blocked disk", "app.slice" },
 	{ "memory.high", INCIDENT_MEMORY_HIGH, false, "blocked memory" },
-	{ "growth", INCIDENT_GROWTH, false, "blocked memory", "job-0", GROWING_FUNCTION },
+	{ "growth", INCIDENT_GROWTH, false, "blocked memory", A_JOB, GROWING_FUNCTION },
 	{ "remote", INCIDENT_REMOTE, false, "blocked peer" },
 	{ "frozen", INCIDENT_STOPPED, true, "blocked stopped" },
-	{ "stall_on_a_lock", INCIDENT_LOCK, true, "blocked lock", "job-0", HOT_FUNCTION },
+	{ "stall_on_a_lock", INCIDENT_LOCK, true, "blocked lock", A_JOB, HOT_FUNCTION },
 	{},
 };
 
@@ -115,14 +117,17 @@ static void add_via(struct buffer *out, const struct scenario *graph, int last)
 }
 
 static void add_outline(struct buffer *out, const struct scenario *graph,
-			const struct graph_fault *fault, int at)
+			const struct graph_fault *fault, const struct incident *incident)
 {
+	int at = incident->service;
 	bool remote = fault->kind == INCIDENT_REMOTE;
 
 	buffer_puts(out, at ? "blocked peer" : fault->own_outline);
 	add_via(out, graph, fault->culprit || remote ? at : caller_of(graph, at));
 	if (remote)
 		buffer_puts(out, " at " REMOTE_PEER);
+	else if (fault->culprit && streq(fault->culprit, A_JOB))
+		buffer_printf(out, " by job-%d", incident->job);
 	else if (fault->culprit)
 		buffer_printf(out, " by %s", fault->culprit);
 	else if (at || fault->kind == INCIDENT_MEMORY_HIGH)
@@ -144,11 +149,12 @@ struct graph_truth graph_plant(struct scenario *graph, const struct graph_fault 
 		busy += graph->services[count].reply_time * graph->services->requests;
 	*incident = (struct incident){ fault->kind, whole_between(random, 0, count - 1),
 				       .stall = fault->stall };
+	incident->job = (int)(incident - graph->incidents);
 	incident->from = from + whole_between(random, 0, 30);
 	incident->to = incident->from + whole_between(random, 15, 60);
 	size = busy * spread_between(random, 3, 10);
 	incident->size = size * requests_of(graph, incident->service) / graph->services->requests;
-	add_outline(&outline, graph, fault, incident->service);
+	add_outline(&outline, graph, fault, incident);
 	snprintf(truth.outline, sizeof(truth.outline), "%s", buffer_text(&outline));
 	truth.span = scenario_span(incident->from, incident->to);
 	truth.seconds = size * (incident->to - incident->from) * (1 + graph->services->queueing);

@@ -11,7 +11,7 @@ struct graph_fault {
 	enum incident_kind kind;
 	bool stall;
 	const char *own_outline; /* the kind and reason of the finding of the service that has it */
-	const char *culprit;	 /* NULL for that service */
+	const char *culprit;	 /* NULL for that service; each incident has its own "job" */
 	const char *function;	 /* NULL where the answer may have any */
 };
 
