@@ -33,6 +33,16 @@ static inline void bits_put(struct buffer *out, const uint64_t *numbers, size_t 
 	out->size = end + (n_pending > 0) - out->data;
 }
 
+static inline void bits_skip(struct reader *in, size_t count)
+{
+	uint64_t width = count ? varint_get_below(in, 64 + 1) : 0;
+	size_t size = (count * width + 7) / 8;
+
+	if (size > (size_t)(in->end - in->next))
+		size = reader_fail(in);
+	in->next += size;
+}
+
 /* `count` is at most MAX_PACKED. */
 static inline void bits_get(struct reader *in, uint64_t *numbers, size_t count)
 {

@@ -52,11 +52,15 @@ struct counts_decoder {
 	uint32_t n_cgroups;
 	size_t steps_left;
 	struct span left;
-	bool partial; /* the block itself leaves cgroups out */
+	bool partial;  /* the block itself leaves cgroups out */
+	bool skimming; /* the present row is not wanted */
 	/* Set these after the init. */
 	bool usage_only; /* tallies may lack their waits */
 	bool no_readings;
 	bool readings_only; /* rows may lack their tallies */
+	/* By id, or NULL for all. Any other row keeps only its usage, the peers that it blocked on,
+	 * and its calls to wanted rows. */
+	const bool *wanted;
 };
 
 /* Rows that a decided `selector`, if any, does not include are skipped. */

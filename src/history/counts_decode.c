@@ -327,13 +327,21 @@ struct group {
 };
 
 /* Returns false at the end of the tally. */
-static bool get_group(const struct counts_layout *layout, struct reader *in, struct group *group)
+static bool get_group(const struct counts_decoder *decoder, struct reader *in, struct group *group)
 {
+	const struct counts_layout *layout = &decoder->layout;
+
 	group->count = varint_get_below(in, MAX_ENTRIES + 1);
 	if (!group->count)
 		return false;
 	group->reason = varint_get_below(in, layout->n_reasons);
 	group->distances[0] = varint_get(in);
+	if (decoder->skimming && layout->reasons[group->reason] != REASON_PEER) {
+		bits_skip(in, group->count - 1);
+		bits_skip(in, group->count);
+		group->count = 0;
+		return true;
+	}
 	bits_get(in, group->distances + 1, group->count - 1);
 	bits_get(in, group->amounts, group->count);
 	return true;
@@ -389,7 +397,7 @@ static void add_group(struct counts_decoder *decoder, struct reader *in, struct 
 		reader_fail(in);
 }
 
-static void get_peer(struct counts_decoder *decoder, struct reader *in, struct tally *tally)
+static struct peer get_peer(const struct counts_decoder *decoder, struct reader *in)
 {
 	struct peer peer = {};
 	size_t size;
@@ -406,7 +414,7 @@ static void get_peer(struct counts_decoder *decoder, struct reader *in, struct t
 	peer.figures.replies = varint_get(in);
 	peer.figures.reply_ns = varint_get(in);
 	peer.figures.blocked_ns = varint_get(in);
-	step_add_peer(decoder->step, tally, &peer, MAX_PEERS);
+	return peer;
 }
 
 static void get_tally(struct counts_decoder *decoder, struct reader *in, struct tally *tally,
@@ -423,10 +431,14 @@ static void get_tally(struct counts_decoder *decoder, struct reader *in, struct 
 		add_group(decoder, in, &group, tally);
 		return;
 	}
-	while (get_group(&decoder->layout, in, &group))
+	while (get_group(decoder, in, &group))
 		add_group(decoder, in, &group, tally);
-	for (size_t n = decoder->version > 4 ? varint_get_below(in, MAX_PEERS + 1) : 0; n; n--)
-		get_peer(decoder, in, tally);
+	for (size_t n = decoder->version > 4 ? varint_get_below(in, MAX_PEERS + 1) : 0; n; n--) {
+		struct peer peer = get_peer(decoder, in);
+
+		if (!decoder->skimming || (peer.cgroup && decoder->wanted[peer.cgroup - 1]))
+			step_add_peer(decoder->step, tally, &peer, MAX_PEERS);
+	}
 }
 
 static void get_readings(struct counts_decoder *decoder, struct reader *in, uint32_t id)
@@ -452,7 +464,8 @@ static void get_row(struct counts_decoder *decoder, struct reader *body, bool fi
 	if (id < step->rows.count && step->rows.items[id].listed)
 		reader_fail(&in);
 	step_row(step, id)->removed = flags & ROW_REMOVED;
-	if (decoder->no_readings)
+	decoder->skimming = decoder->wanted && !decoder->wanted[id];
+	if (decoder->no_readings || decoder->skimming)
 		flags &= ~(uint64_t)ROW_HAS_READINGS;
 	if (decoder->readings_only && !(flags & ROW_HAS_READINGS))
 		figures = false;

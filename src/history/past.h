@@ -73,6 +73,9 @@ struct walk {
 	uint64_t only_run; /* 0 for all */
 	bool trusting;	   /* that finer blocks can be read, without trying */
 	bool with_packed;
+	/* If it is not empty, the blocks are as coarse as in a walk over this longer time. Their
+	 * steps may then reach beyond `wanted`. */
+	struct span part_of;
 
 	size_t next, work;
 	const struct past_block *last;

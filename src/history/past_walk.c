@@ -16,12 +16,12 @@ static bool is_inside(const struct past_block *inner, const struct past_block *o
 static bool finer_is_better(const struct walk *walk, const struct past_block *block)
 {
 	uint64_t tier = block->block->info.tier;
+	struct span whole = walk->part_of.to_ns ? walk->part_of : walk->wanted;
 
 	if (!tier || !kind_is_thinned(walk->kind))
 		return false;
 	return walk->step_ns % block_kinds[walk->kind].step_ns[tier] ||
-	       block->reach.from_ns < walk->wanted.from_ns ||
-	       block->reach.to_ns > walk->wanted.to_ns;
+	       block->reach.from_ns < whole.from_ns || block->reach.to_ns > whole.to_ns;
 }
 
 static bool try_reading(struct past *past, struct past_block *block)

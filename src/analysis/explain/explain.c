@@ -1,7 +1,5 @@
 #include "analysis/explain/explain.h"
 
-#include <math.h>
-
 #include "analysis/explain/chain.h"
 #include "analysis/explain/coincidences.h"
 #include "analysis/explain/deaths.h"
@@ -11,67 +9,14 @@
 #include "analysis/explain/lookback.h"
 #include "analysis/explain/outages.h"
 #include "analysis/explain/ranking.h"
+#include "analysis/explain/sharpening.h"
 #include "analysis/explain/stalls.h"
 #include "analysis/explain/symptoms.h"
 #include "history/past_cgroups.h"
 #include "history/past_marks.h"
 
-/* The stored bytes that may be read for these two purposes, for all findings together. */
-#define SHARPENING_BUDGET (16 << 20)
+/* The stored bytes that may be read for the stacks of all findings together. */
 #define STACKS_BUDGET (48 << 20)
-/* An episode of more bins than this has ends that are sharp enough. */
-#define BLURRED_BINS 30
-
-static uint32_t id_of(const struct rates *rates, const struct finding *finding)
-{
-	AUTO_BUFFER struct buffer text = {};
-
-	for (uint32_t id = 0; !finding->worst_is_subtree && id < rates->tracks.count; id++)
-		if (streq(cgroup_table_text(&rates->cgroups, id, &text), finding->worst))
-			return id;
-	return WHOLE_SELECTION;
-}
-
-/* A short episode fills only a part of its bins, and so seems longer and milder than it was.
- * This reads its time again, in the finest steps that are stored. */
-static void sharpen(struct rates *coarse, struct change *change, size_t *budget)
-{
-	struct finding *finding = &change->finding;
-	const struct window window = { finding->span.from_ns, finding->span.to_ns };
-	size_t bytes = planned_bytes(coarse->past, BLOCK_COUNTS, finding->span, FINEST_STEP);
-	AUTO(selector_free) struct selector *selector = NULL;
-	AUTO(rates_free) struct rates *fine = NULL;
-	AUTO_FREE curve points = {};
-	double level = finding->level, usual = finding->usual;
-	struct stretch episode;
-
-	if (coarse->bin_ns == SECOND || bytes > *budget ||
-	    window.until_ns - window.since_ns > BLURRED_BINS * coarse->bin_ns)
-		return;
-	*budget -= bytes;
-	if (finding_is_loss(finding)) {
-		level = rates_mean(coarse, change->cgroup, finding->symptom, finding->span);
-		usual = rates_mean(coarse, change->cgroup, finding->symptom, finding->usual_span);
-	}
-	selector = finding->worst_is_subtree ? NULL : selector_of_path(finding->worst);
-	fine = rates_read(coarse->past, &window, selector ?: coarse->selector);
-	points = rates_curve(fine, id_of(fine, finding), finding->symptom);
-	episode.level = level;
-	for (int round = 0; round < 3; round++)
-		episode =
-			curve_highest(&points, (episode.level + usual) / 2, level > usual ? 1 : -1);
-	/* Several bursts in those bins are better told as one mild stretch than as one of them. */
-	if (fabs(episode.level - usual) * episode.weight <
-		    0.7 * fabs(level - usual) * curve_stretch(&points, 0, points.count).weight ||
-	    !episode.weight)
-		return;
-	FOR_EACH(time, finding->times)
-		if (time->span.from_ns == finding->span.from_ns)
-			time->span = rates_span(fine, &points, &episode);
-	finding->span = rates_span(fine, &points, &episode);
-	finding->level = episode.level;
-	chains_follow(coarse, NULL, fine->stored_step_ns, &(change_list){ change, 1 });
-}
 
 static int check_measured(const struct rates *rates, struct error *error)
 {
@@ -205,17 +150,13 @@ static void find_chains(struct rates *rates, const struct rates *before, change_
 
 static void take_findings(struct findings *findings, struct rates *rates, change_list *changes)
 {
-	size_t sharpening = findings->against.to_ns ? 0 : SHARPENING_BUDGET;
 	size_t coincidences = COINCIDENCES_BUDGET;
 	struct stack_reader stacks = { rates->past, rates->selector, STACKS_BUDGET,
 				       STACKS_BUDGET / 2 };
 
 	FOR_EACH(change, *changes) {
-		struct finding *finding;
+		struct finding *finding = PUSH(findings->all, change->finding);
 
-		if (sharpening && !change->finding.kind->is_fatal)
-			sharpen(rates, change, &sharpening);
-		finding = PUSH(findings->all, change->finding);
 		change->finding = (struct finding){};
 		finding->partial = rates->past->partial;
 		if (finding->kind->read_stacks)
@@ -250,6 +191,8 @@ static int explain_searched(struct past *past, const struct lookback *lookback,
 	changes_group(rates, before, &changes);
 	changes_choose(&changes, findings);
 	lookback_order(lookback, rates, &changes);
+	if (!before)
+		changes_sharpen(rates, &changes);
 	take_findings(findings, rates, &changes);
 	FOR_EACH(finding, findings->all)
 		lookback_confine(lookback, rates, finding);

@@ -263,10 +263,11 @@ static int by_promise(const void *a, const void *b)
 /* The step in which it died is not usual any more. */
 static dependent_list begin_parties(struct rates *rates, const struct death *death)
 {
-	uint64_t end_ns = death->span.from_ns - rates->stored_step_ns;
+	uint64_t step_ns = rates->stored_step_ns,
+		 end_ns = (death->span.from_ns / step_ns - 1) * step_ns;
 
 	return dependents_begin(cgroup_table_add(&rates->cgroups, death->mark.cgroup),
-				(struct span){ end_ns - USUAL_NS, end_ns });
+				(struct span){ end_ns - roundup(USUAL_NS, step_ns), end_ns });
 }
 
 void outages_add(const struct lookback *lookback, struct rates *rates, change_list *changes)

@@ -7,8 +7,9 @@
 #define MOST_PEERS 32
 /* The memory for cgroups' names, with those that the rates already have. */
 #define NAMES_MEMORY (32 << 20)
-/* Spans that are nearer than this are read in one walk, as they may well share a block. */
-#define SHORT_GAP_NS (5 * MINUTE)
+/* Spans that are fewer steps apart than this are read in one walk, as they may well share a block.
+ */
+#define SHORT_GAP_STEPS 5
 /* The other disks cannot be what a cgroup waited for, if they were busy for less of that time. */
 #define IDLE_DISKS 0.25
 
@@ -33,6 +34,7 @@ struct pass {
 	struct cgroup_copier copier;	  /* from the present block */
 	ARRAY(struct probed_row) matches; /* in it, by their rows */
 	ARRAY(uint32_t) first_match;	  /* of each row, and one more */
+	ARRAY(bool) wanted;		  /* whether a row, or one below it, has any */
 	ARRAY(struct amounts_before { double of[N_AMOUNTS]; }) earlier; /* by `by_cgroup` */
 };
 
@@ -42,6 +44,7 @@ static void pass_release(struct pass *pass)
 	cgroup_copier_release(&pass->copier);
 	free(pass->matches.items);
 	free(pass->first_match.items);
+	free(pass->wanted.items);
 	free(pass->earlier.items);
 }
 DEFINE_CLEANUP_IN_PLACE(struct pass, pass_release)
@@ -102,6 +105,19 @@ static void match_rows(struct pass *pass, const struct cgroup_table *cgroups, st
 			match_cgroup(pass, block, row, WHOLE_SELECTION, false);
 	}
 	PUSH(pass->first_match, pass->matches.count);
+}
+
+/* Decoding all other rows would take most of the time. Ancestors have the quotas. */
+static const bool *wanted_rows(struct pass *pass, const struct cgroup_table *cgroups)
+{
+	pass->wanted.count = 0;
+	while (pass->wanted.count < cgroup_table_count(cgroups))
+		PUSH(pass->wanted, false);
+	FOR_EACH(match, pass->matches)
+		for (uint32_t row = match->row; !pass->wanted.items[row];
+		     row = cgroup_table_parent(cgroups, row))
+			pass->wanted.items[row] = true;
+	return pass->wanted.items;
 }
 
 static void add_key(struct pass *pass, culprit_list *list, uint32_t key, uint64_t amount)
@@ -265,7 +281,8 @@ static int by_time(const void *a, const void *b)
 
 /* Culprits, callers and the quotas of ancestors lie outside the selection, so this reads all
  * cgroups. It takes over `probes`. */
-static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, struct span span)
+static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, struct span span,
+		      struct span part_of)
 {
 	AUTO(pass_release) struct pass pass = { rates, probes };
 	AUTO(steps_release) struct steps steps = {};
@@ -274,6 +291,7 @@ static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, 
 	while (pass.earlier.count < probes.count)
 		PUSH(pass.earlier, (struct amounts_before){});
 	steps_begin(&steps, rates->past, &(struct window){ span.from_ns, span.to_ns }, step_ns);
+	steps.walk.part_of = part_of;
 	while (steps_next_block(&steps)) {
 		bool wanted = false, matched = false;
 
@@ -282,28 +300,55 @@ static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, 
 		for (const struct step *step; wanted && (step = steps_next_in_block(&steps));) {
 			if (!matched)
 				match_rows(&pass, &step->cgroups, steps.block->span);
+			/* A scope changes the rows of peers once they are decoded. */
+			if (!matched && !rates->past->scope)
+				steps.decoder.wanted = wanted_rows(&pass, &step->cgroups);
 			matched = true;
 			add_step(&pass, step);
 		}
 	}
 }
 
-void probes_read(struct rates *rates, uint64_t step_ns, const probe_list *probes)
+/* `part_of` is as for a walk. */
+static void read_in_order(struct rates *rates, uint64_t step_ns, probe_list probes,
+			  struct span part_of)
 {
-	AUTO_FREE probe_list sorted = {};
-
-	FOR_EACH(probe, *probes)
-		if ((*probe)->span.from_ns < (*probe)->span.to_ns)
-			PUSH(sorted, *probe);
-	SORT(sorted, by_time);
-	for (size_t next = 0; next < sorted.count;) {
-		struct span span = sorted.items[next]->span;
+	SORT(probes, by_time);
+	for (size_t next = 0; next < probes.count;) {
+		struct span span = probes.items[next]->span;
 		probe_list near = {};
 
-		for (; next < sorted.count &&
-		       sorted.items[next]->span.from_ns < span.to_ns + SHORT_GAP_NS;
+		for (; next < probes.count &&
+		       probes.items[next]->span.from_ns < span.to_ns + SHORT_GAP_STEPS * step_ns;
 		     next++)
-			span_widen(&span, (*PUSH(near, sorted.items[next]))->span);
-		read_span(rates, step_ns, near, span);
+			span_widen(&span, (*PUSH(near, probes.items[next]))->span);
+		read_span(rates, step_ns, near, span, part_of);
 	}
+}
+
+static bool has_whole_steps(struct span span, uint64_t step_ns, struct span window)
+{
+	return span.from_ns >= window.from_ns && span.to_ns <= window.to_ns &&
+	       (span.from_ns % step_ns == 0 || span.from_ns == window.from_ns) &&
+	       (span.to_ns % step_ns == 0 || span.to_ns == window.to_ns);
+}
+
+/* A walk over a part of a block takes finer blocks, with several times the bytes. A span of whole
+ * steps has no need of those. */
+void probes_read(struct rates *rates, uint64_t step_ns, const probe_list *probes)
+{
+	const struct span window = step_span(rates->sum);
+	AUTO_FREE probe_list whole = {}, cut = {};
+
+	FOR_EACH(probe, *probes) {
+		probe_list *list =
+			step_ns > SECOND && has_whole_steps((*probe)->span, step_ns, window)
+				? &whole
+				: &cut;
+
+		if ((*probe)->span.from_ns < (*probe)->span.to_ns)
+			PUSH(*list, *probe);
+	}
+	read_in_order(rates, step_ns, whole, window);
+	read_in_order(rates, step_ns, cut, (struct span){});
 }
