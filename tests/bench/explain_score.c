@@ -12,6 +12,7 @@ struct truth {
 	const struct finding_kind *kind;
 	const char *culprit, *function; /* NULL where any will do */
 	struct span span;
+	size_t place; /* among the findings */
 };
 
 static uint64_t random_state;
@@ -95,7 +96,7 @@ static struct truth plant_two_jobs(struct scenario *scenario)
 	return truth;
 }
 
-/* The new function costs several times as much as the job does. */
+/* The new function costs several times as much as the job does, but harms nobody. */
 static struct truth plant_job_and_function(struct scenario *scenario)
 {
 	struct incident *incidents = scenario->incidents;
@@ -105,7 +106,7 @@ static struct truth plant_job_and_function(struct scenario *scenario)
 	incidents[1].size =
 		MIN(incidents[1].size, incidents[0].size * (incidents[0].to - incidents[0].from) /
 					       (incidents[1].to - incidents[1].from) / 3);
-	return (struct truth){ &more_cpu_kind, NULL, NEW_FUNCTION };
+	return (struct truth){ &more_cpu_kind, NULL, NEW_FUNCTION, .place = 1 };
 }
 
 static struct truth plant_own_threads(struct scenario *scenario)
@@ -193,7 +194,7 @@ static bool is_found(const char *name, struct truth (*plant)(struct scenario *sc
 
 	if (!truth.span.to_ns)
 		truth.span = scenario_span(scenario.incidents->from, scenario.incidents->to);
-	if (findings->all.count && is_true(findings->all.items, &truth))
+	if (findings->all.count > truth.place && is_true(&findings->all.items[truth.place], &truth))
 		return true;
 	show(name, &scenario, findings);
 	return false;

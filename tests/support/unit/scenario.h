@@ -58,6 +58,7 @@ struct service {
 	/* For each second by which it is busier than usual, requests wait this long in its queue.
 	 * That shows in its reply time alone. */
 	double queueing;
+	bool worker; /* its `requests` are tasks of its own, which get no reply */
 	bool remote; /* it is REMOTE_PEER and no cgroup; it has no CPUs, and so comes last */
 	struct call calls[MOST_CALLS];
 };

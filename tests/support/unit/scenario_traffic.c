@@ -164,7 +164,7 @@ static void reply(struct generator *generator, int number)
 	busy = traffic->served * traffic->time + traffic->delay;
 	traffic->delay += service->queueing *
 			  (traffic->delay + (traffic->offered - traffic->swung) * traffic->time);
-	if (service->requests)
+	if (service->requests && !service->worker)
 		reply_to_outside(generator, number);
 	if (service->remote)
 		return;
