@@ -24,6 +24,10 @@ TEST(runs_of_every_width_and_length_come_back)
 			assert_false(in.failed);
 			assert_ptr_equal(in.next, in.end);
 			assert_memory_equal(back, numbers, count * sizeof(*back));
+			in.next = out.data;
+			bits_skip(&in, count);
+			assert_false(in.failed);
+			assert_ptr_equal(in.next, in.end);
 		}
 	}
 }
@@ -40,5 +44,8 @@ TEST(a_run_that_is_cut_short_or_too_wide_is_read_as_zeros)
 		bits_get(&in, back, LENGTH(back));
 		assert_true(in.failed);
 		assert_memory_equal(back, (uint64_t[8]){}, sizeof(back));
+		in = (struct reader){ bytes, bytes + MIN(size, (size_t)width) };
+		bits_skip(&in, LENGTH(back));
+		assert_true(in.failed);
 	}
 }
