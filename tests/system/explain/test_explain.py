@@ -17,11 +17,11 @@ SERVICES = [dict(path=API, cpus=0.5, script="/srv/app.py"), dict(path="/shop.sli
 INCIDENTS = [dict(kind="function", since=90, until=LENGTH, size=0.5), dict(kind="job", since=43, until=52, size=0.4),
              dict(kind="quota", since=61, until=66, size=0.4)]
 SENTENCES = [
-    "api.service uses 1.00 CPUs, up from 0.50; the mix is different: all of the rise is in validate_email (app.py).",
     "api.service waited 40% of the time (usually 0%); backup.service held its CPU for 100% of that, mostly in "
     "lzma_code (xz, pid 108).",
     "api.service was throttled 40% of the time (usually 0%) by the quota of 0.5 CPUs on shop.slice; it spent 29% of "
     "its time in parse (app.py in server, pid 100).",
+    "api.service uses 1.00 CPUs, up from 0.50; the mix is different: all of the rise is in validate_email (app.py).",
 ]
 
 
@@ -47,10 +47,10 @@ def explained(*words):
 
 @pytest.mark.parametrize("cgroup", [["api"], []], ids=["service", "host"])
 def test_a_deployment_a_batch_job_and_a_quota(source, cgroup):
-    rise, delay, quota = findings = explained(*cgroup, *source)["findings"]
+    delay, quota, rise = findings = explained(*cgroup, *source)["findings"]
     assert [(each["kind"], each["members"], seconds(each["start"]) - START, seconds(each["end"]) - START)
-            for each in findings] == [("more_cpu", [API], 90, LENGTH), ("delayed", [API], 43, 52),
-                                      ("throttled", [API], 61, 66)]
+            for each in findings] == [("delayed", [API], 43, 52), ("throttled", [API], 61, 66),
+                                      ("more_cpu", [API], 90, LENGTH)]
     assert (rise["function"], rise["file"], rise["mix"]) == ("validate_email", "app.py", "different")
     assert (delay["cgroup"], delay["culprit"], delay["function"]) == (API, BACKUP, "lzma_code")
     assert quota["culprit"] == "/shop.slice"
@@ -59,9 +59,9 @@ def test_a_deployment_a_batch_job_and_a_quota(source, cgroup):
 
 def test_each_finding_ends_with_the_command_that_shows_its_evidence(source):
     page = run(CGPROFD, "explain", "api", *source).stdout
-    findings, rise, delay, quota = page.splitlines()[::3], *re.findall(r"^Fri 2024-10-04 +(.*)", page, re.M)
+    findings, delay, quota, rise = page.splitlines()[::3], *re.findall(r"^Fri 2024-10-04 +(.*)", page, re.M)
     assert findings == [f"{time:19}{sentence}" for time, sentence in
-                        zip(["since 00:01:30", "00:00:43-00:00:52", "00:01:01-00:01:06"], SENTENCES)]
+                        zip(["00:00:43-00:00:52", "00:01:01-00:01:06", "since 00:01:30"], SENTENCES)]
     assert re.match(r" +\+0\.500 +0\.000 +0\.500  validate_email", follow(rise, "--format text").splitlines()[2])
     assert f"{BACKUP};xz;main;lzma_code;xz+0x1a2b {9 * HZ * 4 // 5}\n" in follow(delay)
     assert "cpu.max of /shop.slice is 0.5 CPUs; throttled in 50 of 50 periods." in follow(quota)
