@@ -16,12 +16,13 @@
 #define CERTAIN_PAUSE 2.5
 /* A sleep is new if it takes this many times as long as usual. */
 #define NEW_SLEEP 3
+/* What a sample of usual sleep may stand for, where there are too few to tell. */
+#define THIN_SLEEP_NS (8 * SECOND)
 /* The sampler follows a sleep for no longer. */
 #define SAMPLED_SLEEP_SECONDS 10
 
-/* Parts of the names by which the system sleeps on a timer, waits for input, or uses a file. */
+/* Parts of the names by which the system sleeps on a timer, or uses a file. */
 #define TIMER_WORDS "nanosleep "
-#define INPUT_WORDS "poll select accept "
 #define FILE_WORDS \
 	"file_write_iter file_read_iter perform_write buffered_write page_mkwrite submit_bio "
 
@@ -94,8 +95,12 @@ static bool has_surely_risen(const struct stack_pair *pair, const struct functio
 	struct weight own[SIDES] = { function->own[0], function->own[1] };
 	struct weight whole[SIDES] = { pair->functions.whole[0], pair->functions.whole[1] };
 
-	if (function->origin == ORIGIN_SLEEP)
+	if (function->origin == ORIGIN_SLEEP) {
 		whole[SIDE_NOW] = own[SIDE_NOW] = evened_out(own[SIDE_NOW]);
+		if (whole[SIDE_BEFORE].count < FEWEST_FOR_HOTTEST)
+			weight_add(&whole[SIDE_BEFORE],
+				   &(struct sample){ .count = 1, THIN_SLEEP_NS });
+	}
 	return weighted_change_over_noise(own, whole, durations_ns) >=
 	       (profile_kind(profile)->asleep ? CERTAIN_PAUSE : CERTAIN_CHANGE);
 }
@@ -397,12 +402,6 @@ struct choice choose_changed(const struct stack_pair *pair, double cpus, double 
 	return choice;
 }
 
-static bool sleeps_by(const struct stack_pair *pair, const struct function_sum *function,
-		      const char *words)
-{
-	return stack_calls_system(pair->profile, function->heaviest, words);
-}
-
 /* Threads that wait for work sleep more once that work stays away. They do so where they usually
  * sleep most, or in a library's pool or loop. Nobody waits for work by a timer. */
 static bool is_new_sleep(const struct stack_pair *pair, const struct function_sum *function)
@@ -413,10 +412,8 @@ static bool is_new_sleep(const struct stack_pair *pair, const struct function_su
 	    rate_of(pair, function->own, SIDE_NOW) <
 		    NEW_SLEEP * rate_of(pair, function->own, SIDE_BEFORE))
 		return false;
-	if (sleeps_by(pair, function, TIMER_WORDS))
-		return true;
-	return usual ? share_of_whole(function->own[SIDE_BEFORE].value, usual) < NOTABLE
-		     : !sleeps_by(pair, function, INPUT_WORDS);
+	return stack_calls_system(pair->profile, function->heaviest, TIMER_WORDS) ||
+	       (usual && share_of_whole(function->own[SIDE_BEFORE].value, usual) < NOTABLE);
 }
 
 static const struct function_sum *usual_sleep(const struct functions *functions)

@@ -71,7 +71,7 @@ static bool take(struct finding *finding, struct party party, const struct stack
 	if (pair->seconds[SIDE_BEFORE] && !is_plain_to_see(pair, &choice))
 		finding->compared = pair->usual;
 	finding->stacks_of = xstrdup(party.path);
-	if (choice.function && choice.verdict <= VERDICT_RISEN)
+	if (choice.verdict == VERDICT_HOTTEST || choice.verdict == VERDICT_RISEN)
 		name_process(finding, pair, choice.function);
 	return choice.function;
 }

@@ -202,6 +202,16 @@ TEST(threads_that_only_wait_for_work_are_no_answer)
 	assert_sleep(PAIR(ORIGIN_SLEEP, { "app main retry c:nanosleep", 50, 1000 }), "retry");
 }
 
+TEST(a_short_usual_time_without_samples_does_not_make_a_sleep_new)
+{
+	AUTO_PAIR pair = PAIR(ORIGIN_SLEEP, { "app main heartbeat c:nanosleep", 0, 1000 });
+
+	assert_null(choose_sleep(&pair, 1).function);
+	pair.seconds[SIDE_BEFORE] = 600;
+	pair.profile->before.duration_ns = 600 * SECOND;
+	assert_string_equal(name_of(choose_sleep(&pair, 1).function), "heartbeat");
+}
+
 TEST(a_sleep_that_is_too_short_for_the_loss_is_no_answer)
 {
 	assert_sleep(PAIR(ORIGIN_SLEEP, { "app main retry c:nanosleep", 0, 100 }), "");
