@@ -1,5 +1,6 @@
 """What the history takes, and how quickly it answers."""
 
+import json
 import os
 import subprocess
 import time
@@ -9,7 +10,7 @@ from lab import BUILD, CGPROFD, WORK, run, stop
 from rivals import report
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
-SERVICE = "tenant-7-538453d7"
+SERVICE, PROXY = "tenant-7-538453d7", "tenant-5-17156075"
 
 
 def ask(directory, *words):
@@ -66,8 +67,8 @@ def printed_by(program, *words):
     return {name: float(value) for name, value in map(str.split, lines)}
 
 
-def make_history(directory, cgroups, end, length, recorded):
-    cost = printed_by("made_month", directory, cgroups, end, length // HOUR, recorded // MINUTE)
+def make_history(directory, cgroups, end, length, recorded, *words):
+    cost = printed_by("made_month", directory, cgroups, end, length // HOUR, recorded // MINUTE, *words)
     return {"recording: % of one CPU, the threads that pack and store": cost["threads_ns"] / recorded / 1e7,
             "recording: % of one CPU, added to the event loop": cost["loop_ns_a_second"] / 1e7,
             "recording: MiB written in a day": cost["bytes"] / recorded * DAY / 2**20,
@@ -105,14 +106,16 @@ def tenfold(lab):
 
 
 def explain(lab):
-    """A made-up hour of 1,000 contended cgroups on 80 busy CPUs, with one incident"""
+    """A made-up hour of 1,000 contended cgroups on 80 busy CPUs, with calls, marks and 60 incidents"""
     end = last_period_end()
-    make_history(lab.tmp / "hour", 1000, end, HOUR, 5 * MINUTE)
-    for name, cgroup in {"the host": [], "a service": [SERVICE]}.items():
+    make_history(lab.tmp / "hour", 1000, end, HOUR, HOUR, "calls")
+    for name, cgroup in {"the host": [], "a service": [PROXY]}.items():
         words = "explain", *cgroup, *window(end - HOUR, HOUR)
-        assert "tenant-8-" in run(CGPROFD, *words, "--history", lab.tmp / "hour").stdout
-        times, _, peaks = zip(*(ask(lab.tmp / "hour", *words) for _ in range(3)))
+        answer = json.loads(run(CGPROFD, *words, "--history", lab.tmp / "hour", "--format", "json").stdout)
+        assert sum(bool(finding["via"]) for finding in answer["findings"]) >= 6
+        times, cpu_times, peaks = zip(*(ask(lab.tmp / "hour", *words) for _ in range(5)))
         report(f"{name}: seconds", times)
+        report(f"{name}: CPU seconds", cpu_times)
         report(f"{name}: peak MiB", peaks, 0)
 
 

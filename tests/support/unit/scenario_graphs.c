@@ -95,6 +95,9 @@ struct scenario random_graph(uint64_t *random)
 		*service = random_service(random, !n				? requests
 						  : whole_between(random, 0, 3) ? 0
 										: requests / 4);
+		/* So the first service has a steady share of the requests of each other. */
+		service->swing = graph.services->swing;
+		service->swing_period = graph.services->swing_period;
 		if (n)
 			add_caller(&graph, n, random);
 		service->reply_time =
