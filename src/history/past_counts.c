@@ -54,6 +54,13 @@ static void begin_decoding(struct steps *steps)
 		block_scope_begin(&steps->in_scope, past->scope, decoder);
 }
 
+const struct cgroup_table *steps_block_cgroups(struct steps *steps)
+{
+	if (!steps->decoder.step)
+		begin_decoding(steps);
+	return &steps->decoder.step->cgroups;
+}
+
 static struct step *decode_step(struct steps *steps)
 {
 	struct step *step;

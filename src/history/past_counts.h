@@ -38,6 +38,8 @@ const struct step *steps_next(struct steps *steps);
 /* The same in two loops. */
 bool steps_next_block(struct steps *steps);
 const struct step *steps_next_in_block(struct steps *steps);
+/* Those of the present block, before its first step. A scope may add to them with each step. */
+const struct cgroup_table *steps_block_cgroups(struct steps *steps);
 /* Whether a listed cgroup of the latest step is one whose readings no selected ancestor's include.
  */
 bool steps_is_top(const struct steps *steps, uint32_t cgroup);

@@ -34,12 +34,10 @@ static void grow_to_steps(struct span *span, const struct past_block *block)
 		span->to_ns += MIN(step_of(block) - late_ns, block->reach.to_ns - span->to_ns);
 }
 
-struct span past_stacks_span(struct past *past, const struct window *window, uint64_t step_ns)
+static struct span grown_span(struct past *past, struct span span, uint64_t step_ns, bool trusting)
 {
-	struct span span = window_span(window);
-
 	for (int i = 0; i < GROWTHS; i++) {
-		struct walk walk = { past, BLOCK_STACKS, span, step_ns };
+		struct walk walk = { past, BLOCK_STACKS, span, step_ns, .trusting = trusting };
 
 		for (const struct past_block *block; (block = walk_plan(&walk));)
 			grow_to_steps(&span, block);
@@ -47,6 +45,16 @@ struct span past_stacks_span(struct past *past, const struct window *window, uin
 			break;
 	}
 	return span;
+}
+
+struct span past_stacks_span(struct past *past, const struct window *window, uint64_t step_ns)
+{
+	return grown_span(past, window_span(window), step_ns, false);
+}
+
+struct span planned_stacks_span(struct past *past, struct span span)
+{
+	return grown_span(past, span, ANY_STEP, true);
 }
 
 /* In the block's own times, in which a sample has the time at which its step began. */

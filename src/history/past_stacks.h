@@ -8,6 +8,8 @@
 
 /* The window, grown to whole steps of the blocks that hold its ends. */
 struct span past_stacks_span(struct past *past, const struct window *window, uint64_t step_ns);
+/* The same without reading any block, so it does not know of damage that nobody has met yet. */
+struct span planned_stacks_span(struct past *past, struct span span);
 
 /* The samples of the walk's time in its next blocks: as many as adjoin each other and are small. */
 struct walked_samples {

@@ -297,12 +297,17 @@ static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, 
 
 		FOR_EACH(probe, pass.by_cgroup)
 			wanted |= spans_overlap((*probe)->span, steps.block->span);
+		/* A scope changes the cgroups and the rows of peers once they are decoded. */
+		if (wanted && !rates->past->scope) {
+			const struct cgroup_table *cgroups = steps_block_cgroups(&steps);
+
+			match_rows(&pass, cgroups, steps.block->span);
+			steps.decoder.wanted = wanted_rows(&pass, cgroups);
+			matched = true;
+		}
 		for (const struct step *step; wanted && (step = steps_next_in_block(&steps));) {
 			if (!matched)
 				match_rows(&pass, &step->cgroups, steps.block->span);
-			/* A scope changes the rows of peers once they are decoded. */
-			if (!matched && !rates->past->scope)
-				steps.decoder.wanted = wanted_rows(&pass, &step->cgroups);
 			matched = true;
 			add_step(&pass, step);
 		}

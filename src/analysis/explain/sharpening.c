@@ -6,8 +6,8 @@
 #include "analysis/explain/kinds/kind.h"
 #include "history/block_kind.h"
 
-/* The stored bytes of the finer steps, for all changes together. */
-#define BUDGET (16 << 20)
+/* The stored bytes of finer steps that may be read, for all changes together. */
+#define BUDGET (48 << 20)
 /* An episode of more bins than this has ends that are sharp enough. */
 #define BLURRED_BINS 30
 
@@ -27,9 +27,11 @@ static uint64_t sharpen(struct rates *coarse, struct change *change, size_t *bud
 {
 	struct finding *finding = &change->finding;
 	const struct window window = { finding->span.from_ns, finding->span.to_ns };
+	/* They are read here, and again for each cgroup of the chain. */
+	size_t reads = 2 + finding->chain.n_links;
 	uint64_t step_ns =
-		past_quick_step(coarse->past, BLOCK_COUNTS, finding->span, 0, *budget / 2);
-	size_t bytes = planned_bytes(coarse->past, BLOCK_COUNTS, finding->span, step_ns);
+		past_quick_step(coarse->past, BLOCK_COUNTS, finding->span, 0, *budget / reads / 2);
+	size_t bytes = reads * planned_bytes(coarse->past, BLOCK_COUNTS, finding->span, step_ns);
 	AUTO(selector_free) struct selector *selector = NULL;
 	AUTO(rates_free) struct rates *fine = NULL;
 	AUTO_FREE curve points = {};

@@ -22,11 +22,6 @@ static struct span common_part(struct span a, struct span b)
 	return (struct span){ MAX(a.from_ns, b.from_ns), MIN(a.to_ns, b.to_ns) };
 }
 
-static struct span grown(struct past *past, struct span span)
-{
-	return past_stacks_span(past, &(struct window){ span.from_ns, span.to_ns }, ANY_STEP);
-}
-
 static struct span part_of(struct span span, uint64_t most_ns, bool from_start)
 {
 	uint64_t length_ns = MIN(length_of(span), most_ns);
@@ -70,9 +65,10 @@ static struct span affordable_part(const struct stack_reader *reader, struct spa
  * so is left out while half of the span remains without it. */
 static struct span nearest_steps(struct past *past, struct span span)
 {
-	struct span steps = grown(past, span);
-	struct span head = grown(past, (struct span){ span.from_ns, span.from_ns + 1 });
-	struct span tail = grown(past, (struct span){ span.to_ns - 1, span.to_ns });
+	struct span steps = planned_stacks_span(past, span);
+	struct span head =
+		planned_stacks_span(past, (struct span){ span.from_ns, span.from_ns + 1 });
+	struct span tail = planned_stacks_span(past, (struct span){ span.to_ns - 1, span.to_ns });
 	bool head_first = length_of(common_part(head, span)) < length_of(common_part(tail, span));
 
 	for (int turn = 0; turn < 2; turn++) {
@@ -146,7 +142,7 @@ struct stack_pair stack_pair_read(struct stack_reader *reader, const struct stac
 
 	if (!reader->budget || !length_of(span))
 		return pair;
-	all_steps = grown(reader->past, span);
+	all_steps = planned_stacks_span(reader->past, span);
 	/* Only the beginning of a long sleep is sampled. */
 	steps = nearest_steps(reader->past,
 			      affordable_part(reader, span, request->origin == ORIGIN_SLEEP));
