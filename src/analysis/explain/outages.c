@@ -85,10 +85,10 @@ static bool follow_until(const struct rates *coarse, struct outage *outage, uint
 
 static bool may_read(const struct rates *rates, struct span span, size_t *budget)
 {
+	uint64_t step_ns = rates_step_ns(rates->past, span, 0);
 	bool may = *budget;
 
-	*budget -=
-		MIN(*budget, planned_bytes(rates->past, BLOCK_COUNTS, span, rates->stored_step_ns));
+	*budget -= MIN(*budget, planned_bytes(rates->past, BLOCK_COUNTS, span, step_ns));
 	return may;
 }
 

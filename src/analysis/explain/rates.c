@@ -11,13 +11,17 @@
 /* In a cgroup that uses less, a few interrupts decide the IPC. */
 #define FEWEST_CPUS_FOR_IPC 0.05
 
+uint64_t rates_step_ns(struct past *past, struct span span, uint64_t wanted_ns)
+{
+	return past_quick_step(past, BLOCK_COUNTS, span, wanted_ns, QUICK_BYTES);
+}
+
 static void choose_steps(struct rates *rates, uint64_t shortest_ns)
 {
 	struct span span = window_span(&rates->window), recorded = past_recorded(rates->past, span);
 	uint64_t wanted_ns = MAX((recorded.to_ns - recorded.from_ns) / MOST_BINS + 1, shortest_ns);
 
-	rates->stored_step_ns =
-		past_quick_step(rates->past, BLOCK_COUNTS, span, wanted_ns, QUICK_BYTES);
+	rates->stored_step_ns = rates_step_ns(rates->past, span, wanted_ns);
 	rates->bin_ns = roundup(wanted_ns, rates->stored_step_ns);
 }
 

@@ -51,6 +51,8 @@ struct rates *rates_read(struct past *past, const struct window *window,
 /* The same in bins that are at least this long, which is quicker. */
 struct rates *rates_read_coarsely(struct past *past, const struct window *window,
 				  const struct selector *selector, uint64_t bin_ns);
+/* The stored steps that it takes for bins of `wanted_ns`. */
+uint64_t rates_step_ns(struct past *past, struct span span, uint64_t wanted_ns);
 void rates_free(struct rates *rates);
 DEFINE_CLEANUP(struct rates *, rates_free)
 
