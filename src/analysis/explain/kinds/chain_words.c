@@ -159,8 +159,12 @@ static void add_disk(struct buffer *out, const struct finding *finding, const st
 		buffer_puts(out, ". Nothing tells who filled that disk");
 		return;
 	}
-	buffer_puts(out, ". ");
-	add_cgroup(out, finding, link->causes, "Its own requests");
+	/* A name can begin a sentence, as it keeps its case. */
+	buffer_puts(out, link->causes->own || streq(link->causes->path, "/") ||
+					 is_left_out(link->causes->path)
+				 ? "; "
+				 : ". ");
+	add_cgroup(out, finding, link->causes, "its own requests");
 	buffer_puts(out, " had ");
 	phrase_percent(out, link->causes->figure);
 	buffer_puts(out, " of that disk");
