@@ -1,6 +1,7 @@
 /* explain_score SEED: draws histories with planted causes, and steady ones, and prints how many of
  * each kind explain gets right. Each miss goes to the standard error. */
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "scenario_graphs.h"
@@ -166,6 +167,32 @@ static struct truth plant_burst_around_gap(struct scenario *scenario)
 	return truth;
 }
 
+static struct truth plant_marks(struct scenario *scenario, const struct finding_kind *kind,
+				struct mark mark, int length)
+{
+	int at = between(scenario->length * 2 / 5, scenario->length * 4 / 5);
+
+	scenario->events[0] = (struct scenario_event){ at, 0, mark, between(2, 10), at + length };
+	return (struct truth){ kind, .span = scenario_span(at, at + length) };
+}
+
+static struct truth plant_kill(struct scenario *scenario)
+{
+	return plant_marks(scenario, &killed_kind,
+			   (struct mark){ MARK_OOM_KILL, .limit = "memory.max" }, 1);
+}
+
+static struct truth plant_crash(struct scenario *scenario)
+{
+	return plant_marks(scenario, &crashed_kind,
+			   (struct mark){ MARK_FATAL_SIGNAL, .signal = SIGSEGV }, 1);
+}
+
+static struct truth plant_restarts(struct scenario *scenario)
+{
+	return plant_marks(scenario, &crashed_kind, (struct mark){ MARK_RESTART }, between(40, 70));
+}
+
 static bool is_true(const struct finding *finding, const struct truth *truth)
 {
 	return finding->kind == truth->kind && streq(finding->worst, "/app.slice/svc-0.service") &&
@@ -218,6 +245,9 @@ static void score_causes(void)
 		{ "drift", plant_drift },
 		{ "cache", plant_cache },
 		{ "gap", plant_burst_around_gap },
+		{ "kill", plant_kill },
+		{ "crash", plant_crash },
+		{ "restarts", plant_restarts },
 	};
 
 	for (size_t kind = 0; kind < LENGTH(kinds); kind++) {

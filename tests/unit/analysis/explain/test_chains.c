@@ -427,18 +427,14 @@ static void check_no_cgroup_twice(const struct finding *finding)
 /* Faults that coincide, and circles, have no one right answer. */
 TEST(any_faults_among_hostile_names_give_printable_chains_without_repeats)
 {
-	static const char *const paths[MOST_SERVICES] = { "/a/\x1b[2J",
-							  "/a/%s%n",
-							  "/a/\xe2\x80\xae"
-							  "b",
-							  "/b\r/c",
-							  "/b\r/c/\a",
-							  "/\"'$(x)",
-							  "/\x7f" };
+	static const char *const paths[MOST_SERVICES] = {
+		"/a/\x1b[2J", "/a/%s%n", "/a/\xe2\x80\xaez", "/b\r/c", "/b\r/c/\a",
+		"/\"'$(x)",   "/\x7f"
+	};
 	uint64_t random = 2;
 	size_t count = 0;
 
-	for (int round = 0; round < 12; round++) {
+	for (int round = 0; graph_faults[round].name; round++) {
 		struct scenario graph = random_graph(&random);
 		AUTO_FINDINGS *findings = NULL;
 
@@ -448,7 +444,7 @@ TEST(any_faults_among_hostile_names_give_printable_chains_without_repeats)
 			graph.services[n].identity =
 				(struct identity){ paths[n], .script = "a\nb.py" };
 		for (int i = 0; i < 2; i++) {
-			graph_plant(&graph, &graph_faults[(round + 5 * i) % 12], 100, &random);
+			graph_plant(&graph, &graph_faults[i ? round / 2 : round], 100, &random);
 			graph.incidents[i].function = "f\x1b[0m\n";
 		}
 		graph.incidents[2] =
