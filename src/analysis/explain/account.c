@@ -122,6 +122,22 @@ double account_loss(const struct account *account, enum measure loss)
 	return loss_of(account, loss, scale);
 }
 
+bool account_fills_a_cpu(const struct account *account)
+{
+	return probe_rate(&account->during, MEASURE_CPU) >= MOST_UTILISATION;
+}
+
+/* Single waits for a CPU are short, and so is each piece of the same work, while there is room. */
+static bool may_be_stall(const struct account *account, enum measure loss)
+{
+	double usual = account->usual.amounts[loss];
+
+	if (loss == MEASURE_CPU && account_fills_a_cpu(account))
+		return true;
+	return loss != MEASURE_DELAY &&
+	       account->during.amounts[loss] >= (1 + SLIGHT_RISE) * usual * scale_of(account, loss);
+}
+
 /* A stall of T seconds holds up each request that comes meanwhile, by T / 2 on average. The queue
  * then takes the longer to drain, the less time the server has to spare. */
 double account_reach(const struct account *account, enum measure loss)
@@ -138,8 +154,7 @@ double account_reach(const struct account *account, enum measure loss)
 		return seconds;
 	if (stall >= FULL_STEP * during->step_seconds)
 		stall = seconds;
-	else if (loss == MEASURE_DELAY || stall < 0 ||
-		 seconds < SLIGHT_RISE * usual->amounts[loss] * time_scale(account))
+	else if (stall < 0 || !may_be_stall(account, loss))
 		stall = 0;
 	return seconds * (1 + requests * stall / 2) /
 	       (1 - MIN(busy / during->seconds, MOST_UTILISATION));

@@ -22,6 +22,8 @@ struct reply_times account_replies(const struct account *account);
 double account_loss(const struct account *account, enum measure loss);
 /* Whether that figure for MEASURE_PEER is from the times of its calls. */
 bool account_lost_in_calls(const struct account *account);
+/* Whether it ran so much that one of its threads may have had no time to spare. */
+bool account_fills_a_cpu(const struct account *account);
 /* The most seconds by which that loss can have made its replies slower, as requests queue up. */
 double account_reach(const struct account *account, enum measure loss);
 

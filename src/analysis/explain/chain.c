@@ -251,7 +251,8 @@ static bool examine_culprit(struct inquiry *inquiry, const struct rates *rates)
 		 (replied ? reach_of(account, largest, 0) : account_loss(account, largest)) >=
 			 needed)
 		return follow_largest(inquiry, rates, largest);
-	else if (!replied && account->during.amounts[MEASURE_CPU] >= 2 * needed)
+	else if (last->loss == MEASURE_PEER ? !replied && account_fills_a_cpu(account)
+					    : account->during.amounts[MEASURE_CPU] >= 2 * needed)
 		end(inquiry, ENDING_RAN);
 	else
 		end(inquiry, ENDING_SLEPT);

@@ -310,7 +310,8 @@ void phrase_ending(struct buffer *out, const struct finding *finding)
 		buffer_puts(out, " waited inside itself");
 		phrase_sleep(out, finding);
 	} else {
-		buffer_puts(out, " was not busy, short of a CPU or blocked for most of that time");
+		buffer_puts(out,
+			    " had no rise in CPU time, waiting or blocked time to explain that");
 	}
 }
 

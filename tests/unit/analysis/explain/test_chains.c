@@ -77,7 +77,7 @@ static const struct {
 	  "quota of 0.5 CPUs" },
 	{ INCIDENT_FUNCTION, "more_cpu", "blocked peer by svc-1", NEW_FUNCTION, "2.20 CPUs" },
 	{ INCIDENT_SLEEP, "slow_replies", "blocked peer by svc-1", SLEEP_FUNCTION, SLEEP_FUNCTION },
-	{ INCIDENT_SLOW, "slow_replies", "blocked peer by svc-1", "", "not busy" },
+	{ INCIDENT_SLOW, "slow_replies", "blocked peer by svc-1", "", "had no rise" },
 	{ INCIDENT_LOCK, "blocked lock by job-0", "blocked peer via svc-1 by job-0", HOT_FUNCTION,
 	  "a lock held by job-0.service" },
 	{ INCIDENT_DISK, "blocked disk by job-0", "blocked peer via svc-1 by job-0", HOT_FUNCTION,
@@ -258,7 +258,7 @@ TEST(a_small_loss_does_not_stand_in_for_a_large_unexplained_one)
 			findings = only_finding(
 				&scenario, count == 1 ? "slow_replies" : "blocked peer by svc-1",
 				82.4);
-			assert_contains(text_of(findings), count == 1 ? "unexplained" : "not busy");
+			assert_contains(text_of(findings), count == 1 ? "unexplained" : "had no rise");
 			if (count == 1)
 				assert_in_range(findings->all.items->unexplained, 60, 80);
 		}
