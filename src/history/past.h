@@ -15,12 +15,14 @@ struct past_block {
 	/* What that unpacked, if there was room to keep it for the walk that takes the block. */
 	struct buffer plain;
 	struct reader content;
+	bool stays; /* that is kept for all later walks too */
 };
 
 struct past {
 	ARRAY(struct past_block) blocks; /* as block_compare() has them */
 	struct block_reader reader;
 	size_t kept_memory;			/* of the blocks' `plain` */
+	size_t staying_memory;			/* likewise, of those that stay */
 	const atomic_bool *cancelled;		/* may be NULL */
 	uint64_t evicted_until_ns[BLOCK_KINDS]; /* the memory was full; 0 if it never was */
 	struct buffer notes;			/* what the answer's reader should know */
@@ -73,6 +75,7 @@ struct walk {
 	uint64_t only_run; /* 0 for all */
 	bool trusting;	   /* that finer blocks can be read, without trying */
 	bool with_packed;
+	bool repeated; /* its blocks will be read again, so some stay unpacked */
 	/* If it is not empty, the blocks are as coarse as in a walk over this longer time. Their
 	 * steps may then reach beyond `wanted`. */
 	struct span part_of;

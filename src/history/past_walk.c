@@ -5,6 +5,7 @@
 /* Honest blocks are looked at once for each way down to them through the tiers above. */
 #define WORK_PER_BLOCK (1 << N_TIERS)
 #define KEPT_MEMORY (12 << 20)
+#define STAYING_MEMORY (20 << 20)
 
 static bool is_inside(const struct past_block *inner, const struct past_block *outer)
 {
@@ -137,12 +138,28 @@ static int load(struct walk *walk, struct past_block *block, struct error *error
 	if (!block->plain.data || walk->with_packed)
 		return block_reader_load(&past->reader, block->block, &walk->content, &walk->packed,
 					 error);
+	walk->content = block->content;
+	if (block->stays)
+		return 0;
 	past->kept_memory -= block->plain.capacity;
 	buffer_release(&past->reader.plain);
 	past->reader.plain = block->plain;
 	block->plain = (struct buffer){};
-	walk->content = block->content;
 	return 0;
+}
+
+static void let_stay(struct past *past, struct past_block *block, struct reader content)
+{
+	size_t size = content.end - content.next;
+	char *copy;
+
+	if (block->plain.data || !size || past->staying_memory + size > STAYING_MEMORY)
+		return;
+	copy = xmemdup(content.next, size);
+	past->staying_memory += size;
+	block->plain = (struct buffer){ copy, size, size };
+	block->content = (struct reader){ copy, copy + size };
+	block->stays = block->is_sound = true;
 }
 
 const struct past_block *walk_next(struct walk *walk)
@@ -150,8 +167,11 @@ const struct past_block *walk_next(struct walk *walk)
 	for (struct past_block *block; (block = candidate(walk));) {
 		struct error error;
 
-		if (load(walk, block, &error) == 0)
+		if (load(walk, block, &error) == 0) {
+			if (walk->repeated)
+				let_stay(walk->past, block, walk->content);
 			return walk->last = block;
+		}
 		past_note_failure(walk->past, block->block, &error);
 	}
 	return NULL;

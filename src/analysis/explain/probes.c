@@ -292,6 +292,7 @@ static void read_span(struct rates *rates, uint64_t step_ns, probe_list probes, 
 		PUSH(pass.earlier, (struct amounts_before){});
 	steps_begin(&steps, rates->past, &(struct window){ span.from_ns, span.to_ns }, step_ns);
 	steps.walk.part_of = part_of;
+	steps.walk.repeated = step_ns == rates->stored_step_ns;
 	while (steps_next_block(&steps)) {
 		bool wanted = false, matched = false;
 
