@@ -10,14 +10,17 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import faults
+import guest_drill
+import guest_faults
 import rounds
-from faults import FAULTS
 from incidents import TRUTH
 from lab import BUILD, CGPROFD, Daemon, Lab
 from scoring import score
 from stack import Stack, prefix
 
-PARTS = ["host", "quiet", "score"]
+PARTS = ["host", "guest", "quiet", "score"]
+FAULTS = {"host": faults.FAULTS, "guest": guest_faults.FAULTS}
 
 
 @contextmanager
@@ -27,12 +30,18 @@ def running_stack(program):
         yield Stack(lab), Daemon(lab, ["--history", lab.history], prefix(), program=program)
 
 
+def chosen_faults(part, options):
+    known = FAULTS.get(part, {})
+    return [known[name] for name in options.faults or known if name in known]
+
+
 def record(part, seed, directory, options):
-    pace, faults = rounds.Pace(), [FAULTS[name] for name in options.faults or FAULTS]
-    if part == "quiet":
-        pace, faults = rounds.Pace(lead=options.quiet_minutes * 60), []
+    if part == "guest":
+        guest_drill.record(options.program, chosen_faults(part, options), seed, directory)
+        return
+    pace = rounds.Pace(lead=options.quiet_minutes * 60) if part == "quiet" else rounds.Pace()
     with running_stack(options.program) as (stack, daemon):
-        rounds.record(stack, daemon, faults, seed, directory, pace)
+        rounds.record(stack, daemon, chosen_faults(part, options), seed, directory, pace)
 
 
 def parse_options():
@@ -45,10 +54,14 @@ def parse_options():
     parser.add_argument("--program", type=Path, default=CGPROFD)
     parser.add_argument("--all", action="store_true", help="print the right answers too")
     options = parser.parse_args()
-    options.parts = options.parts or ["host", "quiet"]
-    for what, given, known in ("part", options.parts, PARTS), ("fault", options.faults or [], FAULTS):
+    options.parts = options.parts or ["host", "guest", "quiet"]
+    homes = {name: part for part, known in FAULTS.items() for name in known}
+    for what, given, known in ("part", options.parts, PARTS), ("fault", options.faults or [], homes):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"there is no {what} {unknown[0]}; choose from {' '.join(known)}")
+    if strays := [name for name in options.faults or [] if homes[name] not in options.parts]:
+        parser.error(f"{strays[0]} is a fault of the part {homes[strays[0]]}; add that part")
+    options.parts = [part for part in options.parts if part not in FAULTS or chosen_faults(part, options)]
     if options.parts != ["score"]:
         if "score" in options.parts or len(options.recordings or []) > 1:
             parser.error("new recordings go into one directory and are always scored; give `score` alone for old ones")
