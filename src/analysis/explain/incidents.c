@@ -153,6 +153,17 @@ static bool is_blurred_link(const struct change *lead, const struct change *othe
 	       a->chain.ending == b->chain.ending && have_one_origin(a, b);
 }
 
+/* Of two culprits with like shares, each chain may have chosen another. */
+static bool end_in_one_loss(const struct finding *a, const struct finding *b)
+{
+	const struct link *x = finding_last_link(a), *y = finding_last_link(b);
+
+	return a->chain.n_links && b->chain.n_links && x->loss == y->loss && x->part == y->part &&
+	       (x->loss == MEASURE_DELAY || x->loss == MEASURE_DISK || x->loss == MEASURE_MEMORY) &&
+	       streq(chain_party(a, a->chain.n_links - 1).path ?: "",
+		     chain_party(b, b->chain.n_links - 1).path ?: "");
+}
+
 /* Whether a change has the lead's cause. */
 static bool shares_cause(const struct rates *rates, const struct change *lead,
 			 const struct change *other)
@@ -163,7 +174,8 @@ static bool shares_cause(const struct rates *rates, const struct change *lead,
 		return true;
 	if (!falls_in(lead, other) || (b->kind->is_fatal && a->kind != b->kind))
 		return false;
-	if (are_like_siblings(rates, lead, other))
+	if (are_like_siblings(rates, lead, other) ||
+	    (are_at_one_time(lead, other) && end_in_one_loss(a, b)))
 		return true;
 	if (!are_at_one_time(lead, other) && !end_alike(lead, other))
 		return false;

@@ -356,6 +356,22 @@ TEST(a_link_that_seems_far_longer_is_the_same_incident_unless_it_lost_more)
 	}
 }
 
+TEST(one_loss_is_one_incident_although_two_chains_chose_different_culprits)
+{
+	AUTO(change_list_release) change_list changes = {};
+	AUTO(incident_list_release) incident_list incidents = {};
+	struct change *change = add_change(&changes, 1, MEASURE_REPLY_TIME, 50);
+
+	change->finding.worst = xstrdup(SERVICE(0));
+	add_link(change, MEASURE_PEER, SERVICE(1));
+	add_link(change, MEASURE_DISK, JOB(0));
+	change = add_change(&changes, 2, MEASURE_REPLY_TIME, 45);
+	change->finding.worst = xstrdup(SERVICE(1));
+	add_link(change, MEASURE_DISK, JOB(1));
+	incidents = incidents_find(&(struct rates){ .bin_ns = SECOND }, &changes);
+	assert_int_equal(incidents.count, 1);
+}
+
 TEST(too_many_changes_are_cut_by_the_same_rank)
 {
 	AUTO(change_list_release) change_list changes = {};
