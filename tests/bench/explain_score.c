@@ -13,7 +13,7 @@ struct truth {
 	const struct finding_kind *kind;
 	const char *culprit, *function; /* NULL where any will do */
 	struct span span;
-	size_t place; /* among the findings */
+	struct span job_span; /* of a job that delays it too, if there is one */
 };
 
 static uint64_t random_state;
@@ -97,7 +97,8 @@ static struct truth plant_two_jobs(struct scenario *scenario)
 	return truth;
 }
 
-/* The new function costs several times as much as the job does, but harms nobody. */
+/* The new function costs several times as much as the job does. Either may come first, by how much
+ * harm the job does, but the other must follow. */
 static struct truth plant_job_and_function(struct scenario *scenario)
 {
 	struct incident *incidents = scenario->incidents;
@@ -107,7 +108,8 @@ static struct truth plant_job_and_function(struct scenario *scenario)
 	incidents[1].size =
 		MIN(incidents[1].size, incidents[0].size * (incidents[0].to - incidents[0].from) /
 					       (incidents[1].to - incidents[1].from) / 3);
-	return (struct truth){ &more_cpu_kind, NULL, NEW_FUNCTION, .place = 1 };
+	return (struct truth){ &more_cpu_kind, NULL, NEW_FUNCTION,
+			       .job_span = scenario_span(incidents[1].from, incidents[1].to) };
 }
 
 static struct truth plant_own_threads(struct scenario *scenario)
@@ -203,6 +205,17 @@ static bool is_true(const struct finding *finding, const struct truth *truth)
 	       (truth->function || truth->culprit || finding->verdict != VERDICT_OTHER_MIX);
 }
 
+static bool comes_first(const struct findings *findings, const struct truth *truth)
+{
+	const struct truth delay = { &delayed_kind, job, HOT_FUNCTION, truth->job_span };
+	const struct finding *all = findings->all.items;
+
+	if (!truth->job_span.to_ns)
+		return findings->all.count && is_true(all, truth);
+	return findings->all.count > 1 && ((is_true(&all[0], truth) && is_true(&all[1], &delay)) ||
+					   (is_true(&all[0], &delay) && is_true(&all[1], truth)));
+}
+
 static void show(const char *what, const struct scenario *scenario, const struct findings *findings)
 {
 	const struct service *first = scenario->services;
@@ -221,7 +234,7 @@ static bool is_found(const char *name, struct truth (*plant)(struct scenario *sc
 
 	if (!truth.span.to_ns)
 		truth.span = scenario_span(scenario.incidents->from, scenario.incidents->to);
-	if (findings->all.count > truth.place && is_true(&findings->all.items[truth.place], &truth))
+	if (comes_first(findings, &truth))
 		return true;
 	show(name, &scenario, findings);
 	return false;

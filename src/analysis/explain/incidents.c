@@ -220,6 +220,9 @@ static bool is_side_effect(const struct rates *rates, const struct incident_part
 
 	if (!falls_in(lead, other) || b->kind->is_fatal)
 		return false;
+	/* A lasting rise in its own CPU time does not explain a short wait within that. */
+	if (is_plain(lead, &more_cpu_kind) && !are_at_one_time(lead, other))
+		return false;
 	if (finding_is_loss(b))
 		return is_culprit(a, b->worst) &&
 		       (change_is_newcomer(other) || blames_a_victim(incident, b));

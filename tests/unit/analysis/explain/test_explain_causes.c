@@ -103,6 +103,19 @@ TEST(a_job_that_costs_less_than_a_new_function)
 	      FINDS(&delayed_kind, 200, 230, 0.3, 0, JOB, HOT_FUNCTION, VERDICT_HOTTEST));
 }
 
+TEST(a_job_soon_after_a_new_function_has_its_own_finding)
+{
+	const struct scenario scenario = with_services(
+		WITH({ INCIDENT_FUNCTION, 0, 300, 600, 2 }, { INCIDENT_JOB, 0, 310, 340, 0.6 }), 0);
+	AUTO(findings_free) struct findings *findings = scenario_findings(&scenario, API);
+
+	assert_int_equal(findings->all.count, 2);
+	assert_ptr_equal(findings->all.items[0].kind, &more_cpu_kind);
+	assert_ptr_equal(findings->all.items[1].kind, &delayed_kind);
+	assert_span_equal(findings->all.items[1].span, scenario_span(310, 340));
+	assert_string_equal(finding_culprit(&findings->all.items[1])->path, JOB);
+}
+
 TEST(its_own_threads)
 {
 	check(WITH({ INCIDENT_OWN, 0, 300, 360, 0.6 }),
