@@ -139,22 +139,22 @@ static void note_skipped(struct past *past, struct span span)
 	past->noted_skipped |= skipped.to_ns;
 }
 
-/* The counts are always recorded, so they speak for the whole history. */
-static void note_extent(struct past *past, enum block_kind kind, struct span extent)
-{
-	struct time_text time = time_span(extent.from_ns, extent.to_ns);
-
-	if (kind == BLOCK_COUNTS)
-		buffer_printf(&past->notes, "the history reaches from %s\n", time.text);
-	else
-		buffer_printf(&past->notes, "the history has %s from %s\n", block_kinds[kind].name,
-			      time.text);
-}
-
 void past_note_once(struct past *past, const char *lines)
 {
 	if (!strstr(buffer_text(&past->notes), lines))
 		buffer_puts(&past->notes, lines);
+}
+
+/* The counts are always recorded, so they speak for the whole history. */
+static void note_extent(struct past *past, enum block_kind kind, struct span extent)
+{
+	struct time_text time = time_span(extent.from_ns, extent.to_ns);
+	AUTO_FREE char *line = kind == BLOCK_COUNTS
+				       ? xprintf("the history reaches from %s\n", time.text)
+				       : xprintf("the history has %s from %s\n",
+						 block_kinds[kind].name, time.text);
+
+	past_note_once(past, line);
 }
 
 struct gaps *past_gaps(struct past *past, enum block_kind kind, const struct window *window,
