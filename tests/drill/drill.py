@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import shutil
 import signal
 import sys
 import tempfile
@@ -27,7 +28,8 @@ FAULTS = {"host": faults.FAULTS, "guest": guest_faults.FAULTS}
 def running_stack(program):
     # The files must be on a disk, which /tmp may not be.
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="cgprofd-drill-") as tmp, Lab(Path(tmp)) as lab:
-        yield Stack(lab), Daemon(lab, ["--history", lab.history], prefix(), program=program)
+        # Only the daemon's own build can export its history, and the tree may be built again meanwhile.
+        yield Stack(lab), Daemon(lab, ["--history", lab.history], prefix(), program=shutil.copy(program, tmp))
 
 
 def chosen_faults(part, options):

@@ -139,11 +139,13 @@ def crash_loop(stack, strength):
     def supervise():
         if stack.processes["storefront"].poll() is not None:
             time.sleep(0.5)
-            stack.start_storefront()
+            # It may crash again before anyone sees it listen.
+            stack.start_storefront(wait=False)
     with stack.repeating(supervise, 0.1), stack.setting("crash_chance", between(0.05, 0.3, strength)):
         yield
     time.sleep(0.2)
     supervise()
+    stack.await_listener("storefront")
 
 
 @fault(FAULTS, "api", OVERLOADED, "api", function="render|genexpr|report", instigator="client")

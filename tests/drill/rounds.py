@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 
 from incidents import CLIENT_LOG, HISTORY, Incident, Truth
-from lab import PATIENCE, eventually
+from lab import PATIENCE, eventually, run
 
 
 @dataclass
@@ -49,7 +49,8 @@ def record(stack, daemon, faults, seed, directory, pace):
     # The load goes on until the last step is in the history, or its end would be a change.
     time.sleep(2)
     assert client.poll() is None, "the client has ended"
-    daemon.client("export", "--since", f"@{truth.start:.0f}", "--until", f"@{truth.end:.0f}", "-o", directory / HISTORY)
+    run(daemon.program, "export", "--socket", daemon.socket, "--since", f"@{truth.start:.0f}",
+        "--until", f"@{truth.end:.0f}", "-o", directory / HISTORY)
     client.terminate()
     client.wait(PATIENCE)
     truth.write(directory)

@@ -120,8 +120,12 @@ class Stack:
     def job(self, name, *words, **options):
         return self.start(name, *PYTHON, PROGRAMS / "jobs.py", *words, **options)
 
-    def serve(self, name, *command, **options):
+    def serve(self, name, *command, wait=True, **options):
         self.start(name, *command, **options)
+        if wait:
+            self.await_listener(name)
+
+    def await_listener(self, name):
         listener = f":{PORTS[Path(name).name]:04X} ", " 0A "
         eventually(lambda: any(all(part in line for part in listener) for table in ("tcp", "tcp6") for line in
                                Path(f"/proc/{self.network.pid}/net/{table}").read_text().splitlines()), name)
@@ -189,8 +193,8 @@ class Stack:
         link.symlink_to(BUILT / f"catalog-{release}/catalog")
         self.serve("catalog", link)
 
-    def start_storefront(self):
-        self.serve("storefront", "node", PROGRAMS / "storefront.js", stderr=subprocess.DEVNULL)
+    def start_storefront(self, wait=True):
+        self.serve("storefront", "node", PROGRAMS / "storefront.js", wait=wait, stderr=subprocess.DEVNULL)
 
     def write_api(self, audit_rounds):
         source = (PROGRAMS / "api.py").read_text().replace("AUDIT_ROUNDS = 0", f"AUDIT_ROUNDS = {audit_rounds}")

@@ -139,6 +139,7 @@ class Cgroup:
 
 class Daemon:
     def __init__(self, lab, flags, prefix=(), path=None, healthy=True, program=CGPROFD):
+        self.program = program
         self.socket = str(path or lab.tmp / f"{time.monotonic_ns()}.sock")
         self.log = lab.tmp / f"{time.monotonic_ns()}.log"
         with self.log.open("w") as log:
