@@ -1,4 +1,4 @@
-# `make drill`, which docs/testing.md describes.
+# `make drill`, which docs/drill.md describes.
 
 .PHONY: drill
 

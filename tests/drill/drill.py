@@ -1,4 +1,4 @@
-"""Plants faults among real servers, records them, and scores what `explain` says. docs/testing.md describes it."""
+"""Plants faults among real servers, records them, and scores what `explain` says. docs/drill.md describes it."""
 
 import argparse
 import os

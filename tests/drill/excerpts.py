@@ -1,4 +1,4 @@
-"""Cuts some incidents out of a recording, as data for a test. docs/testing.md describes it.
+"""Cuts some incidents out of a recording, as data for a test. docs/drill.md describes it.
 
 An excerpt is NAME.cgprof, an export of the drill's cgroups alone, and NAME.json, with the truth of each incident and
 the harm that it did to the client.
