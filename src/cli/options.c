@@ -22,6 +22,20 @@ static bool is_option(const char *word)
 	return *word == '-' && !isdigit((unsigned char)word[1]);
 }
 
+/* parse_time() refuses these unless they are local. Its error tells the remedy, which a search for
+ * a cgroup of that name would not. */
+static bool is_common_zone(const char *word)
+{
+	static const char *const zones[] = { "EST", "EDT", "CST", "CDT",  "MST",  "MDT",  "PST",
+					     "PDT", "BST", "CET", "CEST", "EET",  "EEST", "MSK",
+					     "IST", "SGT", "JST", "KST",  "AEST", "AEDT" };
+
+	for (size_t i = 0; i < LENGTH(zones); i++)
+		if (streq(word, zones[i]))
+			return true;
+	return false;
+}
+
 /* Takes the words that follow too, if a time such as "yesterday 03:10" was typed without quotes. */
 static const char *whole_time(struct options *options, int argc, char **argv)
 {
@@ -35,7 +49,8 @@ static const char *whole_time(struct options *options, int argc, char **argv)
 		uint64_t ns;
 
 		buffer_printf(&text, " %s", argv[next]);
-		if (parse_time(buffer_text(&text), clock_ns(CLOCK_REALTIME), &ns, &ignored) == 0) {
+		if (parse_time(buffer_text(&text), clock_ns(CLOCK_REALTIME), &ns, &ignored) == 0 ||
+		    (next == optind && is_common_zone(argv[next]))) {
 			longest = *PUSH(options->texts, xstrdup(text.data));
 			optind = next + 1;
 		}

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from folded import sampled
-from lab import WORK, Lab, eventually, status_of
+from lab import CGPROFD, ROOT, WORK, Lab, eventually, run, status_of
 from windows import seconds
 
 pytestmark = pytest.mark.host_only
@@ -65,6 +65,15 @@ def test_times_come_from_logs_and_may_be_swapped(daemon):
     # In a zone where it is about noon, so that no midnight lies between them.
     since, until = (f"{clock}{12 - time.gmtime().tm_hour:+03}:00" for clock in ("11:20", "11:10"))
     assert "swap them" in daemon.client("timeline", "--since", since, "--until", until, status=2).stderr
+
+
+def test_a_zone_after_a_time_is_not_taken_for_a_cgroup():
+    def explain(zone, status):
+        return run(CGPROFD, "explain", "--around", "2024-10-03", "19:00:05", "EST", "--last", "4s", "--history",
+                   ROOT / "tests/data/history-v5/export", env=os.environ | {"TZ": zone}, status=status).stderr
+
+    assert "names the zone EST, but the local one at that time is UTC; write UTC or an offset" in explain("UTC", 2)
+    assert "covers 2024-10-03 19:00:03 to 19:00:07 EST" in explain("EST5", 0)
 
 
 def test_a_ranking_is_a_table_in_a_pipe_too(lab, daemon):
