@@ -313,17 +313,35 @@ curve rates_curve(const struct rates *rates, uint32_t cgroup, enum measure measu
 	return points;
 }
 
+static uint32_t first_bin_from(const struct rates *rates, uint64_t from_ns)
+{
+	uint32_t first = 0;
+
+	for (uint32_t end = rates->bins.count; first < end;) {
+		uint32_t middle = first + (end - first) / 2;
+
+		if (rates->bins.items[middle].span.from_ns < from_ns)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	return first;
+}
+
 double rates_mean(const struct rates *rates, uint32_t cgroup, enum measure measure,
 		  struct span span)
 {
 	const struct track *track = track_of(rates, cgroup);
 	double amount = 0, seconds = 0;
 
-	for (uint32_t i = 0; rates_has(rates, cgroup, measure) && i < rates->bins.count; i++) {
+	if (!rates_has(rates, cgroup, measure))
+		return 0;
+	for (uint32_t i = first_bin_from(rates, span.from_ns),
+		      end = first_bin_from(rates, span.to_ns);
+	     i < end; i++) {
 		const struct bin *bin = &rates->bins.items[i];
 
-		if (bin->span.from_ns < span.from_ns || bin->span.from_ns >= span.to_ns ||
-		    bin->unmeasured >> measure & 1)
+		if (bin->unmeasured >> measure & 1)
 			continue;
 		seconds += bin->seconds;
 		if (i - track->first < track->cells.count)
