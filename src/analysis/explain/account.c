@@ -70,38 +70,73 @@ static double beyond(const struct account *account, double during, double usual,
 	return has_risen(during, usual * time_scale(account)) ? MAX(during - usual * scale, 0) : 0;
 }
 
+/* Nothing is known to have risen if the usual time did not measure it. */
+static bool has_usual(const struct account *account, enum measure measure)
+{
+	return !account->usual.seconds || account->usual.measured >> measure & 1;
+}
+
 static double loss_of(const struct account *account, enum measure loss, double scale)
 {
+	if (!has_usual(account, loss))
+		return 0;
 	return beyond(account, account->during.amounts[loss], account->usual.amounts[loss], scale);
 }
 
-static struct peer_figures usual_figures(const struct account *account, const struct peer *peer)
+static struct peer_figures figures_in(const struct probe *probe, const struct peer *peer)
 {
-	FOR_EACH(usual, account->usual.peers)
-		if (usual->cgroup == peer->cgroup && usual->descendants == peer->descendants &&
-		    !address_compare(&usual->address, &peer->address))
-			return usual->figures;
+	FOR_EACH(each, probe->peers)
+		if (each->cgroup == peer->cgroup && each->descendants == peer->descendants &&
+		    !address_compare(&each->address, &peer->address))
+			return each->figures;
 	return (struct peer_figures){};
 }
 
-/* In nanoseconds. Each peer is judged by itself, since some are always slower than others. */
-static double lost_in_calls(const struct account *account, const struct peer *peer)
+/* The calls that a peer got beyond its usual part of the work. */
+static double extra_calls(const struct account *account, const struct peer *peer)
 {
-	struct peer_figures usual = usual_figures(account, peer);
-	double scale = scale_of(account, MEASURE_CPU);
+	return (double)figures_in(&account->during, peer).replies -
+	       (double)figures_in(&account->usual, peer).replies * scale_of(account, MEASURE_CPU);
+}
+
+/* Calls move to a new pod, another replica or another address, and take their usual time with them.
+ * Returns the nanoseconds of that for each extra call. */
+static double moved_time(const struct account *account)
+{
+	double left_ns = 0, left = 0, come = 0;
+
+	FOR_EACH(peer, account->usual.peers) {
+		double calls = MAX(-extra_calls(account, peer), 0);
+
+		left += calls;
+		left_ns += calls * (double)peer->figures.reply_ns /
+			   (double)MAX(peer->figures.replies, 1);
+	}
+	FOR_EACH(peer, account->during.peers)
+		come += MAX(extra_calls(account, peer), 0);
+	return left_ns / (MAX(left, come) ?: 1);
+}
+
+/* In nanoseconds. Each peer is judged by itself, since some are always slower than others. */
+static double lost_in_calls(const struct account *account, const struct peer *peer, double moved_ns)
+{
+	struct peer_figures usual = figures_in(&account->usual, peer);
+	double scale = scale_of(account, MEASURE_CPU), during_ns = (double)peer->figures.reply_ns;
 
 	if (!account_serves(account) && usual.replies)
 		scale = (double)peer->figures.replies / (double)usual.replies;
-	return beyond(account, (double)peer->figures.reply_ns, (double)usual.reply_ns, scale);
+	else
+		during_ns -= moved_ns * MAX(extra_calls(account, peer), 0);
+	return beyond(account, during_ns, (double)usual.reply_ns, scale);
 }
 
 static double lost_in_all_calls(const struct account *account)
 {
-	double lost_ns = 0;
+	double lost_ns = 0, moved_ns = moved_time(account);
 
 	FOR_EACH(peer, account->during.peers)
-		lost_ns += lost_in_calls(account, peer);
-	return lost_ns / SECOND;
+		lost_ns += lost_in_calls(account, peer, moved_ns);
+	return has_usual(account, MEASURE_CALL_TIME) ? lost_ns / SECOND : 0;
 }
 
 /* Where threads block for their calls, both figures are of the same time. */
@@ -189,6 +224,7 @@ static uint32_t link_calls(const struct account *account, const struct rates *ra
 			   struct link *link)
 {
 	AUTO_FREE culprit_list during = {}, usual = {};
+	double moved_ns = moved_time(account);
 
 	FOR_EACH(peer, account->during.peers) {
 		uint32_t key = address_is_none(&peer->address) ? CULPRIT_OTHER : CULPRIT_ADDRESS;
@@ -196,9 +232,9 @@ static uint32_t link_calls(const struct account *account, const struct rates *ra
 		if (peer->cgroup)
 			key = cgroup_key(REASON_CPU, peer->cgroup - 1, peer->descendants);
 		culprits_add(&during, key, peer->figures.reply_ns);
-		culprits_add(
-			&usual, key,
-			(uint64_t)((double)peer->figures.reply_ns - lost_in_calls(account, peer)));
+		culprits_add(&usual, key,
+			     (uint64_t)((double)peer->figures.reply_ns -
+					lost_in_calls(account, peer, moved_ns)));
 	}
 	return culprits_choose(rates, account->during.cgroup, &(struct rise){ during, usual, 1 },
 			       link);
@@ -207,14 +243,15 @@ static uint32_t link_calls(const struct account *account, const struct rates *ra
 /* All addresses are one culprit. This narrows it to the one that lost the most. */
 static void choose_address(const struct account *account, struct link *link)
 {
-	double most_ns = 0, all_ns = 0;
+	double most_ns = 0, all_ns = 0, moved_ns = moved_time(account);
 
 	FOR_EACH(peer, account->during.peers) {
-		double lost_ns = link->in_calls
-					 ? lost_in_calls(account, peer)
-					 : beyond(account, (double)peer->figures.blocked_ns,
-						  (double)usual_figures(account, peer).blocked_ns,
-						  scale_of(account, MEASURE_PEER));
+		double lost_ns =
+			link->in_calls
+				? lost_in_calls(account, peer, moved_ns)
+				: beyond(account, (double)peer->figures.blocked_ns,
+					 (double)figures_in(&account->usual, peer).blocked_ns,
+					 scale_of(account, MEASURE_PEER));
 
 		if (address_is_none(&peer->address))
 			continue;

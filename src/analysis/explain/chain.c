@@ -26,7 +26,8 @@ struct inquiry {
 	struct account account; /* of the cgroup that it has reached */
 	uint32_t visited[MAX_LINKS + 1];
 	struct surge surge;
-	unsigned taken; /* a bit for each loss of this cgroup that only led back to it */
+	unsigned taken; /* a bit for each loss of this cgroup that led nowhere else */
+	bool from_new;	/* the cgroup before it did nothing in the usual time */
 	bool done;
 };
 
@@ -38,7 +39,9 @@ static struct chain *chain_of(const struct inquiry *inquiry)
 static void go_to(struct inquiry *inquiry, uint32_t cgroup, bool subtree)
 {
 	const struct finding *finding = &inquiry->change->finding;
+	const struct probe *usual = &inquiry->account.usual;
 
+	inquiry->from_new = usual->seconds && !usual->amounts[MEASURE_CPU];
 	account_release(&inquiry->account);
 	inquiry->account = (struct account){ { cgroup, subtree, finding->span },
 					     { cgroup, subtree, finding->usual_span } };
@@ -188,12 +191,12 @@ static bool waits_for_own_work(const struct account *account, const struct link 
 }
 
 /* The most seconds of slower replies that the cgroup's losses can account for. */
-static double reach_of(const struct account *account, enum measure largest, unsigned but)
+static double reach_of(const struct account *account, enum measure largest)
 {
 	double reach = account_reach(account, largest);
 
 	for (enum measure other = MEASURE_CPU; other <= MEASURE_OTHER; other++)
-		if (other != largest && !(but & 1U << other))
+		if (other != largest)
 			reach += account_loss(account, other);
 	return reach;
 }
@@ -214,6 +217,18 @@ static bool follow_largest(struct inquiry *inquiry, const struct rates *rates, e
 	return false;
 }
 
+/* All of a new cgroup's calls seem a loss. Once its peer proves no slower, they are none. */
+static void go_back_to_new(struct inquiry *inquiry)
+{
+	struct chain *chain = chain_of(inquiry);
+	const struct link *last = &chain->links[chain->n_links - 2];
+
+	chain_cut(chain, chain->n_links - 1);
+	go_to(inquiry, inquiry->visited[chain->n_links], last->causes->subtree);
+	inquiry->from_new = false;
+	inquiry->taken = 1U << MEASURE_PEER | (unsigned)last->causes->own << last->loss;
+}
+
 /* Its caller's calls took longer, but it gave its replies as quickly as ever. */
 static void end_as_no_slower(struct inquiry *inquiry, const struct rates *rates, double owed)
 {
@@ -223,6 +238,8 @@ static void end_as_no_slower(struct inquiry *inquiry, const struct rates *rates,
 	if ((replies.rate - replies.usual_rate) * account->during.seconds * replies.seconds >=
 	    EXPLAINS * owed)
 		follow(inquiry, rates, MEASURE_REPLIES);
+	else if (inquiry->from_new && chain_of(inquiry)->n_links > 1 && !inquiry->surge.passed)
+		go_back_to_new(inquiry);
 	else
 		end(inquiry, ENDING_NO_SLOWER);
 }
@@ -248,8 +265,7 @@ static bool examine_culprit(struct inquiry *inquiry, const struct rates *rates)
 	if (replied && 4 * slower < owed)
 		end_as_no_slower(inquiry, rates, owed);
 	else if (account_loss(account, largest) &&
-		 (replied ? reach_of(account, largest, 0) : account_loss(account, largest)) >=
-			 needed)
+		 (replied ? reach_of(account, largest) : account_loss(account, largest)) >= needed)
 		return follow_largest(inquiry, rates, largest);
 	else if (last->loss == MEASURE_PEER ? !replied && account_fills_a_cpu(account)
 					    : account->during.amounts[MEASURE_CPU] >= 2 * needed)
@@ -270,7 +286,7 @@ static bool examine_replies(struct inquiry *inquiry, const struct rates *rates)
 	struct finding *finding = &inquiry->change->finding;
 	const struct account *account = &inquiry->account;
 	enum measure largest = largest_loss(account, 0);
-	double reach = reach_of(account, largest, 0);
+	double reach = reach_of(account, largest);
 
 	finding->replies = account_replies(account);
 	finding->lost = finding->replies.lost;

@@ -247,7 +247,12 @@ static void add_row(struct pass *pass, const struct step *step, uint32_t row,
 static void add_step(struct pass *pass, const struct step *step)
 {
 	double seconds = (double)step->header.elapsed_ns / SECOND;
+	unsigned measured = 0;
 
+	for (enum measure each = 0; each < N_AMOUNTS; each++)
+		if (schema_has_column(&step->header.schema,
+				      &column_table[measure_table[each].column]))
+			measured |= 1U << each;
 	for (uint32_t id = 0; pass->matches.count && id < step->rows.count; id++) {
 		add_row(pass, step, id, step->rows.items[id].self);
 		add_row(pass, step, id, step->rows.items[id].departed);
@@ -259,6 +264,7 @@ static void add_step(struct pass *pass, const struct step *step)
 		if (!spans_overlap(probe->span, step_span(step)))
 			continue;
 		probe->seconds += seconds;
+		probe->measured |= measured;
 		probe->step_seconds = MAX(probe->step_seconds, seconds);
 		for (enum measure each = 0; each < N_AMOUNTS; each++) {
 			probe->peaks[each] =

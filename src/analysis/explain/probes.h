@@ -18,7 +18,8 @@ struct probe {
 	bool subtree;
 	struct span span;
 
-	double seconds; /* that were recorded */
+	double seconds;	   /* that were recorded */
+	unsigned measured; /* a bit for each measure that was taken in some of those */
 	double amounts[N_AMOUNTS];
 	double peaks[N_AMOUNTS]; /* the largest amount of one step */
 	double step_seconds;	 /* of the longest step */

@@ -9,9 +9,13 @@
  * one that the reader asked about. Returns the threads or requests that waited, or 0. */
 static double stall_of(const struct rates *rates, uint32_t cgroup, struct span span)
 {
+	struct span searched = step_span(rates->sum), lately = span;
 	double lost = 0;
 
-	if (rates_mean(rates, cgroup, MEASURE_REPLIES, span))
+	/* A long poll may outlast a short window. A stall that began this late would be a finding.
+	 */
+	lately.from_ns = MIN(span.from_ns, searched.from_ns + span_length(searched) / 2);
+	if (rates_mean(rates, cgroup, MEASURE_REPLIES, lately))
 		return 0;
 	FOR_EACH_LOSS(loss)
 		lost += loss == MEASURE_PEER ? 0 : rates_mean(rates, cgroup, loss, span);

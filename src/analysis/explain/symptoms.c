@@ -31,10 +31,12 @@ static int by_precedence(const void *a, const void *b)
 static bool is_mostly_in(const struct search *search, const struct finding *longer,
 			 struct span span)
 {
-	double within = rates_mean(search->rates, search->cgroup, longer->symptom, span);
+	double within;
 
-	return covers(longer->span, span) &&
-	       2 * (within - longer->usual) * (double)span_length(span) >= longer->size * SECOND;
+	if (!covers(longer->span, span))
+		return false;
+	within = rates_mean(search->rates, search->cgroup, longer->symptom, span);
+	return 2 * (within - longer->usual) * (double)span_length(span) >= longer->size * SECOND;
 }
 
 /* While a cgroup is stalled it loses nothing else, which can make all other time seem a loss. */
@@ -88,13 +90,20 @@ static struct gaps *calm_times(const struct search *search, const change_list *c
 	AUTO_FREE curve life = rates_curve(search->rates, search->cgroup, MEASURE_CPU);
 	uint64_t margin_ns = search->rates->bin_ns;
 	AUTO_FREE span_list troubled = {};
+	unsigned symptoms = 0;
 
 	if (!life.count)
 		return gaps_new();
-	FOR_EACH(change, *changes)
-		if (finding_is_loss(&change->finding))
-			PUSH(troubled, ((struct span){ change->finding.span.from_ns - margin_ns,
-						       change->finding.span.to_ns + margin_ns }));
+	FOR_EACH(change, *changes) {
+		if (!finding_is_loss(&change->finding))
+			continue;
+		symptoms |= 1U << change->finding.symptom;
+		PUSH(troubled, ((struct span){ change->finding.span.from_ns - margin_ns,
+					       change->finding.span.to_ns + margin_ns }));
+	}
+	FOR_EACH(bin, search->rates->bins)
+		if (bin->unmeasured & symptoms)
+			PUSH(troubled, bin->span);
 	FOR_EACH(gap, search->rates->sum->header.gaps->spans)
 		PUSH(troubled, *gap);
 	return gaps_between(&troubled,

@@ -41,6 +41,7 @@ struct call {
 		CALL_UNIX,	 /* only blocked time shows it, and it counts as no reply */
 	} how;
 	const char *function; /* in which it blocks, if not BLOCKED_FUNCTION */
+	int from, until;      /* 0 if it is made at that end */
 };
 
 struct service {
@@ -118,6 +119,7 @@ struct scenario_event {
 struct scenario {
 	int length;
 	int gap_from, gap_to;
+	int upgraded; /* before this time, blocked time and replies are not measured */
 	bool no_stacks, no_marks;
 	/* Incidents have their very size, a job uses one CPU with 80% of it in HOT_FUNCTION, and a
 	 * CPU gives just 210 samples a second. Otherwise all those vary, and the rate is 19 Hz. */

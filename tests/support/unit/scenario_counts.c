@@ -253,6 +253,19 @@ static void measure_host(struct host_use *use)
 	host_use_set(use, HOST_AVAILABLE_BYTES, USUALLY_AVAILABLE);
 }
 
+static void forget_blocks_and_replies(struct step *step)
+{
+	for (enum measure each = MEASURE_DISK; each <= MEASURE_CALLS; each++) {
+		step->header.schema.absent |= COLUMN_BIT(measure_table[each].column);
+		FOR_EACH(row, step->rows) {
+			if (!row->self)
+				continue;
+			row->self->usage[measure_table[each].column] = 0;
+			row->self->peers.count = 0;
+		}
+	}
+}
+
 void generate_counts(struct generator *generator)
 {
 	struct snapshot_header *header = &generator->step->header;
@@ -269,4 +282,7 @@ void generate_counts(struct generator *generator)
 		    generator->second < (generator->scenario->services[n].dies ?: INT32_MAX))
 			run_service(generator, n);
 	traffic_reply(generator);
+	header->schema.absent = generator->schema.absent;
+	if (generator->second < generator->scenario->upgraded)
+		forget_blocks_and_replies(generator->step);
 }

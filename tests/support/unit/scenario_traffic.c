@@ -7,9 +7,12 @@
 #define THREADS 16
 #define FIRST_PORT 8000
 
-#define FOR_EACH_CALL(call, service)                     \
-	for (const struct call *call = (service)->calls; \
-	     call < (service)->calls + MOST_CALLS && call->to; call++)
+/* Those that are made in the generator's present second. */
+#define FOR_EACH_CALL(call, generator, service)                        \
+	for (const struct call *call = (service)->calls;               \
+	     call < (service)->calls + MOST_CALLS && call->to; call++) \
+		if ((generator)->second >= call->from &&               \
+		    (generator)->second < (call->until ?: INT32_MAX))
 
 static bool is_alive(const struct service *service, int second)
 {
@@ -37,7 +40,7 @@ static void offer_from_outside(struct generator *generator, int number)
 		else if (service->remote)
 			traffic->lost += incident->size;
 	}
-	FOR_EACH_CALL(call, service)
+	FOR_EACH_CALL(call, generator, service)
 	traffic->stalled |= generator->traffic[call->to].stalled;
 	if (traffic->offered && !traffic->stalled)
 		traffic->served = (double)generator_count(generator, traffic->offered);
@@ -50,7 +53,7 @@ void traffic_offer(struct generator *generator)
 	for (int n = 0; n < MOST_SERVICES; n++) {
 		const struct traffic *caller = &generator->traffic[n];
 
-		FOR_EACH_CALL(call, &generator->scenario->services[n])
+		FOR_EACH_CALL(call, generator, &generator->scenario->services[n])
 		{
 			struct traffic *callee = &generator->traffic[call->to];
 
@@ -140,7 +143,7 @@ static void reply_to_outside(struct generator *generator, int number)
 	double served = traffic->served, offered = traffic->offered;
 
 	for (int n = 0; n < number; n++) {
-		FOR_EACH_CALL(call, &generator->scenario->services[n])
+		FOR_EACH_CALL(call, generator, &generator->scenario->services[n])
 		{
 			served -= call->to == number ? generator->traffic[n].served : 0;
 			offered -= call->to == number ? generator->traffic[n].offered : 0;
@@ -159,7 +162,7 @@ static void reply(struct generator *generator, int number)
 	traffic->time = service->reply_time * exp(generator_wave(generator, number, 3)) +
 			traffic->waited / MAX(traffic->served, 1);
 	traffic->delay = traffic->lost;
-	FOR_EACH_CALL(call, service)
+	FOR_EACH_CALL(call, generator, service)
 	make_call(generator, number, call);
 	busy = traffic->served * traffic->time + traffic->delay;
 	traffic->delay += service->queueing *

@@ -244,6 +244,21 @@ TEST(a_stall_behind_a_fixed_pool_of_connections_is_found)
 	findings_free(only_finding(&scenario, "blocked peer via svc-1 by job-0", 80));
 }
 
+TEST(a_long_poll_that_outlasts_the_window_is_no_stall)
+{
+	struct scenario scenario = { 900, .exact = true };
+	AUTO_PAST *past = NULL;
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.services[0] = (struct service){ 0.01, .requests = 1, .reply_time = OWN_TIME };
+	scenario.incidents[0] = (struct incident){ INCIDENT_SLOW, 0, 0, 59, 1, 60, .stall = true };
+	scenario.incidents[1] = (struct incident){ INCIDENT_SLOW, 0, 59, 60, 1, 60 };
+	past = scenario_past(&scenario);
+	findings = past_findings(past, NULL, scenario_span(790, 820), NULL);
+	check_outline(findings, 0, "nothing");
+	assert_null(findings->stalled);
+}
+
 TEST(a_small_loss_does_not_stand_in_for_a_large_unexplained_one)
 {
 	static const enum incident_kind kinds[] = { INCIDENT_OWN, INCIDENT_JOB, INCIDENT_DISK };
@@ -274,6 +289,42 @@ TEST(the_larger_of_two_slow_peers_is_followed)
 	scenario.services[1].calls[0].to = 0;
 	scenario.incidents[1] = (struct incident){ INCIDENT_LOCK, 1, FROM, TO, 0.5, .job = 1 };
 	findings_free(only_finding(&scenario, "blocked peer via svc-2 by job-0", 100));
+}
+
+/* The calls to svc-1 go to the new svc-2 from the time at which the trouble begins. */
+static struct scenario with_new_pod(int how)
+{
+	struct scenario scenario = row_of(4, how);
+
+	scenario.services[0].calls[0].until = scenario.services[1].dies = FROM;
+	scenario.services[0].calls[1] = (struct call){ 2, how, .from = FROM };
+	scenario.services[1].calls[0].to = 3;
+	scenario.services[2].born = FROM;
+	scenario.services[3].reply_time = 0.03;
+	return scenario;
+}
+
+TEST(calls_that_move_to_a_new_pod_are_no_loss)
+{
+	for (int how = CALL_BLOCKING; how <= CALL_EVENT_LOOP; how++) {
+		struct scenario scenario = with_new_pod(how);
+
+		scenario.incidents[0] = (struct incident){ INCIDENT_DISK, 0, FROM, TO, 2 };
+		findings_free(only_finding(&scenario, "blocked disk by job-0", 80));
+	}
+}
+
+TEST(a_slow_new_pod_is_not_excused_by_a_peer_that_is_as_quick_as_ever)
+{
+	struct scenario scenario = with_new_pod(CALL_BLOCKING);
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.incidents[0] = (struct incident){ INCIDENT_FUNCTION, 2, FROM, TO, 2 };
+	findings = only_finding(&scenario, "blocked peer by svc-2", 80);
+	assert_float_equal(findings->all.items->chain.links->seconds, 80, 0.01);
+	assert_string_equal(function_of(findings), NEW_FUNCTION);
+	scenario.incidents[0] = (struct incident){ INCIDENT_DISK, 3, FROM, TO, 2 };
+	findings_free(only_finding(&scenario, "blocked peer via svc-2 svc-3 by job-0", 80));
 }
 
 static void check_no_harm(const struct scenario *scenario, const char *cgroup)
@@ -343,6 +394,25 @@ TEST(a_chain_is_followed_against_another_window)
 	check_outline(findings, 1, "nothing");
 	assert_float_equal(findings->all.items->size, 80, 0.01);
 	check_outline(later, 0, "nothing");
+}
+
+TEST(a_loss_is_not_set_against_a_time_in_which_it_was_not_measured)
+{
+	struct scenario scenario = row_of(2, CALL_BLOCKING);
+	const struct span earlier = scenario_span(20, 60);
+	AUTO_PAST *past = NULL;
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.services[1].reply_time = 0.03;
+	scenario.incidents[0] = (struct incident){ INCIDENT_JOB, 0, FROM, TO, 2 };
+	scenario.upgraded = FROM - 20;
+	past = scenario_past(&scenario);
+	findings = past_findings(past, FRONT_SERVICE, scenario_span(FROM, TO), &earlier);
+	check_outline(findings, 0, "delayed cpu by job-0");
+	assert_float_equal(findings->all.items->other_seconds, 0, 0.01);
+	scenario.gap_from = scenario.upgraded - 5;
+	scenario.gap_to = scenario.upgraded;
+	findings_free(only_finding(&scenario, "delayed cpu by job-0", 80));
 }
 
 TEST(a_long_window_has_the_same_answer)
