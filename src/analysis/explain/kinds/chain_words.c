@@ -36,7 +36,10 @@ void phrase_replies(struct buffer *out, const struct finding *finding)
 {
 	const struct reply_times *replies = &finding->replies;
 
-	if (replies->rate >= STALLED * replies->usual_rate) {
+	/* The time of open requests counts too, so while they pile up, the mean is no reply's. */
+	if (replies->rate >= STALLED * replies->usual_rate &&
+	    (replies->rate >= replies->usual_rate / 2 ||
+	     replies->seconds * SECOND <= (double)span_length(finding->span))) {
 		buffer_printf(out, "'s replies %s %s (usually %s)",
 			      finding->lasts ? "take" : "took", seconds_of(replies->seconds).text,
 			      seconds_of(replies->usual_seconds).text);

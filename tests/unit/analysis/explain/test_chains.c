@@ -234,6 +234,20 @@ TEST(a_total_stall_is_harm_and_not_less_work)
 	}
 }
 
+/* Four seconds in five have no replies, which makes a mean of 200 s in a trouble of 40 s. */
+TEST(requests_that_pile_up_are_a_stall_even_if_some_get_replies)
+{
+	struct scenario scenario = row_of(1, CALL_BLOCKING);
+	AUTO_PAST *past = NULL;
+	AUTO_FINDINGS *findings = NULL;
+
+	scenario.incidents[0] =
+		(struct incident){ INCIDENT_STOPPED, 0, FROM, FROM + 4, 5000, 5, .stall = true };
+	past = scenario_past(&scenario);
+	findings = past_findings(past, FRONT_SERVICE, scenario_span(0, TO), NULL);
+	assert_contains(text_of(findings), "stalled, and g");
+}
+
 /* Two connections are always in use, so the sum of the reply times hardly rises. */
 TEST(a_stall_behind_a_fixed_pool_of_connections_is_found)
 {
