@@ -2,6 +2,7 @@
 
 #include "analysis/explain/deaths.h"
 #include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/spans.h"
 #include "cgroup/left_out.h"
 #include "history/past_counts.h"
 
@@ -26,11 +27,6 @@ static const double least[] = {
 	[COINCIDENCE_MEMORY_PRESSURE] = 0.1,
 	[COINCIDENCE_IO_PRESSURE] = 0.1,
 };
-
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-	return MAX(a, b) - MIN(a, b);
-}
 
 static bool is_at_start(const struct mark *mark, const struct finding *finding, uint64_t before_ns,
 			uint64_t blur_ns)
@@ -81,9 +77,7 @@ static int weight_of(const struct mark *mark, const struct finding *finding)
 		[MARK_NEW_PROGRAM] = 5, [MARK_LIMIT_CHANGE] = 4, [MARK_OOM_KILL] = 3,
 		[MARK_RESTART] = 2,	[MARK_FATAL_SIGNAL] = 1,
 	};
-	const struct link *last = finding_last_link(finding);
-	const char *limit =
-		last->loss == MEASURE_THROTTLED ? "cpu.max" : reason_table[last->part].name;
+	const char *limit = link_limit_name(finding_last_link(finding));
 
 	if (mark->kind == MARK_LIMIT_CHANGE && mark->limit && streq(mark->limit, limit))
 		return 6;
@@ -96,8 +90,8 @@ static bool says_more(const struct mark *a, const struct mark *b, const struct f
 
 	return !b || (COMPARE(weight_of(a, finding), weight_of(b, finding))
 			      ?: COMPARE(place_of(a, finding), place_of(b, finding))
-				 ?: COMPARE(distance(b->first_ns, start_ns),
-					    distance(a->first_ns, start_ns))) > 0;
+				 ?: COMPARE(times_apart(b->first_ns, start_ns),
+					    times_apart(a->first_ns, start_ns))) > 0;
 }
 
 /* A limit takes effect at once, unless memory has yet to fill up to it. */
@@ -108,16 +102,21 @@ static uint64_t delay_of(const struct mark *mark)
 	return mark->kind == MARK_LIMIT_CHANGE && !fills ? NOTICED_NS : WARM_UP_NS;
 }
 
-/* A kill or a crash has told its own marks. */
+/* A kill or a crash has told its own marks, and only a limit on memory leads to the OOM killer. */
+static bool may_have_led_to(const struct mark *mark, const struct finding *finding)
+{
+	if (mark->kind == MARK_LIMIT_CHANGE)
+		return finding->kind != &killed_kind || after_prefix(mark->limit ?: "", "memory.");
+	return mark->kind == MARK_NEW_PROGRAM || !finding->kind->is_fatal;
+}
+
 static void find_own_mark(const mark_list *marks, uint64_t blur_ns, struct finding *finding)
 {
 	const struct mark *best = NULL;
 
 	FOR_EACH(mark, *marks)
 		if (is_at_start(mark, finding, delay_of(mark), blur_ns) && !mark->descendants &&
-		    place_of(mark, finding) &&
-		    (!finding->kind->is_fatal || mark->kind == MARK_NEW_PROGRAM ||
-		     mark->kind == MARK_LIMIT_CHANGE) &&
+		    place_of(mark, finding) && may_have_led_to(mark, finding) &&
 		    says_more(mark, best, finding))
 			best = mark;
 	if (best)
@@ -198,7 +197,7 @@ static void offer(struct finding *finding, enum coincidence_kind kind, const cha
 static void compare_cgroup(struct finding *finding, const char *path, const double *now,
 			   const double *before)
 {
-	if (is_left_out(path) || *path != '/' || is_on_chain(finding, path))
+	if (is_left_out(path) || is_on_chain(finding, path))
 		return;
 	for (enum coincidence_kind kind = COINCIDENCE_CPU; kind <= COINCIDENCE_DISK; kind++)
 		offer(finding, kind, path, now[kind], before[kind]);

@@ -89,6 +89,11 @@ static inline bool link_is_limit(const struct link *link)
 	return link->loss == MEASURE_THROTTLED || reason_table[link->part].is_limit;
 }
 
+static inline const char *link_limit_name(const struct link *link)
+{
+	return link->loss == MEASURE_THROTTLED ? "cpu.max" : reason_table[link->part].name;
+}
+
 /* How a chain ends. */
 enum ending {
 	ENDING_NONE, /* at an address, a stop, or a culprit that is unknown or not in the file */

@@ -2,6 +2,7 @@
 
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/ranking.h"
+#include "analysis/explain/spans.h"
 
 #define MOST_MEMBERS 100
 /* A change that lasts this many times as long as another is not the same event. */
@@ -38,19 +39,13 @@ static bool falls_in(const struct change *whole, const struct change *part)
 {
 	struct span x = reach_of(whole), y = reach_of(part);
 
-	return spans_overlap(x, y) && span_length(y) < FAR_LONGER * span_length(x) &&
-	       2 * (MIN(x.to_ns, y.to_ns) - MAX(x.from_ns, y.from_ns)) >=
-		       MIN(span_length(x), span_length(y));
+	return span_length(y) < FAR_LONGER * span_length(x) &&
+	       (span_lies_mostly_in(x, y) || span_lies_mostly_in(y, x));
 }
 
 static bool are_at_one_time(const struct change *a, const struct change *b)
 {
 	return falls_in(a, b) && falls_in(b, a);
-}
-
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-	return MAX(a, b) - MIN(a, b);
 }
 
 static bool have_same_ends(const struct rates *rates, const struct change *a,
@@ -60,7 +55,8 @@ static bool have_same_ends(const struct rates *rates, const struct change *a,
 	uint64_t blur_ns = MAX(MAX(BLUR_NS, rates->bin_ns),
 			       (uint64_t)(SHARP * (double)MIN(span_length(x), span_length(y))));
 
-	return distance(x.from_ns, y.from_ns) <= blur_ns && distance(x.to_ns, y.to_ns) <= blur_ns;
+	return times_apart(x.from_ns, y.from_ns) <= blur_ns &&
+	       times_apart(x.to_ns, y.to_ns) <= blur_ns;
 }
 
 static bool holds(struct party party, const char *path)
@@ -369,17 +365,16 @@ static uint32_t common_ancestor(const struct cgroup_table *cgroups, uint32_t a, 
 void incident_name_members(const struct rates *rates, const struct incident_parts *incident)
 {
 	struct finding *finding = &incident->lead->finding;
-	AUTO_FREE bool *named = xcalloc(rates->tracks.count + 1, sizeof(*named));
+	AUTO_FREE bool *named = xcalloc(cgroup_table_count(&rates->cgroups), sizeof(*named));
 	uint32_t ancestor = ROOT_CGROUP;
 
 	PUSH(finding->members, xstrdup(finding->worst));
 	FOR_EACH(each, incident->victims) {
 		const struct change *victim = *each;
-		uint32_t id = MIN(victim->cgroup, (uint32_t)rates->tracks.count);
 
-		if (named[id] || is_on_chain(finding, victim->finding.worst))
+		if (named[victim->cgroup] || is_on_chain(finding, victim->finding.worst))
 			continue;
-		named[id] = true;
+		named[victim->cgroup] = true;
 		ancestor = finding->n_others++
 				   ? common_ancestor(&rates->cgroups, ancestor, victim->cgroup)
 				   : victim->cgroup;

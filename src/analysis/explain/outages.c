@@ -3,6 +3,7 @@
 #include "analysis/explain/deaths.h"
 #include "analysis/explain/dependents.h"
 #include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/spans.h"
 
 #define USUAL_NS (30 * SECOND)
 /* A cgroup is out of service while it does less than this part of its usual work. That is no chance
@@ -187,13 +188,6 @@ static bool is_party(const struct rates *rates, const struct outage *outage, con
 	return false;
 }
 
-static bool lies_mostly_in(struct span part, struct span whole)
-{
-	return spans_overlap(part, whole) &&
-	       2 * (MIN(part.to_ns, whole.to_ns) - MAX(part.from_ns, whole.from_ns)) >=
-		       span_length(part);
-}
-
 /* An effect begins with the marks or with the recovery, unless it began before all that was
  * searched. And where the outage was taken for the usual time, its end looks like a change. */
 static bool is_at_its_time(const struct rates *rates, const struct outage *outage,
@@ -202,9 +196,9 @@ static bool is_at_its_time(const struct rates *rates, const struct outage *outag
 	uint64_t reach_ns = REACH_NS + rates->bin_ns, start_ns = finding->span.from_ns;
 	const struct span wide = { outage->span.from_ns - reach_ns, outage->span.to_ns + reach_ns };
 
-	if (!lies_mostly_in(finding->span, wide))
+	if (!span_lies_mostly_in(finding->span, wide))
 		return outage->is_out && !finding_is_loss(finding) &&
-		       lies_mostly_in(finding->usual_span, outage->span);
+		       span_lies_mostly_in(finding->usual_span, outage->span);
 	return start_ns <=
 		       MAX(outage->death->span.to_ns, step_span(rates->sum).from_ns) + reach_ns ||
 	       start_ns + reach_ns >= outage->span.to_ns;

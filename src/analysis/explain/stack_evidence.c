@@ -164,7 +164,7 @@ static bool find_more_growth(struct stack_reader *reader, struct finding *findin
 /* The limit may be an ancestor's, but the stacks are of the cgroup that it held back. */
 static void find_limited(struct stack_reader *reader, struct finding *finding)
 {
-	const struct link *link = &finding->chain.links[finding->chain.n_links - 1];
+	const struct link *link = finding_last_link(finding);
 	struct party party = chain_party(finding, finding->chain.n_links - 1);
 
 	if (link->loss == MEASURE_THROTTLED)

@@ -1,5 +1,6 @@
 #include "analysis/explain/stack_pair.h"
 
+#include "analysis/explain/spans.h"
 #include "history/past_stacks.h"
 #include "profile/own_frame.h"
 
@@ -15,11 +16,6 @@
 static uint64_t length_of(struct span span)
 {
 	return MAX(span.to_ns, span.from_ns) - span.from_ns;
-}
-
-static struct span common_part(struct span a, struct span b)
-{
-	return (struct span){ MAX(a.from_ns, b.from_ns), MIN(a.to_ns, b.to_ns) };
 }
 
 static struct span part_of(struct span span, uint64_t most_ns, bool from_start)
@@ -69,7 +65,7 @@ static struct span nearest_steps(struct past *past, struct span span)
 	struct span head =
 		planned_stacks_span(past, (struct span){ span.from_ns, span.from_ns + 1 });
 	struct span tail = planned_stacks_span(past, (struct span){ span.to_ns - 1, span.to_ns });
-	bool head_first = length_of(common_part(head, span)) < length_of(common_part(tail, span));
+	bool head_first = spans_shared_ns(head, span) < spans_shared_ns(tail, span);
 
 	for (int turn = 0; turn < 2; turn++) {
 		struct span rest = steps;
@@ -78,7 +74,7 @@ static struct span nearest_steps(struct past *past, struct span span)
 			rest.from_ns = steps.from_ns < span.from_ns ? head.to_ns : rest.from_ns;
 		else
 			rest.to_ns = steps.to_ns > span.to_ns ? tail.from_ns : rest.to_ns;
-		if (2 * length_of(common_part(rest, span)) >= length_of(span))
+		if (2 * spans_shared_ns(rest, span) >= length_of(span))
 			steps = rest;
 	}
 	return steps;
@@ -148,7 +144,7 @@ struct stack_pair stack_pair_read(struct stack_reader *reader, const struct stac
 			      affordable_part(reader, span, request->origin == ORIGIN_SLEEP));
 	if (4 * length_of(all_steps) > 5 * length_of(span))
 		pair.shown = steps;
-	pair.covered = share_of_whole(length_of(common_part(steps, span)), length_of(steps));
+	pair.covered = share_of_whole(spans_shared_ns(steps, span), length_of(steps));
 	pair.usual = usual_steps(reader, request->usual, all_steps);
 	pair.profile = read_profile(reader, request, steps);
 	pair.seconds[SIDE_NOW] = (double)pair.profile->duration_ns / SECOND;

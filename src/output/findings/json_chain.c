@@ -17,9 +17,6 @@ static void put_address(struct buffer *out, const struct link *link)
 
 static void put_link(struct buffer *out, const struct finding *finding, const struct link *link)
 {
-	const char *limit =
-		link->loss == MEASURE_THROTTLED ? "cpu.max" : reason_table[link->part].name;
-
 	json_open_object(out, NULL);
 	json_put_string(out, "reason", reason_of(link));
 	json_put_real(out, "seconds", link->seconds);
@@ -29,7 +26,7 @@ static void put_link(struct buffer *out, const struct finding *finding, const st
 	json_put_string(out, "path", link->causes->path);
 	put_cgroup_name(out, finding->names, link->causes->path);
 	put_address(out, link);
-	json_put_string(out, "limit", link_is_limit(link) ? limit : NULL);
+	json_put_string(out, "limit", link_is_limit(link) ? link_limit_name(link) : NULL);
 	json_put_string(out, "disk", link->disk);
 	json_close_object(out);
 }
@@ -74,7 +71,7 @@ void json_put_chain(struct buffer *out, const struct finding *finding)
 	json_put_string(out, "reason", linked ? reason_of(chain->links) : NULL);
 	json_put_string(out, "blocked_in", chain->links->lost_in.name);
 	put_via(out, finding);
-	put_address(out, &chain->links[MAX(chain->n_links, 1) - 1]);
+	put_address(out, finding_last_link(finding));
 	put_replies(out, finding);
 	json_put_real(out, "unexplained_seconds", finding->unexplained);
 	json_open_array(out, "links");

@@ -12,16 +12,11 @@ static void search_blocks(const struct search *search, const struct finding_kind
 	search_loss(search, kind, MEASURE_CALL_TIME);
 }
 
-static void put_fields(struct buffer *out, const struct finding *finding)
-{
-	put_causes(out, finding, "share");
-}
-
 const struct finding_kind blocked_kind = {
 	.name = "blocked",
 	.search = search_blocks,
 	.read_stacks = find_functions_of_chain,
 	.describe = phrase_blocked_chain,
 	.evidence = evidence_of_chain,
-	.put_fields = put_fields,
+	.put_fields = put_shares,
 };

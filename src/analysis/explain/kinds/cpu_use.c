@@ -92,18 +92,13 @@ static struct evidence evidence(const struct finding *finding)
 	return finding->chain.n_links ? evidence_of_chain(finding) : evidence_of_stacks(finding);
 }
 
-static void put_fields(struct buffer *out, const struct finding *finding)
-{
-	put_causes(out, finding, "share");
-}
-
 const struct finding_kind more_cpu_kind = {
 	.name = "more_cpu",
 	.search = search_use,
 	.read_stacks = find_functions_of_chain,
 	.describe = describe,
 	.evidence = evidence,
-	.put_fields = put_fields,
+	.put_fields = put_shares,
 };
 
 const struct finding_kind less_cpu_kind = {
@@ -111,5 +106,5 @@ const struct finding_kind less_cpu_kind = {
 	.read_stacks = find_functions_of_chain,
 	.describe = describe,
 	.evidence = evidence,
-	.put_fields = put_fields,
+	.put_fields = put_shares,
 };

@@ -19,16 +19,11 @@ static void describe(struct buffer *out, const struct finding *finding)
 	phrase_death(out, finding, verb);
 }
 
-static void put_fields(struct buffer *out, const struct finding *finding)
-{
-	put_causes(out, finding, "share");
-}
-
 const struct finding_kind crashed_kind = {
 	.name = "crashed",
 	.is_fatal = true,
 	.are_alike = deaths_are_alike,
 	.describe = describe,
 	.evidence = evidence_of_death,
-	.put_fields = put_fields,
+	.put_fields = put_shares,
 };

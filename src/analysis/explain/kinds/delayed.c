@@ -17,16 +17,11 @@ static void describe(struct buffer *out, const struct finding *finding)
 	phrase_cpu_holders(out, finding, 0);
 }
 
-static void put_fields(struct buffer *out, const struct finding *finding)
-{
-	put_causes(out, finding, "share");
-}
-
 const struct finding_kind delayed_kind = {
 	.name = "delayed",
 	.search = search_delays,
 	.read_stacks = find_functions_of_chain,
 	.describe = describe,
 	.evidence = evidence_of_chain,
-	.put_fields = put_fields,
+	.put_fields = put_shares,
 };

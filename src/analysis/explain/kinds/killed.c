@@ -61,7 +61,7 @@ static void describe(struct buffer *out, const struct finding *finding)
 
 static void put_fields(struct buffer *out, const struct finding *finding)
 {
-	put_causes(out, finding, "share");
+	put_shares(out, finding);
 	json_put_string(out, "grew", finding->death.grower);
 }
 

@@ -214,3 +214,8 @@ void put_causes(struct buffer *out, const struct finding *finding, const char *f
 	}
 	json_close_array(out);
 }
+
+void put_shares(struct buffer *out, const struct finding *finding)
+{
+	put_causes(out, finding, "share");
+}

@@ -39,3 +39,5 @@ void phrase_sleep(struct buffer *out, const struct finding *finding);
 void put_cgroup_name(struct buffer *out, const struct name_table *names, const char *path);
 /* Writes the member "causes", with each cause's figure under `figure_key`. */
 void put_causes(struct buffer *out, const struct finding *finding, const char *figure_key);
+/* The same for causes whose figures are their shares of a loss. */
+void put_shares(struct buffer *out, const struct finding *finding);

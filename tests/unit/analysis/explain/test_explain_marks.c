@@ -521,3 +521,48 @@ TEST(a_storm_of_crashes_does_not_hide_an_outage)
 	assert_int_equal(changes.count + findings->left_out, BUILDS + 1);
 	assert_int_equal(findings->harm_left_out, 0);
 }
+
+TEST(only_a_limit_on_memory_is_what_a_kill_has_gone_on_since)
+{
+	for (int memory = 0; memory < 2; memory++) {
+		AUTO(mark_release)
+		struct mark mark = { MARK_LIMIT_CHANGE, DAWN + MINUTE - SECOND, .count = 1,
+				     .cgroup = path_new("/web"),
+				     .limit = xstrdup(memory ? "memory.max" : "cpu.max") };
+		struct finding finding = { &killed_kind, .worst = xstrdup(paths[API]),
+					   .span = scenario_span(60, 61) };
+
+		coincidences_find(&(struct rates){ .bin_ns = SECOND, .marks = { &mark, 1 } },
+				  &(size_t){ 0 }, &finding);
+		assert_int_equal(finding.since.count, memory);
+		finding_release(&finding);
+	}
+}
+
+/* The callers were seen in the usual time, before all that was searched. */
+TEST(each_victim_of_an_outage_counts_even_if_it_did_nothing_in_the_window)
+{
+	const struct scenario scenario = shop();
+	const struct span span = scenario_span(0, LENGTH_S);
+	AUTO_PAST *past = scenario_past(&scenario);
+	AUTO(rates_free)
+	struct rates *rates = rates_read(past, &(struct window){ span.from_ns, span.to_ns }, NULL);
+	AUTO(change_list_release) change_list changes = {};
+
+	for (int n = 0; n < 5; n++) {
+		AUTO_FREE char *text = xprintf("/idle/caller-%d", n);
+		AUTO(path_unref) struct path *path = path_new(text);
+		struct change change = { cgroup_table_add(&rates->cgroups, path),
+					 { &crashed_kind, .span = scenario_span(60, 70),
+					   .chain.n_links = 1,
+					   .death = { xstrdup(paths[REDIS]), .hops = 1 } } };
+
+		*change.finding.chain.links = (struct link){
+			MEASURE_PEER, REASON_PEER, { { CULPRIT_CGROUP, xstrdup(paths[REDIS]) } }, 1
+		};
+		PUSH(changes, change);
+	}
+	changes_group(rates, NULL, &changes);
+	assert_int_equal(changes.count, 1);
+	assert_int_equal(changes.items->finding.n_others, 4);
+}
