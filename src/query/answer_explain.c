@@ -1,5 +1,5 @@
 #include "analysis/explain/explain.h"
-#include "analysis/explain/lookback.h"
+#include "analysis/explain/search/lookback.h"
 #include "output/findings/json_findings.h"
 #include "output/findings/wording.h"
 #include "query/answer_private.h"

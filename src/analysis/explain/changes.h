@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/explain/findings.h"
-#include "analysis/explain/rates.h"
+#include "analysis/explain/search/rates.h"
 
 /* A loss of less than this part of one thread's time is mild. */
 #define NOTABLE_LOSS 0.1

@@ -1,5 +1,7 @@
 #include "output/findings/json_chain.h"
 
+#include <math.h>
+
 #include "analysis/explain/kinds/phrases.h"
 #include "base/json_writer.h"
 
@@ -19,7 +21,7 @@ static void put_link(struct buffer *out, const struct finding *finding, const st
 {
 	json_open_object(out, NULL);
 	json_put_string(out, "reason", reason_of(link));
-	json_put_real(out, "seconds", link->seconds);
+	json_put_real(out, "seconds", link->loss == MEASURE_REPLIES ? NAN : link->seconds);
 	json_put_string(out, "blocked_in", link->lost_in.name);
 	json_put_string(out, "kind",
 			culprit_kind_names[link->n_causes ? link->causes->kind : CULPRIT_UNKNOWN]);

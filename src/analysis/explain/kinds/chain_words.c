@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/explain/kinds/phrases.h"
-#include "analysis/explain/search.h"
+#include "analysis/explain/search/search.h"
 #include "base/clock.h"
 #include "base/human.h"
 #include "cgroup/left_out.h"
@@ -383,9 +383,8 @@ void phrase_rest(struct buffer *out, const struct finding *finding)
 {
 	const struct chain *chain = &finding->chain;
 	double main = chain->n_links ? chain->links->seconds : 0;
-	bool unexplained =
-		finding->unexplained > WORTH_TELLING * finding->lost &&
-		(chain->ending != ENDING_SLEPT || chain->n_links || !finding->function.file);
+	bool unexplained = finding->unexplained > WORTH_TELLING * finding->lost &&
+			   (chain->ending != ENDING_SLEPT || !finding->function.file);
 
 	if (finding->other_seconds >= MAX(2 * WORTH_TELLING * main, LEAST_SECONDS) && main) {
 		buffer_putc(out, ' ');

@@ -6,7 +6,7 @@
 #include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
-#include "analysis/explain/silence.h"
+#include "analysis/explain/search/silence.h"
 
 static double waiting_in(const struct search *search, uint64_t from_ns, uint64_t to_ns)
 {

@@ -1,9 +1,9 @@
 /* A signal ended processes of a cgroup, or it keeps being started again; or that happened to a peer
  * on which it relies, which is then its cause. outages.c finds it. */
-#include "analysis/explain/deaths.h"
 #include "analysis/explain/kinds/death_words.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
+#include "analysis/explain/marks/deaths.h"
 
 static void describe(struct buffer *out, const struct finding *finding)
 {

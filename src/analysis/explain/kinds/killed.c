@@ -1,10 +1,11 @@
 /* The OOM killer ended a process of a cgroup, or of a peer on which it relies. Its chain ends at
  * the cgroup that has the limit. outages.c finds it. */
-#include "analysis/explain/deaths.h"
-#include "analysis/explain/growth.h"
 #include "analysis/explain/kinds/death_words.h"
+#include "analysis/explain/kinds/evidence.h"
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/kinds/phrases.h"
+#include "analysis/explain/marks/deaths.h"
+#include "analysis/explain/marks/growth.h"
 #include "base/json_writer.h"
 #include "history/past_stacks.h"
 
@@ -38,6 +39,8 @@ static void find_growth(struct stack_reader *reader, struct finding *finding)
 	if (growth.function.share >= MOSTLY) {
 		finding->function = growth.function;
 		growth.function = (struct function_share){};
+		finding->stacks = growth.stacks;
+		finding->stacks_of = TAKE(growth.stacks_of);
 	}
 	growth.worst = NULL;
 	finding_release(&growth);
@@ -59,6 +62,11 @@ static void describe(struct buffer *out, const struct finding *finding)
 	phrase_function(out, &finding->function, NULL);
 }
 
+static struct evidence evidence(const struct finding *finding)
+{
+	return finding->stacks_of ? evidence_of_stacks(finding) : evidence_of_death(finding);
+}
+
 static void put_fields(struct buffer *out, const struct finding *finding)
 {
 	put_shares(out, finding);
@@ -71,6 +79,6 @@ const struct finding_kind killed_kind = {
 	.are_alike = deaths_are_alike,
 	.read_stacks = find_growth,
 	.describe = describe,
-	.evidence = evidence_of_death,
+	.evidence = evidence,
 	.put_fields = put_fields,
 };

@@ -2,8 +2,8 @@
  * this interface, whose members are in the order in which they are used. */
 #pragma once
 
-#include "analysis/explain/search.h"
-#include "analysis/explain/stack_evidence.h"
+#include "analysis/explain/search/search.h"
+#include "analysis/explain/stacks/stack_evidence.h"
 
 struct finding_kind {
 	const char *name; /* in JSON */

@@ -287,10 +287,9 @@ TEST(a_small_loss_does_not_stand_in_for_a_large_unexplained_one)
 			findings = only_finding(
 				&scenario, count == 1 ? "slow_replies" : "blocked peer by svc-1",
 				82.4);
-			assert_contains(text_of(findings),
-					count == 1 ? "unexplained" : "had no rise");
-			if (count == 1)
-				assert_in_range(findings->all.items->unexplained, 60, 80);
+			assert_contains(text_of(findings), "had no rise");
+			assert_contains(text_of(findings), "is unexplained");
+			assert_in_range(findings->all.items->unexplained, 60, 80);
 		}
 	}
 }

@@ -1,7 +1,7 @@
 /* Where episodes begin and end, in curves with a point for each second. */
 #include <math.h>
 
-#include "analysis/explain/episodes.h"
+#include "analysis/explain/search/episodes.h"
 #include "unit.h"
 
 #define AUTO_EPISODES AUTO(episodes_release) struct episodes

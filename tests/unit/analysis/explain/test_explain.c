@@ -1,6 +1,6 @@
 /* What findings say, for one planted cause each. */
-#include "analysis/explain/episodes.h"
 #include "analysis/explain/explain.h"
+#include "analysis/explain/search/episodes.h"
 #include "client/findings_json.h"
 #include "fuzz.h"
 #include "output/findings/json_findings.h"

@@ -1,12 +1,12 @@
 /* Kills, crashes and the outages that they cause; and what coincides with a finding. */
 #include <signal.h>
 
-#include "analysis/explain/coincidences.h"
-#include "analysis/explain/deaths.h"
 #include "analysis/explain/file_scope.h"
-#include "analysis/explain/grouping.h"
-#include "analysis/explain/outages.h"
-#include "analysis/explain/ranking.h"
+#include "analysis/explain/grouping/grouping.h"
+#include "analysis/explain/grouping/ranking.h"
+#include "analysis/explain/marks/coincidences.h"
+#include "analysis/explain/marks/deaths.h"
+#include "analysis/explain/marks/outages.h"
 #include "client/findings_json.h"
 #include "history/past_marks.h"
 #include "output/findings/json_findings.h"
@@ -94,6 +94,7 @@ TEST(a_kill_names_the_process_the_limit_and_the_function_that_grew)
 	check_json(findings, "'culprit':'/jobs/cron'");
 	check_json(findings, "'size_seconds':5.0,");
 	check_json(findings, "'pid':103,");
+	check_json(findings, "'line':'cgprofdprofile-G/jobs/cron--memory");
 	check_texts(&scenario, paths[CRON],
 		    "cron was hit by the OOM killer: server (103) was killed at its memory.max, "
 		    "256MiB. Meanwhile cron lost 5.00s. The inferred cause is the growth of cron, "
@@ -168,6 +169,19 @@ TEST(it_takes_three_restarts_to_make_a_loop)
 	scenario.events[0].until = 125;
 	check_texts(&scenario, NULL,
 		    "cron keeps being started again: restarted after server exited, 3 times.");
+}
+
+TEST(a_program_that_is_asked_to_stop_is_in_a_loop_only_from_six_times)
+{
+	struct scenario scenario = shop();
+
+	scenario.events[0] =
+		(struct scenario_event){ 100, CRON, { MARK_RESTART, .signal = SIGTERM }, 10, 145 };
+	check_texts(&scenario, NULL, "");
+	scenario.events[0].until = 155;
+	check_texts(&scenario, NULL,
+		    "cron keeps being started again: restarted after server ended by SIGTERM, 6 "
+		    "times.");
 }
 
 TEST(deployments_are_no_crashes)
@@ -522,19 +536,32 @@ TEST(a_storm_of_crashes_does_not_hide_an_outage)
 	assert_int_equal(findings->harm_left_out, 0);
 }
 
-TEST(only_a_limit_on_memory_is_what_a_kill_has_gone_on_since)
+TEST(only_a_lowered_limit_on_memory_is_what_a_kill_has_gone_on_since)
 {
-	for (int memory = 0; memory < 2; memory++) {
+	static const struct {
+		const char *limit, *before, *after;
+		int count;
+	} cases[] = { { "cpu.max", "max 100000", "50000 100000", 0 },
+		      { "memory.max", "max", "1048576", 1 },
+		      { "memory.max", "2097152", "1048576", 1 },
+		      { "memory.max", "1048576", "2097152", 0 },
+		      { "memory.max", "1048576", "max", 0 } };
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
 		AUTO(mark_release)
-		struct mark mark = { MARK_LIMIT_CHANGE, DAWN + MINUTE - SECOND, .count = 1,
+		struct mark mark = { MARK_LIMIT_CHANGE,
+				     DAWN + MINUTE - SECOND,
+				     .count = 1,
 				     .cgroup = path_new("/web"),
-				     .limit = xstrdup(memory ? "memory.max" : "cpu.max") };
+				     .limit = xstrdup(cases[i].limit),
+				     .before = xstrdup(cases[i].before),
+				     .after = xstrdup(cases[i].after) };
 		struct finding finding = { &killed_kind, .worst = xstrdup(paths[API]),
 					   .span = scenario_span(60, 61) };
 
 		coincidences_find(&(struct rates){ .bin_ns = SECOND, .marks = { &mark, 1 } },
 				  &(size_t){ 0 }, &finding);
-		assert_int_equal(finding.since.count, memory);
+		assert_int_equal(finding.since.count, cases[i].count);
 		finding_release(&finding);
 	}
 }

@@ -1,5 +1,5 @@
 /* Which function is chosen among stacks such as real programs have. */
-#include "analysis/explain/function_choice.h"
+#include "analysis/explain/stacks/function_choice.h"
 #include "made_samples.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* Which changes are one finding, and in what order findings come. */
 #include "analysis/explain/explain.h"
-#include "analysis/explain/incidents.h"
-#include "analysis/explain/ranking.h"
+#include "analysis/explain/grouping/incidents.h"
+#include "analysis/explain/grouping/ranking.h"
 #include "client/findings_json.h"
 #include "fuzz.h"
 #include "output/findings/json_findings.h"

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/explain/rates.h"
+#include "analysis/explain/search/rates.h"
 #include "plain_past.h"
 
 #define CHILDREN 400
