@@ -26,18 +26,17 @@
 #define FILE_WORDS \
 	"file_write_iter file_read_iter perform_write buffered_write page_mkwrite submit_bio "
 
-static double rate_of(const struct stack_pair *pair, const struct weight weights[SIDES],
-		      enum side side)
+static double rate_of(const struct stack_pair *pair, const struct weight *weights, enum side side)
 {
 	return pair->seconds[side] ? (double)weights[side].value / SECOND / pair->seconds[side] : 0;
 }
 
-static double rise_of(const struct stack_pair *pair, const struct weight weights[SIDES])
+static double rise_of(const struct stack_pair *pair, const struct weight *weights)
 {
 	return rate_of(pair, weights, SIDE_NOW) - rate_of(pair, weights, SIDE_BEFORE);
 }
 
-static double share_now(const struct stack_pair *pair, const struct weight weights[SIDES])
+static double share_now(const struct stack_pair *pair, const struct weight *weights)
 {
 	return share_of_whole(weights[SIDE_NOW].value, pair->functions.whole[SIDE_NOW].value);
 }

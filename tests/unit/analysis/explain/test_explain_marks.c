@@ -77,7 +77,7 @@ static void check_json(const struct findings *findings, const char *part)
 	json_write_findings(findings, &json);
 	for (const char *at = buffer_text(&json); *at; at++)
 		if (*at != ' ' && *at != '\n')
-			buffer_putc(&dense, *at == '"' ? '\'' : *at);
+			buffer_putc(&dense, (char)(*at == '"' ? '\'' : *at));
 	if (!strstr(buffer_text(&dense), part))
 		assert_string_equal(dense.data, part);
 }
