@@ -113,6 +113,15 @@ double rise_amount(const struct rise *rise)
 	return sum_of(&rise->during) - rise->scale * sum_of(&rise->usual);
 }
 
+/* The key must have a cgroup. */
+static bool is_own(const struct rates *rates, uint32_t victim, uint32_t key)
+{
+	AUTO_FREE char *path = rates_path(rates, key_cgroup(key));
+
+	return victim == WHOLE_SELECTION ? selector_includes(rates->selector, path)
+					 : key == cgroup_key(REASON_CPU, victim, false);
+}
+
 static void add_cause(struct link *link, const struct rates *rates, uint32_t victim,
 		      const struct suspect *suspect, const struct rise *rise)
 {
@@ -128,9 +137,7 @@ static void add_cause(struct link *link, const struct rates *rates, uint32_t vic
 	cause->kind = CULPRIT_CGROUP;
 	cause->path = rates_path(rates, id);
 	cause->subtree = key_descendants(suspect->key);
-	cause->own = victim == WHOLE_SELECTION ? selector_includes(rates->selector, cause->path)
-					       : id == victim;
-	cause->own &= victim == WHOLE_SELECTION || !cause->subtree;
+	cause->own = is_own(rates, victim, suspect->key);
 }
 
 uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struct rise *rise,
@@ -145,9 +152,19 @@ uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struc
 	main = choose(&suspects, &rates->cgroups, MAIN_PART * amount, NULL);
 	if (!main || main->during <= 0)
 		return ROOT_CGROUP;
-	add_cause(link, rates, victim, main, rise);
 	second = choose(&suspects, &rates->cgroups, SECOND_PART * amount, main);
-	if (second && second->rise >= SECOND_PART * amount && second->during > 0)
+	if (second && (second->rise < SECOND_PART * amount || second->during <= 0))
+		second = NULL;
+	/* Threads that have queued behind another cgroup's hold then pass the lock to each other. */
+	if (link->loss == MEASURE_LOCK && second && key_has_cgroup(second->key) &&
+	    key_has_cgroup(main->key) && is_own(rates, victim, main->key)) {
+		const struct suspect *own = main;
+
+		main = second;
+		second = own;
+	}
+	add_cause(link, rates, victim, main, rise);
+	if (second)
 		add_cause(link, rates, victim, second, rise);
 	return key_has_cgroup(main->key) ? key_cgroup(main->key) : ROOT_CGROUP;
 }

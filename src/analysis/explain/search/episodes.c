@@ -121,10 +121,27 @@ static double usual_level(const curve *points, const stretch_list *stretches,
 	return first_level(points, &opening, enough);
 }
 
+/* A loss wobbles in proportion to its height. Where incidents fill much of the time, their wobble
+ * would blur the smaller ones, so its levels are sought in the logarithms. */
+static stretch_list split(const curve *points, const struct threshold *threshold)
+{
+	AUTO_FREE curve logarithms = {};
+	stretch_list stretches;
+
+	if (!threshold->usually_low)
+		return curve_split(points, threshold->least);
+	FOR_EACH(point, *points)
+		PUSH(logarithms, *point)->value = log(point->value + threshold->least);
+	stretches = curve_split(&logarithms, log(1 + threshold->share));
+	FOR_EACH(each, stretches)
+		*each = curve_stretch(points, each->first, each->end);
+	return stretches;
+}
+
 static void find_candidates(const curve *points, const struct threshold *threshold,
 			    struct episodes *episodes)
 {
-	AUTO_FREE stretch_list stretches = curve_split(points, threshold->least);
+	AUTO_FREE stretch_list stretches = split(points, threshold);
 	double usual = usual_level(points, &stretches, threshold);
 	double least = least_difference(threshold, usual);
 	int last_sign = 0;
