@@ -155,7 +155,8 @@ uint32_t culprits_choose(const struct rates *rates, uint32_t victim, const struc
 	second = choose(&suspects, &rates->cgroups, SECOND_PART * amount, main);
 	if (second && (second->rise < SECOND_PART * amount || second->during <= 0))
 		second = NULL;
-	/* Threads that have queued behind another cgroup's hold then pass the lock to each other. */
+	/* Threads that have queued behind another cgroup's hold then pass the lock to each other.
+	 */
 	if (link->loss == MEASURE_LOCK && second && key_has_cgroup(second->key) &&
 	    key_has_cgroup(main->key) && is_own(rates, victim, main->key)) {
 		const struct suspect *own = main;

@@ -8,9 +8,11 @@
  * millions of places, and a comparison at one. */
 #define SEARCH_CERTAINTY 6.5
 #define COMPARISON_CERTAINTY 4
-/* A candidate is beyond doubt at this many, if it is also at this many times the usual level. */
+/* A candidate is beyond doubt at this many, if it is also at this many times the usual level. CPU
+ * time needs more than a loss, since it swings with the load. */
 #define FULL_CERTAINTY 12
 #define FULL_FACTOR 6
+#define FULL_FACTOR_OF_LOSS 2
 /* A level must hold for this part of the time to be the usual one. */
 #define USUAL_PART 0.1
 /* For how many seconds a cgroup may be busier as it starts and quieter as it ends, and for how many
@@ -280,15 +282,19 @@ static bool is_beyond_doubt(const curve *points, const struct stretch *episode,
 			    const struct standard *calm)
 {
 	return calm->n_points && episode->end - episode->first > 2 * SPIKE_POINTS &&
-	       episode->level >= FULL_FACTOR * calm->level && stands_out(points, episode, calm);
+	       episode->level >=
+		       (calm->threshold->usually_low ? FULL_FACTOR_OF_LOSS : FULL_FACTOR) *
+			       calm->level &&
+	       stands_out(points, episode, calm);
 }
 
 /* Drops the candidates that do not stand out from the noise of the time between them. Returns
  * whether the rest must be judged again, because that time has grown.
  *
  * Each that is dropped raises the noise, so incidents of graded sizes could all fall in turn. What
- * is beyond doubt therefore stays. That is judged by `calm`, the first standard that rests on half
- * of the curve. It is NULL in the first round, in which the noise lacks all of its peaks. */
+ * is beyond doubt therefore stays. That is judged by `calm`, the first standard that rests on a
+ * third of the curve. For CPU time it is NULL in the first round, in which the noise lacks all of
+ * its waves. */
 static bool drop_doubtful(const curve *points, const struct threshold *threshold,
 			  struct episodes *episodes, struct standard *calm)
 {
@@ -313,7 +319,7 @@ static bool drop_doubtful(const curve *points, const struct threshold *threshold
 				      brief_area_beside(&usual, episodes->usual, threshold),
 				      SEARCH_CERTAINTY,
 				      .searching = true };
-	if (calm && !calm->n_points && 2 * usual.count >= points->count) {
+	if (calm && !calm->n_points && 3 * usual.count >= points->count) {
 		*calm = standard;
 		calm->certainty = FULL_CERTAINTY;
 	}
@@ -357,8 +363,9 @@ struct episodes episodes_find(const curve *points, const struct threshold *thres
 	if (points->count <= FEWEST_POINTS || is_flat(points, threshold))
 		return episodes;
 	find_candidates(points, threshold, &episodes);
-	for (int round = 0; episodes.all.count &&
-			    drop_doubtful(points, threshold, &episodes, round ? &calm : NULL);
+	for (int round = 0;
+	     episodes.all.count && drop_doubtful(points, threshold, &episodes,
+						 round || threshold->usually_low ? &calm : NULL);
 	     round++)
 		;
 	FOR_EACH(episode, episodes.all)

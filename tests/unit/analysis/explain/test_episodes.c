@@ -143,6 +143,28 @@ TEST(incidents_of_graded_sizes_do_not_pass_for_noise_in_turn)
 	assert_int_equal(large, 10);
 }
 
+/* The burst that is too short to count must not begin a fall of all the others. */
+TEST(small_incidents_are_found_where_large_ones_fill_half_of_the_time)
+{
+	AUTO_FREE curve points = {};
+	AUTO_EPISODES episodes = {};
+	int small = 0;
+
+	random_seed(1);
+	for (int i = 0; i < 24; i++) {
+		add_phase(&points, (struct phase){ 13, 0.25, 1.2 });
+		add_phase(&points, (struct phase){ 17, i % 3 ? 3 * pow(1.3, i) : 0.6 + 0.03 * i,
+						   i % 3 ? 2 : 1.3 });
+	}
+	add_phase(&points, (struct phase){ 10, 0.25, 1.2 });
+	add_phase(&points, (struct phase){ 2, 0.9 });
+	add_phase(&points, (struct phase){ 10, 0.25, 1.2 });
+	episodes = episodes_find(&points, &of_waiting);
+	FOR_EACH(each, episodes.all)
+		small += each->first % 90 == 13 && each->end == each->first + 17;
+	assert_int_equal(small, 8);
+}
+
 TEST(a_spike_must_be_larger_in_a_curve_that_has_others)
 {
 	check(&of_waiting, PHASES({ 200 }, { 1, 2 }, { 200 }), "200-201");
