@@ -188,11 +188,12 @@ static void add_steady_sentence(struct buffer *out, const struct findings *findi
 		buffer_puts(out, " was stalled throughout");
 		buffer_puts(out,
 			    streq(findings->stalled, findings->cgroup ?: "") ? ": " : ". In all, ");
-	} else if (unseen.size || findings->doubtful) {
-		buffer_puts(out, "A change cannot be ruled out: ");
+	} else if (findings->too_short && !losses_stalled_ns(&findings->header)) {
+		buffer_puts(out, "This is too short to show a change: ");
 	} else {
-		buffer_puts(out, findings->too_short ? "This is too short to show a change: "
-						     : "Nothing changed: ");
+		buffer_puts(out, unseen.size || findings->doubtful
+					 ? "A change cannot be ruled out: "
+					 : "Nothing changed: ");
 	}
 	if (!findings->cgroup)
 		buffer_puts(out, "the host");
