@@ -5,6 +5,7 @@
 #include "analysis/explain/kinds/kind.h"
 #include "analysis/explain/search/episodes.h"
 #include "analysis/explain/search/silence.h"
+#include "analysis/explain/spans.h"
 
 /* The search goes back this far, or by this part of a longer window. So an hour keeps its bins. */
 #define MARGIN_NS (10 * MINUTE)
@@ -21,11 +22,6 @@
 #define PART_OF_SELECTION 0.1
 /* A change that ends this soon after the window begins only touches it. */
 #define TOUCH_NS (2 * SECOND)
-
-static uint64_t overlap_of(struct span a, struct span b)
-{
-	return spans_overlap(a, b) ? MIN(a.to_ns, b.to_ns) - MAX(a.from_ns, b.from_ns) : 0;
-}
 
 /* 0 would mean that the start is open. */
 static uint64_t earlier_by(uint64_t ns, uint64_t length_ns)
@@ -93,7 +89,7 @@ static struct trouble trouble_in(const struct rates *survey, uint32_t cgroup, en
 		else
 			continue;
 		each = rates_span(survey, &points, &whole);
-		if (overlap_of(each, span) > overlap_of(trouble.span, span))
+		if (spans_shared_ns(each, span) > spans_shared_ns(trouble.span, span))
 			trouble.span = each;
 	}
 	return trouble;
@@ -104,7 +100,7 @@ static struct trouble trouble_in(const struct rates *survey, uint32_t cgroup, en
 static uint64_t start_for(const struct lookback *lookback, struct span near, struct span trouble)
 {
 	if (trouble.from_ns > lookback->asked.since_ns ||
-	    3 * overlap_of(trouble, near) < span_length(near))
+	    3 * spans_shared_ns(trouble, near) < span_length(near))
 		return near.from_ns;
 	return earlier_by(trouble.from_ns, span_length(trouble) / 4 * 5);
 }
@@ -207,7 +203,7 @@ static bool reaches_into(struct span window, struct span span, uint64_t bin_ns)
 	uint64_t enough_ns = MIN(span_length(window), span_length(span)) / 2;
 
 	return span.from_ns >= window.from_ns ||
-	       overlap_of(span, window) >= MIN(enough_ns + 1, MAX(TOUCH_NS, bin_ns + 1));
+	       spans_shared_ns(span, window) >= MIN(enough_ns + 1, MAX(TOUCH_NS, bin_ns + 1));
 }
 
 /* The search may have taken the end of an older trouble for the usual time. The change is then only
@@ -231,7 +227,7 @@ static bool is_return(const struct lookback *lookback, const struct rates *rates
 	if (finding->span.from_ns > lookback->asked.since_ns + TOUCH_NS)
 		return false;
 	before = trouble_in(survey, cgroup, finding->symptom, LEAST_CHANGE, finding->usual_span);
-	return 2 * overlap_of(before.span, finding->usual_span) >
+	return 2 * spans_shared_ns(before.span, finding->usual_span) >
 		       span_length(finding->usual_span) &&
 	       3 * fabs(finding->level - before.usual) < fabs(finding->usual - before.usual);
 }
@@ -245,7 +241,7 @@ static bool cut_to(struct span window, const struct rates *rates, struct change 
 	size_t first = 0, end = 0;
 
 	finding->size *=
-		(double)overlap_of(finding->span, window) / (double)span_length(finding->span);
+		(double)spans_shared_ns(finding->span, window) / (double)span_length(finding->span);
 	finding->span.from_ns = window.from_ns;
 	if (finding->kind->is_fatal)
 		return true;
@@ -293,7 +289,7 @@ void lookback_select(const struct lookback *lookback, const struct rates *rates,
 static bool is_leftover(struct span window, const struct finding *finding)
 {
 	return finding->occurrences == 1 && finding->span.from_ns < window.from_ns &&
-	       10 * overlap_of(finding->span, window) <
+	       10 * spans_shared_ns(finding->span, window) <
 		       MIN(span_length(window), span_length(finding->span));
 }
 

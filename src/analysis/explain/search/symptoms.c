@@ -1,20 +1,13 @@
 #include "analysis/explain/search/symptoms.h"
 
 #include "analysis/explain/kinds/kind.h"
+#include "analysis/explain/spans.h"
 
 /* A server that replies this often, and no slower than usual, has come to no harm unless its
  * loss is notable. */
 #define STEADY_REPLIES 1
 /* A usual span need not be longer than this, or than the change. */
 #define ENOUGH_USUAL_NS (5 * MINUTE)
-
-/* Whether at least half of `part` lies within `whole`. */
-static bool covers(struct span whole, struct span part)
-{
-	return spans_overlap(whole, part) &&
-	       2 * (MIN(whole.to_ns, part.to_ns) - MAX(whole.from_ns, part.from_ns)) >=
-		       span_length(part);
-}
 
 /* Slower replies come first, as they are what the cgroup's users feel. */
 static int by_precedence(const void *a, const void *b)
@@ -33,7 +26,7 @@ static bool is_mostly_in(const struct search *search, const struct finding *long
 {
 	double within;
 
-	if (!covers(longer->span, span))
+	if (!span_lies_mostly_in(span, longer->span))
 		return false;
 	within = rates_mean(search->rates, search->cgroup, longer->symptom, span);
 	return 2 * (within - longer->usual) * (double)span_length(span) >= longer->size * SECOND;
@@ -46,10 +39,12 @@ static bool is_part_of(const struct search *search, const struct change *main,
 	const struct finding *whole = &main->finding, *part = &other->finding;
 
 	if (part->kind == &less_cpu_kind)
-		return covers(whole->span, part->span) && 2 * whole->size >= part->size;
+		return span_lies_mostly_in(part->span, whole->span) &&
+		       2 * whole->size >= part->size;
 	return finding_is_loss(part) && other->finding.symptom != main->finding.symptom &&
-	       (covers(whole->span, part->span) || is_mostly_in(search, part, whole->span) ||
-		(!search->before && covers(whole->span, part->usual_span)));
+	       (span_lies_mostly_in(part->span, whole->span) ||
+		is_mostly_in(search, part, whole->span) ||
+		(!search->before && span_lies_mostly_in(part->usual_span, whole->span)));
 }
 
 static bool is_harmless(const struct search *search, const struct change *change)
